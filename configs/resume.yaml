@@ -1,0 +1,4 @@
+data:
+  train: data/resume/train.char.bmes
+  dev: data/resume/dev.char.bmes
+  test: data/resume/test.char.bmes

@@ -1,0 +1,1 @@
+"""The saved model: what describes it (`blueprint`), and its files (`storage`)."""

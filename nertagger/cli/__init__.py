@@ -1,0 +1,46 @@
+"""The command line. A command parses, calls one library function, and prints.
+
+Commands import what they need when they run, so that `--help` is instant.
+"""
+
+import sys
+
+import typer
+
+from nertagger import __version__
+from nertagger.cli import models
+from nertagger.cli.output import prepare_streams, printable
+from nertagger.errors import UserError
+
+app = typer.Typer(
+    help="Train, evaluate and run BiLSTM-CRF taggers for named entities.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (models.train, models.evaluate, models.predict, models.export, models.score):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"nertagger {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
+) -> None:
+    pass
+
+
+def main() -> None:
+    prepare_streams()
+    try:
+        app(prog_name="nertagger")
+    except (UserError, OSError) as error:
+        print(f"error: {printable(str(error), lines=True)}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,103 @@
+"""The commands that make, run and score models."""
+
+import logging
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+from nertagger.cli.options import Columns, Device, Encoding, Json, Model, reading_options
+from nertagger.cli.output import print_scores
+from nertagger.files import line_blocks, open_input, to_json
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    config: Annotated[Path, Argument(help="A YAML config.", show_default=False)],
+    overrides: Annotated[
+        list[str] | None, Argument(metavar="[KEY=VALUE]...", help="As in training.epochs=3.")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Carry on from the checkpoint.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run.")] = False,
+) -> None:
+    """Train a model from a config."""
+    from nertagger.config.loading import load_config, parse_overrides
+
+    settings = load_config(config, parse_overrides(overrides or []))
+    from nertagger.training.run import run
+
+    try:
+        scores = run(settings, resume, overwrite)
+    except KeyboardInterrupt:
+        log.info("Interrupted. To carry on, run the same command with --resume.")
+        raise Exit(130) from None
+    split = "test" if scores["test"] else "dev"
+    print_scores(scores[split], title=split)
+
+
+def evaluate(
+    model: Model,
+    file: Annotated[Path, Argument(help="Labelled data.", show_default=False)],
+    json: Json = False,
+    device: Device = "auto",
+    encoding: Encoding = None,
+    columns: Columns = None,
+) -> None:
+    """Score a model on labelled data."""
+    from nertagger.corpus.reading import read_corpus
+    from nertagger.inference import evaluation
+    from nertagger.inference.tagger import load
+
+    corpus = read_corpus([file], reading_options(encoding, columns))
+    corpus.findings.log()
+    print_scores(evaluation.evaluate(load(model, device), corpus.examples), json)
+
+
+def score(
+    gold: Annotated[Path, Argument(help="The right labels.", show_default=False)],
+    predicted: Annotated[
+        Path | None, Argument(help="A system's labels. Without it, GOLD's last two columns.")
+    ] = None,
+    json: Json = False,
+    encoding: Encoding = None,
+    columns: Columns = None,
+) -> None:
+    """Score any system's output."""
+    from nertagger.scoring.files import score_files
+
+    print_scores(score_files(gold, predicted, reading_options(encoding, columns)), json)
+
+
+def predict(
+    model: Model,
+    file: Annotated[
+        Path | None, Argument(help="Raw text, a document a line. By default, standard input.")
+    ] = None,
+    device: Device = "auto",
+    encoding: Encoding = None,
+) -> None:
+    """Tag raw text, and print a JSON record for each line."""
+    from nertagger.inference.tagger import load
+
+    piped = file is None or str(file) == "-"
+    with open(sys.stdin.fileno(), "rb", closefd=False) if piped else open_input(file) as stream:
+        tagger = load(model, device)
+        for lines in line_blocks(stream, "standard input" if piped else str(file), encoding):
+            for text, entities in zip(lines, tagger.predict(lines), strict=True):
+                print(to_json({"text": text, "entities": list(map(asdict, entities))}))
+            sys.stdout.flush()
+
+
+def export(
+    model: Model,
+    out: Annotated[Path, Argument(help="The folder to write.", show_default=False)],
+    format: Annotated[Literal["bundle"], Option(help="The kind of export.")] = "bundle",
+) -> None:
+    """Write a model to a self-contained folder."""
+    from nertagger.export import folder
+
+    folder.export(model, out)
+    log.info(f"Wrote {out}.")

@@ -1,0 +1,1 @@
+"""The typed configuration: what the keys are (`schema`, `models`) and how a file is read."""

@@ -1,0 +1,177 @@
+"""From a YAML file and overrides to a checked `Config`.
+
+YAML only supplies the structure. Every scalar stays a string until the schema says what it is, so
+`1e-3` is a number where one is wanted and `no` is a folder's name where that is.
+"""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from nertagger.config.schema import Config
+from nertagger.config.section import Section
+from nertagger.errors import UserError, nearest, quote
+from nertagger.files import decode_blocks, open_input
+
+MAX_SIZE = 2**20
+_NULLS = ("", "~", "null")
+
+
+def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
+    """Read a config file, then apply overrides that have dotted keys."""
+    settings = {"output": Path("runs", path.stem)} | _read(path)
+    for key, value in flatten(overrides or {}).items():
+        replaced = (old for old in settings if f"{old}.".startswith(f"{key}."))
+        for old in list(replaced):
+            del settings[old]
+        settings[key] = value
+    try:
+        return Config.model_validate(_nest(settings))
+    except ValidationError as error:
+        # A misspelt key comes first, since it is why the right one is missing.
+        faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        messages = list(dict.fromkeys(f"{path}: {_describe(fault)}" for fault in faults[:10]))
+        raise UserError("\n".join(messages)) from None
+
+
+def parse_overrides(arguments: list[str]) -> dict[str, Any]:
+    """Read `KEY=VALUE` arguments. A value is plain text, `null`, or a YAML list or mapping."""
+    overrides: dict[str, Any] = {}
+    for argument in arguments:
+        key, equals, value = (part.strip() for part in argument.partition("="))
+        if not equals or not key:
+            raise UserError(f"{quote(argument)} is not KEY=VALUE, as in training.epochs=3.")
+        if key in overrides:
+            raise UserError(f"{key} is given twice on the command line. Keep one.")
+        if value[:1] + value[-1:] in ("[]", "{}", '""', "''"):
+            overrides[key] = _parse(value, key)
+        else:
+            overrides[key] = None if value.lower() in _NULLS else value
+    return overrides
+
+
+def dump_config(config: Config) -> str:
+    return yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested mappings as one mapping with dotted keys."""
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        key = f"{prefix}{name}"
+        entries = flatten(value, f"{key}.") if isinstance(value, Mapping) else {key: value}
+        if repeated := entries.keys() & flat.keys():
+            raise UserError(f"the key {min(repeated)} is given twice. Keep one.")
+        flat |= entries
+    return flat
+
+
+def _read(path: Path) -> dict[str, Any]:
+    text = ""
+    with open_input(path) as stream:
+        try:
+            for block in decode_blocks(stream, str(path), None):
+                if len((text := text + block).encode()) > MAX_SIZE:
+                    break
+        except UserError:
+            raise UserError(f"{path}: a config must be UTF-8 text. Save it so.") from None
+    if len(text.encode()) > MAX_SIZE:
+        raise UserError(f"{path}: over the limit of 1 MB for a config. Is this a data file?")
+    settings = _parse(text, str(path))
+    if not isinstance(settings, dict | None):
+        raise UserError(
+            f"{path}: not a config. Expected YAML keys and values, such as "
+            "`data: {train: my.conll}`; a data file goes under data.train."
+        )
+    return flatten(settings or {})
+
+
+def _parse(text: str, name: str) -> Any:
+    remaining = MAX_SIZE
+
+    def build(node: yaml.Node) -> Any:
+        nonlocal remaining
+        remaining -= max(len(node.value), 1)
+        if remaining < 0:
+            raise UserError(f"{name}: over the limit of 1 MB once its aliases are expanded.")
+        if isinstance(node, yaml.ScalarNode):
+            return None if not node.style and node.value.lower() in _NULLS else node.value
+        if isinstance(node, yaml.SequenceNode):
+            return [build(item) for item in node.value]
+        mapping = {}
+        for key_node, value_node in node.value:
+            key = str(build(key_node))
+            if key in mapping:
+                line = key_node.start_mark.line + 1
+                raise UserError(f"{name}, line {line}: the key {quote(key)} is repeated. Keep one.")
+            mapping[key] = build(value_node)
+        return mapping
+
+    try:
+        root = yaml.compose(text, yaml.BaseLoader)
+        return root and build(root)
+    except RecursionError:
+        raise UserError(f"{name}: nested too deeply, or an alias holds itself.") from None
+    except yaml.YAMLError as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+        where = f"{name}, line {mark.line + 1}" if mark else name
+        raise UserError(
+            f"{where}: not valid YAML: {problem}. Write `key: value`, indented with spaces."
+        ) from None
+
+
+def _nest(settings: Mapping[str, Any]) -> dict[str, Any]:
+    nested: dict[str, Any] = {"data": {}}
+    sections = {key.rpartition(".")[0] for key in _keys(Config)}
+    for key, value in settings.items():
+        if value is None and key in sections:
+            continue
+        *parents, name = key.split(".", 8)
+        section = nested
+        for parent in parents:
+            if not isinstance(section.get(parent), dict):
+                if section.get(parent) is not None:
+                    raise UserError(f"{key}: {parent} already has a value, so it can hold no keys.")
+                section[parent] = {}
+            section = section[parent]
+        section[name] = value
+    return nested
+
+
+def _keys(section: type[Section], prefix: str = "") -> Iterator[str]:
+    for name, field in section.model_fields.items():
+        yield prefix + name
+        for kind in get_args(field.annotation) or [field.annotation]:
+            if isinstance(kind, type) and issubclass(kind, Section):
+                yield from _keys(kind, f"{prefix}{name}.")
+
+
+def _describe(fault: ErrorDetails) -> str:
+    key = ".".join(part for part in fault["loc"] if isinstance(part, str))
+    if fault["type"] == "missing":
+        return f"{key} is required. Add it to the config, or pass {key}=VALUE."
+    if fault["type"] == "extra_forbidden":
+        return f"unknown key {quote(key)}. {_suggest(key)}"
+    if fault["type"] == "model_type":
+        return f"{key} is a section, which holds `key: value` lines, not {quote(fault['input'])}."
+    if fault["input"] is None:
+        return f"{key} has no value. Give it one, or remove the key."
+    problem = fault["msg"].removeprefix("Value error, ")
+    return f"{key} cannot be {quote(fault['input'])}: {problem[0].lower()}{problem[1:]}."
+
+
+def _suggest(key: str) -> str:
+    known = list(_keys(Config))
+    section, _, name = key.rpartition(".")
+    # A name that stands in several sections is taken from the one that it was typed in.
+    ranked = sorted(known, key=lambda other: other.rpartition(".")[0] == section)
+    by_name = {other.rpartition(".")[2]: other for other in ranked}
+    siblings = [name for name, other in by_name.items() if other.rpartition(".")[0] == section]
+    match = name if name in by_name else nearest(name, siblings) or nearest(name, by_name)
+    if match:
+        return f"Did you mean {by_name[match]}?"
+    return f"The keys here are: {', '.join(siblings)}."

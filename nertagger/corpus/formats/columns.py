@@ -1,0 +1,157 @@
+"""Files with a token on each row: CoNLL in its many layouts, CoNLL-U, CSV and TSV."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain, islice
+
+from nertagger.corpus.findings import Findings, Kind, Severity
+from nertagger.corpus.formats.layout import find_layout
+from nertagger.corpus.formats.rows import SAMPLE, SEPARATORS, Row, looks_like_comment, split_rows
+from nertagger.corpus.sentence import MAX_TOKENS, Place
+from nertagger.corpus.spelling import split_tag
+from nertagger.corpus.tagged import Tagged
+from nertagger.errors import UserError, count, quote
+
+SEVERAL_TAG_COLUMNS = Kind(
+    "several-tag-columns",
+    Severity.WARNING,
+    "Files with more than one column of tags",
+    "To read another, give --columns tag=N, or data.columns in a config.",
+)
+TITLE = Kind("title", Severity.NOTE, "Lines above the header", "They are skipped.")
+
+# CoNLL-U's multiword ranges and empty nodes, `3-4` and `5.1`, stand beside the tagged words.
+_RANGE = re.compile(r"\d+[-.]\d+")
+
+
+class ColumnFile:
+    """Reads its lines once, as a stream: the first rows show the layout."""
+
+    def __init__(
+        self,
+        lines: Iterable[tuple[int, str]],
+        file: str,
+        named: Mapping[str, int | str],
+        findings: Findings,
+    ) -> None:
+        rows, self.separator = split_rows(lines, file)
+        head = list(islice(rows, SAMPLE))
+        self.layout = find_layout(head, named, file)
+        self.file, self.findings, self.rows = file, findings, chain(head, rows)
+
+    def choose_tags(self, which: int) -> None:
+        """Read this one of the layout's tag columns, and say so if there was a choice."""
+        tags = self.layout.tags
+        self.layout = replace(self.layout, tags=(tags[which],))
+        if len(tags) > 1:
+            numbers = " and ".join(str(column + 1) for column in tags)
+            detail = f"of columns {numbers}, {tags[which] + 1} is read"
+            self.findings.add(SEVERAL_TAG_COLUMNS, Place(self.file, 1), detail)
+
+    def __str__(self) -> str:
+        layout = self.layout
+        roles = {"token": layout.token, "tag": layout.tags[0], "sentence": layout.sentence}
+        places = (f"{role} {number + 1}" for role, number in roles.items() if number is not None)
+        return f"columns separated by {SEPARATORS[self.separator]} ({', '.join(places)})"
+
+    def sentences(self, limited: bool = False) -> Iterator[Tagged]:
+        """With `limited`, a sentence too long to train on is refused before the rest is read."""
+        for rows, document in self.groups(limited):
+            yield self.tagged(rows, document, self.layout.tags[0])
+
+    def tagged(self, rows: list[Row], document: int, column: int) -> Tagged:
+        layout = self.layout
+        tokens = tuple([sys.intern(row.cells[layout.token]) for row in rows])
+        tags = tuple([sys.intern(layout.tag(row.cells[column])) for row in rows])
+        first, last = rows[0].line, rows[-1].line
+        lines = range(first, last + 1) if last - first < len(rows) else [row.line for row in rows]
+        return Tagged(tokens, tags, lines, document)
+
+    def groups(self, limited: bool = False) -> Iterator[tuple[list[Row], int]]:
+        """The token rows of each sentence, and the number of its document."""
+        layout = self.layout
+        rows: list[Row] = []
+        document, name = 0, None
+        for row in self._body():
+            cells = row.cells
+            if not cells or cells[0] == "-DOCSTART-" or cells[0] == "-X-":
+                opens_document = bool(cells) and cells[0] == "-DOCSTART-"
+                # Where a column names the sentences, an empty row means nothing.
+                if rows and (cells or layout.sentence is None):
+                    yield rows, document
+                    rows = []
+                document += opens_document
+                continue
+            if cells[0][:1] == "#" and self._is_comment(cells, bool(rows)):
+                document += " ".join(cells).startswith("# newdoc")
+                continue
+            if len(cells) != layout.width:
+                row = self._mend(row)
+                cells = row.cells
+            if layout.index is not None and _RANGE.fullmatch(cells[layout.index]):
+                continue
+            restarts = False
+            if layout.sentence is not None:
+                restarts = cells[layout.sentence].strip() not in ("", name)
+                name = cells[layout.sentence].strip() or name
+            elif layout.index is not None and rows:
+                restarts = cells[layout.index] == rows[0].cells[layout.index]
+            if restarts and rows:
+                yield rows, document
+                rows = []
+            rows.append(row)
+            if limited and len(rows) > MAX_TOKENS:
+                raise too_long(Place(self.file, rows[0].line))
+        if rows:
+            yield rows, document
+
+    def _body(self) -> Iterator[Row]:
+        header = self.layout.header
+        if header is None:
+            yield from self.rows
+            return
+        for row in self.rows:
+            if row.line < header.line and row.cells:
+                self.findings.add(TITLE, Place(self.file, row.line), quote(" ".join(row.cells)))
+            elif row.line > header.line and row.cells != header.cells:
+                yield row
+
+    def _is_comment(self, cells: list[str], within_sentence: bool) -> bool:
+        """A row that could be a `#` token is one. Comments stand before their sentence."""
+        layout = self.layout
+        if layout.index == 0:
+            return True
+        if len(cells) == layout.width and split_tag(layout.tag(cells[layout.tags[0]]), layout.style):
+            return False
+        return not within_sentence and looks_like_comment(" ".join(cells))
+
+    def _mend(self, row: Row) -> Row:
+        """Fill a row whose missing cells are not needed; refuse any other of the wrong width."""
+        layout, cells = self.layout, row.cells
+        needed = max(layout.token, *layout.tags)
+        if self.separator != " " and needed < len(cells):
+            if len(cells) < layout.width:
+                return Row(row.line, cells + [""] * (layout.width - len(cells)))
+            if layout.header and len(cells) <= len(layout.header.cells):
+                return row
+        elif layout.index == 0 and _RANGE.fullmatch(cells[0]):
+            return Row(row.line, cells + [""] * layout.width)
+        advice = "Each row needs its token and its tag."
+        if len(cells) > layout.width:
+            advice = "A token that holds a separator needs a file with tabs, or quotes in a CSV."
+        if row.line == 1:
+            advice = "If this line is a title, remove it or start it with '# '."
+        raise UserError(
+            f"{self.file}, line {row.line}: expected {layout.width} columns separated by "
+            f"{SEPARATORS[self.separator]}, but found {count(len(cells), 'column')}: "
+            f"{quote(self.separator.join(cells))}. {advice}"
+        )
+
+
+def too_long(place: Place) -> UserError:
+    return UserError(
+        f"{place}: this sentence is over the limit of {MAX_TOKENS:,} tokens for training. Put a "
+        "blank line after each sentence."
+    )

@@ -1,0 +1,186 @@
+"""Which column of a file holds what: from the user's word, a header, or the cells themselves."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from nertagger.corpus.formats.rows import Row
+from nertagger.corpus.spelling import Style, split_tag, style_of
+from nertagger.errors import UserError, quote
+
+NAME_COLUMNS = "Name the columns with --columns token=1,tag=2, or data.columns in a config."
+
+_HEADERS = {
+    "token": re.compile(r"(token|word|form|text|char|character)s?( text)?|字|词|字符"),
+    "tag": re.compile(
+        r"((ner?|bio|iob2?|entity|gold) ?)?(tag|label)s?|ner?|bio|iob2?|entity|标签"
+        r"|pred(icted|iction)?|gold"
+    ),
+    "sentence": re.compile(r"sent(ence)?s? ?(#|id|idx|index|no\.?|num|number)?|句子"),
+}
+_INDEX = re.compile(r"\d{1,9}(?:[-.]\d{1,9})?", re.A)
+_NUMBERED = re.compile(r"|\D*\d+")
+# The tag among the `key=value` pairs of CoNLL-U's last column.
+_MISC_TAG = re.compile(r"(?:^|\|)(?:name|ner?|entity)=([^|]*)", re.I)
+_CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "INTJ", "CONJP", "LST", "UCP"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Columns count from 0."""
+
+    width: int
+    token: int
+    tags: tuple[int, ...]
+    """The columns that hold entity tags, of which the first is the one to read."""
+    style: Style
+    index: int | None
+    sentence: int | None
+    header: Row | None
+    misc: bool
+    """Whether the tag is one of several `key=value` pairs in its cell."""
+
+    def tag(self, cell: str) -> str:
+        return _misc_tag(cell) if self.misc else cell
+
+
+def find_layout(head: Sequence[Row], named: Mapping[str, int | str], file: str) -> Layout:
+    """Work out the layout from a file's first rows. `named` is what the user said of it."""
+    header = next((row for row in head[:20] if _is_header(row, named)), None)
+    body = [row for row in head if row.cells and row.line > (header.line if header else 0)]
+    body = [row for row in body if row.cells[0] != "-DOCSTART-"]
+    plain = [row for row in body if not row.cells[0].startswith("#")] or body
+    if not plain:
+        raise UserError(f"{file}: holds no sentences.")
+    widths = Counter(len(row.cells) for row in plain)
+    width = max(widths, key=lambda width: (width > 1, widths[width]))
+    if width < 2:
+        raise UserError(
+            f"{file}, line {plain[0].line}: expected a token and its tag in two columns, but "
+            f"found only {quote(plain[0].cells[0])}."
+        )
+    columns = list(zip(*(row.cells for row in plain if len(row.cells) == width), strict=True))
+    misc = 2 * sum(bool(_MISC_TAG.search(cell)) for cell in columns[-1]) > len(columns[-1])
+    misc = misc or (width == 10 and any(map(_MISC_TAG.search, columns[-1])))
+    if misc:
+        columns[-1] = tuple(map(_misc_tag, columns[-1]))
+
+    given = {role: _resolve(role, where, header, width, file) for role, where in named.items()}
+    titled = {
+        role: [n for n, cell in enumerate(header.cells[:width]) if _names(cell, role)]
+        for role in _HEADERS
+        if header
+    }
+    free = [n for n, cells in enumerate(columns) if n not in given.values() and any(cells)]
+    tags = [given["tag"]] if "tag" in given else _tag_columns(columns, free, titled.get("tag"))
+    if not tags:
+        raise UserError(
+            f"{file}, line {plain[0].line}: no column holds tags such as O and B-PER. This "
+            f"should be a file with a token and its tag on each line. {NAME_COLUMNS}"
+        )
+    free = [n for n in free if n not in tags]
+    token = given.get("token", _token_column(columns, free, titled.get("token")))
+    if token is None:
+        raise UserError(f"{file}, line {plain[0].line}: no column holds tokens. {NAME_COLUMNS}")
+
+    leading = [n for n in free if n < token]
+    index = next((n for n in leading if _counts_up(columns[n])), None)
+    sentences = titled.get("sentence") or [
+        n for n in leading if n != index and _groups(columns[n]) and not _has_gaps(head, plain)
+    ]
+    sentence = given.get("sentence", sentences[0] if sentences else None)
+    style = style_of({*columns[tags[0]]})
+    misc = misc and tags[0] == width - 1
+    return Layout(width, token, tuple(tags), style, index, sentence, header, misc)
+
+
+def _misc_tag(cell: str) -> str:
+    match = _MISC_TAG.search(cell)
+    return match[1] if match else "O" if cell == "_" or "=" in cell else cell
+
+
+def _names(cell: str, role: str) -> bool:
+    return bool(_HEADERS[role].fullmatch(re.sub(r"[\s_-]+", " ", cell[:40].lower()).strip()))
+
+
+def _is_header(row: Row, named: Mapping[str, int | str]) -> bool:
+    cells = [cell.lower() for cell in row.cells]
+    if titles := [str(where).lower() for where in named.values() if not str(where).isdecimal()]:
+        return any(title in cells for title in titles)
+    return all(any(_names(cell, role) for cell in cells) for role in ("token", "tag")) and not any(
+        cell == "o" or cell[:2] in ("b-", "i-") for cell in cells
+    )
+
+
+def _resolve(role: str, where: int | str, header: Row | None, width: int, file: str) -> int:
+    titles = [cell.lower() for cell in header.cells[:width]] if header else []
+    name = str(where).lower()
+    if name in titles:
+        return titles.index(name)
+    if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= width:
+        return int(name) - 1
+    raise UserError(
+        f"{file}: there is no column {quote(where)} for {role}. Give a number from 1 to {width}"
+        + (f", or one of: {', '.join(map(quote, titles))}." if titles else ".")
+    )
+
+
+def _tag_columns(
+    columns: Sequence[Sequence[str]], free: list[int], titled: list[int] | None
+) -> list[int]:
+    def share(number: int) -> float:
+        counts = Counter(columns[number])
+        tagged = (count for cell, count in counts.items() if split_tag(cell, "prefix"))
+        return sum(tagged) / len(columns[number])
+
+    def types(number: int) -> set[str]:
+        parts = (split_tag(cell, "prefix") for cell in {*columns[number]})
+        return {part[1] for part in parts if part and part[1]}
+
+    titled = [number for number in titled or [] if number in free]
+    shares = {number: share(number) for number in free}
+    found = [number for number in free if shares[number] >= 0.9]
+    if len(found) == len(free) > 1 and len(columns[0]) < 20:
+        found = found[1:]  # A few tokens such as `I` and `O` pass for tags.
+    found = [number for number in found if number in titled] or found
+    if not found:  # Bare type names, or a file with many slips: O still marks the column.
+        outside = {n: columns[n].count("O") + columns[n].count("o") + shares[n] for n in free}
+        best = max(reversed(free), key=outside.__getitem__, default=None)
+        return [best] if best is not None and outside[best] else titled[:1]
+    # CoNLL-2003's chunk tags look just like entity tags.
+    return [n for n in found if not types(n) or not types(n) <= _CHUNKS] or found
+
+
+def _token_column(
+    columns: Sequence[Sequence[str]], free: list[int], titled: list[int] | None
+) -> int | None:
+    if titled := [number for number in titled or [] if number in free]:
+        return min(titled, key=lambda number: _groups(columns[number], numbered=False))
+    worded = [n for n in free if not _counts_up(columns[n]) and not _groups(columns[n])]
+    worded = [n for n in worded if not all(map(_INDEX.fullmatch, columns[n]))] or worded or free
+    variety = {number: len({*columns[number]}) for number in worded}
+    return next((n for n in worded if 2 * variety[n] >= max(variety.values())), None)
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    """Whether these number the tokens."""
+    if not all(map(_INDEX.fullmatch, cells)):
+        return False
+    numbers = [int(cell) for cell in cells if cell.isdigit()]
+    return all(b == a + 1 or (b <= min(a, 1)) for a, b in pairwise(numbers)) and (
+        2 * sum(b == a + 1 for a, b in pairwise(numbers)) >= len(numbers) - 1
+    )
+
+
+def _groups(cells: Sequence[str], numbered: bool = True) -> bool:
+    """Whether these name each row's sentence, on all of its rows or on the first alone."""
+    changes = sum(bool(b) and a != b for a, b in pairwise(cells))
+    named = not numbered or all(_NUMBERED.fullmatch(cell[-40:]) for cell in {*cells})
+    return named and 2 * changes < len(cells)
+
+
+def _has_gaps(head: Sequence[Row], plain: Sequence[Row]) -> bool:
+    """Whether blank lines already part the sentences."""
+    return any(not row.cells and plain[0].line < row.line < plain[-1].line for row in head)

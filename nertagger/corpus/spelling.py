@@ -1,0 +1,42 @@
+"""How files spell tags: `B-PER`, `b_PER`, `PER-B`, a bare `B`, a bare `PER`."""
+
+import re
+from collections.abc import Collection
+from typing import Literal
+
+from nertagger.corpus.schemes import ROLES
+
+Style = Literal["prefix", "suffix", "type"]
+
+# The type of an entity whose tags are a bare B and I.
+UNTYPED = "ENTITY"
+
+_PATTERNS: dict[Style, re.Pattern[str]] = {
+    "prefix": re.compile(rf"(?P<prefix>[{''.join(ROLES)}])(?:[-_](?P<label>\S.*))?", re.I | re.A),
+    "suffix": re.compile(rf"(?P<label>.*\S)[-_](?P<prefix>[{''.join(ROLES)}])", re.I | re.A),
+    "type": re.compile(r"(?P<prefix>)(?P<label>(?=.*[^\W\d_])\S.*)"),
+}
+# Several tags in one cell, as in `B-PER,B-ORG` and `B-ORG|I-LOC`.
+_SEVERAL = re.compile(rf"[,|;+\s]\s*(?:[{''.join(ROLES)}][-_]|O$)")
+
+
+def split_tag(text: str, style: Style) -> tuple[str, str] | None:
+    """A tag's prefix in upper case, and its type; or None if it is no tag of that style."""
+    if text in ("O", "o"):
+        return "O", ""
+    match = _PATTERNS[style].fullmatch(text)
+    if not match or _SEVERAL.search(text):
+        return None
+    return match["prefix"].upper() or "I", match["label"] or UNTYPED
+
+
+def style_of(tags: Collection[str]) -> Style:
+    """The style of a file's distinct tags. One `B-` or `I-` settles it, so that a slip shows."""
+    tags = [tag for tag in tags if tag not in ("O", "o")]
+    if any(tag[:2].upper() in ("B-", "I-", "B_", "I_") for tag in tags) or {"B", "I"} <= {*tags}:
+        return "prefix"
+    if all(split_tag(tag, "prefix") for tag in tags):
+        return "prefix"
+    if all(split_tag(tag, "suffix") for tag in tags):
+        return "suffix"
+    return "type"

@@ -1,0 +1,88 @@
+"""The numbered tags that a model predicts, and the transitions between them that make sense."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nertagger.corpus.schemes import (
+    OUTSIDE,
+    PREFIXES,
+    ROLES,
+    Scheme,
+    Tag,
+    continues,
+    well_formed,
+    write_tags,
+)
+from nertagger.corpus.sentence import Span
+
+Integers = NDArray[np.int64]
+
+
+class TagSet:
+    """O, numbered 0, then every prefix of the scheme for every type."""
+
+    def __init__(self, types: Iterable[str], scheme: Scheme) -> None:
+        self.types, self.scheme = tuple(types), scheme
+        prefixes = dict.fromkeys(PREFIXES[scheme])
+        self.names = ["O", *(f"{prefix}-{label}" for label in self.types for prefix in prefixes)]
+        self.tags = [_parse(name) for name in self.names]
+        self.continues = np.array([[continues(a, b) for b in self.tags] for a in self.tags])
+        self._numbers = {name: number for number, name in enumerate(self.names)}
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def encode(self, spans: Iterable[Span], length: int) -> list[int]:
+        return [self._numbers[name] for name in write_tags(spans, length, self.scheme)]
+
+    def entities(self, tags: Integers, lengths: Integers) -> tuple[Integers, Integers]:
+        """The first and last token of each entity in `tags` [token], for many sentences at once."""
+        joined = np.zeros(len(tags) + 1, bool)
+        joined[1:-1] = self.continues[tags[:-1], tags[1:]]
+        joined[lengths.cumsum()] = False
+        inside = tags != 0
+        return np.flatnonzero(inside & ~joined[:-1]), np.flatnonzero(inside & ~joined[1:])
+
+    def ill_formed(self, tags: Integers, lengths: Integers) -> int:
+        """How many of those entities the scheme would not have written so."""
+        firsts, lasts = (tags[index].tolist() for index in self.entities(tags, lengths))
+        pairs = zip(firsts, lasts, strict=True)
+        return sum(not well_formed(self.tags[a], self.tags[b], self.scheme) for a, b in pairs)
+
+
+def allowed_transitions(tags: Sequence[str], scheme: str = "bio") -> NDArray[np.bool_]:
+    """Which transitions a tag scheme allows, for `CRF(len(tags), allowed=...)`.
+
+    Args:
+        tags: The tags in the order of the emissions, spelt `O` or like `B-PER`.
+        scheme: `io`, `iob1`, `bio`, `iobes`, `bilou` or `bmes`.
+
+    Returns:
+        Booleans [tag + 2, tag + 2], from row to column, with START and END as the last two.
+    """
+    known = next((name for name in PREFIXES if name == scheme.lower()), None)
+    if known is None:
+        raise ValueError(f"scheme must be one of {', '.join(PREFIXES)}, got {scheme!r}")
+    prefixes = {*PREFIXES[known], *"B" * (known == "iob1")}
+    for name in tags:
+        if name != "O" and not (name[:1] in prefixes and name[1:2] == "-"):
+            raise ValueError(f"{name!r} is not a tag of the scheme {known}")
+
+    # START and END behave as O does.
+    parsed = [*map(_parse, tags), OUTSIDE, OUTSIDE]
+    allowed = np.array([[_may_follow(a, b, known) for b in parsed] for a in parsed])
+    allowed[:, -2] = allowed[-1, :] = allowed[-2, -1] = False
+    return allowed
+
+
+def _parse(name: str) -> Tag:
+    return OUTSIDE if name == "O" else Tag(ROLES[name[0]], name[2:])
+
+
+def _may_follow(previous: Tag, tag: Tag, scheme: Scheme) -> bool:
+    if scheme in ("io", "iob1"):
+        return tag.role != "B" or previous.label == tag.label
+    left_open = scheme != "bio" and previous.role in "BI"
+    return continues(previous, tag) or not (left_open or tag.role in "IE")

@@ -1,0 +1,1 @@
+"""The linear-chain CRF. It depends on nothing else in nertagger, and knows no tag scheme."""

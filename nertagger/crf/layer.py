@@ -1,0 +1,152 @@
+"""The CRF as a torch module over padded batches, with pytorch-crf's interface."""
+
+from itertools import accumulate, pairwise
+from typing import Literal
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from nertagger.crf.kernel import kernel_for, log_likelihood
+from nertagger.crf.scores import END, START, Integers, Scores, Transitions
+
+Reduction = Literal["none", "sum", "mean", "token_mean"]
+
+
+class CRF(nn.Module):
+    """A linear-chain conditional random field.
+
+    Emissions are [time, sentence, tag], or [sentence, time, tag] with `batch_first`. Tags and
+    masks have their first two axes. A mask is true on a sentence's tokens and false on the padding
+    after them; whatever lies under padding is ignored.
+
+    Args:
+        num_tags: The number of tags.
+        batch_first: Whether sentences are the first axis.
+        allowed: Booleans laid out like `transition_matrix()`, such as `allowed_transitions` gives.
+            A transition that is false is impossible, in the loss and in decoding alike.
+    """
+
+    forbidden: Tensor
+
+    def __init__(
+        self, num_tags: int, batch_first: bool = False, *, allowed: ArrayLike | None = None
+    ) -> None:
+        if num_tags <= 0:
+            raise ValueError(f"invalid number of tags: {num_tags}")
+        super().__init__()
+        self.num_tags = num_tags
+        self.batch_first = batch_first
+        self.start_transitions = nn.Parameter(torch.empty(num_tags))
+        self.end_transitions = nn.Parameter(torch.empty(num_tags))
+        self.transitions = nn.Parameter(torch.empty(num_tags, num_tags))
+        self.reset_parameters()
+
+        shape = (num_tags + 2, num_tags + 2)
+        forbidden = torch.zeros(shape, dtype=torch.bool)
+        if allowed is not None:
+            forbidden = ~torch.as_tensor(allowed, dtype=torch.bool, device=forbidden.device)
+        if forbidden.shape != shape:
+            raise ValueError(
+                f"allowed must have shape {shape}, with START and END last, "
+                f"got {tuple(forbidden.shape)}"
+            )
+        forbidden[:, START] = forbidden[END, :] = forbidden[START, END] = True
+        self.register_buffer("forbidden", forbidden, persistent=False)
+
+    def reset_parameters(self) -> None:
+        for parameter in self.parameters():
+            nn.init.uniform_(parameter, -0.1, 0.1)
+
+    def extra_repr(self) -> str:
+        return f"num_tags={self.num_tags}"
+
+    def transition_matrix(self) -> Tensor:
+        """[tag + 2, tag + 2]: the score of going from a row's tag to a column's.
+
+        START has index `num_tags` and END `num_tags + 1`. Impossible moves are minus infinity.
+        """
+        return self._transitions().matrix()
+
+    def forward(
+        self,
+        emissions: Tensor,
+        tags: Tensor,
+        mask: Tensor | None = None,
+        reduction: Reduction = "sum",
+    ) -> Tensor:
+        """The log likelihood of the tags; negate it for a loss.
+
+        `reduction` gives one for each sentence (`none`), their `sum`, their `mean`, or their sum
+        over the number of tokens (`token_mean`). The result is never in half precision.
+        """
+        if reduction not in ("none", "sum", "mean", "token_mean"):
+            raise ValueError(f"invalid reduction: {reduction}")
+        scores = self._scores(emissions, mask)
+        _check_shape("tags", tags, emissions)
+        if tags.is_floating_point():
+            raise ValueError(f"tags must be integers, got {tags.dtype}")
+        path = tags.numpy(force=True).reshape(-1)[scores.rows].astype(np.int64)
+        if path.min() < 0 or path.max() >= self.num_tags:
+            raise ValueError(
+                f"tags must be from 0 to {self.num_tags - 1} wherever the mask is on, "
+                f"got {path.min()} to {path.max()}"
+            )
+        result = log_likelihood(scores, path)
+        if reduction == "none":
+            return result
+        if reduction == "sum":
+            return result.sum()
+        return result.mean() if reduction == "mean" else result.sum() / len(path)
+
+    @torch.no_grad()
+    def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
+        """The most probable tags of each sentence, by the Viterbi algorithm."""
+        scores = self._scores(emissions, mask)
+        return _by_sentence(kernel_for(scores).viterbi().tolist(), scores.lengths)
+
+    def _transitions(self) -> Transitions:
+        return Transitions(
+            self.start_transitions, self.transitions, self.end_transitions, self.forbidden
+        )
+
+    def _scores(self, emissions: Tensor, mask: Tensor | None) -> Scores:
+        if emissions.dim() != 3:
+            raise ValueError(f"emissions must have dimension of 3, got {emissions.dim()}")
+        if emissions.shape[2] != self.num_tags:
+            raise ValueError(
+                f"expected last dimension of emissions is {self.num_tags}, got {emissions.shape[2]}"
+            )
+        if emissions.numel() == 0:
+            raise ValueError(f"emissions must not be empty, got shape {tuple(emissions.shape)}")
+        if mask is None:
+            on = np.ones(emissions.shape[:2], bool)
+        else:
+            _check_shape("mask", mask, emissions)
+            on = mask.bool().numpy(force=True)
+        places = np.arange(on.size).reshape(on.shape)
+        if not self.batch_first:
+            on, places = on.T, places.T
+        if not on[:, 0].all():
+            raise ValueError("mask of the first timestep must all be on")
+        holes = on[:, 1:] > on[:, :-1]
+        if holes.any():
+            sentence, time = np.argwhere(holes)[0]
+            raise ValueError(
+                f"mask has a hole: sentence {sentence} is off at timestep {time} and on again "
+                "after it. Gather each sentence's real tokens to its front."
+            )
+        return Scores(emissions, places[on], on.sum(1), self._transitions())
+
+
+def _check_shape(name: str, tensor: Tensor, emissions: Tensor) -> None:
+    if tensor.shape != emissions.shape[:2]:
+        raise ValueError(
+            f"the first two dimensions of emissions and {name} must match, "
+            f"got {tuple(emissions.shape[:2])} and {tuple(tensor.shape)}"
+        )
+
+
+def _by_sentence(tags: list[int], lengths: Integers) -> list[list[int]]:
+    return [tags[start:end] for start, end in pairwise(accumulate(lengths.tolist(), initial=0))]

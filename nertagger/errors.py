@@ -1,0 +1,27 @@
+"""Faults that a user can mend, and the wording that their messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """A fault in the input. The message says where it is, what it is, and how to mend it."""
+
+
+def quote(value: object, limit: int = 60) -> str:
+    """Show a user's value in a message: quoted, with control characters escaped, and short."""
+    if isinstance(value, str):
+        return repr(value if len(value) <= limit else value[:limit] + "…")
+    shown = repr(value)
+    return shown if len(shown) <= limit else shown[:limit] + "…"
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    """`1 entity`, `2,000 entities`."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that `name` is most likely a misspelling of."""
+    matches = get_close_matches(name[:100].lower(), list(known), n=1)
+    return matches[0] if matches else None

@@ -1,0 +1,1 @@
+"""Writing a model to a self-contained folder."""

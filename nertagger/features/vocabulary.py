@@ -1,0 +1,29 @@
+"""Numbering strings."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import repeat
+
+import numpy as np
+from numpy.typing import NDArray
+
+UNKNOWN = 0
+
+
+class Vocabulary:
+    """Numbers its entries from 1, and gives `UNKNOWN` for any other string."""
+
+    def __init__(self, entries: Iterable[str]) -> None:
+        self.entries = list(entries)
+        self._numbers = {entry: number for number, entry in enumerate(self.entries, 1)}
+
+    @classmethod
+    def of(cls, values: Iterable[str]) -> "Vocabulary":
+        """The distinct values, commonest first."""
+        return cls(value for value, _ in Counter(values).most_common())
+
+    def __len__(self) -> int:
+        return len(self.entries) + 1
+
+    def number(self, values: Iterable[str]) -> NDArray[np.int64]:
+        return np.fromiter(map(self._numbers.get, values, repeat(UNKNOWN)), np.int64)

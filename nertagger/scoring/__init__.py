@@ -1,0 +1,1 @@
+"""How good a tagger's entities are."""
