@@ -82,10 +82,10 @@ def predict(
     """Tag raw text, and print a JSON record for each line."""
     from nertagger.inference.tagger import load
 
-    piped = file is None or str(file) == "-"
-    with open(sys.stdin.fileno(), "rb", closefd=False) if piped else open_input(file) as stream:
+    source = None if file == Path("-") else file
+    with open_input(source) if source else open(0, "rb", closefd=False) as stream:
         tagger = load(model, device)
-        for lines in line_blocks(stream, "standard input" if piped else str(file), encoding):
+        for lines in line_blocks(stream, str(source or "standard input"), encoding):
             for text, entities in zip(lines, tagger.predict(lines), strict=True):
                 print(to_json({"text": text, "entities": list(map(asdict, entities))}))
             sys.stdout.flush()

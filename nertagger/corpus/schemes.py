@@ -52,7 +52,7 @@ def find_spans(tags: Sequence[Tag]) -> tuple[Span, ...]:
 
 def write_tags(spans: Iterable[Span], length: int, scheme: Scheme) -> list[str]:
     """The tags of a sentence. IO cannot keep touching entities of one type apart."""
-    first, inner, last, single = PREFIXES[scheme]
+    first, inner, last, single = tuple(PREFIXES[scheme])
     tags = ["O"] * length
     for start, end, label in spans:
         prefixes = single if end - start == 1 else first + inner * (end - start - 2) + last

@@ -50,7 +50,9 @@ def decode_tags(
     for (tokens, tags, lines, _), result in zip(sentences, decoded, strict=True):
         for start, end, _ in result.spans:
             if not well_formed(parsed[tags[start]], parsed[tags[end - 1]], scheme):
-                shown = f"{quote(' '.join(tokens[start:end]))} as {quote(' '.join(tags[start:end]))}"
+                shown = (
+                    f"{quote(' '.join(tokens[start:end]))} as {quote(' '.join(tags[start:end]))}"
+                )
                 findings.add(ILL_FORMED, Place(file, lines[start]), shown)
     return decoded, scheme
 

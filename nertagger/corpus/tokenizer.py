@@ -40,6 +40,9 @@ class Tokens(NamedTuple):
     starts: Sequence[int]
     ends: Sequence[int]
 
+    def part(self, cut: slice) -> "Tokens":
+        return Tokens(self.tokens[cut], self.starts[cut], self.ends[cut])
+
 
 @dataclass(frozen=True)
 class Tokenizer:
@@ -105,9 +108,11 @@ class Tokenizer:
             run = rf"(?:{letter}*+(?!['’])|(?:(?!{endings}){letter})*+)"
         joints = "|".join(
             rf"(?<={_KINDS[left]}){regex.escape(mark)}(?={_KINDS[right]})"
-            for left, mark, right in self.joints
+            for left, mark, right in map(tuple, self.joints)
         )
-        word = rf"{opening}{run}(?:(?=[\p{{P}}+])(?!{endings})(?:{joints or '(?!)'}){opening}{run})*+"
+        word = (
+            rf"{opening}{run}(?:(?=[\p{{P}}+])(?!{endings})(?:{joints or '(?!)'}){opening}{run})*+"
+        )
         alternatives = [
             r"[A-Za-z]++(?= )",  # The commonest case, tried first for speed.
             r"""(?:https?://|www\.)[!-~]*[\w/=#]""",

@@ -1,5 +1,6 @@
 """The interface that every CRF kernel has, the choice between them, and the bridge to autograd."""
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import torch
@@ -27,11 +28,15 @@ class Kernel(Protocol):
 
 
 def kernel_for(scores: Scores) -> Kernel:
-    if not scores.emissions.is_cpu:
-        return PortableKernel(scores)
+    return choose_kernel(scores.emissions)(scores)
+
+
+def choose_kernel(emissions: Tensor) -> Callable[[Scores], Kernel]:
+    if not emissions.is_cpu:
+        return PortableKernel
     from nertagger.crf.cpu import CpuKernel  # Numba is slow to import, and a GPU has no use for it.
 
-    return CpuKernel(scores)
+    return CpuKernel
 
 
 def log_likelihood(scores: Scores, tags: Integers) -> Tensor:

@@ -67,7 +67,7 @@ class CRF(nn.Module):
 
         START has index `num_tags` and END `num_tags + 1`. Impossible moves are minus infinity.
         """
-        return self._transitions().matrix()
+        return transitions_of(self).matrix()
 
     def forward(
         self,
@@ -106,11 +106,6 @@ class CRF(nn.Module):
         scores = self._scores(emissions, mask)
         return _by_sentence(kernel_for(scores).viterbi().tolist(), scores.lengths)
 
-    def _transitions(self) -> Transitions:
-        return Transitions(
-            self.start_transitions, self.transitions, self.end_transitions, self.forbidden
-        )
-
     def _scores(self, emissions: Tensor, mask: Tensor | None) -> Scores:
         if emissions.dim() != 3:
             raise ValueError(f"emissions must have dimension of 3, got {emissions.dim()}")
@@ -137,7 +132,11 @@ class CRF(nn.Module):
                 f"mask has a hole: sentence {sentence} is off at timestep {time} and on again "
                 "after it. Gather each sentence's real tokens to its front."
             )
-        return Scores(emissions, places[on], on.sum(1), self._transitions())
+        return Scores(emissions, places[on], on.sum(1), transitions_of(self))
+
+
+def transitions_of(crf: CRF) -> Transitions:
+    return Transitions(crf.start_transitions, crf.transitions, crf.end_transitions, crf.forbidden)
 
 
 def _check_shape(name: str, tensor: Tensor, emissions: Tensor) -> None:

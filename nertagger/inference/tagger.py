@@ -104,7 +104,7 @@ class Tagger:
         if 0 < len(units.tokens) <= MAX_TOKENS:
             return [units]
         cuts = range(0, len(units.tokens), MAX_TOKENS)
-        return (Tokens(*(part[cut : cut + MAX_TOKENS] for part in units)) for cut in cuts)  # type: ignore[arg-type]
+        return (units.part(slice(cut, cut + MAX_TOKENS)) for cut in cuts)
 
 
 def load(model: str | os.PathLike[str], device: str = "auto") -> Tagger:

@@ -15,18 +15,13 @@ def indices(array: np.ndarray, beside: Tensor) -> Tensor:
 class Dropout(nn.Module):
     """Dropout from a byte of randomness a value; torch's own costs a CPU more than the LSTM."""
 
-    def __init__(self, rate: float, locked=False) -> None:
+    def __init__(self, rate: float) -> None:
         super().__init__()
         self.rate = rate
-        self.locked = locked
 
-    def forward(self, values: Tensor, lengths: Integers) -> Tensor:
+    def forward(self, values: Tensor) -> Tensor:
         if not self.training or not self.rate:
             return values
-        import os
-        if os.environ.get("LOCKED"):
-            mask = (torch.rand(len(lengths), values.shape[1], device=values.device) >= self.rate) / (1 - self.rate)
-            return values * mask.index_select(0, indices(np.arange(len(lengths)).repeat(lengths), values))
         if not values.is_cpu:
             return functional.dropout(values, self.rate)
         words = torch.empty(-(-values.numel() // 8), dtype=torch.int64).random_(-(2**63), None)
@@ -57,7 +52,9 @@ class Recurrent(nn.Module):
         outputs = []
         for cell, time in zip(self.directions, (forwards, backwards), strict=False):
             slots = indices(time * count + sequence, inputs)
-            padded = inputs.new_zeros(longest * count, inputs.shape[1]).index_copy_(0, slots, inputs)
+            padded = inputs.new_zeros(longest * count, inputs.shape[1]).index_copy_(
+                0, slots, inputs
+            )
             states, _ = cell(padded.view(longest, count, -1))
             outputs.append(states.flatten(0, 1).index_select(0, slots))
         return torch.cat(outputs, 1)
@@ -81,5 +78,12 @@ class CharacterCNN(nn.Module):
         table = self.embedding.weight
         embedded = table.index_select(0, indices(windows.reshape(-1), table))
         responses = self.filters(embedded.view(len(characters), -1))
+        if responses.is_cpu:
+            from nertagger.model.pooling import find_maxima
+
+            winners = find_maxima(responses.numpy(force=True), lengths)
+            return responses.gather(0, torch.from_numpy(winners))
         every = torch.arange(len(characters), device=table.device)
-        return functional.embedding_bag(every, responses, indices(ends - lengths, table), mode="max")
+        return functional.embedding_bag(
+            every, responses, indices(ends - lengths, table), mode="max"
+        )

@@ -8,7 +8,7 @@ from nertagger.bundle.blueprint import Blueprint
 from nertagger.bundle.tensors import Arrays
 from nertagger.corpus.tagset import allowed_transitions
 from nertagger.crf.kernel import kernel_for, log_likelihood
-from nertagger.crf.layer import CRF
+from nertagger.crf.layer import CRF, transitions_of
 from nertagger.crf.scores import Scores
 from nertagger.features.batch import Batch, Integers
 from nertagger.model.neural import NeuralEmitter
@@ -39,7 +39,7 @@ class Network(nn.Module):
 
     def _scores(self, batch: Batch) -> Scores:
         emissions = self.emitter(batch)
-        return Scores(emissions, np.arange(len(emissions)), batch.lengths, self.crf._transitions())
+        return Scores(emissions, np.arange(len(emissions)), batch.lengths, transitions_of(self.crf))
 
 
 def load_network(blueprint: Blueprint, weights: Arrays, device: torch.device) -> Network:

@@ -13,15 +13,10 @@ class NeuralEmitter(nn.Module):
         super().__init__()
         config, featurizer = blueprint.config, blueprint.featurizer
         sizes = config.attributes(blueprint.tokenizer.unit)
-        self.embeddings = nn.ModuleDict(
-            {
-                name: nn.Embedding(len(vocabulary), sizes[name], sparse=True)
-                for name, vocabulary in featurizer.vocabularies.items()
-            }
-        )
-        import os
-        for table in self.embeddings.values():
-            nn.init.normal_(table.weight, std=float(os.environ.get("STD",0.1)))
+        self.embeddings = nn.ModuleDict()
+        for name, vocabulary in featurizer.vocabularies.items():
+            self.embeddings[name] = table = nn.Embedding(len(vocabulary), sizes[name], sparse=True)
+            nn.init.normal_(table.weight, std=0.1)
         size = sum(sizes.values())
 
         self.speller = None
@@ -40,11 +35,13 @@ class NeuralEmitter(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         """[token, tag]"""
         attributes = indices(batch.attributes, self.output.weight)
-        parts = [table(row) for table, row in zip(self.embeddings.values(), attributes, strict=True)]
+        parts = [
+            table(row) for table, row in zip(self.embeddings.values(), attributes, strict=True)
+        ]
         if self.speller is not None:
             spellings = self.speller(batch.characters, batch.form_lengths)
             parts.append(spellings.index_select(0, indices(batch.forms, spellings)))
-        states = self.input_dropout(torch.cat(parts, 1), batch.lengths)
+        states = self.input_dropout(torch.cat(parts, 1))
         for layer in self.layers:
-            states = self.dropout(layer(states, batch.lengths), batch.lengths)
+            states = self.dropout(layer(states, batch.lengths))
         return self.output(states)

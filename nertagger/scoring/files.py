@@ -39,7 +39,9 @@ def _read_both(path: Path, options: ReadingOptions) -> tuple[list[Sentence], lis
     table = ColumnFile(read_lines(path, options.encoding), str(path), options.columns, findings)
     width = table.layout.width
     columns = table.layout.tags[-2:] if len(table.layout.tags) > 1 else (width - 2, width - 1)
-    if table.layout.token in columns or (len(table.layout.tags) < 2 and table.layout.style != "type"):
+    if table.layout.token in columns or (
+        len(table.layout.tags) < 2 and table.layout.style != "type"
+    ):
         raise UserError(
             f"{path}: a file scored alone needs two columns of tags, the gold and then the "
             "predicted. Otherwise give two files: score GOLD PREDICTED."
@@ -65,7 +67,9 @@ def _check_alignment(gold: Sequence[Sentence], predicted: Sequence[Sentence]) ->
         pairs = [(a, b) for a, b in zip(ours.tokens, theirs.tokens, strict=True) if a != b]
         if pairs:
             differing += len(pairs)
-            findings.add(DIFFERENT_TOKENS, theirs.place, "{} for {}".format(*map(quote, pairs[0][::-1])))
+            findings.add(
+                DIFFERENT_TOKENS, theirs.place, "{} for {}".format(*map(quote, pairs[0][::-1]))
+            )
     if len(gold) != len(predicted):
         raise UserError(
             f"{predicted[0].place.file} has {count(len(predicted), 'sentence')}, but "

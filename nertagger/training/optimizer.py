@@ -12,7 +12,9 @@ _BETAS, _EPSILON = (0.9, 0.999), 1e-8
 def learning_rate(config: TrainingConfig, step: int, steps: int) -> float:
     """The rate of update number `step`, from 0, in a run of `steps`: up in a line, then down."""
     warmup = config.warmup * steps
-    return config.learning_rate * min((step + 1) / max(warmup, 1), (steps - step) / (steps - warmup), 1)
+    return config.learning_rate * min(
+        (step + 1) / max(warmup, 1), (steps - step) / (steps - warmup), 1
+    )
 
 
 class Adam:
@@ -23,7 +25,9 @@ class Adam:
     """
 
     def __init__(self, network: nn.Module, clip: float | None) -> None:
-        self.weights = {n: weight for n, weight in network.named_parameters() if weight.requires_grad}
+        self.weights = {
+            n: weight for n, weight in network.named_parameters() if weight.requires_grad
+        }
         self.means = {name: torch.zeros_like(weight) for name, weight in self.weights.items()}
         self.squares = {name: torch.zeros_like(weight) for name, weight in self.weights.items()}
         self.clip = clip

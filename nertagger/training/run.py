@@ -96,7 +96,9 @@ def _fit(
     tagger, patience = Tagger(blueprint, trainer.network), trainer.config.patience
     for epoch in range(len(progress.history) + 1, trainer.epochs + 1):
         if patience and progress.stale_epochs >= patience:
-            log.info(f"Stopping early: dev F1 has not risen for training.patience={patience} epochs.")
+            log.info(
+                f"Stopping early: dev F1 has not risen for training.patience={patience} epochs."
+            )
             return
         started = time.perf_counter()
         loss = trainer.train_epoch(epoch)

@@ -31,7 +31,9 @@ class Splits:
     def fingerprints(self) -> dict[str, str]:
         """Checksums of the content, which moving a file or saving it anew leaves unchanged."""
         splits = {"train": self.train, "dev": self.dev, "test": self.test}
-        return {name: digest([(s.tokens, s.spans) for s in split]) for name, split in splits.items()}
+        return {
+            name: digest([(s.tokens, s.spans) for s in split]) for name, split in splits.items()
+        }
 
     def blueprint(self, config: ModelConfig) -> Blueprint:
         unit, tokens = self.tokenizer.unit, [sentence.tokens for sentence in self.train]

@@ -84,5 +84,5 @@ class Trainer:
     def _diverged(self, epoch: int) -> UserError:
         return UserError(
             f"the loss stopped being finite in epoch {epoch}. Train again with --overwrite and a "
-            f"training.learning_rate below {self.config.learning_rate:g}, and keep training.clip on."
+            f"training.learning_rate below {self.config.learning_rate:g}."
         )

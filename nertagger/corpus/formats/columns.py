@@ -123,7 +123,9 @@ class ColumnFile:
         layout = self.layout
         if layout.index == 0:
             return True
-        if len(cells) == layout.width and split_tag(layout.tag(cells[layout.tags[0]]), layout.style):
+        if len(cells) == layout.width and split_tag(
+            layout.tag(cells[layout.tags[0]]), layout.style
+        ):
             return False
         return not within_sentence and looks_like_comment(" ".join(cells))
 

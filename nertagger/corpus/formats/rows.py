@@ -77,7 +77,9 @@ def _split_quoted(lines: Iterable[tuple[int, str]], separator: str, file: str) -
         if '"' not in text or looks_like_comment(text):
             yield Row(number, _tidy(text.split(separator)))
             continue
-        reader = csv.reader([text.rstrip()], delimiter=separator, skipinitialspace=True, strict=True)
+        reader = csv.reader(
+            [text.rstrip()], delimiter=separator, skipinitialspace=True, strict=True
+        )
         try:
             yield Row(number, _tidy(next(reader)))
         except csv.Error as error:
