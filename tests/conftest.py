@@ -1,0 +1,77 @@
+import logging
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+from nertagger.cli import main
+from tests.support import ROOT, train_tiny
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+# The models here are too small to gain from threads.
+torch.set_num_threads(1)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    if item.get_closest_marker("corpora") and not os.environ.get("NERTAGGER_CORPORA"):
+        pytest.skip("NERTAGGER_CORPORA is not set")
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def corpora():
+    return ROOT / os.environ["NERTAGGER_CORPORA"]
+
+
+@pytest.fixture(scope="session")
+def english(tmp_path_factory):
+    """The folder of a finished run on the English sample."""
+    return train_tiny(tmp_path_factory.mktemp("english"), {"training.epochs": 8})
+
+
+@pytest.fixture(scope="session")
+def chinese(tmp_path_factory):
+    return train_tiny(tmp_path_factory.mktemp("chinese"), {"training.epochs": 8}, "zh")
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run a command in this process, and check its exit status."""
+    logger = logging.getLogger("nertagger")
+    for name in ("handlers", "propagate", "level"):
+        monkeypatch.setattr(logger, name, getattr(logger, name))
+
+    def run(*arguments: str | Path, status=0):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["nertagger", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        result = Result(exit.value.code, *capsys.readouterr())
+        assert result.status == status, result.err
+        return result
+
+    return run

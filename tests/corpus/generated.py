@@ -1,0 +1,19 @@
+"""Hypothesis strategies for labelled text."""
+
+from itertools import pairwise
+
+from hypothesis import strategies
+
+from nertagger.corpus.sentence import Span
+
+LABELS = ["PER", "creative-work", "PER.NAM", "Home town", "人名"]
+_AWKWARD = [*"ab A.,!?'’-#@1\"\n\t\u00a0\u3000\u2028李明。é😀\u0301\u200d", "n't", "Dr.", "www.a.b"]
+texts = strategies.text() | strategies.lists(strategies.sampled_from(_AWKWARD)).map("".join)
+
+
+@strategies.composite
+def span_lists(draw, length):
+    edges = sorted(draw(strategies.sets(strategies.integers(0, length))))
+    labels = strategies.sampled_from([None, *LABELS])
+    spans = (Span(start, end, draw(labels)) for start, end in pairwise(edges))
+    return tuple(span for span in spans if span.label)

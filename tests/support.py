@@ -1,0 +1,67 @@
+"""What several test files need."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import nertagger
+from nertagger.config.schema import ReadingOptions
+from nertagger.corpus.reading import read_corpus
+
+ROOT = Path(__file__).parent.parent
+SAMPLE, CONFIGS = ROOT / "data" / "sample", ROOT / "configs"
+DEFAULT = CONFIGS / "default.yaml"
+
+TINY = {
+    "model.word_dim": 16,
+    "model.bigram_dim": 8,
+    "model.character_dim": 8,
+    "model.character_filters": 16,
+    "model.hidden_size": 24,
+    "training.learning_rate": 0.02,
+}
+
+
+def settings(output, overrides=None, language="en", base=TINY):
+    """Overrides for a small model on a sample corpus."""
+    data = {f"data.{s}": SAMPLE / language / f"{s}.conll" for s in ("train", "dev", "test")}
+    common = {"output": output, "device": "cpu", "threads": 1, "training.epochs": 2}
+    return common | data | base | (overrides or {})
+
+
+def train_tiny(output, overrides=None, language="en", **flags):
+    nertagger.train(DEFAULT, settings(output, overrides, language), **flags)
+    return Path(output)
+
+
+def as_arguments(overrides):
+    return [f"{key}={value}" for key, value in overrides.items()]
+
+
+def write(name, content):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def read(*paths, **options):
+    return read_corpus(list(map(Path, paths)), ReadingOptions(**options))
+
+
+def entities(corpus):
+    """Each entity's text and type."""
+    return [
+        (" ".join(example.tokens[start:end]), label)
+        for example in corpus.examples
+        for start, end, label in example.spans
+    ]
+
+
+def findings(corpus):
+    return {kind.name: len(cases) for kind, cases in corpus.findings}
+
+
+def python(*arguments, **options):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", **options)
