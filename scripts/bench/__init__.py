@@ -1,0 +1,1 @@
+"""Speed and memory beside peers, in one run. docs/benchmarks.md has the method."""
