@@ -75,6 +75,12 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[tuple[int, s
         yield from enumerate(chain.from_iterable(line_blocks(stream, str(path), encoding)), 1)
 
 
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """A whole file, with its line ends as they are."""
+    with open_input(path) as stream:
+        return "".join(decode_blocks(stream, str(path), encoding))
+
+
 def open_input(path: Path) -> io.BufferedReader:
     try:
         return path.open("rb")

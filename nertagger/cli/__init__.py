@@ -8,7 +8,7 @@ import sys
 import typer
 
 from nertagger import __version__
-from nertagger.cli import models
+from nertagger.cli import data, models
 from nertagger.cli.output import prepare_streams, printable
 from nertagger.errors import UserError
 
@@ -20,7 +20,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (models.train, models.evaluate, models.predict, models.export, models.score):
+for command in (
+    *(data.check, data.init, models.train, models.evaluate, models.predict, models.export),
+    *(models.score, data.convert, data.download),
+):
     app.command()(command)
 
 

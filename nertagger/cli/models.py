@@ -4,13 +4,16 @@ import logging
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from nertagger.cli.options import Columns, Device, Encoding, Json, Model, reading_options
+from nertagger.cli.options import Data, Device, Json, Model, reads_data
 from nertagger.cli.output import print_scores
 from nertagger.files import line_blocks, open_input, to_json
+
+if TYPE_CHECKING:
+    from nertagger.config.schema import ReadingOptions
 
 log = logging.getLogger(__name__)
 
@@ -38,54 +41,61 @@ def train(
     print_scores(scores[split], title=split)
 
 
+@reads_data
 def evaluate(
-    model: Model,
-    file: Annotated[Path, Argument(help="Labelled data.", show_default=False)],
-    json: Json = False,
-    device: Device = "auto",
-    encoding: Encoding = None,
-    columns: Columns = None,
+    options: "ReadingOptions", model: Model, file: Data, json: Json = False, device: Device = "auto"
 ) -> None:
     """Score a model on labelled data."""
     from nertagger.corpus.reading import read_corpus
     from nertagger.inference import evaluation
     from nertagger.inference.tagger import load
 
-    corpus = read_corpus([file], reading_options(encoding, columns))
+    corpus = read_corpus([file], options)
     corpus.findings.log()
     print_scores(evaluation.evaluate(load(model, device), corpus.examples), json)
 
 
+@reads_data
 def score(
+    options: "ReadingOptions",
     gold: Annotated[Path, Argument(help="The right labels.", show_default=False)],
     predicted: Annotated[
         Path | None, Argument(help="A system's labels. Without it, GOLD's last two columns.")
     ] = None,
     json: Json = False,
-    encoding: Encoding = None,
-    columns: Columns = None,
 ) -> None:
     """Score any system's output."""
     from nertagger.scoring.files import score_files
 
-    print_scores(score_files(gold, predicted, reading_options(encoding, columns)), json)
+    print_scores(score_files(gold, predicted, options), json)
 
 
+@reads_data
 def predict(
+    options: "ReadingOptions",
     model: Model,
     file: Annotated[
         Path | None, Argument(help="Raw text, a document a line. By default, standard input.")
     ] = None,
+    tokenized: Annotated[
+        bool, Option("--tokenized", help="Read a token a row, and write columns for `score`.")
+    ] = False,
     device: Device = "auto",
-    encoding: Encoding = None,
 ) -> None:
     """Tag raw text, and print a JSON record for each line."""
     from nertagger.inference.tagger import load
 
     source = None if file == Path("-") else file
+    if tokenized:
+        from nertagger.inference.evaluation import tagged_columns
+
+        sys.stdout.writelines(
+            tagged_columns(load(model, device), source or Path("/dev/stdin"), options)
+        )
+        return
     with open_input(source) if source else open(0, "rb", closefd=False) as stream:
         tagger = load(model, device)
-        for lines in line_blocks(stream, str(source or "standard input"), encoding):
+        for lines in line_blocks(stream, str(source or "standard input"), options.encoding):
             for text, entities in zip(lines, tagger.predict(lines), strict=True):
                 print(to_json({"text": text, "entities": list(map(asdict, entities))}))
             sys.stdout.flush()

@@ -12,7 +12,7 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from nertagger.config.schema import Config
+from nertagger.config.schema import Config, ReadingOptions
 from nertagger.config.section import Section
 from nertagger.errors import UserError, nearest, quote
 from nertagger.files import decode_blocks, open_input
@@ -52,6 +52,14 @@ def parse_overrides(arguments: list[str]) -> dict[str, Any]:
         else:
             overrides[key] = None if value.lower() in _NULLS else value
     return overrides
+
+
+def reading_options(flags: Mapping[str, Any]) -> ReadingOptions:
+    """The same options as a config's `data` has, from a command's flags."""
+    try:
+        return ReadingOptions.model_validate(flags)
+    except ValidationError as error:
+        raise UserError(f"--{_describe(error.errors()[0])}") from None
 
 
 def dump_config(config: Config) -> str:

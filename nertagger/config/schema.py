@@ -1,7 +1,7 @@
 """Every key of a config, with its type, default and description."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -27,6 +27,13 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _split_at_commas(value: Any) -> Any:
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+
+Format = Literal[
+    "auto", "columns", "tokens", "records", "doccano", "label-studio", "prodigy", "cluener", "brat"
+]
 Location = Annotated[Path, AfterValidator(_usable_path)]
 Files = Annotated[list[Location], Field(min_length=1), BeforeValidator(_listed)]
 
@@ -36,8 +43,15 @@ class ReadingOptions(Section):
 
     encoding: str | None = None
     """The files' encoding, such as `latin-1` or `gbk`, if it is not UTF-8."""
+    format: Annotated[Format, ANY_CASE] = "auto"
+    """The files' format. `auto` recognises it by content."""
     columns: dict[str, int | str] = Field(default_factory=dict)
-    """Where the `token`, `tag` and `sentence` columns are, by number from 1 or by header."""
+    """Where the `token`, `tag` and `sentence` columns are, by number from 1 or by header. In
+    JSON, the keys of the `token` and `tag` lists, or of the `text`."""
+    label_names: Annotated[list[str], BeforeValidator(_split_at_commas)] | None = None
+    """The names of tags that are numbers, from 0 up. By default, a `label.json` beside the file."""
+    strip_positions: bool = False
+    """Remove the number that is glued to each character, as in the Weibo corpus."""
 
 
 class DataConfig(ReadingOptions):

@@ -10,6 +10,9 @@ Style = Literal["prefix", "suffix", "type"]
 
 # The type of an entity whose tags are a bare B and I.
 UNTYPED = "ENTITY"
+# In place of a tag: this token's label is not known.
+UNKNOWN_TAG = "?"
+_NO_ENTITY = ("O", "o", UNKNOWN_TAG)
 
 _PATTERNS: dict[Style, re.Pattern[str]] = {
     "prefix": re.compile(rf"(?P<prefix>[{''.join(ROLES)}])(?:[-_](?P<label>\S.*))?", re.I | re.A),
@@ -22,7 +25,7 @@ _SEVERAL = re.compile(rf"[,|;+\s]\s*(?:[{''.join(ROLES)}][-_]|O$)")
 
 def split_tag(text: str, style: Style) -> tuple[str, str] | None:
     """A tag's prefix in upper case, and its type; or None if it is no tag of that style."""
-    if text in ("O", "o"):
+    if text in _NO_ENTITY:
         return "O", ""
     match = _PATTERNS[style].fullmatch(text)
     if not match or _SEVERAL.search(text):
@@ -32,7 +35,7 @@ def split_tag(text: str, style: Style) -> tuple[str, str] | None:
 
 def style_of(tags: Collection[str]) -> Style:
     """The style of a file's distinct tags. One `B-` or `I-` settles it, so that a slip shows."""
-    tags = [tag for tag in tags if tag not in ("O", "o")]
+    tags = [tag for tag in tags if tag not in _NO_ENTITY]
     if any(tag[:2].upper() in ("B-", "I-", "B_", "I_") for tag in tags) or {"B", "I"} <= {*tags}:
         return "prefix"
     if all(split_tag(tag, "prefix") for tag in tags):

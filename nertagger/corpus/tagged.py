@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from nertagger.corpus.findings import Findings, Kind, Severity
+from nertagger.corpus.findings import Kind, Severity
+from nertagger.corpus.numbered import name_numbers
 from nertagger.corpus.schemes import ROLES, Scheme, Tag, find_spans, well_formed
-from nertagger.corpus.sentence import MAX_TYPES, Place, Sentence
-from nertagger.corpus.spelling import Style, split_tag, style_of
+from nertagger.corpus.sentence import MAX_TOKENS, MAX_TYPES, Place, Sentence
+from nertagger.corpus.source import Source
+from nertagger.corpus.spelling import UNKNOWN_TAG, Style, split_tag, style_of
 from nertagger.errors import UserError, quote
 
 ILL_FORMED = Kind(
@@ -25,36 +27,34 @@ class Tagged(NamedTuple):
     tags: tuple[str, ...]
     lines: Sequence[int]
     document: int = 0
+    columns: tuple[tuple[str, ...], ...] = ()
 
 
-def decode_tags(
-    sentences: Iterable[Tagged], file: str, findings: Findings
-) -> tuple[list[Sentence], Scheme]:
+def decode_tags(sentences: Iterable[Tagged], source: Source) -> tuple[list[Sentence], Scheme]:
     """Find a file's spelling and scheme, which only the whole file shows, and its spans."""
     sentences = list(sentences)
-    first_lines: dict[str, int] = {}
-    for sentence in sentences:
-        for tag in sorted({*sentence.tags}.difference(first_lines), key=sentence.tags.index):
-            first_lines[tag] = sentence.lines[sentence.tags.index(tag)]
-            if len(first_lines) > 20 * MAX_TYPES:
-                raise too_many_types(Place(file, first_lines[tag]))
-    style = style_of(first_lines)
-    spelt = {tag: _split(tag, style, Place(file, line)) for tag, line in first_lines.items()}
+    spelt = _spellings(sentences, source)
     parsed = {tag: Tag(ROLES.get(prefix, "O"), label) for tag, (prefix, label) in spelt.items()}
+    decoded = []
+    for tokens, tags, lines, document, columns in sentences:
+        spans = find_spans([parsed[tag] for tag in tags])
+        unknown = tuple(index for index, tag in enumerate(tags) if tag == UNKNOWN_TAG)
+        decoded.append(Sentence(tokens, spans, source.at(lines[0]), document, unknown, columns))
 
-    decoded = [
-        Sentence(tokens, find_spans([parsed[tag] for tag in tags]), Place(file, lines[0]), document)
-        for tokens, tags, lines, document in sentences
-    ]
     scheme = _scheme({prefix for prefix, _ in spelt.values()}, sentences, decoded, parsed)
-    for (tokens, tags, lines, _), result in zip(sentences, decoded, strict=True):
+    for (tokens, tags, lines, *_), result in zip(sentences, decoded, strict=True):
         for start, end, _ in result.spans:
             if not well_formed(parsed[tags[start]], parsed[tags[end - 1]], scheme):
-                shown = (
-                    f"{quote(' '.join(tokens[start:end]))} as {quote(' '.join(tags[start:end]))}"
-                )
-                findings.add(ILL_FORMED, Place(file, lines[start]), shown)
+                shown = (quote(" ".join(cells[start:end])) for cells in (tokens, tags))
+                source.findings.add(ILL_FORMED, source.at(lines[start]), " as ".join(shown))
     return decoded, scheme
+
+
+def too_long(place: Place) -> UserError:
+    return UserError(
+        f"{place}: this sentence is over the limit of {MAX_TOKENS:,} tokens for training. Split "
+        "it: in a column file, put a blank line after each sentence."
+    )
 
 
 def too_many_types(place: Place) -> UserError:
@@ -62,6 +62,22 @@ def too_many_types(place: Place) -> UserError:
         f"{place}: over the limit of {MAX_TYPES} entity types. If the wrong column was taken for "
         "the tags, name the right one with --columns tag=N, or data.columns in a config."
     )
+
+
+def _spellings(sentences: list[Tagged], source: Source) -> dict[str, tuple[str, str]]:
+    """The prefix and type of each distinct tag."""
+    places: dict[str, Place] = {}
+    for _, tags, lines, *_ in sentences:
+        for tag, line in zip(tags, lines, strict=True) if not places.keys() >= {*tags} else ():
+            places.setdefault(tag, source.at(line))
+            if len(places) > 20 * MAX_TYPES:
+                raise too_many_types(places[tag])
+    names = {tag: tag for tag in places}
+    numbers = {tag: place for tag, place in places.items() if tag != UNKNOWN_TAG}
+    if numbers and all(tag.removeprefix("-").isdecimal() for tag in numbers):
+        names |= name_numbers(numbers, source)
+    style = style_of(names.values())
+    return {tag: _split(name, style, places[tag]) for tag, name in names.items()}
 
 
 def _split(tag: str, style: Style, place: Place) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """From tokens back to text."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import regex
 
@@ -27,3 +28,11 @@ def gaps(tokens: Sequence[str]) -> list[str]:
 def join_tokens(tokens: Sequence[str]) -> str:
     text = " ".join(tokens)
     return text if text.isascii() else "".join(map(str.__add__, gaps(tokens), tokens))
+
+
+def token_offsets(tokens: Sequence[str]) -> tuple[list[int], list[int]]:
+    """Where each token starts and ends in `join_tokens(tokens)`."""
+    ends = list(
+        accumulate(len(gap + token) for gap, token in zip(gaps(tokens), tokens, strict=True))
+    )
+    return [end - len(token) for end, token in zip(ends, tokens, strict=True)], ends

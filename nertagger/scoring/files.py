@@ -1,17 +1,19 @@
 """Scoring another system's output against the gold labels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.formats.columns import ColumnFile
 from nertagger.corpus.reading import read_corpus
-from nertagger.corpus.sentence import Sentence
+from nertagger.corpus.sentence import Example, Passage, Sentence, Span
+from nertagger.corpus.source import Source
 from nertagger.corpus.tagged import decode_tags
 from nertagger.errors import UserError, count, quote
-from nertagger.files import read_lines
-from nertagger.scoring.scores import Scores, score
+from nertagger.scoring.scores import Scores, judged, score
 
 DIFFERENT_TOKENS = Kind(
     "different-tokens",
@@ -19,64 +21,96 @@ DIFFERENT_TOKENS = Kind(
     "Sentences whose tokens differ from the gold file's",
     "They are scored by position.",
 )
+_SAME_ORDER = "Both files must hold the same sentences in the same order."
 
 
 def score_files(gold_file: Path, predicted_file: Path | None, options: ReadingOptions) -> Scores:
     """With one file, its last two columns of tags are the gold and the predicted ones."""
-    if predicted_file is None:
-        gold, predicted = _read_both(gold_file, options)
-    else:
-        corpora = [read_corpus([file], options) for file in (gold_file, predicted_file)]
-        for corpus in corpora:
-            corpus.findings.log()
-        gold, predicted = (corpus.examples for corpus in corpora)
-        _check_alignment(gold, predicted)
-    return score([example.spans for example in gold], [example.spans for example in predicted])
-
-
-def _read_both(path: Path, options: ReadingOptions) -> tuple[list[Sentence], list[Sentence]]:
     findings = Findings()
-    table = ColumnFile(read_lines(path, options.encoding), str(path), options.columns, findings)
-    width = table.layout.width
-    columns = table.layout.tags[-2:] if len(table.layout.tags) > 1 else (width - 2, width - 1)
-    if table.layout.token in columns or (
-        len(table.layout.tags) < 2 and table.layout.style != "type"
-    ):
+    gold: Sequence[Example]
+    predicted: Sequence[Example]
+    if predicted_file is None:
+        gold, predicted = _read_both(Source(gold_file, options, findings))
+    else:
+        gold = read_corpus([gold_file], options, findings).examples
+        predicted = _read_predicted(predicted_file, options, findings)
+    pairs = [_aligned(*pair) for pair in zip(gold, predicted, strict=False)]
+    if len(gold) != len(predicted):
         raise UserError(
-            f"{path}: a file scored alone needs two columns of tags, the gold and then the "
+            f"{predicted_file} has {count(len(predicted), 'sentence')}, but {gold_file} has "
+            f"{len(gold):,}. {_SAME_ORDER}"
+        )
+    _check_tokens(gold, predicted, findings)
+    findings.log()
+    return score([ours for ours, _ in pairs], [theirs for _, theirs in pairs])
+
+
+def _read_predicted(path: Path, options: ReadingOptions, findings: Findings) -> list[Example]:
+    """The options describe the gold file, and this one too unless `predict` wrote it."""
+    try:
+        return read_corpus([path], options, findings, tag_column=-1).examples
+    except UserError as error:
+        try:
+            return read_corpus([path], ReadingOptions(), findings, tag_column=-1).examples
+        except UserError:
+            raise error from None
+
+
+def _read_both(source: Source) -> tuple[list[Sentence], list[Sentence]]:
+    table = ColumnFile(source)
+    layout = table.layout
+    columns = layout.tags[-2:] if len(layout.tags) > 1 else (layout.width - 2, layout.width - 1)
+    if layout.token in columns or (len(layout.tags) < 2 and layout.style != "type"):
+        raise UserError(
+            f"{source.path}: a file scored alone needs two columns of tags, the gold and then the "
             "predicted. Otherwise give two files: score GOLD PREDICTED."
         )
+    table.layout = replace(layout, tags=columns)
     groups = list(table.groups())
     gold, predicted = (
-        decode_tags((table.tagged(*group, column) for group in groups), str(path), findings)[0]
-        for column in columns
+        decode_tags((table.tagged(*group, which) for group in groups), source)[0]
+        for which in (0, 1)
     )
-    findings.log()
     return gold, predicted
 
 
-def _check_alignment(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> None:
-    findings, differing = Findings(), 0
-    for ours, theirs in zip(gold, predicted, strict=False):
-        if len(ours.tokens) != len(theirs.tokens):
-            raise UserError(
-                f"{theirs.place}: this sentence has {count(len(theirs.tokens), 'token')}, but the "
-                f"gold one ({ours.place}) has {len(ours.tokens)}. Both files must hold the same "
-                "sentences in the same order."
+def _aligned(gold: Example, predicted: Example) -> tuple[Sequence[Span], Sequence[Span]]:
+    """Both sides' spans, counted in the same way."""
+    tokenised = isinstance(gold, Sentence) and isinstance(predicted, Sentence)
+    if tokenised and len(gold.content) == len(predicted.content):
+        return gold.spans, judged(predicted.spans, gold)
+    if "".join("".join(gold.content).split()) != "".join("".join(predicted.content).split()):
+        problem = f"this text is not the gold one ({gold.place})"
+        if tokenised:
+            problem = (
+                f"this sentence has {count(len(predicted.content), 'token')}, but the gold one "
+                f"({gold.place}) has {len(gold.content)}"
             )
-        pairs = [(a, b) for a, b in zip(ours.tokens, theirs.tokens, strict=True) if a != b]
-        if pairs:
-            differing += len(pairs)
-            findings.add(
-                DIFFERENT_TOKENS, theirs.place, "{} for {}".format(*map(quote, pairs[0][::-1]))
-            )
-    if len(gold) != len(predicted):
+        raise UserError(f"{predicted.place}: {problem}. {_SAME_ORDER}")
+    return _without_spaces(gold), _without_spaces(predicted)
+
+
+def _without_spaces(example: Example) -> list[Span]:
+    """Spans that count characters other than white space, which no tokenizer changes."""
+    offsets = [0, *accumulate(len("".join(part.split())) for part in example.content)]
+    spans = (Span(offsets[start], offsets[end], label) for start, end, label in example.spans)
+    return [span for span in spans if span.start < span.end]
+
+
+def _check_tokens(
+    gold: Sequence[Example], predicted: Sequence[Example], findings: Findings
+) -> None:
+    """Some systems rewrite a few tokens. More than that means another text."""
+    differences = []
+    for ours, theirs in zip(gold, predicted, strict=True):
+        if Passage not in (type(ours), type(theirs)) and len(ours.content) == len(theirs.content):
+            pairs = zip(ours.content, theirs.content, strict=True)
+            cases = [(theirs.place, f"{quote(b)} for {quote(a)}") for a, b in pairs if a != b]
+            if cases:
+                findings.add(DIFFERENT_TOKENS, *cases[0])
+            differences += cases
+    if 10 * len(differences) > sum(len(example.content) for example in gold):
+        place, detail = differences[0]
         raise UserError(
-            f"{predicted[0].place.file} has {count(len(predicted), 'sentence')}, but "
-            f"{gold[0].place.file} has {len(gold):,}. Both must hold the same sentences."
+            f"{place}: {detail}: the tokens are not the gold file's. Is this the right file?"
         )
-    # Some systems rewrite a few tokens. More than that means another text.
-    if 10 * differing > sum(len(sentence.tokens) for sentence in gold):
-        case = next(iter(findings))[1][0]
-        raise UserError(f"{case}: the tokens are not the gold file's. Is this the right file?")
-    findings.log()

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nertagger.corpus.schemes import write_tags
-from nertagger.corpus.sentence import Span
+from nertagger.corpus.sentence import Example, Sentence, Span
 
 Scores = dict[str, Any]
 _NOTHING = {"precision": 0.0, "recall": 0.0, "f1-score": 0.0, "support": 0}
@@ -24,6 +24,14 @@ def score(gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]]) -
         "macro": _figures(report.get("macro avg", _NOTHING)),
         "types": {label: _figures(report[alias]) for label, alias in aliases.items()},
     }
+
+
+def judged(predicted: Sequence[Span], gold: Example) -> Sequence[Span]:
+    """The predictions that can be right or wrong: none that touch a token of unknown label."""
+    if not isinstance(gold, Sentence) or not gold.unknown:
+        return predicted
+    unknown = {*gold.unknown}
+    return [span for span in predicted if unknown.isdisjoint(range(span.start, span.end))]
 
 
 def _seqeval_report(

@@ -10,11 +10,14 @@ from nertagger.bundle.blueprint import Blueprint
 from nertagger.bundle.tensors import digest
 from nertagger.config.models import ModelConfig
 from nertagger.config.schema import DataConfig
+from nertagger.corpus.checks import check_splits, tokenizer_for
+from nertagger.corpus.findings import Findings
+from nertagger.corpus.passages import cut, tokenized
 from nertagger.corpus.reading import read_corpus
-from nertagger.corpus.sentence import Sentence, Span
+from nertagger.corpus.sentence import Example, Sentence, Span, types_of
 from nertagger.corpus.tagset import TagSet
-from nertagger.corpus.tokenizer import Tokenizer, choose_unit, learn_tokenizer
-from nertagger.errors import UserError, count, quote
+from nertagger.corpus.tokenizer import Tokenizer
+from nertagger.errors import UserError, count
 from nertagger.features.featurizer import Featurizer
 
 log = logging.getLogger(__name__)
@@ -25,58 +28,59 @@ class Splits:
     tokenizer: Tokenizer
     train: list[Sentence]
     """In the model's units."""
-    dev: list[Sentence]
-    test: list[Sentence]
+    dev: list[Example]
+    test: list[Example]
 
     def fingerprints(self) -> dict[str, str]:
         """Checksums of the content, which moving a file or saving it anew leaves unchanged."""
-        splits = {"train": self.train, "dev": self.dev, "test": self.test}
+        splits: dict[str, Sequence[Example]] = {
+            "train": self.train,
+            "dev": self.dev,
+            "test": self.test,
+        }
         return {
-            name: digest([(s.tokens, s.spans) for s in split]) for name, split in splits.items()
+            name: digest([(s.content, s.spans) for s in split]) for name, split in splits.items()
         }
 
     def blueprint(self, config: ModelConfig) -> Blueprint:
         unit, tokens = self.tokenizer.unit, [sentence.tokens for sentence in self.train]
         featurizer = Featurizer.fit(tokens, config.attributes(unit), config.spells(unit))
-        tagset = TagSet(sorted(_types(self.train)), config.scheme)
+        tagset = TagSet(sorted(types_of(self.train)), config.scheme)
         return Blueprint(config, self.tokenizer, tagset, featurizer)
 
 
 def read_splits(data: DataConfig, model: ModelConfig) -> Splits:
-    corpora = [
-        read_corpus(files or [], data, limited=files is data.train)
+    findings = Findings()
+    train, dev, test = (
+        read_corpus(files or [], data, findings, training=files is data.train).examples
         for files in (data.train, data.dev, data.test)
-    ]
-    train, dev, test = (corpus.examples for corpus in corpora)
-    if not _types(train):
-        raise UserError(f"{data.train[0]}: holds no entity, so there is nothing to learn.")
+    )
+    if not types_of(train):
+        findings.log()
+        raise UserError(
+            f"{data.train[0]}: holds no entity, so there is nothing to learn. `nertagger check` "
+            "shows how it is read."
+        )
+    tokenizer = tokenizer_for(train, None if model.unit == "auto" else model.unit)
     if not dev:
-        train, dev = _hold_out(train, data.holdout)
-    for name, split in (("dev", dev), ("test", test)):
-        if unseen := _types(split) - _types(train):
-            log.warning(
-                f"Types in {name} but not in train will be scored as missed: "
-                + ", ".join(map(quote, sorted(unseen)))
-            )
-    for corpus in corpora:
-        corpus.findings.log()
-
-    unit = choose_unit("".join(s.tokens) for s in train) if model.unit == "auto" else model.unit
-    tokenizer = learn_tokenizer([sentence.tokens for sentence in train], unit)
-    return Splits(tokenizer, [_in_units(sentence, tokenizer) for sentence in train], dev, test)
+        train, dev = _hold_out([part for e in train for part in cut(e, tokenizer)], data.holdout)
+    sentences = list(tokenized(train, tokenizer, findings))
+    others = (list(tokenized(split, tokenizer, Findings())) for split in (dev, test))
+    check_splits([sentences, *others], findings)
+    findings.log()
+    if not data.dev:
+        log.warning(
+            f"No data.dev is given, so {count(len(dev), 'sentence')} of train are held out as dev."
+        )
+    return Splits(tokenizer, [_in_units(sentence, tokenizer) for sentence in sentences], dev, test)
 
 
-def _types(examples: Sequence[Sentence]) -> set[str]:
-    return {span.label for example in examples for span in example.spans}
-
-
-def _hold_out(examples: list[Sentence], share: float) -> tuple[list[Sentence], list[Sentence]]:
+def _hold_out(examples: list[Example], share: float) -> tuple[list[Example], list[Example]]:
     """The same sentences are held out whatever the run's seed, so that runs can be compared."""
     if len(examples) < 2:
         raise UserError("data.train has one sentence, so none can be held out. Give data.dev.")
     size = min(max(1, round(share * len(examples))), len(examples) - 1)
     held = set(np.random.default_rng(0).permutation(len(examples))[:size].tolist())
-    log.warning(f"No data.dev is given, so {count(size, 'sentence')} of train are held out as dev.")
     train = [example for number, example in enumerate(examples) if number not in held]
     return train, [examples[number] for number in sorted(held)]
 

@@ -1,13 +1,16 @@
 from itertools import pairwise, product
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 
 from nertagger import allowed_transitions
+from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.findings import Findings
 from nertagger.corpus.schemes import PREFIXES, write_tags
 from nertagger.corpus.sentence import Span
+from nertagger.corpus.source import Source
 from nertagger.corpus.tagged import Tagged, decode_tags
 from nertagger.corpus.tagset import TagSet
 from tests.corpus.generated import span_lists
@@ -16,7 +19,7 @@ from tests.corpus.generated import span_lists
 def decode(tags):
     found = Findings()
     tagged = Tagged(("x",) * len(tags), tuple(tags), range(1, len(tags) + 1))
-    (sentence,), scheme = decode_tags([tagged], "file", found)
+    (sentence,), scheme = decode_tags([tagged], Source(Path("file"), ReadingOptions(), found))
     return sentence.spans, scheme, sum(len(cases) for _, cases in found)
 
 

@@ -2,17 +2,19 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 
-from nertagger.corpus.findings import Findings, Kind, Severity
+from nertagger.corpus.findings import Kind, Severity
 from nertagger.corpus.formats.layout import find_layout
 from nertagger.corpus.formats.rows import SAMPLE, SEPARATORS, Row, looks_like_comment, split_rows
-from nertagger.corpus.sentence import MAX_TOKENS, Place
-from nertagger.corpus.spelling import split_tag
-from nertagger.corpus.tagged import Tagged
+from nertagger.corpus.sentence import MAX_TOKENS, Sentence
+from nertagger.corpus.source import Source
+from nertagger.corpus.spelling import UNKNOWN_TAG, split_tag
+from nertagger.corpus.tagged import Tagged, decode_tags, too_long
 from nertagger.errors import UserError, count, quote
+from nertagger.files import read_lines
 
 SEVERAL_TAG_COLUMNS = Kind(
     "several-tag-columns",
@@ -29,47 +31,44 @@ _RANGE = re.compile(r"\d+[-.]\d+")
 class ColumnFile:
     """Reads its lines once, as a stream: the first rows show the layout."""
 
-    def __init__(
-        self,
-        lines: Iterable[tuple[int, str]],
-        file: str,
-        named: Mapping[str, int | str],
-        findings: Findings,
-    ) -> None:
-        rows, self.separator = split_rows(lines, file)
+    def __init__(self, source: Source) -> None:
+        self.source, file = source, str(source.path)
+        rows, self.separator = split_rows(read_lines(source.path, source.options.encoding), file)
         head = list(islice(rows, SAMPLE))
-        self.layout = find_layout(head, named, file)
-        self.file, self.findings, self.rows = file, findings, chain(head, rows)
+        self.layout, self.rows = find_layout(head, source), chain(head, rows)
 
     def choose_tags(self, which: int) -> None:
         """Read this one of the layout's tag columns, and say so if there was a choice."""
         tags = self.layout.tags
-        self.layout = replace(self.layout, tags=(tags[which],))
         if len(tags) > 1:
+            self.layout = replace(self.layout, tags=(tags[which],))
             numbers = " and ".join(str(column + 1) for column in tags)
             detail = f"of columns {numbers}, {tags[which] + 1} is read"
-            self.findings.add(SEVERAL_TAG_COLUMNS, Place(self.file, 1), detail)
+            self.source.findings.add(SEVERAL_TAG_COLUMNS, self.source.at(1), detail)
 
     def __str__(self) -> str:
         layout = self.layout
-        roles = {"token": layout.token, "tag": layout.tags[0], "sentence": layout.sentence}
+        tag = next(iter(layout.tags), None)
+        roles = {"token": layout.token, "tag": tag, "sentence": layout.sentence}
         places = (f"{role} {number + 1}" for role, number in roles.items() if number is not None)
         return f"columns separated by {SEPARATORS[self.separator]} ({', '.join(places)})"
 
-    def sentences(self, limited: bool = False) -> Iterator[Tagged]:
-        """With `limited`, a sentence too long to train on is refused before the rest is read."""
-        for rows, document in self.groups(limited):
-            yield self.tagged(rows, document, self.layout.tags[0])
-
-    def tagged(self, rows: list[Row], document: int, column: int) -> Tagged:
+    def tagged(self, rows: list[Row], document: int, which: int = 0) -> Tagged:
+        """One of the `groups`, with the tags of one of the layout's tag columns."""
         layout = self.layout
-        tokens = tuple([sys.intern(row.cells[layout.token]) for row in rows])
-        tags = tuple([sys.intern(layout.tag(row.cells[column])) for row in rows])
+
+        def column(number: int) -> tuple[str, ...]:
+            return tuple([sys.intern(row.cells[number]) for row in rows])
+
+        tags = column(layout.tags[which]) if layout.tags else (UNKNOWN_TAG,) * len(rows)
+        tags = tuple(map(layout.tag, tags)) if layout.misc else tags
         first, last = rows[0].line, rows[-1].line
         lines = range(first, last + 1) if last - first < len(rows) else [row.line for row in rows]
-        return Tagged(tokens, tags, lines, document)
+        return Tagged(
+            column(layout.token), tags, lines, document, tuple(map(column, layout.inputs))
+        )
 
-    def groups(self, limited: bool = False) -> Iterator[tuple[list[Row], int]]:
+    def groups(self) -> Iterator[tuple[list[Row], int]]:
         """The token rows of each sentence, and the number of its document."""
         layout = self.layout
         rows: list[Row] = []
@@ -102,8 +101,8 @@ class ColumnFile:
                 yield rows, document
                 rows = []
             rows.append(row)
-            if limited and len(rows) > MAX_TOKENS:
-                raise too_long(Place(self.file, rows[0].line))
+            if self.source.training and len(rows) > MAX_TOKENS:
+                raise too_long(self.source.at(rows[0].line))
         if rows:
             yield rows, document
 
@@ -114,7 +113,9 @@ class ColumnFile:
             return
         for row in self.rows:
             if row.line < header.line and row.cells:
-                self.findings.add(TITLE, Place(self.file, row.line), quote(" ".join(row.cells)))
+                self.source.findings.add(
+                    TITLE, self.source.at(row.line), quote(" ".join(row.cells))
+                )
             elif row.line > header.line and row.cells != header.cells:
                 yield row
 
@@ -123,8 +124,9 @@ class ColumnFile:
         layout = self.layout
         if layout.index == 0:
             return True
-        if len(cells) == layout.width and split_tag(
-            layout.tag(cells[layout.tags[0]]), layout.style
+        if len(cells) == layout.width and all(
+            cells[n].isdecimal() or split_tag(layout.tag(cells[n]), layout.style)
+            for n in layout.tags
         ):
             return False
         return not within_sentence and looks_like_comment(" ".join(cells))
@@ -132,7 +134,7 @@ class ColumnFile:
     def _mend(self, row: Row) -> Row:
         """Fill a row whose missing cells are not needed; refuse any other of the wrong width."""
         layout, cells = self.layout, row.cells
-        needed = max(layout.token, *layout.tags)
+        needed = max([layout.token, *layout.tags, *layout.inputs])
         if self.separator != " " and needed < len(cells):
             if len(cells) < layout.width:
                 return Row(row.line, cells + [""] * (layout.width - len(cells)))
@@ -146,14 +148,15 @@ class ColumnFile:
         if row.line == 1:
             advice = "If this line is a title, remove it or start it with '# '."
         raise UserError(
-            f"{self.file}, line {row.line}: expected {layout.width} columns separated by "
+            f"{self.source.at(row.line)}: expected {layout.width} columns separated by "
             f"{SEPARATORS[self.separator]}, but found {count(len(cells), 'column')}: "
             f"{quote(self.separator.join(cells))}. {advice}"
         )
 
 
-def too_long(place: Place) -> UserError:
-    return UserError(
-        f"{place}: this sentence is over the limit of {MAX_TOKENS:,} tokens for training. Put a "
-        "blank line after each sentence."
-    )
+def read_columns(source: Source, which: int = 0) -> tuple[list[Sentence], str]:
+    """The sentences, and a description of the format. `which` picks among columns of tags."""
+    table = ColumnFile(source)
+    table.choose_tags(which)
+    sentences, scheme = decode_tags(starmap(table.tagged, table.groups()), source)
+    return sentences, f"{table}, {scheme.upper()} tags"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from nertagger.corpus.formats.rows import Row
+from nertagger.corpus.source import Source
 from nertagger.corpus.spelling import Style, split_tag, style_of
 from nertagger.errors import UserError, quote
 
@@ -35,6 +36,7 @@ class Layout:
     token: int
     tags: tuple[int, ...]
     """The columns that hold entity tags, of which the first is the one to read."""
+    inputs: tuple[int, ...]
     style: Style
     index: int | None
     sentence: int | None
@@ -46,8 +48,9 @@ class Layout:
         return _misc_tag(cell) if self.misc else cell
 
 
-def find_layout(head: Sequence[Row], named: Mapping[str, int | str], file: str) -> Layout:
-    """Work out the layout from a file's first rows. `named` is what the user said of it."""
+def find_layout(head: Sequence[Row], source: Source) -> Layout:
+    """Work out the layout from a file's first rows, and from what the user said of it."""
+    file, named = str(source.path), source.named("token", "tag", "sentence")
     header = next((row for row in head[:20] if _is_header(row, named)), None)
     body = [row for row in head if row.cells and row.line > (header.line if header else 0)]
     body = [row for row in body if row.cells[0] != "-DOCSTART-"]
@@ -56,7 +59,7 @@ def find_layout(head: Sequence[Row], named: Mapping[str, int | str], file: str) 
         raise UserError(f"{file}: holds no sentences.")
     widths = Counter(len(row.cells) for row in plain)
     width = max(widths, key=lambda width: (width > 1, widths[width]))
-    if width < 2:
+    if width < 2 and source.labelled:
         raise UserError(
             f"{file}, line {plain[0].line}: expected a token and its tag in two columns, but "
             f"found only {quote(plain[0].cells[0])}."
@@ -75,7 +78,13 @@ def find_layout(head: Sequence[Row], named: Mapping[str, int | str], file: str) 
     }
     free = [n for n, cells in enumerate(columns) if n not in given.values() and any(cells)]
     tags = [given["tag"]] if "tag" in given else _tag_columns(columns, free, titled.get("tag"))
-    if not tags:
+    if (
+        not source.labelled
+        and "tag" not in given
+        and len(free) - len(tags) < ("token" not in given)
+    ):
+        tags = []
+    if not tags and source.labelled:
         raise UserError(
             f"{file}, line {plain[0].line}: no column holds tags such as O and B-PER. This "
             f"should be a file with a token and its tag on each line. {NAME_COLUMNS}"
@@ -91,9 +100,10 @@ def find_layout(head: Sequence[Row], named: Mapping[str, int | str], file: str) 
         n for n in leading if n != index and _groups(columns[n]) and not _has_gaps(head, plain)
     ]
     sentence = given.get("sentence", sentences[0] if sentences else None)
-    style = style_of({*columns[tags[0]]})
-    misc = misc and tags[0] == width - 1
-    return Layout(width, token, tuple(tags), style, index, sentence, header, misc)
+    style = style_of({cell for n in tags[:1] for cell in columns[n]})
+    misc = misc and tags[:1] == [width - 1]
+    inputs = tuple(given[name] for name in source.inputs)
+    return Layout(width, token, tuple(tags), inputs, style, index, sentence, header, misc)
 
 
 def _misc_tag(cell: str) -> str:
@@ -148,7 +158,9 @@ def _tag_columns(
     if not found:  # Bare type names, or a file with many slips: O still marks the column.
         outside = {n: columns[n].count("O") + columns[n].count("o") + shares[n] for n in free}
         best = max(reversed(free), key=outside.__getitem__, default=None)
-        return [best] if best is not None and outside[best] else titled[:1]
+        if best is not None and outside[best]:
+            return [best]
+        return titled[:1] or [n for n in free[1:][-1:] if all(map(str.isdecimal, columns[n]))]
     # CoNLL-2003's chunk tags look just like entity tags.
     return [n for n in found if not types(n) or not types(n) <= _CHUNKS] or found
 

@@ -1,0 +1,110 @@
+"""The commands that fetch, inspect and rewrite labelled data."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from nertagger.cli.options import Data, Json, reads_data
+from nertagger.cli.output import print_table, printable
+from nertagger.errors import count
+from nertagger.files import to_json
+
+if TYPE_CHECKING:
+    from nertagger.config.schema import ReadingOptions
+
+log = logging.getLogger(__name__)
+
+_CASES_SHOWN = 5
+
+
+@reads_data
+def check(
+    options: "ReadingOptions",
+    files: Annotated[list[Path], Argument(help="Train first, then dev and test.")],
+    json: Json = False,
+    all: Annotated[bool, Option("--all", help="List every case of each finding.")] = False,
+) -> None:
+    """Say what is in labelled data, and what is wrong with it."""
+    from nertagger.corpus.checks import survey
+
+    result = survey(files, options)
+    if json:
+        print(to_json(result, indent=2))
+        return
+    for file in result["files"]:
+        print(printable(f"{file['file']}: {file['format']}"))
+    print(f"It is modelled by {result['unit']}.\n")
+    _print_counts(result["files"])
+    for finding in result["findings"]:
+        print(f"\n{finding['severity']}: {finding['what']}: {finding['count']:,}")
+        for case in finding["cases"][: None if all else _CASES_SHOWN]:
+            record = f", record {case['record']}" if case["record"] else ""
+            print(printable(f"  {case['file']}, line {case['line']}{record}: {case['detail']}"))
+        if not all and finding["count"] > _CASES_SHOWN:
+            print("  ... (--all lists every case)")
+        print(f"  {finding['advice']}")
+    if not result["findings"]:
+        print("\nNothing is wrong with it.")
+
+
+def _print_counts(files: list[dict[str, Any]]) -> None:
+    def row(key: str, style: str) -> list[str]:
+        cells = (format(file[key], style) if key in file else "" for file in files)
+        return [key.replace("_", " "), *cells]
+
+    sizes = "sentences", "tokens", "median_length", "longest", "entities"
+    labels = sorted({label for file in files for label in file["types"]})
+    print_table(
+        ["", *(Path(file["file"]).name for file in files)],
+        [row(key, ",") for key in sizes],
+        [[label, *(f"{file['types'].get(label, 0):,}" for file in files)] for label in labels],
+        [row(key, ".1%") for key in ("unseen_words", "unseen_entities") if len(files) > 1],
+    )
+
+
+@reads_data
+def convert(
+    options: "ReadingOptions",
+    file: Data,
+    out: Annotated[Path, Argument(help="A .jsonl file for records; any other for columns.")],
+    scheme: Annotated[
+        Literal["io", "iob1", "bio", "iobes", "bilou", "bmes"],
+        Option(help="The tags of columns.", case_sensitive=False),
+    ] = "bio",
+) -> None:
+    """Rewrite labelled data as records or as columns."""
+    from nertagger.corpus import converting
+
+    corpus = converting.convert(file, out, options, scheme)
+    corpus.findings.log()
+    entities = sum(len(example.spans) for example in corpus.examples)
+    log.info(f"Wrote {count(entities, 'entity', 'entities')} to {out}.")
+
+
+@reads_data
+def init(
+    options: "ReadingOptions",
+    train: Data,
+    dev: Annotated[Path | None, Argument(help="The data that chooses the best epoch.")] = None,
+    test: Annotated[Path | None, Argument(help="The data for the final score.")] = None,
+) -> None:
+    """Print a commented config that suits the data."""
+    from nertagger.training.starter import starter_config
+
+    print(starter_config({"train": train, "dev": dev, "test": test}, options), end="")
+
+
+def download(
+    name: Annotated[str, Argument(help="wnut17, bc5cdr, btc, uner-zh-gsdsimp, resume or weibo.")],
+    to: Annotated[Path, Option(help="The folder that holds corpora.")] = Path("data"),
+    mirror: Annotated[
+        str | None, Option(help="A server to use in place of raw.githubusercontent.com.")
+    ] = None,
+) -> None:
+    """Fetch a public corpus from its publisher."""
+    from nertagger.corpus.download import GITHUB, download
+
+    for path in download(name, to, mirror or GITHUB):
+        print(printable(str(path)))

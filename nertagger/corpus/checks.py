@@ -1,0 +1,176 @@
+"""What is in labelled data, and what is wrong with it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from nertagger.config.models import Unit
+from nertagger.config.schema import ReadingOptions
+from nertagger.corpus.findings import Findings, Kind, Severity
+from nertagger.corpus.passages import tokenized
+from nertagger.corpus.reading import read_corpus
+from nertagger.corpus.sentence import MAX_TOKENS, Example, Place, Sentence, types_of
+from nertagger.corpus.tokenizer import Tokenizer, choose_unit, learn_tokenizer
+from nertagger.corpus.writing import join_tokens
+from nertagger.errors import count, quote
+
+NO_ENTITY = Kind(
+    "no-entity",
+    Severity.SERIOUS,
+    "Splits without any entity",
+    "F1 will be zero. Was the right column, or the right export, read?",
+)
+MISSING_TYPE = Kind(
+    "type-missing-from-train",
+    Severity.SERIOUS,
+    "Types that train lacks",
+    "They will be scored as missed. Add examples to train, or mend the name.",
+)
+LOOKALIKE = Kind(
+    "lookalike-types",
+    Severity.SERIOUS,
+    "Types that differ only in letter case",
+    "They are learned as separate types. Spell them alike if they are one.",
+)
+TOO_LONG = Kind(
+    "too-long",
+    Severity.SERIOUS,
+    f"Sentences over the limit of {MAX_TOKENS:,} tokens for training",
+    "Put a blank line after each sentence.",
+)
+RARE_TYPE = Kind(
+    "rare-type",
+    Severity.WARNING,
+    "Types with fewer than 10 examples in train",
+    "They will hardly be learned. Label more, or mend the name.",
+)
+SHARED = Kind(
+    "shared-sentence",
+    Severity.WARNING,
+    "Sentences that are also in an earlier split",
+    "They flatter the score. Remove them from one side.",
+)
+CONFLICT = Kind(
+    "conflicting-labels",
+    Severity.NOTE,
+    "Phrases labelled in conflicting ways",
+    "Context may explain it. If it does not, label them alike.",
+)
+
+_LONGEST_PHRASE = 8
+
+
+def tokenizer_for(examples: Sequence[Example], unit: Unit | None = None) -> Tokenizer:
+    """The tokenizer of a model that is trained on these examples."""
+    unit = unit or choose_unit("".join(example.content) for example in examples)
+    sentences = [example.tokens for example in examples if isinstance(example, Sentence)]
+    return learn_tokenizer(sentences, unit) if sentences else Tokenizer(unit)
+
+
+def check_splits(splits: Sequence[Sequence[Sentence]], findings: Findings) -> None:
+    """The faults that spoil a run. The first split is the one to train on."""
+    known = Counter(span.label for sentence in splits[0] for span in sentence.spans)
+    spellings: dict[str, str] = {}
+    earlier: dict[tuple[str, ...], Place] = {}
+    for split in splits:
+        if split and not types_of(split):
+            findings.add(NO_ENTITY, split[0].place, count(len(split), "sentence"))
+        firsts = {span.label: s.place for s in reversed(split) for span in s.spans}
+        for label, place in sorted(firsts.items()):
+            if (other := spellings.setdefault(label.casefold(), label)) != label:
+                findings.add(LOOKALIKE, place, f"{quote(label)} and {quote(other)}")
+            if not known[label]:
+                findings.add(MISSING_TYPE, place, quote(label))
+            elif split is splits[0] and known[label] < 10:
+                findings.add(RARE_TYPE, place, f"{quote(label)} has {known[label]}")
+        for sentence in split:
+            if split is splits[0] and len(sentence.tokens) > MAX_TOKENS:
+                findings.add(TOO_LONG, sentence.place, count(len(sentence.tokens), "token"))
+            if sentence.tokens in earlier:
+                findings.add(SHARED, sentence.place, f"also at {earlier[sentence.tokens]}")
+        earlier = {sentence.tokens: sentence.place for sentence in reversed(split)} | earlier
+
+
+def survey(paths: Sequence[Path], options: ReadingOptions) -> dict[str, Any]:
+    """All that `check` reports. The first file or folder is the one to train on."""
+    findings = Findings()
+    corpora = [read_corpus([path], options, findings) for path in paths]
+    tokenizer = tokenizer_for(corpora[0].examples)
+    splits = [list(tokenized(corpus.examples, tokenizer, findings)) for corpus in corpora]
+    check_splits(splits, findings)
+    for split in splits:
+        _find_conflicts(split, findings)
+    return {
+        "unit": tokenizer.unit,
+        "files": [
+            {"file": str(path), "format": "; ".join(dict.fromkeys(corpus.formats.values()))}
+            | _counts(split)
+            | ({} if split is splits[0] else _novelty(split, splits[0]))
+            for path, corpus, split in zip(paths, corpora, splits, strict=True)
+        ],
+        "findings": [
+            {
+                "kind": kind.name,
+                "severity": kind.severity.name.lower(),
+                "what": kind.what,
+                "advice": kind.advice,
+                "count": len(cases),
+                "cases": [place._asdict() | {"detail": detail} for place, detail in cases],
+            }
+            for kind, cases in findings
+        ],
+    }
+
+
+def mentions(sentences: Sequence[Sentence]) -> Iterator[tuple[str, ...]]:
+    return (s.tokens[start:end] for s in sentences for start, end, _ in s.spans)
+
+
+def _counts(split: Sequence[Sentence]) -> dict[str, Any]:
+    lengths = [len(sentence.tokens) for sentence in split]
+    types = Counter(span.label for sentence in split for span in sentence.spans)
+    return {
+        "sentences": len(split),
+        "tokens": sum(lengths),
+        "entities": types.total(),
+        "types": dict(sorted(types.items())),
+        "median_length": round(median(lengths or [0])),
+        "longest": max(lengths, default=0),
+    }
+
+
+def _novelty(split: Sequence[Sentence], train: Sequence[Sentence]) -> dict[str, float]:
+    words, phrases = {token for s in train for token in s.tokens}, set(mentions(train))
+    unseen = {
+        "unseen_words": [token not in words for s in split for token in s.tokens],
+        "unseen_entities": [phrase not in phrases for phrase in mentions(split)],
+    }
+    return {name: sum(flags) / max(len(flags), 1) for name, flags in unseen.items()}
+
+
+def _find_conflicts(split: Sequence[Sentence], findings: Findings) -> None:
+    """Phrases with several types, or that are mostly an entity and sometimes left unlabelled."""
+    uses: defaultdict[tuple[str, ...], dict[str, list[Place]]] = defaultdict(dict)
+    for sentence in split:
+        for start, end, label in sentence.spans:
+            uses[sentence.tokens[start:end]].setdefault(label, []).append(sentence.place)
+    openers = {phrase[0] for phrase in uses}
+    for sentence in split:
+        tokens = sentence.tokens
+        taken = {*sentence.unknown}.union(*(range(*span[:2]) for span in sentence.spans))
+        for start in (index for index, token in enumerate(tokens) if token in openers):
+            for last in range(start, min(start + _LONGEST_PHRASE, len(tokens))):
+                if last in taken:
+                    break
+                if (phrase := tokens[start : last + 1]) in uses:
+                    uses[phrase].setdefault("", []).append(sentence.place)
+    for phrase, by_label in sorted(uses.items(), key=lambda use: -sum(map(len, use[1].values()))):
+        ranked = sorted(by_label.items(), key=lambda item: (-len(item[1]), not item[0]))
+        ranked = (
+            ranked if ranked[0][0] else ranked[1:]
+        )  # A common word that is now and then a name.
+        if len(ranked) > 1:
+            tally = ", ".join(f"{label or 'unlabelled'} {len(at)}" for label, at in ranked)
+            findings.add(CONFLICT, ranked[-1][1][0], f"{quote(join_tokens(phrase))}: {tally}")

@@ -1,0 +1,108 @@
+"""Writing labelled data: as records, or as columns."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise, zip_longest
+from pathlib import Path
+from typing import Any
+
+from nertagger.config.schema import ReadingOptions
+from nertagger.corpus.checks import tokenizer_for
+from nertagger.corpus.findings import Findings, Kind, Severity
+from nertagger.corpus.numbered import LABEL_FILE
+from nertagger.corpus.passages import tokenized
+from nertagger.corpus.reading import Corpus, read_corpus
+from nertagger.corpus.schemes import Scheme, write_tags
+from nertagger.corpus.sentence import Example, Passage, Sentence, Span
+from nertagger.corpus.spelling import UNKNOWN_TAG
+from nertagger.corpus.tokenizer import Tokenizer
+from nertagger.corpus.writing import join_tokens, token_offsets
+from nertagger.errors import UserError, quote
+from nertagger.files import replacing, to_json
+
+MERGED = Kind(
+    "merged",
+    Severity.WARNING,
+    "Touching entities of one type, which IO tags merge",
+    "Any other --scheme keeps them apart.",
+)
+
+
+def convert(path: Path, out: Path, options: ReadingOptions, scheme: Scheme = "bio") -> Corpus:
+    """Write `out` whole or not at all: records if it ends in .jsonl, and otherwise columns."""
+    if out.suffix.lower() in (".csv", ".xlsx", ".json") or out.is_dir():
+        raise UserError(
+            f"{out}: give a .jsonl file for records, or one such as .conll for columns."
+        )
+    corpus = read_corpus([path], options)
+    texts = [file.with_suffix(".txt") for file in corpus.formats if file.suffix == ".ann"]
+    inputs = [*corpus.formats, *texts, path.with_name(LABEL_FILE) if path.name else path]
+    if out.exists() and any(file.exists() and out.samefile(file) for file in inputs):
+        raise UserError(f"{out} is part of the input. Choose another name.")
+
+    tokenizer, findings = tokenizer_for(corpus.examples), corpus.findings
+    with replacing(out) as partial, partial.open("w", encoding="utf-8", newline="\n") as stream:
+        if out.suffix.lower() == ".jsonl":
+            records = (_record(example, tokenizer, findings) for example in corpus.examples)
+            stream.writelines(to_json(record) + "\n" for record in records)
+        else:
+            sentences = list(tokenized(corpus.examples, tokenizer, findings))
+            stream.writelines(column_lines(sentences, scheme))
+            stream.flush()
+            _check_columns(partial, sentences, scheme, findings)
+    return corpus
+
+
+def column_lines(sentences: Iterable[Sentence], scheme: Scheme = "bio") -> Iterator[str]:
+    document = 0
+    for sentence in sentences:
+        if sentence.document != document:
+            document = sentence.document
+            yield "-DOCSTART-\tO\n\n"
+        tags = write_tags(sentence.spans, len(sentence.tokens), scheme)
+        for index in sentence.unknown:
+            tags[index] = UNKNOWN_TAG
+        yield from map("{}\t{}\n".format, sentence.tokens, tags)
+        yield "\n"
+
+
+def _record(example: Example, tokenizer: Tokenizer, findings: Findings) -> dict[str, Any]:
+    more: dict[str, Any]
+    if isinstance(example, Passage):
+        text, spans = example.content, list(example.spans)
+        tokens = [token for s in tokenized([example], tokenizer, findings) for token in s.tokens]
+        # Its spans have steered these tokens, so a reader must not score on them.
+        more = {"raw": True}
+    else:
+        text, tokens = join_tokens(example.tokens), list(example.tokens)
+        starts, ends = token_offsets(tokens)
+        spans = [Span(starts[start], ends[end - 1], label) for start, end, label in example.spans]
+        more = {"document": example.document, "unknown": example.unknown}
+    entities = [span._asdict() | {"text": text[span.start : span.end]} for span in spans]
+    record = {"text": text, "entities": entities, "tokens": tokens}
+    return record | {key: value for key, value in more.items() if value}
+
+
+def _check_columns(
+    path: Path, sentences: Sequence[Sentence], scheme: Scheme, findings: Findings
+) -> None:
+    """Columns have no escapes, so the only proof that they hold the data is to read them."""
+    try:
+        again = read_corpus([path], ReadingOptions(format="columns")).examples
+    except UserError:
+        again = []
+    odd = (s for s in sentences if {"\t", "\n", "\r"} & {*"".join(s.tokens)})
+    lost = (
+        ours
+        for ours, read in zip_longest(sentences, again[: len(sentences)])
+        if not read or read.content != ours.tokens or (scheme != "io" and read.spans != ours.spans)
+    )
+    if sentence := next(odd, None) or next(lost, None):
+        raise UserError(
+            f"{sentence.place}: columns cannot hold the tokens or types of "
+            f"{quote(' '.join(sentence.tokens))}. Convert to .jsonl instead."
+        )
+    for sentence in sentences if scheme == "io" else ():
+        for left, right in pairwise(sentence.spans):
+            if (left.end, left.label) == (right.start, right.label):
+                phrase = join_tokens(sentence.tokens[left.start : right.end])
+                findings.add(MERGED, sentence.place, quote(phrase))

@@ -1,0 +1,91 @@
+"""brat's standoff format: a text in a .txt file, and its spans in the .ann file beside it."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from nertagger.corpus.findings import Kind, Severity
+from nertagger.corpus.passages import make_passage
+from nertagger.corpus.sentence import Passage, Place, Span
+from nertagger.corpus.source import Source
+from nertagger.errors import UserError, quote
+from nertagger.files import read_lines, read_text
+
+NOT_ENTITIES = Kind(
+    "not-entities",
+    Severity.NOTE,
+    "Events, their triggers, relations and notes",
+    "They are skipped.",
+)
+DISCONTINUOUS = Kind(
+    "discontinuous", Severity.WARNING, "Spans in several parts", "Each part becomes an entity."
+)
+
+_SPAN = re.compile(r"(T\S*)\s+(\S+) ((?:\d{1,12} \d{1,12};)*\d{1,12} \d{1,12})(?:\s(.*))?", re.S)
+_OTHER = re.compile(r"(?:[REAMN#]\d*|\*)\S*\s+(\S+).*", re.S)
+
+
+class _Annotation(NamedTuple):
+    label: str
+    parts: list[tuple[int, int]]
+    text: str
+    place: Place
+
+    def found(self, text: str) -> str:
+        return " ".join(text[start:end] for start, end in self.parts)
+
+    def agrees(self, text: str) -> bool:
+        inside = all(start <= end <= len(text) for start, end in self.parts)
+        return inside and self.found(text).split() == self.text.split()
+
+
+def read_brat(source: Source) -> Passage:
+    """`source` is the .ann file."""
+    annotations = _annotations(source)
+    saved = read_text(source.path.with_suffix(".txt"), source.options.encoding)
+    # brat counts a byte-order mark and both halves of CRLF, but either may have come or gone
+    # since. The spans' own text shows which.
+    plain = saved.replace("\r\n", "\n")
+    texts = [
+        mark + text for text in (saved, plain, plain.replace("\n", "\r\n")) for mark in ("", " ")
+    ]
+    text = max(texts, key=lambda text: sum(annotation.agrees(text) for annotation in annotations))
+    spans = [span for annotation in annotations for span in _spans(annotation, text, source)]
+    return make_passage(text, spans, source.at(1), source.findings)
+
+
+def _annotations(source: Source) -> list[_Annotation]:
+    annotations, triggers = [], set()
+    for number, line in read_lines(source.path, source.options.encoding):
+        if match := _SPAN.fullmatch(line):
+            parts = [(int(a), int(b)) for a, b in map(str.split, match[3].split(";"))]
+            annotation = _Annotation(match[2], parts, match[4] or "", source.at(number))
+            annotations.append((match[1], annotation))
+        elif match := _OTHER.fullmatch(line):
+            if line[0] == "E":
+                triggers.add(match[1].rpartition(":")[2])
+            source.findings.add(NOT_ENTITIES, source.at(number), quote(line))
+        elif line.strip():
+            raise UserError(
+                f"{source.at(number)}: {quote(line)} is not a brat annotation. Expected an id, a "
+                "tab, `PER 0 3`, a tab and the text."
+            )
+    return [annotation for name, annotation in annotations if name not in triggers]
+
+
+def _spans(annotation: _Annotation, text: str, source: Source) -> Iterator[Span]:
+    label, parts, quoted, place = annotation
+    if not annotation.agrees(text):
+        raise UserError(
+            f"{place}: the span should be {quote(quoted)}, but the text there is "
+            f"{quote(annotation.found(text))}. Was the text changed after it was labelled?"
+        )
+    # brat cuts a span at a line break. Such parts are one entity.
+    start, end = parts[0]
+    for following, stop in parts[1:]:
+        if following < end or text[end:following].strip():
+            source.findings.add(DISCONTINUOUS, place, quote(quoted))
+            yield Span(start, end, label)
+            start = following
+        end = stop
+    yield Span(start, end, label)

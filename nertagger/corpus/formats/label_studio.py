@@ -1,0 +1,141 @@
+"""Label Studio's JSON export, and its JSON-MIN, which has a flat record for each annotation."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from pydantic import AliasChoices, BaseModel, Field
+
+from nertagger.corpus.findings import Findings, Kind, Severity
+from nertagger.corpus.formats.json_stream import Record, parse
+from nertagger.corpus.formats.offsets import Mark, Text, place_marks
+from nertagger.corpus.sentence import Passage, Place
+from nertagger.corpus.source import Source
+from nertagger.errors import UserError, quote
+
+UNANNOTATED = Kind(
+    "unannotated", Severity.NOTE, "Tasks that were skipped or not yet done", "They are left out."
+)
+SEVERAL = Kind(
+    "several-annotations",
+    Severity.WARNING,
+    "Tasks with more than one annotation",
+    "The one marked as ground truth is read, or else the newest.",
+)
+NO_TYPE = Kind("no-type", Severity.WARNING, "Regions without a label", "They are left out.")
+
+_BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
+
+
+class _Region(BaseModel):
+    start: int
+    end: int
+    text: str | None = None
+    labels: list[Text]
+
+
+class _Result(BaseModel):
+    type: str
+    value: dict[str, Any] = {}
+
+
+class _Annotation(BaseModel):
+    id: int | None = None
+    result: list[_Result]
+    cancelled: bool = Field(False, validation_alias=AliasChoices("was_cancelled", "skipped"))
+    ground_truth: bool = False
+
+
+class _Export(BaseModel):
+    data: dict[str, Any]
+    annotations: list[_Annotation] = Field(
+        [], validation_alias=AliasChoices("annotations", "completions")
+    )
+
+
+class _Text(BaseModel):
+    text: Text
+
+
+class _Task(NamedTuple):
+    data: dict[str, Any]
+    marks: list[Mark]
+    place: Place
+
+
+def read_label_studio(records: Iterable[Record], source: Source) -> Iterator[Passage]:
+    tasks, seen = [], set()
+    for fields, place in records:
+        if isinstance(fields.get("data"), dict):
+            task = _full(fields, place, source.findings)
+        elif "id" in fields and repr(fields["id"]) in seen:
+            source.findings.add(SEVERAL, place, f"task {quote(fields['id'])}")
+            continue  # JSON-MIN has a task's newest annotation first.
+        else:
+            seen.add(repr(fields.get("id")))
+            task = _minimal(fields, place, source.findings)
+        if task:
+            tasks.append(task)
+        else:
+            source.findings.add(UNANNOTATED, place, f"task {quote(fields.get('id'))}")
+    key = str(source.named("text").get("text") or _text_key(tasks)) if tasks else ""
+    for data, marks, place in tasks:
+        text = parse(_Text, {"text": data.get(key)}, place).text
+        yield place_marks(text, marks, place, source.findings)
+
+
+def holds_regions(value: object) -> bool:
+    return isinstance(value, list) and any(isinstance(r, dict) and "labels" in r for r in value)
+
+
+def _full(fields: dict[str, Any], place: Place, findings: Findings) -> _Task | None:
+    export = parse(_Export, fields, place)
+    done = [annotation for annotation in export.annotations if not annotation.cancelled]
+    if not done:
+        return None
+    if len(done) > 1:
+        findings.add(SEVERAL, place, f"task {quote(fields.get('id'))}")
+    results = max(reversed(done), key=lambda one: (one.ground_truth, one.id or 0)).result
+    for result in results:
+        if result.type.endswith("labels") and result.type != "labels":
+            raise UserError(
+                f"{place}: regions of type {quote(result.type)} have no offsets in plain text. "
+                "Label with Label Studio's <Text> and <Labels> tags."
+            )
+    regions = [result.value for result in results if result.type == "labels"]
+    return _Task(export.data, _marks(regions, place, findings), place)
+
+
+def _minimal(fields: dict[str, Any], place: Place, findings: Findings) -> _Task | None:
+    regions = [region for value in fields.values() if holds_regions(value) for region in value]
+    if not regions and fields.get("annotation_id") in (None, ""):
+        return None
+    data = {key: value for key, value in fields.items() if key not in _BOOKKEEPING}
+    return _Task(data, _marks(regions, place, findings), place)
+
+
+def _marks(regions: list[Any], place: Place, findings: Findings) -> list[Mark]:
+    marks = []
+    for region in (parse(_Region, value, place) for value in regions):
+        if not region.labels:
+            findings.add(NO_TYPE, place, quote(region.text))
+        shared = region.model_dump(exclude={"labels"})
+        marks += [Mark(label=label, **shared) for label in region.labels]
+    return marks
+
+
+def _text_key(tasks: list[_Task]) -> str:
+    """An export does not say which field was labelled, but the spans' own text shows it."""
+
+    def agreeing(key: str) -> int:
+        texts = ((str(data.get(key)), marks) for data, marks, _ in tasks[:1000])
+        return sum(mark.agrees(text, mark.start, mark.end) for text, ms in texts for mark in ms)
+
+    votes = {key: agreeing(key) for key, value in tasks[0].data.items() if isinstance(value, str)}
+    most = max(votes.values(), default=0)
+    best = [key for key in votes if votes[key] == most]
+    if len(best) != 1 and "text" not in best:
+        raise UserError(
+            f"{tasks[0].place}: cannot tell which of {quote(list(tasks[0].data))} holds the text. "
+            "Name it with --columns text=KEY, or data.columns in a config."
+        )
+    return "text" if "text" in best else best[0]

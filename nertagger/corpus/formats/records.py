@@ -1,0 +1,89 @@
+"""JSON records of a text and a list of its spans: our own, and doccano's."""
+
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+from nertagger.corpus.formats.json_stream import Record, parse
+from nertagger.corpus.formats.offsets import Mark, Text, place_marks
+from nertagger.corpus.sentence import MAX_TOKENS, Example, Place, Sentence, Span
+from nertagger.corpus.source import Source
+from nertagger.corpus.tagged import too_long
+from nertagger.corpus.writing import join_tokens, token_offsets
+from nertagger.errors import UserError, quote
+
+SPAN_KEYS = ("entities", "label", "labels")
+
+
+def _name_triple(span: Any) -> Any:
+    if isinstance(span, list) and len(span) in (3, 4):
+        return dict(zip(("start", "end", "label", "text"), span, strict=False))
+    return span
+
+
+class _Record(BaseModel):
+    text: Text
+    spans: list[Annotated[Mark, BeforeValidator(_name_triple)]] = Field(alias="entities")
+
+
+class _Converted(_Record):
+    """What `convert` adds."""
+
+    tokens: list[Text] = []
+    raw: bool = False
+    document: int = 0
+    unknown: list[int] = []
+
+
+def read_doccano(records: Iterable[Record], source: Source) -> Iterator[Example]:
+    for fields, place in records:
+        record = parse(_Record, _common_keys(fields, place, source), place)
+        yield place_marks(record.text, record.spans, place, source.findings, utf16=True)
+
+
+def read_own(records: Iterable[Record], source: Source) -> Iterator[Example]:
+    for fields, place in records:
+        record = parse(_Converted, fields | _common_keys(fields, place, source), place)
+        sentence = None if record.raw else _sentence(record, place)
+        if sentence and source.training and len(sentence.tokens) > MAX_TOKENS:
+            raise too_long(place)
+        yield sentence or place_marks(record.text, record.spans, place, source.findings)
+
+
+def _common_keys(fields: dict[str, Any], place: Place, source: Source) -> dict[str, Any]:
+    text = source.named("text").get("text", "text" if "text" in fields else "data")
+    if text not in fields:
+        raise UserError(
+            f"{place}: the record has no text; its keys are {quote(list(fields))}. Name the one "
+            "that holds it with --columns text=KEY, or data.columns in a config."
+        )
+    present = [key for key in SPAN_KEYS if key in fields]
+    filled = [key for key in present if fields[key]]
+    if len(filled) > 1:
+        raise UserError(f"{place}: there are labels under {' and '.join(filled)}. Keep one.")
+    if not present and source.labelled:
+        raise UserError(
+            f"{place}: the record has no entities, label or labels. Give a text without entities "
+            'as "entities": [].'
+        )
+    return {"text": fields[str(text)], "entities": fields[filled[0]] if filled else []}
+
+
+def _sentence(record: _Converted, place: Place) -> Sentence | None:
+    """The tokenised sentence that the record was written from, if it still is just that."""
+    if not record.tokens or join_tokens(record.tokens) != record.text:
+        return None
+    starts, ends = token_offsets(record.tokens)
+    first = {offset: index for index, offset in enumerate(starts)}
+    stop = {offset: index for index, offset in enumerate(ends, 1)}
+    spans: list[Span] = []
+    for mark in record.spans:
+        span = Span(first.get(mark.start, -1), stop.get(mark.end, -1), mark.label)
+        fits = (spans[-1].end if spans else 0) <= span.start < span.end
+        if not (fits and mark.label.strip() and mark.agrees(record.text, mark.start, mark.end)):
+            return None
+        spans.append(span)
+    free = set(range(len(starts))).difference(*(range(*span[:2]) for span in spans))
+    unknown = tuple(sorted(free.intersection(record.unknown)))
+    return Sentence(tuple(record.tokens), tuple(spans), place, record.document, unknown)
