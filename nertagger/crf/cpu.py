@@ -5,8 +5,9 @@ import torch
 from torch import Tensor
 
 from nertagger.crf import loops
-from nertagger.crf.products import Floats, padded
-from nertagger.crf.scores import END, START, Integers, Scores
+from nertagger.crf.posterior import END, START, Floats, Integers
+from nertagger.crf.products import padded
+from nertagger.crf.scores import Scores
 
 
 class CpuKernel:
@@ -27,10 +28,11 @@ class CpuKernel:
         self.transitions[:START, END] = _array(transitions.end)
         self.transitions[transitions.forbidden.numpy()] = -np.inf
 
-    def forward(self, tags: Integers) -> Tensor:
-        self.tags = tags[self.links[loops.TOKEN]]
+    def forward(self, tags: Integers | None) -> Tensor:
+        self.tags = None if tags is None else tags[self.links[loops.TOKEN]]
         scores = np.zeros(len(self.lengths))
-        loops.score_paths(self.links, self.emissions, self.transitions, self.tags, scores)
+        if self.tags is not None:
+            loops.score_paths(self.links, self.emissions, self.transitions, self.tags, scores)
         # An impossible path has probability 0 even where no path is possible.
         np.subtract(scores, self._log_partition(), out=scores, where=scores != -np.inf)
         return torch.from_numpy(scores)
@@ -38,7 +40,8 @@ class CpuKernel:
     def backward(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         scales = _array(weights).astype(np.float64)
         by_slot, by_transition = self._expectations(-scales)
-        loops.count_paths(self.links, scales, self.tags, by_slot, by_transition)
+        if self.tags is not None:
+            loops.count_paths(self.links, scales, self.tags, by_slot, by_transition)
         by_emission = np.zeros(self.source.shape, self.source.dtype)
         by_emission.reshape(-1, self.size)[self.rows] = by_slot[:, : self.size]
         by_transition = by_transition.astype(self.source.dtype)
@@ -48,6 +51,17 @@ class CpuKernel:
         tags = np.empty(len(self.emissions), np.int64)
         loops.viterbi(self.links, self.steps, self.emissions.copy(), self.transitions, tags)
         return torch.from_numpy(tags)
+
+    def posterior(self) -> tuple[Tensor, Tensor]:
+        self._log_partition()
+        marginals, _ = self._expectations(np.ones(len(self.lengths)))
+        slots = np.empty_like(self.rows)
+        slots[self.links[loops.TOKEN]] = np.arange(len(slots))
+        alpha = self.alpha.take(slots, 0)
+        if self.scaled:
+            with np.errstate(divide="ignore"):
+                np.log(alpha, out=alpha)
+        return torch.from_numpy(alpha), torch.from_numpy(marginals.take(slots, 0)[:, : self.size])
 
     def _log_partition(self) -> Floats:
         """Run the forward algorithm: on probabilities where that is exact, else on their logs."""

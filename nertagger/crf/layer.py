@@ -1,5 +1,7 @@
 """The CRF as a torch module over padded batches, with pytorch-crf's interface."""
 
+import math
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 from typing import Literal
 
@@ -8,8 +10,9 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from nertagger.crf.kernel import kernel_for, log_likelihood
-from nertagger.crf.scores import END, START, Integers, Scores, Transitions
+from nertagger.crf.kernel import kernel_for, log_likelihood, partial_log_likelihood, posterior_of
+from nertagger.crf.posterior import END, START, Integers, Posterior
+from nertagger.crf.scores import Scores, Transitions
 
 Reduction = Literal["none", "sum", "mean", "token_mean"]
 
@@ -81,8 +84,6 @@ class CRF(nn.Module):
         `reduction` gives one for each sentence (`none`), their `sum`, their `mean`, or their sum
         over the number of tokens (`token_mean`). The result is never in half precision.
         """
-        if reduction not in ("none", "sum", "mean", "token_mean"):
-            raise ValueError(f"invalid reduction: {reduction}")
         scores = self._scores(emissions, mask)
         _check_shape("tags", tags, emissions)
         if tags.is_floating_point():
@@ -93,18 +94,81 @@ class CRF(nn.Module):
                 f"tags must be from 0 to {self.num_tags - 1} wherever the mask is on, "
                 f"got {path.min()} to {path.max()}"
             )
-        result = log_likelihood(scores, path)
-        if reduction == "none":
-            return result
-        if reduction == "sum":
-            return result.sum()
-        return result.mean() if reduction == "mean" else result.sum() / len(path)
+        return _reduced(log_likelihood(scores, path), reduction, len(path))
+
+    def partial_log_likelihood(
+        self,
+        emissions: Tensor,
+        possible: Tensor,
+        mask: Tensor | None = None,
+        reduction: Reduction = "sum",
+    ) -> Tensor:
+        """Like `forward` for partly labelled sentences: the sum over every path that agrees.
+
+        `possible` has the emissions' shape, and is true for each tag that a token may have.
+        """
+        scores = self._scores(emissions, mask)
+        if possible.shape != emissions.shape:
+            raise ValueError(
+                f"possible must have the shape of emissions, {tuple(emissions.shape)}, "
+                f"got {tuple(possible.shape)}"
+            )
+        evidence = torch.zeros_like(emissions).masked_fill(~possible.bool(), -torch.inf)
+        return _reduced(partial_log_likelihood(scores, evidence), reduction, len(scores.rows))
 
     @torch.no_grad()
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
         """The most probable tags of each sentence, by the Viterbi algorithm."""
         scores = self._scores(emissions, mask)
         return _by_sentence(kernel_for(scores).viterbi().tolist(), scores.lengths)
+
+    def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Each tag's probability at each token, shaped like the emissions, with 0 under padding.
+
+        The result has no gradient.
+        """
+        scores = self._scores(emissions.detach(), mask)
+        with torch.no_grad():
+            _, marginals = kernel_for(scores).posterior()
+        dtype = torch.promote_types(emissions.dtype, torch.float32)
+        padded = emissions.new_zeros(emissions.shape, dtype=dtype)
+        padded.view(-1, self.num_tags)[scores.rows] = marginals.to(dtype)
+        return padded
+
+    def n_best(
+        self, emissions: Tensor, n: int, mask: Tensor | None = None
+    ) -> list[list[tuple[list[int], float]]]:
+        """Each sentence's `n` likeliest paths, as (tags, probability); fewer if it has fewer."""
+        if n < 1:
+            raise ValueError(f"n must be at least 1, got {n}")
+        found = self._posterior(emissions, mask).best_paths(n)
+        return [[(tags, math.exp(log)) for tags, log in paths] for paths in found]
+
+    def span_probabilities(
+        self,
+        emissions: Tensor,
+        spans: Iterable[tuple[int, int, Sequence[int]]],
+        mask: Tensor | None = None,
+    ) -> list[float]:
+        """For each (sentence, start, tags), the probability that those tags stand from `start`."""
+        posterior = self._posterior(emissions, mask)
+        lengths, probabilities = posterior.lengths, []
+        firsts = lengths.cumsum() - lengths
+        for sentence, start, tags in spans:
+            tags = list(map(int, tags))
+            if not (
+                0 <= sentence < len(lengths) and 0 <= start < start + len(tags) <= lengths[sentence]
+            ):
+                raise ValueError(f"sentence {sentence} has no {len(tags)} tokens from {start} on")
+            if not all(0 <= tag < self.num_tags for tag in tags):
+                raise ValueError(f"tags must be from 0 to {self.num_tags - 1}, got {tags}")
+            probabilities.append(posterior.segment(firsts[sentence] + start, tags))
+        return probabilities
+
+    @torch.no_grad()
+    def _posterior(self, emissions: Tensor, mask: Tensor | None) -> Posterior:
+        scores = self._scores(emissions, mask)
+        return posterior_of(kernel_for(scores), scores)
 
     def _scores(self, emissions: Tensor, mask: Tensor | None) -> Scores:
         if emissions.dim() != 3:
@@ -137,6 +201,16 @@ class CRF(nn.Module):
 
 def transitions_of(crf: CRF) -> Transitions:
     return Transitions(crf.start_transitions, crf.transitions, crf.end_transitions, crf.forbidden)
+
+
+def _reduced(result: Tensor, reduction: Reduction, tokens: int) -> Tensor:
+    if reduction == "none":
+        return result
+    if reduction not in ("sum", "mean", "token_mean"):
+        raise ValueError(f"invalid reduction: {reduction}")
+    if reduction == "sum":
+        return result.sum()
+    return result.mean() if reduction == "mean" else result.sum() / tokens
 
 
 def _check_shape(name: str, tensor: Tensor, emissions: Tensor) -> None:

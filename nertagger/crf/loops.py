@@ -13,13 +13,10 @@ is done again in log space. Above that, the floor's error is under float64's own
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nertagger.crf.products import Floats, compiled, maximise, multiply, padded
+from nertagger.crf.posterior import END, START, Floats, Integers
+from nertagger.crf.products import compiled, maximise, multiply, padded
 
-Integers = NDArray[np.int64]
-
-START, END = -2, -1
 # The rows of `links` [4, slot]. A sentence's first slot has BEFORE -1, and its last has AFTER -1.
 TOKEN, SENTENCE, BEFORE, AFTER = range(4)
 _FLOOR = -240.0

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nertagger.crf.scores import END, START, Integers, Scores
+from nertagger.crf.posterior import END, START, Integers
+from nertagger.crf.scores import Scores
 
 
 class PortableKernel:
@@ -24,7 +25,7 @@ class PortableKernel:
         self.transitions = transitions.matrix().to(dtype)
         self.between = self.transitions[:START, :START]
 
-    def forward(self, tags: Integers) -> Tensor:
+    def forward(self, tags: Integers | None) -> Tensor:
         # alpha[s, t, j] sums over all ways to tag tokens 0..t that end in tag j.
         alpha = [self.transitions[START, :START] + self.emissions[:, 0]]
         for emission in self.emissions.unbind(1)[1:]:
@@ -32,7 +33,9 @@ class PortableKernel:
         self.alpha = torch.stack(alpha, 1)
         self.ending = self.alpha[self.last] + self.transitions[:START, END]
 
-        self.path = self._pad(self._tensor(tags))
+        self.path = None if tags is None else self._pad(self._tensor(tags))
+        if self.path is None:
+            return -self.ending.logsumexp(1)
         self.previous = torch.nn.functional.pad(self.path[:, :-1], (1, 0), value=START)
         steps = self.transitions[self.previous, self.path]
         steps += self.emissions.gather(2, self.path.unsqueeze(2)).squeeze(2)
@@ -43,14 +46,19 @@ class PortableKernel:
     def backward(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         weights = weights.to(self.alpha.dtype)
         by_token, by_transition = self._expectations(-weights)
-        steps = weights.unsqueeze(1) * self.real
-        by_token.scatter_add_(2, self.path.unsqueeze(2), steps.unsqueeze(2))
-        by_transition.index_put_((self.previous, self.path), steps, accumulate=True)
-        by_transition[:, END].index_add_(0, self.path[self.last], weights)
+        if self.path is not None:
+            steps = weights.unsqueeze(1) * self.real
+            by_token.scatter_add_(2, self.path.unsqueeze(2), steps.unsqueeze(2))
+            by_transition.index_put_((self.previous, self.path), steps, accumulate=True)
+            by_transition[:, END].index_add_(0, self.path[self.last], weights)
 
         by_emission = by_token.new_zeros(self.shape)
         by_emission.view(-1, self.shape[-1])[self.rows] = by_token[self.tokens]
         return by_emission, by_transition
+
+    def posterior(self) -> tuple[Tensor, Tensor]:
+        marginals, _ = self._expectations(torch.ones_like(self.forward(None)))
+        return self.alpha[self.tokens], marginals[self.tokens]
 
     def viterbi(self) -> Tensor:
         # best[t][s, j] is the score of the best way to tag tokens 0..t that ends in tag j.

@@ -12,9 +12,8 @@ from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from nertagger.crf.posterior import Floats
 
 ROWS, COLUMNS = 4, 8
 

@@ -2,15 +2,10 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-Integers = NDArray[np.int64]
-
-# The last two rows and columns of a whole transition matrix.
-START, END = -2, -1
+from nertagger.crf.posterior import END, START, Integers
 
 
 class Transitions(NamedTuple):
