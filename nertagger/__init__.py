@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from nertagger.corpus.tagset import allowed_transitions
     from nertagger.crf.layer import CRF
     from nertagger.errors import UserError
-    from nertagger.inference.tagger import Entity, Tagger, load
+    from nertagger.inference.engine import Entity
+    from nertagger.inference.tagger import Tagger, load
     from nertagger.training.run import train
 
 __version__ = "0.1.0"
@@ -19,7 +20,7 @@ __all__ = ["CRF", "Entity", "Tagger", "UserError", "allowed_transitions", "load"
 
 _MODULES = {
     "CRF": "crf.layer",
-    "Entity": "inference.tagger",
+    "Entity": "inference.engine",
     "Tagger": "inference.tagger",
     "UserError": "errors",
     "allowed_transitions": "corpus.tagset",

@@ -1,6 +1,7 @@
 """Faults that a user can mend, and the wording that their messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -25,3 +26,15 @@ def nearest(name: str, known: Iterable[str]) -> str | None:
     """The known name that `name` is most likely a misspelling of."""
     matches = get_close_matches(name[:100].lower(), list(known), n=1)
     return matches[0] if matches else None
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the imports of an optional dependency."""
+    try:
+        yield
+    except ImportError as error:
+        raise UserError(
+            f"this needs the {extra} extra ({error}). Install it with "
+            f"`pip install '.[{extra}]'` in nertagger's folder."
+        ) from None

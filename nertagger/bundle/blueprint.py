@@ -5,11 +5,17 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from nertagger.config.models import ModelConfig
+from nertagger.config.models import AnyModel, ModelConfig
 from nertagger.corpus.tagset import TagSet
 from nertagger.corpus.tokenizer import Tokenizer
 from nertagger.features.featurizer import Featurizer
+from nertagger.features.gazetteer import Gazetteer
+from nertagger.features.lexicon import Lexicon
+from nertagger.features.subwords import Subwords
 from nertagger.features.vocabulary import Vocabulary
+
+# Keys that name outside files. What was read from those is in the featurizer and the weights.
+OUTSIDE = {"gazetteers", "vectors", "transformer"}
 
 
 @dataclass(frozen=True)
@@ -20,23 +26,30 @@ class Blueprint:
     featurizer: Featurizer
 
     def to_json(self) -> dict[str, Any]:
-        vocabularies, alphabet = self.featurizer.vocabularies, self.featurizer.alphabet
+        featurizer = self.featurizer
         return {
-            "model": self.config.model_dump(mode="json"),
+            "model": self.config.model_dump(mode="json", exclude=OUTSIDE),
             "types": self.tagset.types,
             "tokenizer": asdict(self.tokenizer),
-            "alphabet": alphabet and alphabet.entries,
-            "vocabularies": {name: known.entries for name, known in vocabularies.items()},
+            "vocabularies": {n: known.entries for n, known in featurizer.vocabularies.items()},
+            "alphabet": featurizer.alphabet and featurizer.alphabet.entries,
+            "gazetteers": {n: known.entries for n, known in featurizer.gazetteers.items()},
+            "lexicons": {
+                name: {"size": lexicon.size, "entries": lexicon.entries}
+                for name, lexicon in featurizer.lexicons.items()
+            },
+            "subwords": featurizer.subwords and asdict(featurizer.subwords),
         }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Blueprint":
-        config = ModelConfig.model_validate(saved["model"])
-        vocabularies = {name: Vocabulary(known) for name, known in saved["vocabularies"].items()}
-        alphabet = None if saved["alphabet"] is None else Vocabulary(saved["alphabet"])
-        return cls(
-            config,
-            TypeAdapter(Tokenizer).validate_python(saved["tokenizer"]),
-            TagSet(saved["types"], config.scheme),
-            Featurizer(vocabularies, alphabet),
+        config: ModelConfig = TypeAdapter(AnyModel).validate_python(saved["model"])
+        featurizer = Featurizer(
+            {name: Vocabulary(entries) for name, entries in saved["vocabularies"].items()},
+            None if saved["alphabet"] is None else Vocabulary(saved["alphabet"]),
+            {name: Gazetteer(entries) for name, entries in saved["gazetteers"].items()},
+            {name: Lexicon(**lexicon) for name, lexicon in saved["lexicons"].items()},
+            saved["subwords"] and Subwords(**saved["subwords"]),
         )
+        tokenizer = TypeAdapter(Tokenizer).validate_python(saved["tokenizer"])
+        return cls(config, tokenizer, TagSet(saved["types"], config.scheme), featurizer)

@@ -37,6 +37,10 @@ def load_bundle(model: Path) -> tuple[Blueprint, Arrays]:
     return Blueprint.from_json(description), weights
 
 
+def is_model(path: Path) -> bool:
+    return any((folder / DESCRIPTION).exists() for folder in (path, path / "best"))
+
+
 def find_bundle(model: Path) -> Path:
     for folder in (model, model / "best"):
         if (folder / DESCRIPTION).exists() or (folder / WEIGHTS).exists():

@@ -1,16 +1,17 @@
 """The commands that make, run and score models."""
 
 import logging
+import os
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
 from nertagger.cli.options import Data, Device, Json, Model, reads_data
-from nertagger.cli.output import print_scores
-from nertagger.files import line_blocks, open_input, to_json
+from nertagger.cli.output import print_records, print_scores
+from nertagger.errors import UserError
+from nertagger.files import line_blocks, open_input
 
 if TYPE_CHECKING:
     from nertagger.config.schema import ReadingOptions
@@ -32,13 +33,16 @@ def train(
     settings = load_config(config, parse_overrides(overrides or []))
     from nertagger.training.run import run
 
+    if os.environ.get("RANK", "0") != "0":  # Under torchrun, one process speaks for all.
+        logging.getLogger("nertagger").setLevel(logging.ERROR)
     try:
         scores = run(settings, resume, overwrite)
     except KeyboardInterrupt:
         log.info("Interrupted. To carry on, run the same command with --resume.")
         raise Exit(130) from None
     split = "test" if scores["test"] else "dev"
-    print_scores(scores[split], title=split)
+    if scores[split]:
+        print_scores(scores[split], title=split)
 
 
 @reads_data
@@ -46,13 +50,11 @@ def evaluate(
     options: "ReadingOptions", model: Model, file: Data, json: Json = False, device: Device = "auto"
 ) -> None:
     """Score a model on labelled data."""
-    from nertagger.corpus.reading import read_corpus
     from nertagger.inference import evaluation
-    from nertagger.inference.tagger import load
+    from nertagger.inference.tagger import load_engine
 
-    corpus = read_corpus([file], options)
-    corpus.findings.log()
-    print_scores(evaluation.evaluate(load(model, device), corpus.examples), json)
+    engine = load_engine(model, device)
+    print_scores(evaluation.evaluate(engine, evaluation.read_for(engine, file, options)), json)
 
 
 @reads_data
@@ -80,25 +82,31 @@ def predict(
     tokenized: Annotated[
         bool, Option("--tokenized", help="Read a token a row, and write columns for `score`.")
     ] = False,
+    min_confidence: Annotated[
+        float, Option(min=0, max=1, help="Leave out entities that are less probable.")
+    ] = 0,
+    n_best: Annotated[
+        int | None, Option(min=1, max=100, help="Add this many of each text's likeliest readings.")
+    ] = None,
     device: Device = "auto",
 ) -> None:
     """Tag raw text, and print a JSON record for each line."""
-    from nertagger.inference.tagger import load
+    from nertagger.inference.tagger import Tagger, load_engine
 
     source = None if file == Path("-") else file
     if tokenized:
         from nertagger.inference.evaluation import tagged_columns
 
-        sys.stdout.writelines(
-            tagged_columns(load(model, device), source or Path("/dev/stdin"), options)
-        )
+        if n_best:
+            raise UserError("columns hold one reading. Leave out --n-best or --tokenized.")
+        engine, path = load_engine(model, device), source or Path("/dev/stdin")
+        sys.stdout.writelines(tagged_columns(engine, path, options, min_confidence))
         return
     with open_input(source) if source else open(0, "rb", closefd=False) as stream:
-        tagger = load(model, device)
+        tagger = Tagger(load_engine(model, device))
         for lines in line_blocks(stream, str(source or "standard input"), options.encoding):
-            for text, entities in zip(lines, tagger.predict(lines), strict=True):
-                print(to_json({"text": text, "entities": list(map(asdict, entities))}))
-            sys.stdout.flush()
+            found = tagger.predict(lines, min_confidence=min_confidence)
+            print_records(lines, found, tagger.n_best(lines, n_best) if n_best else None)
 
 
 def export(

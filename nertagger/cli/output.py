@@ -5,9 +5,13 @@ import logging
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nertagger.files import to_json
+
+if TYPE_CHECKING:
+    from nertagger.inference.engine import Entity
+    from nertagger.inference.readings import Reading
 
 # Control characters, and those that reorder the text around them.
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -64,3 +68,34 @@ def print_scores(scores: dict[str, Any], as_json: bool = False, title: str = "ty
         types = [row(name, figures) for name, figures in scores["types"].items()]
         averages = [row("micro", scores), row("macro", scores["macro"])]
         print_table([title, "precision", "recall", "F1", "support"], types, averages)
+        if faults := scores.get("ill_formed"):
+            print(f"\nIll-formed tag sequences, read as conlleval reads them: {faults:,}")
+
+
+def print_records(
+    texts: Sequence[str],
+    found: Sequence[Sequence["Entity"]],
+    readings: Sequence[Sequence["Reading"]] | None,
+) -> None:
+    for number, (text, entities) in enumerate(zip(texts, found, strict=True)):
+        record: dict[str, Any] = {"text": text, "entities": list(map(_fields, entities))}
+        if readings:
+            record["n_best"] = [
+                {
+                    "probability": float(f"{probability:.6g}"),
+                    "entities": list(map(_fields, entities)),
+                }
+                for probability, entities in readings[number]
+            ]
+        print(to_json(record))
+    sys.stdout.flush()
+
+
+def _fields(entity: "Entity") -> dict[str, Any]:
+    return {
+        "start": entity.start,
+        "end": entity.end,
+        "label": entity.label,
+        "text": entity.text,
+        "confidence": round(entity.confidence, 6),
+    }

@@ -12,6 +12,7 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from nertagger.config.models import KINDS
 from nertagger.config.schema import Config, ReadingOptions
 from nertagger.config.section import Section
 from nertagger.errors import UserError, nearest, quote
@@ -153,18 +154,28 @@ def _nest(settings: Mapping[str, Any]) -> dict[str, Any]:
 def _keys(section: type[Section], prefix: str = "") -> Iterator[str]:
     for name, field in section.model_fields.items():
         yield prefix + name
-        for kind in get_args(field.annotation) or [field.annotation]:
+        for kind in KINDS if name == "model" else get_args(field.annotation) or [field.annotation]:
             if isinstance(kind, type) and issubclass(kind, Section):
                 yield from _keys(kind, f"{prefix}{name}.")
 
 
 def _describe(fault: ErrorDetails) -> str:
-    key = ".".join(part for part in fault["loc"] if isinstance(part, str))
+    parts = [part for part in fault["loc"] if isinstance(part, str)]
+    kind = parts.pop(1) if parts[0] == "model" and len(parts) > 1 else None
+    key = ".".join(parts)
+    if fault["type"] == "union_tag_invalid":
+        return f"model.kind cannot be {quote(fault['ctx']['tag'])}. Choose from {fault['ctx']['expected_tags']}."
+    if (
+        fault["type"] == "extra_forbidden"
+        and kind
+        and any(parts[1] in k.model_fields for k in KINDS)
+    ):
+        return f"{key} does not apply where model.kind is {kind}. Remove it."
     if fault["type"] == "missing":
         return f"{key} is required. Add it to the config, or pass {key}=VALUE."
     if fault["type"] == "extra_forbidden":
         return f"unknown key {quote(key)}. {_suggest(key)}"
-    if fault["type"] == "model_type":
+    if fault["type"] in ("model_type", "model_attributes_type"):
         return f"{key} is a section, which holds `key: value` lines, not {quote(fault['input'])}."
     if fault["input"] is None:
         return f"{key} has no value. Give it one, or remove the key."

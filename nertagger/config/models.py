@@ -1,54 +1,186 @@
-"""The `model` section. A bundle stores it, so a key's meaning never changes."""
+"""The `model` section, a class for each kind. A bundle stores it, so no key's meaning may change."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from nertagger.config.section import ANY_CASE, Count, Fraction, OptionalSize, Section, Size
+from nertagger.config.section import (
+    ANY_CASE,
+    LISTED,
+    NUMBER,
+    Count,
+    Fraction,
+    Location,
+    Name,
+    NonNegative,
+    OptionalSize,
+    Positive,
+    Section,
+    Size,
+)
 
 Unit = Literal["word", "character"]
+Window = Annotated[int, Field(ge=0, le=8), NUMBER]
+
+_BIGRAMS = ["bigram", "previous-bigram"]
+_AFFIXES = [f"{end}{length}" for end in ("prefix", "suffix") for length in range(1, 5)]
 
 
 class ModelConfig(Section):
-    """Embeddings, a recurrent encoder and a linear layer under the chain."""
+    """What every kind of model has. The rest of the package asks it, and never its `kind`."""
 
+    counted: ClassVar[bool] = False
+    """Whether it is a generative model, fitted by counting and not by gradients."""
+
+    kind: str
     unit: Annotated[Literal["auto", "word", "character"], ANY_CASE] = "auto"
     """What one step of the model reads. `auto` takes characters for scripts without spaces."""
     scheme: Annotated[Literal["iobes", "bio"], ANY_CASE] = "iobes"
     """The tags that the model learns, whatever scheme the data is in."""
     constraints: bool = True
-    """Make transitions that the scheme forbids impossible. If false, the CRF has to learn them."""
-    word_dim: Size = 100
-    """Size of the embedding of a word, or of a character where that is the unit."""
-    bigram_dim: OptionalSize = 50
-    """Size of the embedding of a pair of characters, used where the unit is the character."""
-    shape_dim: OptionalSize = 0
-    """Size of the embedding of a word's pattern of capitals and digits. 0 leaves it out."""
-    affix_dim: OptionalSize = 0
-    """Size of the embeddings of a word's first and last letters. 0 leaves them out."""
-    character_dim: Size = 32
-    """Size of the embedding of each character of a word."""
-    character_filters: Size = 96
-    """Size of the character encoder's output for a word."""
+    """Make transitions that the scheme forbids impossible. If false, they have to be learned."""
+    columns: dict[str, int | str] = Field(default_factory=dict)
+    """Further inputs, each with its column's number or header, as in `{pos: 2}`."""
+    gazetteers: Annotated[list[Location], LISTED] = Field(default_factory=list)
+    """Files with a name on each line, one file for each kind of name."""
+
+    def attributes(self, unit: Unit) -> list[str]:
+        """The attributes of a token that the model reads, beside columns and gazetteers."""
+        raise NotImplementedError
+
+    def spells(self, unit: Unit) -> bool:
+        """Whether the model reads each token's characters."""
+        return False
+
+    @property
+    def chained(self) -> bool:
+        """Whether neighbouring tags have a score."""
+        return True
+
+    @property
+    def pretrained(self) -> "Pretrained":
+        return Pretrained()
+
+
+class Pretrained(Section):
+    """What a neural model can take from others."""
+
+    vectors: Annotated[list[Name], LISTED] = Field(default_factory=list)
+    """Static vectors: a GloVe, word2vec or fastText file, or a Hugging Face encoder by name or
+    folder. Several are joined."""
+    vector_dim: Size = 256
+    """Longer vectors are reduced to this size."""
+    vector_limit: Count = 200_000
+    """How many of a file's first words are kept, beside those of the training data."""
+    transformer: Name | None = None
+    """A Hugging Face encoder, by name or folder, whose output joins the embeddings."""
+    fine_tune: bool = False
+    """Train the transformer too. If false, it runs once over the data and its output is cached."""
+    transformer_bf16: bool = False
+    """Run a frozen transformer in bf16 where the processor has it: about three times as fast, but
+    a close call can then depend on the batch."""
+
+
+class NeuralConfig(Pretrained, ModelConfig):
+    """Embeddings, a recurrent encoder and a linear layer."""
+
+    kind: Literal["neural"] = "neural"
+    encoder: Annotated[Literal["lstm", "gru", "rnn"], ANY_CASE] = "lstm"
+    """The recurrent cell. `rnn` is Elman's."""
+    bidirectional: bool = True
+    """Read each sentence from both ends."""
     hidden_size: Size = 128
     """Units of the encoder, in each direction."""
     layers: Annotated[Count, Field(le=64)] = 1
     """Depth of the encoder."""
+    output: Annotated[Literal["crf", "softmax"], ANY_CASE] = "crf"
+    """With `softmax`, each token takes its own best tag, and `constraints` has no effect."""
+    word_dim: Size = 100
+    """Size of the embedding of a word, or of a character where that is the unit."""
+    bigram_dim: OptionalSize = 50
+    """Size of the embedding of a pair of characters, used where the unit is the character."""
+    extra_dim: Size = 16
+    """Size of the embedding of each column and gazetteer."""
+    characters: Annotated[Literal["cnn", "lstm", "none"], ANY_CASE] = "cnn"
+    """What reads a word's spelling."""
+    character_dim: Size = 32
+    """Size of the embedding of each character of a word."""
+    character_filters: Size = 128
+    """Size of the character encoder's output for a word."""
+    character_width: Annotated[Count, Field(le=9)] = 5
+    """How many characters a filter of the CNN spans."""
+    window: Window | None = 1
+    """Add a feature CRF's scores, from this many tokens on each side. `null` leaves them out."""
     input_dropout: Fraction = 0.35
     """Dropout on the embeddings."""
     dropout: Fraction = 0.5
     """Dropout on the output of each encoder layer."""
+    locked: int = 3
+    std: float = 0.1
+    shape_dim: int = 0
 
-    def attributes(self, unit: Unit) -> dict[str, int]:
-        """The token attributes that the model reads, with the size of each one's embedding."""
-        if unit == "character":
-            sizes = {"word": self.word_dim, "bigram": self.bigram_dim}
-            sizes |= {"previous-bigram": self.bigram_dim, "shape": self.shape_dim}
-        else:
-            sizes = {"word": self.word_dim, "shape": self.shape_dim}
-            sizes |= dict.fromkeys(["prefix3", "suffix3"], self.affix_dim)
-        return {name: size for name, size in sizes.items() if size}
+    def embedded(self, unit: Unit) -> dict[str, int]:
+        """The attributes that have an embedding, with its size."""
+        bigrams = _BIGRAMS if unit == "character" and self.bigram_dim else []
+        return (
+            {"word": self.word_dim}
+            | dict.fromkeys(bigrams, self.bigram_dim)
+            | ({"shape": self.shape_dim} if self.shape_dim else {})
+        )
+
+    def windowed(self, unit: Unit) -> list[str]:
+        return [] if self.window is None else FeatureConfig().attributes(unit)
+
+    def attributes(self, unit: Unit) -> list[str]:
+        return list(dict.fromkeys([*self.embedded(unit), *self.windowed(unit)]))
 
     def spells(self, unit: Unit) -> bool:
-        """Whether the model reads each token's characters."""
-        return unit == "word"
+        return unit == "word" and self.characters != "none"
+
+    @property
+    def chained(self) -> bool:
+        return self.output == "crf"
+
+    @property
+    def pretrained(self) -> Pretrained:
+        return self
+
+
+class FeatureConfig(ModelConfig):
+    """A weight for each tag and each word, shape and affix in a window."""
+
+    kind: Literal["feature-crf"] = "feature-crf"
+    window: Window = 2
+    """How many tokens on each side of a token are its features."""
+    l2: NonNegative = 0.1
+    """The loss over the whole training set gains this times the squared feature weights."""
+
+    def attributes(self, unit: Unit) -> list[str]:
+        return ["word", "shape", *(_AFFIXES if unit == "word" else _BIGRAMS[:1])]
+
+
+class HmmConfig(ModelConfig):
+    """A hidden Markov model."""
+
+    counted: ClassVar[bool] = True
+
+    kind: Literal["hmm"] = "hmm"
+    smoothing: Positive = 0.001
+    """Added to every count."""
+
+    def attributes(self, unit: Unit) -> list[str]:
+        return ["token", "shape"]
+
+
+def _with_kind(value: Any) -> Any:
+    if isinstance(value, dict):
+        return value | {"kind": str(value.get("kind", "neural")).strip().lower()}
+    return value
+
+
+KINDS = NeuralConfig, FeatureConfig, HmmConfig
+AnyModel = Annotated[
+    NeuralConfig | FeatureConfig | HmmConfig,
+    Field(discriminator="kind"),
+    BeforeValidator(_with_kind),
+]

@@ -3,28 +3,21 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
-from nertagger.config.models import ModelConfig
+from nertagger.config.models import AnyModel, NeuralConfig
 from nertagger.config.section import (
     ANY_CASE,
+    LISTED,
     NUMBER,
     Count,
     Fraction,
+    Location,
+    Name,
     NonNegative,
     Positive,
     Section,
 )
-
-
-def _usable_path(path: Path) -> Path:
-    if "\0" in str(path):
-        raise ValueError("a path cannot hold a NUL character")
-    return path.expanduser()
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
 
 
 def _split_at_commas(value: Any) -> Any:
@@ -34,8 +27,7 @@ def _split_at_commas(value: Any) -> Any:
 Format = Literal[
     "auto", "columns", "tokens", "records", "doccano", "label-studio", "prodigy", "cluener", "brat"
 ]
-Location = Annotated[Path, AfterValidator(_usable_path)]
-Files = Annotated[list[Location], Field(min_length=1), BeforeValidator(_listed)]
+Files = Annotated[list[Location], Field(min_length=1), LISTED]
 
 
 class ReadingOptions(Section):
@@ -63,23 +55,68 @@ class DataConfig(ReadingOptions):
     """The data on which the best model is scored once, at the end."""
     holdout: Annotated[Fraction, Field(gt=0)] = 0.1
     """The share of `train` that is held out when there is no `dev`."""
+    unlabelled: Annotated[Literal["outside", "unknown"], ANY_CASE] = "outside"
+    """What the tokens of `train` that lie in no entity are. Choose `unknown` if only some entities
+    are labelled, as with a dictionary."""
+    labelled_share: Annotated[Fraction, Field(gt=0)] = 0.5
+    """With `unknown`, about what share of the entities is labelled. The lower, the more the model
+    may tag."""
 
 
 class TrainingConfig(Section):
+    start_from: Location | None = None
+    """A model to carry on from, with new words and types. It decides the `model` keys."""
     epochs: Count | None = None
     """Passes over the data. By default, more for a small corpus than for a large one."""
+    patience: Count | None = 15
+    """Stop after this many epochs without a better dev F1. `null` turns early stopping off."""
     batch_size: Count = 32
-    """Sentences in one update."""
+    """Sentences in one update, over all processes."""
+    accumulation: Count = 1
+    """Work through each batch in this many parts, to save memory."""
     learning_rate: Positive = 3e-3
     """Adam's peak learning rate. It rises over the warm-up, then falls in a line to zero."""
+    transformer_learning_rate: Positive = 3e-5
+    """The same for a transformer that is fine-tuned."""
     warmup: Fraction = 0.05
     """The share of all updates over which the learning rate rises."""
     clip: Positive | None = 5.0
     """The largest norm of the gradient, embedding tables aside. `null` turns clipping off."""
-    word_dropout: NonNegative = 0.5
-    """A word seen n times is replaced by the unknown word with probability this / (this + n)."""
-    patience: Count | None = 15
-    """Stop after this many epochs without a better dev F1. `null` turns early stopping off."""
+    word_dropout: Fraction = 0.1
+    """How often a word, or another attribute, is replaced by the unknown one."""
+    rare_dropout: NonNegative = 1.0
+    """One that was seen n times is also replaced with probability this / (this + n)."""
+    swap: Fraction = 0.2
+    """How often, in each epoch, an entity is swapped for another of its type."""
+    recase: Fraction = 0.05
+    """How often, in each epoch, a sentence is put in capitals."""
+    margin: NonNegative = 2.0
+    """The gold tag has to beat each other tag by this much."""
+    miss_margin: NonNegative = 0.0
+    """Inside an entity, it has to beat O by this much more. That trades precision for recall."""
+    bf16: bool = True
+    """On a GPU, run the emitter in bf16. The CRF stays in full precision."""
+    tensorboard: bool = False
+    """Also write the log to `tensorboard/` in the run folder."""
+    average: float = 0
+    table_rate: float = 1
+    window_rate: float = 1
+    decay: float = 0
+
+
+class DistillationConfig(Section):
+    teacher: Name
+    """A nertagger model, or a Hugging Face token classifier by name or folder."""
+    text: Annotated[list[Location], LISTED] = Field(default_factory=list)
+    """Files of raw text, a document a line, for the teacher to label."""
+    tokenized: Annotated[list[Location], LISTED] = Field(default_factory=list)
+    """More text, in any format of labelled data. Its labels are ignored."""
+    copies: Annotated[int, Field(ge=0, le=100), NUMBER] = 2
+    """How many altered copies of the training set the teacher labels too."""
+    per_epoch: Positive = 1.0
+    """How many of the teacher's sentences an epoch has for each gold one."""
+    temperature: Positive = 1.0
+    """Above 1, softens the teacher's probabilities."""
 
 
 class Config(Section):
@@ -91,6 +128,9 @@ class Config(Section):
     """`auto`, `cpu`, `cuda` or `cuda:N`. `auto` takes CUDA where there is one."""
     threads: Annotated[Count, Field(le=1024)] | None = None
     """CPU threads. By default, torch's own choice."""
+    cache: Location = Path("runs/.cache")
+    """Where what a transformer or teacher has computed is kept for later runs."""
     data: DataConfig
-    model: ModelConfig = ModelConfig()
+    model: AnyModel = NeuralConfig()
     training: TrainingConfig = TrainingConfig()
+    distillation: DistillationConfig | None = None

@@ -29,6 +29,11 @@ class TagSet:
         self.names = ["O", *(f"{prefix}-{label}" for label in self.types for prefix in prefixes)]
         self.tags = [_parse(name) for name in self.names]
         self.continues = np.array([[continues(a, b) for b in self.tags] for a in self.tags])
+        self.labels = np.array([tag.label for tag in self.tags], object)
+        self.alike = self.labels[:, None] == self.labels
+        self._well_formed = np.array(
+            [[well_formed(a, b, scheme) for b in self.tags] for a in self.tags]
+        )
         self._numbers = {name: number for number, name in enumerate(self.names)}
 
     def __len__(self) -> int:
@@ -47,9 +52,8 @@ class TagSet:
 
     def ill_formed(self, tags: Integers, lengths: Integers) -> int:
         """How many of those entities the scheme would not have written so."""
-        firsts, lasts = (tags[index].tolist() for index in self.entities(tags, lengths))
-        pairs = zip(firsts, lasts, strict=True)
-        return sum(not well_formed(self.tags[a], self.tags[b], self.scheme) for a, b in pairs)
+        firsts, lasts = self.entities(tags, lengths)
+        return len(firsts) - int(self._well_formed[tags[firsts], tags[lasts]].sum())
 
 
 def allowed_transitions(tags: Sequence[str], scheme: str = "bio") -> NDArray[np.bool_]:

@@ -37,6 +37,7 @@ def _affix(part: slice, token: str) -> str:
 
 # Attributes of the token alone, which are worked out once for each distinct token.
 OF_TOKEN: dict[str, Callable[[str], str]] = {
+    "token": str,
     "word": word,
     "shape": shape,
     **{f"prefix{n}": partial(_affix, slice(n)) for n in range(1, 5)},

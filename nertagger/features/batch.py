@@ -1,7 +1,9 @@
 """Sentences as arrays, without padding, and their grouping into batches."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,38 +11,62 @@ from numpy.typing import NDArray
 Integers = NDArray[np.int64]
 
 
+@dataclass(frozen=True)
+class Ragged:
+    """Lists of numbers, one after another. None is empty."""
+
+    lengths: Integers
+    values: Integers
+
+    @classmethod
+    def of(cls, lists: Iterable[Sequence[int]]) -> "Ragged":
+        lists = list(lists)
+        return cls(
+            *(np.fromiter(n, np.int64) for n in (map(len, lists), chain.from_iterable(lists)))
+        )
+
+    @cached_property
+    def starts(self) -> Integers:
+        return self.lengths.cumsum() - self.lengths
+
+    def take(self, lists: Integers) -> "Ragged":
+        lengths = self.lengths[lists]
+        return Ragged(lengths, self.values[ranges(self.starts[lists], lengths)])
+
+
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """Any number of sentences. The axis `token` runs over them all, one after another.
-
-    Spellings are kept once for each distinct token, a `form`, so that they are encoded once.
-    """
+    """Any number of sentences. The axis `token` runs over them all, one after another."""
 
     lengths: Integers  # [sentence], each at least 1
     attributes: Integers  # [attribute, token]
-    forms: Integers  # [token]
-    form_lengths: Integers  # [form]: how many characters each has, at least 1
-    characters: Integers  # [character]: the forms' spellings, one after another
+    forms: Integers  # [token]: its number among the distinct tokens
+    parts: dict[str, Ragged]  # each form's characters, rows of static vectors, or subwords
+
+    def numbers(self, attributes: Sequence[int]) -> Integers:
+        """The forms, and under them those attributes."""
+        return np.vstack([self.forms, self.attributes[attributes]])
 
 
 class Dataset:
     """Cuts small batches out of a large one, in time that depends on the small one's size."""
 
     def __init__(self, whole: Batch) -> None:
-        self.whole = whole
-        self._first_tokens = whole.lengths.cumsum() - whole.lengths
-        self._first_characters = whole.form_lengths.cumsum() - whole.form_lengths
+        self.whole, self._starts = whole, whole.lengths.cumsum() - whole.lengths
 
     def batch(self, sentences: Integers) -> tuple[Batch, Integers]:
         """Those sentences, and the index of each of their tokens in the whole."""
         whole = self.whole
         lengths = whole.lengths[sentences]
-        tokens = ranges(self._first_tokens[sentences], lengths)
+        tokens = ranges(self._starts[sentences], lengths)
         distinct, forms = np.unique(whole.forms[tokens], return_inverse=True)
-        form_lengths = whole.form_lengths[distinct]
-        characters = whole.characters[ranges(self._first_characters[distinct], form_lengths)]
-        attributes = whole.attributes.take(tokens, 1)
-        return Batch(lengths, attributes, forms, form_lengths, characters), tokens
+        parts = {name: part.take(distinct) for name, part in whole.parts.items()}
+        return Batch(lengths, whole.attributes.take(tokens, 1), forms, parts), tokens
+
+
+def positions(lengths: Integers) -> Integers:
+    """Each item's position in its own sequence."""
+    return ranges(np.zeros_like(lengths), lengths)
 
 
 def ranges(starts: Integers, lengths: Integers) -> Integers:

@@ -1,67 +1,108 @@
 """From tokens to a `Batch`."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import accumulate, chain, pairwise
 
 import numpy as np
 
 from nertagger.features.attributes import OF_SENTENCE, OF_TOKEN, word
-from nertagger.features.batch import Batch
+from nertagger.features.batch import Batch, Ragged
+from nertagger.features.gazetteer import Gazetteer
+from nertagger.features.lexicon import Lexicon
+from nertagger.features.subwords import Subwords
 from nertagger.features.vocabulary import Vocabulary
 
 # A longer token is spelt by this many characters from each of its ends.
 SPELT_FROM_EACH_END = 12
 
+Sentences = Sequence[Sequence[str]]
+# [column, sentence, token]
+Columns = Sequence[Sentences]
+
 
 @dataclass(frozen=True)
 class Featurizer:
-    vocabularies: dict[str, Vocabulary]
-    """For each attribute, in the order of a batch's rows."""
-    alphabet: Vocabulary | None
-    """None for a model that reads no spellings."""
+    vocabularies: dict[str, Vocabulary] = field(default_factory=dict)
+    """For each attribute, in the order of a batch's rows. Beside those of `attributes.py`, there
+    may be `column0`, `column1`, ... and each of the `gazetteers`."""
+    alphabet: Vocabulary | None = None
+    gazetteers: dict[str, Gazetteer] = field(default_factory=dict)
+    lexicons: dict[str, Lexicon] = field(default_factory=dict)
+    subwords: Subwords | None = None
 
     @classmethod
-    def fit(
-        cls, sentences: Sequence[Sequence[str]], attributes: Iterable[str], spells: bool
+    def empty(
+        cls, attributes: Iterable[str], spells: bool, columns: int, gazetteers: Sequence[Gazetteer]
     ) -> "Featurizer":
-        text = _Text(sentences)
-        vocabularies = {name: Vocabulary.of(text.values(name)) for name in attributes}
-        alphabet = Vocabulary.of("".join(map(_spelling, text.distinct))) if spells else None
-        return cls(vocabularies, alphabet)
+        named = {f"gazetteer{number}": known for number, known in enumerate(gazetteers)}
+        names = *attributes, *(f"column{number}" for number in range(columns)), *named
+        return cls(
+            {name: Vocabulary([]) for name in names}, Vocabulary([]) if spells else None, named
+        )
 
-    def encode(self, sentences: Sequence[Sequence[str]]) -> Batch:
-        text = _Text(sentences)
+    @property
+    def extras(self) -> list[str]:
+        """The attributes that come from columns and gazetteers."""
+        return [name for name in self.vocabularies if name not in OF_TOKEN | OF_SENTENCE]
+
+    def rows(self, attributes: Iterable[str]) -> list[int]:
+        return list(map(list(self.vocabularies).index, attributes))
+
+    def learn(self, sentences: Sentences, columns: Columns = ()) -> "Featurizer":
+        """One that also knows the values in these sentences. Known values keep their numbers."""
+        text = _Text(sentences, columns, self.gazetteers)
+        vocabularies = {n: known.plus(text.values(n)) for n, known in self.vocabularies.items()}
+        alphabet = self.alphabet and self.alphabet.plus("".join(map(_spelling, text.distinct)))
+        return replace(self, vocabularies=vocabularies, alphabet=alphabet)
+
+    def encode(self, sentences: Sentences, columns: Columns = ()) -> Batch:
+        text = _Text(sentences, columns, self.gazetteers)
         attributes = np.empty((len(self.vocabularies), len(text.forms)), np.int64)
         for row, (name, vocabulary) in zip(attributes, self.vocabularies.items(), strict=True):
             numbers = vocabulary.number(text.values(name))
             row[:] = numbers[text.forms] if name in OF_TOKEN else numbers
-        lengths = np.array(text.lengths, np.int64)
-        if self.alphabet is None:
-            one = np.ones(1, np.int64)
-            return Batch(lengths, attributes, np.zeros_like(text.forms), one, one)
-        spellings = list(map(_spelling, text.distinct))
-        form_lengths = np.fromiter(map(len, spellings), np.int64)
-        characters = self.alphabet.number("".join(spellings))
-        return Batch(lengths, attributes, text.forms, form_lengths, characters)
+
+        parts = {
+            name: Ragged.of(map(known.rows, text.distinct)) for name, known in self.lexicons.items()
+        }
+        if self.alphabet is not None:
+            spellings = list(map(_spelling, text.distinct))
+            lengths = np.fromiter(map(len, spellings), np.int64)
+            parts["characters"] = Ragged(lengths, self.alphabet.number("".join(spellings)))
+        if self.subwords is not None:
+            parts["subwords"] = Ragged.of(map(self.subwords.pieces, text.distinct))
+        return Batch(np.array(text.lengths, np.int64), attributes, text.forms, parts)
 
 
 class _Text:
     """Sentences, as their distinct tokens and each token's number among those."""
 
-    def __init__(self, sentences: Sequence[Sequence[str]]) -> None:
+    def __init__(
+        self, sentences: Sentences, columns: Columns, gazetteers: dict[str, Gazetteer]
+    ) -> None:
         tokens = list(chain.from_iterable(sentences))
         self.lengths = list(map(len, sentences))
         self.distinct = list(dict.fromkeys(tokens))
         self.forms = Vocabulary(self.distinct).number(tokens) - 1
+        self._columns = {f"column{number}": cells for number, cells in enumerate(columns)}
+        self._of_sentence: dict[str, Callable[[Sequence[str]], list[str]]] = OF_SENTENCE | {
+            name: gazetteer.roles for name, gazetteer in gazetteers.items()
+        }
 
     def values(self, attribute: str) -> Iterator[str]:
-        """One for each distinct token, or for each token if the attribute needs its sentence."""
+        """One for each distinct token, or for each token if the attribute is not the token's own."""
         if attribute in OF_TOKEN:
             return map(OF_TOKEN[attribute], self.distinct)
+        if attribute in self._columns:
+            return chain.from_iterable(self._columns[attribute])
+        return chain.from_iterable(map(self._of_sentence[attribute], self._words))
+
+    @cached_property
+    def _words(self) -> Sentences:
         words = np.array(list(map(word, self.distinct)), object)[self.forms].tolist()
-        bounds = pairwise(accumulate(self.lengths, initial=0))
-        return chain.from_iterable(OF_SENTENCE[attribute](words[a:b]) for a, b in bounds)
+        return [words[a:b] for a, b in pairwise(accumulate(self.lengths, initial=0))]
 
 
 def _spelling(token: str) -> str:

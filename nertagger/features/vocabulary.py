@@ -17,10 +17,10 @@ class Vocabulary:
         self.entries = list(entries)
         self._numbers = {entry: number for number, entry in enumerate(self.entries, 1)}
 
-    @classmethod
-    def of(cls, values: Iterable[str]) -> "Vocabulary":
-        """The distinct values, commonest first."""
-        return cls(value for value, _ in Counter(values).most_common())
+    def plus(self, values: Iterable[str]) -> "Vocabulary":
+        """These entries, and after them any new values, commonest first."""
+        counts = Counter(value for value in values if value not in self._numbers)
+        return Vocabulary([*self.entries, *(value for value, _ in counts.most_common())])
 
     def __len__(self) -> int:
         return len(self.entries) + 1

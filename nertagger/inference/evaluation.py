@@ -1,4 +1,4 @@
-"""Scoring a tagger by what `predict` gives, so that a score is what a user will get."""
+"""Scoring a model by what `predict` gives, so that a score is what a user will get."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,25 +9,48 @@ from nertagger.corpus.converting import column_lines
 from nertagger.corpus.reading import read_corpus
 from nertagger.corpus.sentence import Example, Sentence, Span
 from nertagger.errors import UserError
-from nertagger.inference.tagger import Tagger
+from nertagger.inference.engine import Engine, Entity, Text
 from nertagger.scoring.scores import Scores, judged, score
 
 
-def evaluate(tagger: Tagger, examples: Sequence[Example]) -> Scores:
-    predicted = list(map(judged, _spans(tagger, examples), examples))
-    return score([example.spans for example in examples], predicted)
+def read_for(
+    engine: Engine, path: Path, options: ReadingOptions, labelled: bool = True
+) -> list[Example]:
+    """The examples of a file or folder, with the columns that the model reads."""
+    corpus = read_corpus([path], options, inputs=engine.blueprint.config.columns, labelled=labelled)
+    corpus.findings.log()
+    return corpus.examples
 
 
-def tagged_columns(tagger: Tagger, path: Path, options: ReadingOptions) -> Iterator[str]:
-    """The lines of a column file with the tokens of `path` and the tagger's tags."""
-    examples = read_corpus([path], options, labelled=False).examples
+def text_of(example: Example) -> Text:
+    return Text(example.content, example.columns if isinstance(example, Sentence) else ())
+
+
+def predictions(engine: Engine, examples: Sequence[Example]) -> tuple[list[list[Entity]], int]:
+    """The entities that can be judged in each example, and how many had ill-formed tags."""
+    found, ill_formed = engine.tag(list(map(text_of, examples)))
+    return list(map(judged, found, examples)), ill_formed
+
+
+def spans_of(entities: Sequence[Entity]) -> list[Span]:
+    return [Span(entity.start, entity.end, entity.label) for entity in entities]
+
+
+def evaluate(engine: Engine, examples: Sequence[Example]) -> Scores:
+    found, ill_formed = predictions(engine, examples)
+    scores = score([example.spans for example in examples], list(map(spans_of, found)))
+    return scores | {"ill_formed": ill_formed}
+
+
+def tagged_columns(
+    engine: Engine, path: Path, options: ReadingOptions, least: float
+) -> Iterator[str]:
+    """The lines of a column file with the tokens of `path`, and the entities of `least` confidence."""
+    examples = read_for(engine, path, options, labelled=False)
     sentences = [example for example in examples if isinstance(example, Sentence)]
     if len(sentences) < len(examples):
         raise UserError(f"{path}: holds raw text, not tokens. Leave out --tokenized.")
-    pairs = zip(sentences, _spans(tagger, sentences), strict=True)
+    found, _ = engine.tag(list(map(text_of, sentences)))
+    spans = (spans_of([e for e in entities if e.confidence >= least]) for entities in found)
+    pairs = zip(sentences, spans, strict=True)
     return column_lines(replace(s, spans=tuple(spans), unknown=()) for s, spans in pairs)
-
-
-def _spans(tagger: Tagger, examples: Sequence[Example]) -> list[list[Span]]:
-    found = tagger.predict(example.content for example in examples)
-    return [[Span(e.start, e.end, e.label) for e in entities] for entities in found]

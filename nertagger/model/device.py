@@ -2,7 +2,9 @@
 
 import re
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from nertagger.errors import UserError, quote
 
@@ -20,3 +22,16 @@ def choose_device(name: str) -> torch.device:
     if index >= count:
         raise UserError(f"device {name} is not available: the last GPU is cuda:{count - 1}.")
     return torch.device("cuda", index)
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether bf16 is faster than fp32 here. Where it is only emulated, it is slower."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def send(array: np.ndarray, beside: Tensor) -> Tensor:
+    """The array on that tensor's device. From pinned memory, a copy to a GPU waits for nothing."""
+    tensor = torch.from_numpy(array)
+    return tensor if beside.is_cpu else tensor.pin_memory().to(beside.device, non_blocking=True)

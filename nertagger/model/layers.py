@@ -5,85 +5,129 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from nertagger.features.batch import Integers, ranges
+from nertagger.features.batch import Integers, Ragged, positions
+from nertagger.model.device import send
 
-
-def indices(array: np.ndarray, beside: Tensor) -> Tensor:
-    return torch.from_numpy(array).to(beside.device, non_blocking=True)
+CELLS = {"lstm": nn.LSTM, "gru": nn.GRU, "rnn": nn.RNN}
 
 
 class Dropout(nn.Module):
-    """Dropout from a byte of randomness a value; torch's own costs a CPU more than the LSTM."""
+    """Locked dropout: all tokens of a sentence lose the same features."""
 
-    def __init__(self, rate: float) -> None:
+    def __init__(self, rate: float, locked=True) -> None:
         super().__init__()
-        self.rate = rate
+        self.rate, self.locked = rate, locked
 
-    def forward(self, values: Tensor) -> Tensor:
+    def forward(self, values: Tensor, lengths: Integers) -> Tensor:
         if not self.training or not self.rate:
             return values
-        if not values.is_cpu:
+        if not self.locked:
             return functional.dropout(values, self.rate)
-        words = torch.empty(-(-values.numel() // 8), dtype=torch.int64).random_(-(2**63), None)
-        dropped = min(round(256 * self.rate), 255)
-        kept = words.numpy().view(np.uint8)[: values.numel()] >= dropped
-        mask = np.multiply(kept, np.float32(256 / (256 - dropped)))
-        return values * torch.from_numpy(mask).view(values.shape)
+        masks = (values.new_empty(len(lengths), values.shape[1]).uniform_() >= self.rate) / (
+            1 - self.rate
+        )
+        sentences = np.arange(len(lengths)).repeat(lengths)
+        return values * masks.index_select(0, send(sentences, values))
 
 
 class Recurrent(nn.Module):
-    """One bidirectional LSTM layer.
+    """One recurrent layer, in one direction or both.
 
-    It is two one-way layers on padded input, the second of which reads each sequence reversed
+    Both is two one-way layers on padded input, the second of which reads each sequence reversed
     within its own length. Padding then always comes last and cannot reach a real token, and torch
     takes its fused path, which is several times as fast as the one for packed sequences.
     """
 
-    def __init__(self, input_size: int, hidden_size: int) -> None:
+    def __init__(
+        self, input_size: int, hidden_size: int, cell: str = "lstm", both: bool = True
+    ) -> None:
         super().__init__()
-        self.directions = nn.ModuleList(nn.LSTM(input_size, hidden_size) for _ in range(2))
-        self.output_size = 2 * hidden_size
+        self.directions = nn.ModuleList(
+            CELLS[cell](input_size, hidden_size) for _ in range(1 + both)
+        )
+        self.output_size = hidden_size * len(self.directions)
 
     def forward(self, inputs: Tensor, lengths: Integers) -> Tensor:
         count, longest = len(lengths), int(lengths.max())
-        sequence = np.arange(count).repeat(lengths)
-        forwards = ranges(np.zeros_like(lengths), lengths)
-        backwards = lengths[sequence] - 1 - forwards
+        sequence, forwards = np.arange(count).repeat(lengths), positions(lengths)
+        times = np.stack([forwards, lengths[sequence] - 1 - forwards])
         outputs = []
-        for cell, time in zip(self.directions, (forwards, backwards), strict=False):
-            slots = indices(time * count + sequence, inputs)
-            padded = inputs.new_zeros(longest * count, inputs.shape[1]).index_copy_(
-                0, slots, inputs
-            )
-            states, _ = cell(padded.view(longest, count, -1))
+        for cell, slots in zip(
+            self.directions, send(times * count + sequence, inputs), strict=False
+        ):
+            padded = inputs.new_zeros(longest * count, inputs.shape[1])
+            states, _ = cell(padded.index_copy_(0, slots, inputs).view(longest, count, -1))
             outputs.append(states.flatten(0, 1).index_select(0, slots))
         return torch.cat(outputs, 1)
 
 
 class CharacterCNN(nn.Module):
-    """Filters over each character and its two neighbours, then each filter's maximum in a word."""
+    """Filters over each character and its neighbours, then each filter's maximum in a word."""
 
-    def __init__(self, alphabet_size: int, embedding_size: int, filters: int) -> None:
+    def __init__(self, alphabet_size: int, embedding_size: int, filters: int, width: int) -> None:
         super().__init__()
-        self.edge = alphabet_size  # Stands beyond both ends of a word.
+        # Row 0 stands beyond both ends of a word, and character n has row n + 1.
         self.embedding = nn.Embedding(alphabet_size + 1, embedding_size)
-        self.filters = nn.Linear(3 * embedding_size, filters)
+        self.filters = nn.Linear(width * embedding_size, filters)
+        self.width, self.output_size = width, filters
 
-    def forward(self, characters: Integers, lengths: Integers) -> Tensor:
-        """[word, filter], from the characters of all words, one word after another."""
-        ends = lengths.cumsum()
-        windows = np.empty((len(characters), 3), np.int64)
-        windows[1:, 0], windows[:, 1], windows[:-1, 2] = characters[:-1], characters, characters[1:]
-        windows[ends - lengths, 0] = windows[ends - 1, 2] = self.edge
+    def forward(self, words: Ragged) -> Tensor:
+        """[word, filter]"""
         table = self.embedding.weight
-        embedded = table.index_select(0, indices(windows.reshape(-1), table))
-        responses = self.filters(embedded.view(len(characters), -1))
+        windows = np.append(words.values + 1, 0)[neighbours(words.lengths, self.width)]
+        embedded = table.index_select(0, send(windows.reshape(-1), table))
+        responses = self.filters(embedded.view(len(windows), -1)).float()
         if responses.is_cpu:
             from nertagger.model.pooling import find_maxima
 
-            winners = find_maxima(responses.numpy(force=True), lengths)
+            winners = find_maxima(responses.numpy(force=True), words.lengths)
             return responses.gather(0, torch.from_numpy(winners))
-        every = torch.arange(len(characters), device=table.device)
-        return functional.embedding_bag(
-            every, responses, indices(ends - lengths, table), mode="max"
+        owners = send(np.arange(len(words.lengths)).repeat(words.lengths), table)
+        pooled = responses.new_full((len(words.lengths), self.output_size), -torch.inf)
+        return pooled.scatter_reduce(0, owners.unsqueeze(1).expand_as(responses), responses, "amax")
+
+
+class CharacterLSTM(nn.Module):
+    """The last states of two LSTMs that read a word from either end."""
+
+    def __init__(self, alphabet_size: int, embedding_size: int, output_size: int) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(alphabet_size, embedding_size)
+        self.recurrent = Recurrent(embedding_size, -(-output_size // 2))
+        self.output_size = self.recurrent.output_size
+
+    def forward(self, words: Ragged) -> Tensor:
+        embedded = self.embedding(send(words.values, self.embedding.weight))
+        forwards, backwards = self.recurrent(embedded, words.lengths).chunk(2, 1)
+        firsts, lasts = send(np.stack([words.starts, words.starts + words.lengths - 1]), embedded)
+        return torch.cat([forwards.index_select(0, lasts), backwards.index_select(0, firsts)], 1)
+
+
+class StaticVectors(nn.Module):
+    """A frozen table. A word's vector is the mean of its rows."""
+
+    table: Tensor
+
+    def __init__(self, rows: int, size: int) -> None:
+        super().__init__()
+        self.register_buffer("table", torch.zeros(rows, size, dtype=torch.float16))
+        self.output_size = size
+
+    def forward(self, words: Ragged) -> Tensor:
+        return means(
+            self.table.index_select(0, send(words.values, self.table)).float(), words.lengths
         )
+
+
+def means(values: Tensor, lengths: Integers) -> Tensor:
+    """The mean of each group of rows."""
+    owners = send(np.arange(len(lengths)).repeat(lengths), values)
+    sums = values.new_zeros(len(lengths), values.shape[1]).index_add_(0, owners, values)
+    return sums / send(lengths, values).unsqueeze(1)
+
+
+def neighbours(lengths: Integers, width: int) -> Integers:
+    """[item, width]: the items around each one, and -1 beyond the ends of its sequence."""
+    places, offsets = positions(lengths)[:, None], np.arange(width) - (width - 1) // 2
+    inside = (places >= -offsets) & (places < lengths.repeat(lengths)[:, None] - offsets)
+    return np.where(inside, np.arange(len(places))[:, None] + offsets, -1)

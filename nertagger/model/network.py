@@ -1,5 +1,8 @@
 """A whole model: an emitter followed by a chain."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -7,39 +10,70 @@ from torch import Tensor, nn
 from nertagger.bundle.blueprint import Blueprint
 from nertagger.bundle.tensors import Arrays
 from nertagger.corpus.tagset import allowed_transitions
-from nertagger.crf.kernel import kernel_for, log_likelihood
+from nertagger.crf.kernel import kernel_for, posterior_of
 from nertagger.crf.layer import CRF, transitions_of
-from nertagger.crf.scores import Scores
+from nertagger.crf.posterior import Floats, Posterior
+from nertagger.crf.scores import Scores, Transitions
 from nertagger.features.batch import Batch, Integers
+from nertagger.model.emitter import Emitter
+from nertagger.model.features import FeatureEmitter
+from nertagger.model.hmm import HmmEmitter
 from nertagger.model.neural import NeuralEmitter
+
+EMITTERS: dict[str, Callable[[Blueprint, Any], Emitter]] = {
+    "neural": NeuralEmitter,
+    "feature-crf": FeatureEmitter,
+    "hmm": HmmEmitter,
+}
 
 
 class Network(nn.Module):
+    temperature: Tensor
+    """Divides every score before it becomes a confidence."""
+
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         config, tagset = blueprint.config, blueprint.tagset
-        self.emitter = NeuralEmitter(blueprint)
-        allowed = allowed_transitions(tagset.names, tagset.scheme) if config.constraints else None
+        self.emitter = EMITTERS[config.kind](blueprint, config)
+        constrained = config.constraints and config.chained
+        allowed = allowed_transitions(tagset.names, tagset.scheme) if constrained else None
         self.crf = CRF(len(tagset), allowed=allowed)
+        # With every transition at zero, the tokens are independent and the CRF is a softmax.
+        if config.counted or not config.chained:
+            for weight in self.crf.requires_grad_(False).parameters():
+                weight.zero_()
+        self.register_buffer("temperature", torch.ones(()))
 
-    def forward(self, batch: Batch, tags: Integers) -> Tensor:
-        """The negative log likelihood of `tags` [token], summed over the sentences."""
-        return -log_likelihood(self._scores(batch), tags).sum()
+    def forward(self, batch: Batch) -> Scores:
+        emissions = self.emitter(batch)
+        return Scores(emissions, np.arange(len(emissions)), batch.lengths, transitions_of(self.crf))
 
     @torch.inference_mode()
-    def decode(self, batch: Batch) -> Integers:
-        """[token]: the best tags."""
-        return kernel_for(self._scores(batch)).viterbi().numpy(force=True)
+    def decode(self, batch: Batch) -> tuple[Integers, Posterior]:
+        """The best tags [token], and the calibrated distribution over all paths."""
+        return self.read(self(batch))
+
+    def read(self, scores: Scores) -> tuple[Integers, Posterior]:
+        tags = kernel_for(scores).viterbi()
+        *weights, forbidden = scores.transitions
+        start, between, end = (weight / self.temperature for weight in weights)
+        tempered = scores._replace(
+            emissions=scores.emissions / self.temperature,
+            transitions=Transitions(start, between, end, forbidden),
+        )
+        return tags.numpy(force=True), posterior_of(kernel_for(tempered), tempered)
+
+    @torch.inference_mode()
+    def log_partition(self, batch: Batch) -> Floats:
+        """[sentence]"""
+        return -kernel_for(self(batch)).forward(None).numpy(force=True)
 
     def weights(self) -> Arrays:
         return {name: tensor.numpy(force=True) for name, tensor in self.state_dict().items()}
 
-    def load_weights(self, weights: Arrays) -> None:
-        self.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
-
-    def _scores(self, batch: Batch) -> Scores:
-        emissions = self.emitter(batch)
-        return Scores(emissions, np.arange(len(emissions)), batch.lengths, transitions_of(self.crf))
+    def load_weights(self, weights: Arrays, strict: bool = True) -> None:
+        tensors = {name: torch.from_numpy(array) for name, array in weights.items()}
+        self.load_state_dict(tensors, strict)
 
 
 def load_network(blueprint: Blueprint, weights: Arrays, device: torch.device) -> Network:

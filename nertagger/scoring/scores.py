@@ -1,13 +1,23 @@
 """Precision, recall and F1 over entities, by seqeval."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from nertagger.corpus.schemes import write_tags
 from nertagger.corpus.sentence import Example, Sentence, Span
 
 Scores = dict[str, Any]
 _NOTHING = {"precision": 0.0, "recall": 0.0, "f1-score": 0.0, "support": 0}
+
+
+class _Located(Protocol):
+    @property
+    def start(self) -> int: ...
+    @property
+    def end(self) -> int: ...
+
+
+S = TypeVar("S", bound=_Located)
 
 
 def score(gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]]) -> Scores:
@@ -26,10 +36,10 @@ def score(gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]]) -
     }
 
 
-def judged(predicted: Sequence[Span], gold: Example) -> Sequence[Span]:
+def judged(predicted: Sequence[S], gold: Example) -> list[S]:
     """The predictions that can be right or wrong: none that touch a token of unknown label."""
     if not isinstance(gold, Sentence) or not gold.unknown:
-        return predicted
+        return list(predicted)
     unknown = {*gold.unknown}
     return [span for span in predicted if unknown.isdisjoint(range(span.start, span.end))]
 

@@ -20,7 +20,7 @@ from nertagger.files import remove, replacing, to_json, write_file
 
 _LOCK = ".lock"
 # In the order of removal: without its checkpoint, what is left of a run can never be resumed.
-_CONTENTS = ("last", "best", "scores.json", "metrics.jsonl", "config.yaml")
+_CONTENTS = ("last", "best", "scores.json", "metrics.jsonl", "tensorboard", "config.yaml")
 
 
 @dataclass
@@ -30,7 +30,7 @@ class Progress:
     settings: dict[str, Any]
     """The config keys that shape the weights."""
     data: dict[str, str]
-    """A checksum of each split."""
+    """A checksum of each input."""
     epochs: int
     history: list[dict[str, Any]] = field(default_factory=list)
     format_version: int = FORMAT_VERSION

@@ -1,78 +1,100 @@
 """Updating the weights: Adam, its schedule, and clipping."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nertagger.bundle.tensors import Arrays
 from nertagger.config.schema import TrainingConfig
 
 _BETAS, _EPSILON = (0.9, 0.999), 1e-8
 
 
-def learning_rate(config: TrainingConfig, step: int, steps: int) -> float:
-    """The rate of update number `step`, from 0, in a run of `steps`: up in a line, then down."""
-    warmup = config.warmup * steps
-    return config.learning_rate * min(
-        (step + 1) / max(warmup, 1), (steps - step) / (steps - warmup), 1
-    )
+def schedule(warmup: float, step: int, steps: int) -> float:
+    """From 0 to 1, for update number `step` from 0 in a run of `steps`: up in a line, then down."""
+    rising = warmup * steps
+    return min((step + 1) / max(rising, 1), (steps - step) / (steps - rising), 1)
 
 
 class Adam:
-    """Adam that touches only those rows of an embedding table that a batch has used.
+    """Adam that touches only those rows of a sparse embedding table that a batch has used.
 
-    A dense update of the tables would take longer than the rest of a step. torch's SparseAdam
-    avoids that too, but in many small operations; here rows and dense weights share one fused call.
+    On a CPU a dense update of the tables would take longer than the rest of a step. On a GPU it is
+    sparse gradients that are slow, and NCCL cannot add them up, so there a table is updated whole
+    and its unused rows are put back. The result is the same.
     """
 
-    def __init__(self, network: nn.Module, clip: float | None) -> None:
-        self.weights = {
-            n: weight for n, weight in network.named_parameters() if weight.requires_grad
-        }
+    def __init__(self, network: nn.Module, config: TrainingConfig) -> None:
+        self.weights = {n: w for n, w in network.named_parameters() if w.requires_grad}
         self.means = {name: torch.zeros_like(weight) for name, weight in self.weights.items()}
         self.squares = {name: torch.zeros_like(weight) for name, weight in self.weights.items()}
-        self.clip = clip
+        self.clip, self.config = config.clip, config
+        self._tables = []
+        for name, module in network.named_modules():
+            if isinstance(module, nn.Embedding | nn.EmbeddingBag) and module.sparse:
+                module.sparse = module.weight.is_cpu
+                self._tables.append(f"{name}.weight")
+        self._rates = {
+            name: config.transformer_learning_rate
+            if ".transformer.encoder." in name
+            else config.learning_rate
+            * (
+                config.window_rate
+                if "window" in name
+                else config.table_rate
+                if name in self._tables
+                else 1
+            )
+            for name in self.weights
+        }
 
     @torch.no_grad()
-    def step(self, step: int, rate: float) -> None:
+    def step(self, step: int, share: float) -> None:
         """Apply the gradients as update number `step`, from 0, and clear them."""
-        dense: list[tuple[Tensor, ...]] = []
-        sparse: list[tuple[Tensor, ...]] = []
-        tables = []
-        for name, weight in self.weights.items():
-            gradient, weight.grad = weight.grad, None
-            state = weight, self.means[name], self.squares[name]
-            if gradient is None:
-                continue
-            if gradient.is_sparse:
-                gradient = gradient.coalesce()
-                rows = gradient.indices()[0]
-                sparse.append((gradient.values(), *(t.index_select(0, rows) for t in state)))
-                tables.append((rows, state))
-            else:
-                dense.append((gradient.contiguous(), *state))
+        gradients = {n: w.grad for n, w in self.weights.items() if w.grad is not None}
+        dense = [gradient for name, gradient in gradients.items() if name not in self._tables]
         if self.clip and dense:
-            gradients = [group[0] for group in dense]
-            norm = torch.stack(torch._foreach_norm(gradients)).norm()
-            torch._foreach_mul_(gradients, (self.clip / norm).clamp(max=1))
+            norm = torch.stack(torch._foreach_norm(dense)).norm()
+            torch._foreach_mul_(dense, (self.clip / norm).clamp(max=1))
 
-        gradients, weights, means, squares = map(list, zip(*dense, *sparse, strict=True))
-        steps = [weights[0].new_full((), step + 1)] * len(weights)
-        torch._fused_adam_(
-            *(weights, gradients, means, squares, [], steps),
-            lr=rate, beta1=_BETAS[0], beta2=_BETAS[1], weight_decay=0.0, eps=_EPSILON,
-            amsgrad=False, maximize=False,
-        )  # fmt: skip
-        for (rows, state), (_, *updated) in zip(tables, sparse, strict=True):
-            for table, values in zip(state, updated, strict=True):
-                table.index_copy_(0, rows, values)
+        groups: dict[float, list[tuple[Tensor, ...]]] = {}
+        restores = []
+        for name, gradient in gradients.items():
+            self.weights[name].grad = None
+            state, rate = (
+                (self.weights[name], self.means[name], self.squares[name]),
+                share * self._rates[name],
+            )
+            if gradient.is_sparse:
+                _update_rows(gradient, state, step, rate)
+                continue
+            if name in self._tables:
+                used = gradient.any(1, keepdim=True)
+                restores += [(used, tensor, tensor.clone()) for tensor in state]
+            groups.setdefault(rate, []).append((gradient.contiguous(), *state))
+        for rate, group in groups.items():
+            _update(group, step, rate)
+        for used, tensor, before in restores:
+            torch.where(used, tensor, before, out=tensor)
 
-    def state(self) -> Arrays:
-        return {name: tensor.numpy(force=True) for name, tensor in self._moments().items()}
-
-    def load_state(self, state: Arrays) -> None:
-        for name, tensor in self._moments().items():
-            tensor.copy_(torch.from_numpy(state[name]))
-
-    def _moments(self) -> dict[str, Tensor]:
+    def moments(self) -> dict[str, Tensor]:
         kinds = {"mean": self.means, "square": self.squares}
         return {f"{kind}/{n}": t for kind, tensors in kinds.items() for n, t in tensors.items()}
+
+
+def _update(group: list[tuple[Tensor, ...]], step: int, rate: float) -> None:
+    gradients, weights, means, squares = map(list, zip(*group, strict=True))
+    steps = [weights[0].new_full((), step + 1)] * len(weights)
+    torch._fused_adam_(
+        *(weights, gradients, means, squares, [], steps),
+        lr=rate, beta1=_BETAS[0], beta2=_BETAS[1], weight_decay=0.0, eps=_EPSILON,
+        amsgrad=False, maximize=False,
+    )  # fmt: skip
+
+
+def _update_rows(gradient: Tensor, state: tuple[Tensor, ...], step: int, rate: float) -> None:
+    from nertagger.training.sparse import update_rows
+
+    first, second = (1 / (1 - beta ** (step + 1)) for beta in _BETAS)
+    constants = np.array([*_BETAS, _EPSILON, min(rate * first, 3e38), second], np.float32)
+    tensors = gradient._indices()[0], gradient._values().contiguous(), *state
+    update_rows(*(tensor.detach().numpy() for tensor in tensors), constants)

@@ -10,18 +10,20 @@ from typing import Any
 
 import torch
 
-from nertagger.bundle.blueprint import Blueprint
+from nertagger.bundle.storage import load_bundle, save_bundle
 from nertagger.config.loading import dump_config, load_config
 from nertagger.config.schema import Config
 from nertagger.errors import UserError, count
 from nertagger.files import remove, to_json, write_file
+from nertagger.inference.engine import Engine
 from nertagger.inference.evaluation import evaluate
-from nertagger.inference.tagger import Tagger, load
-from nertagger.model.device import choose_device
+from nertagger.training.assembly import Job, assemble
+from nertagger.training.board import Board
+from nertagger.training.calibration import calibrate
 from nertagger.training.folder import Progress, RunFolder
-from nertagger.training.resuming import check_resumable, fixed_settings
-from nertagger.training.splits import Splits, read_splits
+from nertagger.training.resuming import check_resumable, new_progress
 from nertagger.training.trainer import Trainer
+from nertagger.training.world import joined
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +45,7 @@ def train(
 
     Returns:
         The best model's scores, as in `scores.json`: `dev`, and `test` (None without test data).
+        Under torchrun, both are None in every process but the first.
 
     Raises:
         UserError: For a fault in the config, the data or the folder.
@@ -53,66 +56,105 @@ def train(
 def run(config: Config, resume: bool, overwrite: bool) -> dict[str, Any]:
     if resume and overwrite:
         raise UserError("--resume and --overwrite contradict each other. Choose one.")
-    device = choose_device(config.device)
     folder = RunFolder(config.output)
-    folder.check(resume, overwrite)
-    splits = read_splits(config.data, config.model)
-    blueprint = splits.blueprint(config.model)
-
-    with folder.locked(), _own_torch_state(config.threads, device):
-        folder.check(resume, overwrite)  # Another run may have finished while the data was read.
-        trainer = Trainer(config, blueprint, splits.train, device)
-        progress = Progress(fixed_settings(config), splits.fingerprints(), trainer.epochs)
-        if resume and folder.checkpoint.exists():
-            state, saved = folder.load_checkpoint()
-            check_resumable(saved, progress, trainer)
-            trainer.load_state(state)
-            progress.history = saved.history
-            folder.publish(progress, blueprint, trainer.network.weights())
-        else:
-            if resume:
-                log.warning(f"{folder.path} has no checkpoint, so the run starts from epoch 1.")
-            folder.clear()
-        write_file(folder.path / "config.yaml", dump_config(config))
-        log.info(
-            f"Training on {count(len(splits.train), 'sentence')} by {blueprint.tokenizer.unit}, "
-            f"with {count(len(blueprint.tagset.types), 'type')}, on {device}."
-        )
-        _fit(trainer, blueprint, splits, progress, folder)
-
-        best = load(folder.best, str(device))
-        scores = {
-            "dev": evaluate(best, splits.dev),
-            "test": evaluate(best, splits.test) if splits.test else None,
-        }
-        write_file(folder.path / "scores.json", to_json(scores, indent=2) + "\n")
-        log.info(f"The best model, from epoch {progress.best['epoch']}, is in {folder.best}.")
-        return scores
+    with (
+        joined(config.device) as world,
+        _own_torch_state(config.threads, world.device),
+        _memory_advice(),
+    ):
+        if not world.rank:
+            folder.check(resume, overwrite)
+        board = Board(folder.path, config.training.tensorboard and not world.rank)
+        with world.first_alone():
+            job = assemble(config, world.device)
+        trainer = Trainer(job, world)
+        if world.rank:
+            _follow(trainer)
+            return {"dev": None, "test": None}
+        with folder.locked():
+            folder.check(resume, overwrite)  # Another run may have finished in the meantime.
+            progress = _begin(job, trainer, folder, resume)
+            _fit(job, trainer, progress, folder, board)
+            return _finish(job, trainer, progress, folder)
 
 
-def _fit(
-    trainer: Trainer, blueprint: Blueprint, splits: Splits, progress: Progress, folder: RunFolder
-) -> None:
-    tagger, patience = Tagger(blueprint, trainer.network), trainer.config.patience
+def _begin(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progress:
+    progress = new_progress(job, trainer.epochs)
+    if resume and folder.checkpoint.exists():
+        state, saved = folder.load_checkpoint()
+        check_resumable(saved, progress, trainer)
+        trainer.load_state(state)
+        progress.history = saved.history
+        folder.publish(progress, job.blueprint, trainer.network.weights())
+    else:
+        if resume:
+            log.warning(f"{folder.path} has no checkpoint, so the run starts from epoch 1.")
+        folder.clear()
+    write_file(folder.path / "config.yaml", dump_config(job.config))
+    world = trainer.world
+    log.info(
+        f"Training on {count(len(job.splits.train), 'sentence')} by {job.blueprint.tokenizer.unit}, "
+        f"with {count(len(job.blueprint.tagset.types), 'type')}, on {world.device}"
+        + (f", in {world.size} processes." if world.size > 1 else ".")
+    )
+    return progress
+
+
+def _fit(job: Job, trainer: Trainer, progress: Progress, folder: RunFolder, board: Board) -> None:
+    engine, patience = Engine(job.blueprint, trainer.network), trainer.config.patience
+    trainer.world.copy(trainer.tensors().values())
     for epoch in range(len(progress.history) + 1, trainer.epochs + 1):
         if patience and progress.stale_epochs >= patience:
-            log.info(
-                f"Stopping early: dev F1 has not risen for training.patience={patience} epochs."
-            )
-            return
+            log.info(f"Stopping early: dev F1 has not risen for {count(patience, 'epoch')}.")
+            break
         started = time.perf_counter()
-        loss = trainer.train_epoch(epoch)
-        f1 = evaluate(tagger, splits.dev)["f1"]
+        loss = trainer.train_epoch(trainer.world.tell(epoch))
+        f1 = evaluate(engine, job.splits.dev)["f1"]
         seconds = round(time.perf_counter() - started, 2)
         progress.history.append({"epoch": epoch, "loss": loss, "dev_f1": f1, "seconds": seconds})
         remove(folder.path / "scores.json")
         folder.save_checkpoint(trainer.state(), progress)
-        folder.publish(progress, blueprint, trainer.network.weights())
+        folder.publish(progress, job.blueprint, trainer.network.weights())
+        board.add(progress.history[-1])
         mark = "  best" if progress.best["epoch"] == epoch else ""
         log.info(
             f"epoch {epoch:>2}/{trainer.epochs}  loss {loss:7.3f}  dev F1 {100 * f1:5.2f}  "
             f"{seconds:.1f} s{mark}"
         )
+    trainer.world.tell(0)
+
+
+def _follow(trainer: Trainer) -> None:
+    """The other processes take the first one's state, and train whichever epoch it names."""
+    trainer.world.copy(trainer.tensors().values())
+    while epoch := trainer.world.tell(0):
+        trainer.train_epoch(epoch)
+
+
+def _finish(job: Job, trainer: Trainer, progress: Progress, folder: RunFolder) -> dict[str, Any]:
+    network, splits = trainer.network, job.splits
+    network.load_weights(load_bundle(folder.best)[1])
+    engine = Engine(job.blueprint, network)
+    calibrate(engine, network, splits.dev)
+    save_bundle(folder.best, job.blueprint, network.weights())
+    scores = {
+        "dev": evaluate(engine, splits.dev),
+        "test": evaluate(engine, splits.test) if splits.test else None,
+    }
+    write_file(folder.path / "scores.json", to_json(scores, indent=2) + "\n")
+    log.info(f"The best model, from epoch {progress.best['epoch']}, is in {folder.best}.")
+    return scores
+
+
+@contextmanager
+def _memory_advice() -> Iterator[None]:
+    try:
+        yield
+    except (torch.OutOfMemoryError, MemoryError):
+        raise UserError(
+            "ran out of memory. The last checkpoint is whole: carry on with --resume and a higher "
+            "training.accumulation, which gives the same updates in less memory."
+        ) from None
 
 
 @contextmanager

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nertagger.bundle.blueprint import Blueprint
 from nertagger.bundle.tensors import digest
 from nertagger.config.models import ModelConfig
 from nertagger.config.schema import DataConfig
@@ -15,10 +14,8 @@ from nertagger.corpus.findings import Findings
 from nertagger.corpus.passages import cut, tokenized
 from nertagger.corpus.reading import read_corpus
 from nertagger.corpus.sentence import Example, Sentence, Span, types_of
-from nertagger.corpus.tagset import TagSet
 from nertagger.corpus.tokenizer import Tokenizer
 from nertagger.errors import UserError, count
-from nertagger.features.featurizer import Featurizer
 
 log = logging.getLogger(__name__)
 
@@ -38,21 +35,15 @@ class Splits:
             "dev": self.dev,
             "test": self.test,
         }
-        return {
-            name: digest([(s.content, s.spans) for s in split]) for name, split in splits.items()
-        }
-
-    def blueprint(self, config: ModelConfig) -> Blueprint:
-        unit, tokens = self.tokenizer.unit, [sentence.tokens for sentence in self.train]
-        featurizer = Featurizer.fit(tokens, config.attributes(unit), config.spells(unit))
-        tagset = TagSet(sorted(types_of(self.train)), config.scheme)
-        return Blueprint(config, self.tokenizer, tagset, featurizer)
+        return {name: digest(list(map(_substance, split))) for name, split in splits.items()}
 
 
-def read_splits(data: DataConfig, model: ModelConfig) -> Splits:
+def read_splits(data: DataConfig, model: ModelConfig, tokenizer: Tokenizer | None = None) -> Splits:
     findings = Findings()
     train, dev, test = (
-        read_corpus(files or [], data, findings, training=files is data.train).examples
+        read_corpus(
+            files or [], data, findings, inputs=model.columns, training=files is data.train
+        ).examples
         for files in (data.train, data.dev, data.test)
     )
     if not types_of(train):
@@ -61,7 +52,7 @@ def read_splits(data: DataConfig, model: ModelConfig) -> Splits:
             f"{data.train[0]}: holds no entity, so there is nothing to learn. `nertagger check` "
             "shows how it is read."
         )
-    tokenizer = tokenizer_for(train, None if model.unit == "auto" else model.unit)
+    tokenizer = tokenizer or tokenizer_for(train, None if model.unit == "auto" else model.unit)
     if not dev:
         train, dev = _hold_out([part for e in train for part in cut(e, tokenizer)], data.holdout)
     sentences = list(tokenized(train, tokenizer, findings))
@@ -73,6 +64,11 @@ def read_splits(data: DataConfig, model: ModelConfig) -> Splits:
             f"No data.dev is given, so {count(len(dev), 'sentence')} of train are held out as dev."
         )
     return Splits(tokenizer, [_in_units(sentence, tokenizer) for sentence in sentences], dev, test)
+
+
+def _substance(example: Example) -> tuple[object, ...]:
+    more = (example.unknown, example.columns) if isinstance(example, Sentence) else ()
+    return example.content, example.spans, *more
 
 
 def _hold_out(examples: list[Example], share: float) -> tuple[list[Example], list[Example]]:
@@ -91,4 +87,8 @@ def _in_units(sentence: Sentence, tokenizer: Tokenizer) -> Sentence:
         return sentence
     first = np.searchsorted(owners, range(len(sentence.tokens) + 1)).tolist()
     spans = tuple(Span(first[start], first[end], label) for start, end, label in sentence.spans)
-    return replace(sentence, tokens=tuple(units), spans=spans)
+    unknown = tuple(
+        unit for token in sentence.unknown for unit in range(first[token], first[token + 1])
+    )
+    columns = tuple(tuple(cells[owner] for owner in owners) for cells in sentence.columns)
+    return replace(sentence, tokens=tuple(units), spans=spans, unknown=unknown, columns=columns)

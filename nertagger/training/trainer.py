@@ -1,88 +1,120 @@
 """One epoch of gradient descent."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import nullcontext
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 from tqdm import tqdm
 
-from nertagger.bundle.blueprint import Blueprint
 from nertagger.bundle.tensors import Arrays
-from nertagger.config.schema import Config
-from nertagger.corpus.sentence import Sentence
 from nertagger.errors import UserError
-from nertagger.features.batch import Dataset, shuffled_batches
-from nertagger.features.vocabulary import UNKNOWN
-from nertagger.model.network import Network
-from nertagger.training.optimizer import Adam, learning_rate
+from nertagger.features.batch import Dataset, Integers, shuffled_batches
+from nertagger.model.device import has_bf16
+from nertagger.training.assembly import Job
+from nertagger.training.lessons import Lessons
+from nertagger.training.objective import Objective
+from nertagger.training.optimizer import Adam, schedule
+from nertagger.training.world import World
+
+# Reading the loss makes the host wait for a GPU, so it is read only this often.
+_STEPS_BETWEEN_CHECKS = 50
 
 
 class Trainer:
     """An epoch's randomness depends only on the seed and its number, so a run can resume at any."""
 
-    def __init__(
-        self,
-        config: Config,
-        blueprint: Blueprint,
-        sentences: Sequence[Sentence],
-        device: torch.device,
-    ) -> None:
-        self.config, self.seed = config.training, config.seed
+    def __init__(self, job: Job, world: World) -> None:
+        config, blueprint, gold = job.config, job.blueprint, job.splits.train
+        self.config, self.seed, self.world = config.training, config.seed, world
         torch.manual_seed(self.seed)
-        self.network = Network(blueprint).to(device)
-        self.optimizer = Adam(self.network, self.config.clip)
+        self.network = job.network().to(world.device).eval()
+        self.objective = Objective(
+            config, blueprint.tagset, gold, job.taught.evidence, world.device
+        )
+        self.lessons = Lessons(config, blueprint.featurizer, self.objective, gold, job.taught)
+        with world.first_alone():
+            self.network.emitter.prepare(*self.lessons.plain, self.network.crf, config.cache)
+        self.optimizer = Adam(self.network, self.config)
 
-        whole = blueprint.featurizer.encode([sentence.tokens for sentence in sentences])
-        self.dataset = Dataset(whole)
-        encode = blueprint.tagset.encode
-        self.tags = np.array([tag for s in sentences for tag in encode(s.spans, len(s.tokens))])
-        # Hiding rare values now and then teaches the model what to do with unknown ones.
-        seen = np.stack([np.bincount(row)[row] for row in whole.attributes])
-        self.hiding = (self.config.word_dropout / (self.config.word_dropout + seen)).astype("f4")
-
-        self.batches = math.ceil(len(sentences) / self.config.batch_size)
+        self._model: nn.Module = self.network
+        if world.size > 1 and self.optimizer.weights:
+            self._model = nn.parallel.DistributedDataParallel(self.network, broadcast_buffers=False)
+        self._bf16 = self.config.bf16 and world.device.type == "cuda" and has_bf16(world.device)
+        self.batches = math.ceil(self.lessons.size / self.config.batch_size)
         self.epochs = self.config.epochs or min(max(round(4000 / self.batches), 15), 60)
+        if not self.optimizer.weights:
+            self.epochs = 1
 
     def rate(self, step: int, epochs: int) -> float:
-        return learning_rate(self.config, step, epochs * self.batches)
+        """The share of the peak learning rate that an update gets."""
+        return schedule(self.config.warmup, step, epochs * self.batches)
 
     def train_epoch(self, epoch: int) -> float:
         """Run epoch number `epoch`, from 1, and return its mean loss for a sentence."""
         random = np.random.default_rng([self.seed, epoch])
-        torch.manual_seed(random.integers(2**63))
-        lengths, size = self.dataset.whole.lengths, self.config.batch_size
-        batches = shuffled_batches(lengths, size, random)
-        progress = tqdm(batches, f"epoch {epoch}", leave=False, disable=None, unit="batch")
-        total = 0.0
+        torch.manual_seed(random.integers(2**62) + self.world.rank)
+        data, targets = self.lessons.epoch(epoch, random)
+        dataset = Dataset(data)
+        batches = shuffled_batches(data.lengths, self.config.batch_size, random)
+        quiet = True if self.world.rank else None
+        progress = tqdm(batches, f"epoch {epoch}", leave=False, disable=quiet, unit="batch")
+        total = torch.zeros((), dtype=torch.float64, device=self.world.device)
         self.network.train()
         for step, sentences in enumerate(progress, (epoch - 1) * self.batches):
-            batch, tokens = self.dataset.batch(sentences)
-            hidden = random.random(batch.attributes.shape) < self.hiding[:, tokens]
-            batch = replace(batch, attributes=np.where(hidden, UNKNOWN, batch.attributes))
-            loss = self.network(batch, self.tags[tokens])
-            (loss / size).backward()
+            total += self.backward(dataset, targets, sentences)
             self.optimizer.step(step, self.rate(step, self.epochs))
-            total += loss.item()
-            if not math.isfinite(total):
-                raise self._diverged(epoch)
-        if not all(weight.isfinite().all() for weight in self.optimizer.weights.values()):
-            raise self._diverged(epoch)
+            if step % _STEPS_BETWEEN_CHECKS == 0:
+                self._check(self.world.total(total), epoch)
         self.network.eval()
-        return total / len(lengths)
+        self._check(
+            sum(w.detach().abs().max().item() for w in self.optimizer.weights.values()), epoch
+        )
+        return self._check(self.world.total(total), epoch) / len(data.lengths)
+
+    def backward(self, dataset: Dataset, targets: Integers, sentences: Integers) -> Tensor:
+        """Add up the gradient of a batch's loss over all processes. Return this one's loss."""
+        own = sentences[self.world.rank :: self.world.size]
+        # DistributedDataParallel averages, and needs every process to take part in every step.
+        scale = self.world.size / self.config.batch_size if len(own) else 0
+        parts = (
+            np.array_split(own, min(self.config.accumulation, len(own)))
+            if scale
+            else [sentences[:1]]
+        )
+        losses = []
+        for part in parts:
+            batch, tokens = dataset.batch(part)
+            alone = part is not parts[-1] and self._model is not self.network
+            with self._model.no_sync() if alone else nullcontext():  # type: ignore[operator]
+                with torch.autocast(self.world.device.type, torch.bfloat16, self._bf16):
+                    scores = self._model(batch)
+                loss = self.objective.loss(scores, targets[tokens]) + self.network.emitter.penalty(
+                    batch
+                )
+                if loss.requires_grad:
+                    (loss * scale).backward()
+            losses.append(loss.detach())
+        return sum(losses[1:], losses[0]) * bool(scale)
+
+    def tensors(self) -> dict[str, Tensor]:
+        """All that training changes. Whatever is frozen or counted is made again on resuming."""
+        return {
+            f"weight/{n}": w for n, w in self.optimizer.weights.items()
+        } | self.optimizer.moments()
 
     def state(self) -> Arrays:
-        weights = {f"weight/{name}": array for name, array in self.network.weights().items()}
-        return weights | self.optimizer.state()
+        return {name: tensor.numpy(force=True) for name, tensor in self.tensors().items()}
 
     def load_state(self, state: Arrays) -> None:
-        names = self.network.state_dict()
-        self.network.load_weights({name: state[f"weight/{name}"] for name in names})
-        self.optimizer.load_state(state)
+        for name, tensor in self.tensors().items():
+            tensor.detach().copy_(torch.from_numpy(state[name]))
 
-    def _diverged(self, epoch: int) -> UserError:
-        return UserError(
-            f"the loss stopped being finite in epoch {epoch}. Train again with --overwrite and a "
-            f"training.learning_rate below {self.config.learning_rate:g}."
-        )
+    def _check(self, value: float, epoch: int) -> float:
+        if not math.isfinite(value):
+            raise UserError(
+                f"the loss stopped being finite in epoch {epoch}. Train again with --overwrite and "
+                f"a training.learning_rate below {self.config.learning_rate:g}."
+            )
+        return value

@@ -1,0 +1,126 @@
+"""Reading files of static vectors, and preparing any table of vectors for a model."""
+
+import bz2
+import gzip
+import logging
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Container, Iterator
+from io import BufferedReader
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from nertagger.errors import UserError, count, quote
+from nertagger.files import MAX_LINE, open_input
+
+log = logging.getLogger(__name__)
+
+Table = NDArray[np.float32]
+Row = tuple[bytes, bytes]
+
+_HEADER = re.compile(rb"(\d{1,12})[ \t]+([1-9]\d{0,4})")
+_NUMBERS = re.compile(rb"(?:[ \t]+[-+.\deE]+)+\s*")
+_FORMATS = "It should be GloVe, word2vec (text or binary) or fastText .vec, compressed or not."
+
+
+def read_vectors(path: Path, limit: int, needed: Container[str]) -> tuple[list[str], Table]:
+    """The first `limit` words, and any later ones whose lower case is `needed`, as a stream."""
+    kept: dict[str, Table] = {}
+    number = undecodable = 0
+    try:
+        with open_input(path) as file, _unpacked(file, path) as unpacked:
+            stream = BufferedReader(unpacked, 2**20)
+            first = stream.readline(MAX_LINE).removeprefix(b"\xef\xbb\xbf")
+            header = _HEADER.fullmatch(first.strip())
+            size = int(header[2]) if header else len(first.split()) - 1
+            binary = bool(header) and not _is_text(stream.peek(), size)
+            lines = chain([] if header else [first], iter(lambda: stream.readline(MAX_LINE), b""))
+            rows = _binary_rows(stream, size) if binary else _text_rows(lines)
+            for number, (name, data) in enumerate(
+                tqdm(rows, path.name, leave=False, disable=None), 1
+            ):
+                try:
+                    entry = name.decode()
+                except UnicodeDecodeError:
+                    undecodable += 1
+                    continue
+                if entry not in kept and (number <= limit or entry.lower() in needed):
+                    entry, vector = _parse(entry, data, size, binary)
+                    kept.setdefault(entry, vector)
+    except ValueError as error:
+        raise UserError(f"{path}, vector {number:,}: {error}. {_FORMATS}") from None
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        raise UserError(f"{path}: cannot be unpacked ({error}). Is it cut short?") from None
+    if not kept or size < 2:
+        raise UserError(f"{path}: holds no vectors. {_FORMATS}")
+    if header and int(header[1]) != number:
+        log.warning(f"{path}: its header counts {int(header[1]):,} vectors, but it has {number:,}.")
+    if undecodable:
+        log.warning(f"{path}: skipped {count(undecodable, 'word')} that are not UTF-8.")
+    return list(kept), np.stack(list(kept.values()))
+
+
+def standardised(table: Table, size: int) -> NDArray[np.float16]:
+    """At most `size` columns of mean 0 and of one scale whatever the source, under a row of 0."""
+    table = table - table.mean(0)
+    table /= np.linalg.norm(table, axis=1, keepdims=True) + 1e-12
+    if table.shape[1] > size:
+        _, axes = np.linalg.eigh(table.T @ table)
+        # A rotation spreads the strongest components over all columns, where dropout spares them.
+        rotation, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(size, size)))
+        table = table @ (axes[:, -size:] @ rotation).astype(np.float32)
+    return np.pad(table * (0.5 / (table.std() + 1e-12)), ((1, 0), (0, 0))).astype(np.float16)
+
+
+def _unpacked(file: IO[bytes], path: Path) -> Any:
+    suffix = path.suffix.lower()
+    if suffix != ".zip":
+        openers: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+        return openers[suffix](file) if suffix in openers else file
+    archive = zipfile.ZipFile(file)
+    if len(names := archive.namelist()) != 1:
+        raise UserError(f"{path}: holds {quote(names)}. Unpack it, and name one file.")
+    return archive.open(names[0])
+
+
+def _is_text(head: bytes, size: int) -> bool:
+    """Whether the first word is followed by numbers that are written out."""
+    line = head.lstrip(b"\r\n").partition(b"\n")[0]
+    rest = re.sub(rb"\S*", b"", line, count=1)
+    return bool(_NUMBERS.fullmatch(rest)) and len(rest.split()) >= min(size, 2)
+
+
+def _text_rows(lines: Iterator[bytes]) -> Iterator[Row]:
+    for line in lines:
+        if parts := line.split(None, 1):
+            yield parts[0], b"".join(parts[1:])
+
+
+def _binary_rows(stream: BufferedReader, size: int) -> Iterator[Row]:
+    while stream.peek().strip():
+        name = bytearray()
+        while (byte := stream.read(1)) not in b" " and len(name) < 1000:
+            name += byte
+        yield bytes(name.lstrip(b"\n")), stream.read(4 * size)
+
+
+def _parse(entry: str, data: bytes, size: int, binary: bool) -> tuple[str, Table]:
+    if binary:
+        vector = np.frombuffer(data[: len(data) // 4 * 4], "<f4")
+    else:
+        cells = data.split()
+        # GloVe has a few entries with spaces in them, such as `. . .`.
+        if len(cells) > size and not re.fullmatch(rb"-?\d*\.\d+\S*", cells[-size - 1]):
+            entry = " ".join([entry, *(cell.decode() for cell in cells[:-size])])
+            cells = cells[-size:]
+        vector = np.array(cells, np.float32)
+    if len(vector) != size or not np.isfinite(vector).all():
+        raise ValueError(f"expected {size} finite numbers after {quote(entry)}")
+    return entry, vector

@@ -1,0 +1,19 @@
+"""What a network asks of its emitter."""
+
+from pathlib import Path
+
+from torch import Tensor, nn
+
+from nertagger.crf.layer import CRF
+from nertagger.features.batch import Batch, Integers
+
+
+class Emitter(nn.Module):
+    """Made from a blueprint. Called on a batch, it gives each tag's score: [token, tag]."""
+
+    def prepare(self, data: Batch, tags: Integers, chain: CRF, cache: Path) -> None:
+        """See the whole training set once, before any gradient, to count or to fill a cache."""
+
+    def penalty(self, batch: Batch) -> Tensor | float:
+        """This batch's share of whatever the model adds to the loss."""
+        return 0.0

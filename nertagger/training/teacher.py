@@ -1,0 +1,117 @@
+"""Having a nertagger model, or a Hugging Face token classifier, label sentences."""
+
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nertagger.bundle.cache import Cache
+from nertagger.bundle.storage import is_model, load_bundle
+from nertagger.config.models import Unit
+from nertagger.corpus.schemes import ROLES, Tag, continues
+from nertagger.corpus.spelling import split_tag, style_of
+from nertagger.corpus.tagset import TagSet
+from nertagger.errors import UserError, quote
+from nertagger.features.batch import Batch
+from nertagger.features.featurizer import Featurizer
+from nertagger.files import to_json
+from nertagger.model.caching import cached, identity
+from nertagger.model.device import has_bf16, send
+from nertagger.model.network import load_network
+from nertagger.model.pretrained import load_pretrained
+from nertagger.model.transformer import over_pieces, pieces_of
+
+log = logging.getLogger(__name__)
+
+# Keeps every tag possible, so that some path always is.
+_FLOOR = 1e-7
+
+
+class Teacher:
+    tags: list[Tag]
+    _featurizer: Featurizer
+    _probabilities: Callable[[Batch], Tensor]
+
+    def __init__(self, name: str, unit: Unit, cache: Path, device: torch.device) -> None:
+        path = Path(name).expanduser()
+        key = self._own(path, unit, device) if is_model(path) else self._foreign(name, device)
+        self._cache = Cache(cache, f"teacher-{key}")
+
+    def check(self, tagset: TagSet) -> None:
+        known = {tag.label for tag in self.tags} - {""}
+        if lacking := sorted({*tagset.types} - known):
+            raise UserError(
+                f"distillation.teacher does not know the types {quote(lacking)}, so it would teach "
+                f"the student to miss them. It knows {quote(sorted(known))}. Train one on this data."
+            )
+        if extra := sorted(known - {*tagset.types}):
+            log.warning(
+                f"The teacher's types {quote(extra)} are not in train, and are taught as O."
+            )
+
+    def evidence(self, sentences: Sequence[Sequence[str]], tagset: TagSet) -> np.ndarray:
+        """[token, tag]: log probabilities, in the student's tags whatever the teacher's scheme."""
+        data, keys = self._featurizer.encode(sentences), [to_json(s).encode() for s in sentences]
+        with torch.no_grad():
+            given = cached(self._probabilities, data, keys, self._cache, "teacher").astype(
+                np.float32
+            )
+        # How likely each token is to have each tag and to carry on the entity before it.
+        before = np.roll(given, 1, 0)
+        before[data.lengths.cumsum() - data.lengths] = 0
+        joins = np.array([[continues(a, b) for b in self.tags] for a in self.tags], np.float32)
+        carries = given * (before @ joins)
+
+        evidence = np.empty((len(given), len(tagset)), np.float32)
+        evidence[:, 0] = given[:, [tag.label not in tagset.types for tag in self.tags]].sum(1)
+        for number, (role, label) in enumerate(tagset.tags[1:], 1):
+            typed = [tag.label == label for tag in self.tags]
+            evidence[:, number] = (carries if role in "IE" else given - carries)[:, typed].sum(1)
+        if tagset.scheme == "iobes":
+            for number, (role, label) in enumerate(tagset.tags[1:], 1):
+                typed = [tag.label == label for tag in self.tags]
+                here = given[:, typed].sum(1) + _FLOOR
+                goes_on = (np.roll(carries[:, typed].sum(1), -1) / here).clip(0, 1)
+                evidence[:, number] *= goes_on if role in "BI" else 1 - goes_on
+        return np.log(evidence.clip(_FLOOR))
+
+    def _own(self, path: Path, unit: Unit, device: torch.device) -> str:
+        blueprint, weights = load_bundle(path)
+        if blueprint.tokenizer.unit != unit or blueprint.config.columns:
+            raise UserError(
+                f"distillation.teacher must read by {unit}, as the student does, and no further column."
+            )
+        network = load_network(blueprint, weights, device)
+        self.tags, self._featurizer = blueprint.tagset.tags, blueprint.featurizer
+        self._probabilities = lambda batch: torch.from_numpy(
+            network.decode(batch)[1].marginals
+        ).half()
+        return identity(network)
+
+    def _foreign(self, name: str, device: torch.device) -> str:
+        model, subwords = load_pretrained(
+            name, "distillation.teacher", "AutoModelForTokenClassification"
+        )
+        names = [name for _, name in sorted(model.config.id2label.items())]
+        parts = [split_tag(name, style_of(names)) or ("O", "") for name in names]
+        self.tags = [Tag(ROLES.get(prefix, "O"), label) for prefix, label in parts]
+        self._featurizer, key = Featurizer(subwords=subwords), identity(model)
+        model.to(device, torch.bfloat16 if has_bf16(device) else torch.float32)
+
+        def probabilities(batch: Batch) -> Tensor:
+            """Such a model is trained on each word's first piece."""
+            words = pieces_of(batch)
+            logits = over_pieces(
+                lambda ids, mask: model(ids, attention_mask=mask).logits,
+                words,
+                batch.lengths,
+                subwords,
+                device,
+            )
+            return logits[send(words.starts, logits)].float().softmax(1).half()
+
+        self._probabilities = probabilities
+        return key
