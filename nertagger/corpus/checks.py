@@ -168,9 +168,8 @@ def _find_conflicts(split: Sequence[Sentence], findings: Findings) -> None:
                     uses[phrase].setdefault("", []).append(sentence.place)
     for phrase, by_label in sorted(uses.items(), key=lambda use: -sum(map(len, use[1].values()))):
         ranked = sorted(by_label.items(), key=lambda item: (-len(item[1]), not item[0]))
-        ranked = (
-            ranked if ranked[0][0] else ranked[1:]
-        )  # A common word that is now and then a name.
+        if not ranked[0][0]:  # A common word that is now and then a name.
+            del ranked[0]
         if len(ranked) > 1:
             tally = ", ".join(f"{label or 'unlabelled'} {len(at)}" for label, at in ranked)
             findings.add(CONFLICT, ranked[-1][1][0], f"{quote(join_tokens(phrase))}: {tally}")

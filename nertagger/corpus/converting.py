@@ -8,6 +8,7 @@ from typing import Any
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.checks import tokenizer_for
 from nertagger.corpus.findings import Findings, Kind, Severity
+from nertagger.corpus.formats.brat import is_annotations, text_of
 from nertagger.corpus.numbered import LABEL_FILE
 from nertagger.corpus.passages import tokenized
 from nertagger.corpus.reading import Corpus, read_corpus
@@ -34,7 +35,7 @@ def convert(path: Path, out: Path, options: ReadingOptions, scheme: Scheme = "bi
             f"{out}: give a .jsonl file for records, or one such as .conll for columns."
         )
     corpus = read_corpus([path], options)
-    texts = [file.with_suffix(".txt") for file in corpus.formats if file.suffix == ".ann"]
+    texts = [text_of(file) for file in corpus.formats if is_annotations(file)]
     inputs = [*corpus.formats, *texts, path.with_name(LABEL_FILE) if path.name else path]
     if out.exists() and any(file.exists() and out.samefile(file) for file in inputs):
         raise UserError(f"{out} is part of the input. Choose another name.")

@@ -30,10 +30,12 @@ JOINED = Kind(
 )
 
 
-def make_passage(text: str, spans: Iterable[Span], place: Place, findings: Findings) -> Passage:
-    """Trim the spans, and keep the longest of those that overlap."""
+def make_passage(
+    text: str, spans: Iterable[tuple[Span, Place]], origin: Place, findings: Findings
+) -> Passage:
+    """Trim the spans, each given with its place, and keep the longest of those that overlap."""
     trimmed = []
-    for start, end, label in spans:
+    for (start, end, label), place in spans:
         if not label.strip():
             raise UserError(f"{place}: the span from {start} to {end} has no type. Give it one.")
         covered = text[start:end]
@@ -43,17 +45,17 @@ def make_passage(text: str, spans: Iterable[Span], place: Place, findings: Findi
         if covered != covered.strip():
             findings.add(TRIMMED, place, quote(covered))
         first = end - len(covered.lstrip())
-        trimmed.append(Span(first, start + len(covered.rstrip()), label.strip()))
+        trimmed.append((Span(first, start + len(covered.rstrip()), label.strip()), place))
 
     taken, kept = bytearray(len(text)), []
-    for span in sorted(trimmed, key=lambda span: (span.start - span.end, span.start)):
+    for span, place in sorted(trimmed, key=lambda one: (one[0].start - one[0].end, one[0].start)):
         start, end, label = span
         if taken.find(1, start, end) < 0:
             taken[start:end] = b"\1" * (end - start)
             kept.append(span)
         else:
             findings.add(OVERLAP, place, f"{quote(text[start:end])} as {quote(label)} is left out")
-    return Passage(text, tuple(sorted(kept)), place)
+    return Passage(text, tuple(sorted(kept)), origin)
 
 
 def cut(example: Example, tokenizer: Tokenizer) -> list[Example]:

@@ -1,21 +1,21 @@
 """Reading labelled data: which files make a split, and which format each is in."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.download import how_to_get
 from nertagger.corpus.findings import Findings, Kind, Severity
-from nertagger.corpus.formats.brat import read_brat
+from nertagger.corpus.formats.brat import annotations_of, is_annotations, read_brat
 from nertagger.corpus.formats.columns import read_columns
 from nertagger.corpus.formats.json_files import read_json
 from nertagger.corpus.numbered import LABEL_FILE
 from nertagger.corpus.sentence import MAX_TYPES, Example, Passage, Place, Sentence
 from nertagger.corpus.source import Source
 from nertagger.corpus.tagged import too_many_types
-from nertagger.errors import UserError
+from nertagger.errors import UserError, count
 from nertagger.files import open_input
 
 SKIPPED = Kind(
@@ -33,7 +33,20 @@ DOUBLE_SPACED = Kind(
     "Files in which every sentence is one token",
     "If there is an empty row after each token, remove them: an empty row ends a sentence.",
 )
+UNBROKEN = Kind(
+    "no-sentence-breaks",
+    Severity.WARNING,
+    "Files that are one long sentence",
+    "Put a blank line after each sentence, or name a column with --columns sentence=N.",
+)
+EMPTY_TOKEN = Kind(
+    "empty-token",
+    Severity.WARNING,
+    "Sentences with an empty token",
+    "It is kept, with its tag. Raw text has none, so fill it in or remove it.",
+)
 
+_LONG_SENTENCE = 300
 _POSITION = re.compile(r"(.{1,8}?)[0-9]{1,3}", re.S)
 _JSON = re.compile(rb'[\s\[]*\{\s*"')
 _NOT_DATA = re.compile(rf"(?i)(readme|licen[cs]e).*|.*\.(md|conf|ya?ml)|{LABEL_FILE}")
@@ -70,45 +83,45 @@ def read_corpus(
         for file in _files(path, corpus.findings):
             source = Source(file, options, corpus.findings, inputs or {}, training, labelled)
             examples, corpus.formats[file] = _read_file(source, tag_column)
-            for example in _finished(examples, source):
-                types.update(span.label for span in example.spans)
-                if len(types) > MAX_TYPES:
-                    raise too_many_types(example.place)
-                corpus.examples.append(example)
+            corpus.examples += _finished(list(_counting_types(examples, types)), source)
         if len(corpus.examples) == before:
             reasons = "".join(f" {kind.what}: {len(cases):,}." for kind, cases in corpus.findings)
             raise UserError(f"{path}: holds no sentences.{reasons}")
     return corpus
 
 
+def _counting_types(examples: Iterable[Example], types: set[str]) -> Iterator[Example]:
+    for example in examples:
+        types.update(span.label for span in example.spans)
+        if len(types) > MAX_TYPES:
+            raise too_many_types(example.place)
+        yield example
+
+
 def _files(path: Path, findings: Findings) -> Iterator[Path]:
     if not path.exists():
         raise UserError(f"{path}: no such file or folder. {how_to_get(path) or 'Check the path.'}")
     if not path.is_dir():
-        yield path.with_suffix(".ann") if _is_brat_text(path) else path
+        yield annotations_of(path) or path
         return
     files = [
         file
         for file in sorted(path.rglob("*"))
         if file.is_file() and not any(part[0] == "." for part in file.relative_to(path).parts)
     ]
-    brat = any(file.suffix == ".ann" for file in files)
+    brat = any(map(is_annotations, files))
     for file in files:
-        if file.suffix == ".ann" or not (
+        if is_annotations(file) or not (
             brat or _NOT_DATA.fullmatch(file.name) or not file.stat().st_size
         ):
             yield file
-        elif not _is_brat_text(file) and file.name != LABEL_FILE:
+        elif not annotations_of(file) and file.name != LABEL_FILE:
             findings.add(
                 SKIPPED, Place(str(file), 1), "it has no .ann file" if brat else "not data"
             )
 
 
-def _is_brat_text(path: Path) -> bool:
-    return path.suffix == ".txt" and path.with_suffix(".ann").is_file()
-
-
-def _read_file(source: Source, tag_column: int) -> tuple[Sequence[Example], str]:
+def _read_file(source: Source, tag_column: int) -> tuple[Iterable[Example], str]:
     name, suffix = source.options.format, source.path.suffix.lower()
     if name == "auto" and suffix != ".ann":
         with open_input(source.path) as stream:
@@ -141,6 +154,13 @@ def _finished(examples: Sequence[Example], source: Source) -> Sequence[Example]:
         )
     if len(sentences) > 2 and all(len(sentence.tokens) == 1 for sentence in sentences):
         source.findings.add(DOUBLE_SPACED, sentences[0].place, "and all after it")
+    if len(examples) == len(sentences) == 1 and len(sentences[0].tokens) > _LONG_SENTENCE:
+        source.findings.add(UNBROKEN, sentences[0].place, count(len(sentences[0].tokens), "token"))
+    for sentence in sentences:
+        if "" in sentence.tokens:
+            source.findings.add(
+                EMPTY_TOKEN, sentence.place, f"token {sentence.tokens.index('') + 1}"
+            )
     if source.options.strip_positions:
         return [e if isinstance(e, Passage) else _without_positions(e) for e in examples]
     sample = [token for sentence in sentences[:100] for token in sentence.tokens]

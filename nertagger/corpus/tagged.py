@@ -32,8 +32,8 @@ class Tagged(NamedTuple):
 
 def decode_tags(sentences: Iterable[Tagged], source: Source) -> tuple[list[Sentence], Scheme]:
     """Find a file's spelling and scheme, which only the whole file shows, and its spans."""
-    sentences = list(sentences)
-    spelt = _spellings(sentences, source)
+    sentences, places = _gather(sentences, source)
+    spelt = _spellings(places, source)
     parsed = {tag: Tag(ROLES.get(prefix, "O"), label) for tag, (prefix, label) in spelt.items()}
     decoded = []
     for tokens, tags, lines, document, columns in sentences:
@@ -46,7 +46,8 @@ def decode_tags(sentences: Iterable[Tagged], source: Source) -> tuple[list[Sente
         for start, end, _ in result.spans:
             if not well_formed(parsed[tags[start]], parsed[tags[end - 1]], scheme):
                 shown = (quote(" ".join(cells[start:end])) for cells in (tokens, tags))
-                source.findings.add(ILL_FORMED, source.at(lines[start]), " as ".join(shown))
+                cause = ", after a sentence break" * (not start and parsed[tags[0]].role in "IE")
+                source.findings.add(ILL_FORMED, source.at(lines[start]), " as ".join(shown) + cause)
     return decoded, scheme
 
 
@@ -64,14 +65,26 @@ def too_many_types(place: Place) -> UserError:
     )
 
 
-def _spellings(sentences: list[Tagged], source: Source) -> dict[str, tuple[str, str]]:
+def _gather(sentences: Iterable[Tagged], source: Source) -> tuple[list[Tagged], dict[str, Place]]:
+    """The sentences, and where each tag first stands. Too many types stop the reading at once."""
+    gathered, places, types = [], dict[str, Place](), set[str]()
+    for sentence in sentences:
+        gathered.append(sentence)
+        if places.keys() >= {*sentence.tags}:
+            continue
+        for tag, line in zip(sentence.tags, sentence.lines, strict=True):
+            if tag not in places:
+                places[tag] = source.at(line)
+                if (parts := split_tag(tag, "prefix")) and parts[1]:
+                    types.add(parts[1])
+                # Tags that are spelt otherwise show their types only once all are known.
+                if len(types) > MAX_TYPES or len(places) > 20 * MAX_TYPES:
+                    raise too_many_types(places[tag])
+    return gathered, places
+
+
+def _spellings(places: Mapping[str, Place], source: Source) -> dict[str, tuple[str, str]]:
     """The prefix and type of each distinct tag."""
-    places: dict[str, Place] = {}
-    for _, tags, lines, *_ in sentences:
-        for tag, line in zip(tags, lines, strict=True) if not places.keys() >= {*tags} else ():
-            places.setdefault(tag, source.at(line))
-            if len(places) > 20 * MAX_TYPES:
-                raise too_many_types(places[tag])
     names = {tag: tag for tag in places}
     numbers = {tag: place for tag, place in places.items() if tag != UNKNOWN_TAG}
     if numbers and all(tag.removeprefix("-").isdecimal() for tag in numbers):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from nertagger.corpus.findings import Kind, Severity
@@ -39,10 +40,27 @@ class _Annotation(NamedTuple):
         return inside and self.found(text).split() == self.text.split()
 
 
+def is_annotations(path: Path) -> bool:
+    return path.suffix.lower() == ".ann"
+
+
+def annotations_of(path: Path) -> Path | None:
+    """The .ann file beside a .txt file, if there is one."""
+    return _beside(path, ".ann") if path.suffix.lower() == ".txt" else None
+
+
+def text_of(annotations: Path) -> Path:
+    return _beside(annotations, ".txt") or annotations.with_suffix(".txt")
+
+
+def _beside(path: Path, suffix: str) -> Path | None:
+    return next(filter(Path.is_file, map(path.with_suffix, (suffix, suffix.upper()))), None)
+
+
 def read_brat(source: Source) -> Passage:
     """`source` is the .ann file."""
     annotations = _annotations(source)
-    saved = read_text(source.path.with_suffix(".txt"), source.options.encoding)
+    saved = read_text(text_of(source.path), source.options.encoding)
     # brat counts a byte-order mark and both halves of CRLF, but either may have come or gone
     # since. The spans' own text shows which.
     plain = saved.replace("\r\n", "\n")
@@ -50,7 +68,7 @@ def read_brat(source: Source) -> Passage:
         mark + text for text in (saved, plain, plain.replace("\n", "\r\n")) for mark in ("", " ")
     ]
     text = max(texts, key=lambda text: sum(annotation.agrees(text) for annotation in annotations))
-    spans = [span for annotation in annotations for span in _spans(annotation, text, source)]
+    spans = [(span, one.place) for one in annotations for span in _spans(one, text, source)]
     return make_passage(text, spans, source.at(1), source.findings)
 
 

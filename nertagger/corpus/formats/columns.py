@@ -144,7 +144,7 @@ class ColumnFile:
             return Row(row.line, cells + [""] * layout.width)
         advice = "Each row needs its token and its tag."
         if len(cells) > layout.width:
-            advice = "A token that holds a separator needs a file with tabs, or quotes in a CSV."
+            advice = "A token can hold a space in a file with tabs, or a comma in quotes."
         if row.line == 1:
             advice = "If this line is a title, remove it or start it with '# '."
         raise UserError(

@@ -24,7 +24,7 @@ _READERS: dict[Format, Callable[[Iterable[Record], Source], Iterator[Example]]] 
 }
 
 
-def read_json(source: Source) -> tuple[list[Example], str]:
+def read_json(source: Source) -> tuple[Iterable[Example], str]:
     """The examples, and a description of the format."""
     records, name = read_records(source), source.options.format
     head: list[Record] = []
@@ -35,8 +35,8 @@ def read_json(source: Source) -> tuple[list[Example], str]:
     name = "records" if name == "auto" else name
     if name == "tokens":
         sentences, scheme = decode_tags(tagged_records(chain(head, records), source), source)
-        return [*sentences], f"JSON tokens, {scheme.upper()} tags"
-    return list(_READERS[name](chain(head, records), source)), f"JSON {name}"
+        return sentences, f"JSON tokens, {scheme.upper()} tags"
+    return _READERS[name](chain(head, records), source), f"JSON {name}"
 
 
 def _recognise(fields: dict[str, Any]) -> Format:

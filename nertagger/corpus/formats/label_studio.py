@@ -22,6 +22,9 @@ SEVERAL = Kind(
     "The one marked as ground truth is read, or else the newest.",
 )
 NO_TYPE = Kind("no-type", Severity.WARNING, "Regions without a label", "They are left out.")
+OTHER_RESULTS = Kind(
+    "other-results", Severity.NOTE, "Choices, relations and other results", "They are skipped."
+)
 
 _BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
 
@@ -60,25 +63,27 @@ class _Task(NamedTuple):
     data: dict[str, Any]
     marks: list[Mark]
     place: Place
+    annotation: int = 0
+    """Its id in JSON-MIN. A newer one has a higher id."""
 
 
 def read_label_studio(records: Iterable[Record], source: Source) -> Iterator[Passage]:
-    tasks, seen = [], set()
-    for fields, place in records:
-        if isinstance(fields.get("data"), dict):
-            task = _full(fields, place, source.findings)
-        elif "id" in fields and repr(fields["id"]) in seen:
-            source.findings.add(SEVERAL, place, f"task {quote(fields['id'])}")
-            continue  # JSON-MIN has a task's newest annotation first.
-        else:
-            seen.add(repr(fields.get("id")))
-            task = _minimal(fields, place, source.findings)
-        if task:
-            tasks.append(task)
-        else:
-            source.findings.add(UNANNOTATED, place, f"task {quote(fields.get('id'))}")
+    found: dict[object, _Task] = {}
+    for number, (fields, place) in enumerate(records):
+        full, name = isinstance(fields.get("data"), dict), f"task {quote(fields.get('id'))}"
+        task = (_full if full else _minimal)(fields, place, source.findings)
+        if not task:
+            source.findings.add(UNANNOTATED, place, name)
+            continue
+        # Joined exports repeat ids, so only the same id with the same data is the same task.
+        strings = [value for value in task.data.values() if isinstance(value, str)]
+        identity = number if full or "id" not in fields else (name, *strings)
+        if identity in found:
+            source.findings.add(SEVERAL, place, name)
+        found[identity] = max(found.get(identity, task), task, key=lambda one: one.annotation)
+    tasks = list(found.values())
     key = str(source.named("text").get("text") or _text_key(tasks)) if tasks else ""
-    for data, marks, place in tasks:
+    for data, marks, place, _ in tasks:
         text = parse(_Text, {"text": data.get(key)}, place).text
         yield place_marks(text, marks, place, source.findings)
 
@@ -95,13 +100,18 @@ def _full(fields: dict[str, Any], place: Place, findings: Findings) -> _Task | N
     if len(done) > 1:
         findings.add(SEVERAL, place, f"task {quote(fields.get('id'))}")
     results = max(reversed(done), key=lambda one: (one.ground_truth, one.id or 0)).result
+    regions = []
     for result in results:
-        if result.type.endswith("labels") and result.type != "labels":
+        kind = result.type.strip().lower()
+        if kind == "labels":
+            regions.append(result.value)
+        elif kind.endswith("labels"):
             raise UserError(
                 f"{place}: regions of type {quote(result.type)} have no offsets in plain text. "
                 "Label with Label Studio's <Text> and <Labels> tags."
             )
-    regions = [result.value for result in results if result.type == "labels"]
+        else:
+            findings.add(OTHER_RESULTS, place, quote(result.type))
     return _Task(export.data, _marks(regions, place, findings), place)
 
 
@@ -110,7 +120,9 @@ def _minimal(fields: dict[str, Any], place: Place, findings: Findings) -> _Task 
     if not regions and fields.get("annotation_id") in (None, ""):
         return None
     data = {key: value for key, value in fields.items() if key not in _BOOKKEEPING}
-    return _Task(data, _marks(regions, place, findings), place)
+    number = fields.get("annotation_id")
+    marks = _marks(regions, place, findings)
+    return _Task(data, marks, place, number if isinstance(number, int) else 0)
 
 
 def _marks(regions: list[Any], place: Place, findings: Findings) -> list[Mark]:
@@ -127,7 +139,7 @@ def _text_key(tasks: list[_Task]) -> str:
     """An export does not say which field was labelled, but the spans' own text shows it."""
 
     def agreeing(key: str) -> int:
-        texts = ((str(data.get(key)), marks) for data, marks, _ in tasks[:1000])
+        texts = ((str(data.get(key)), marks) for data, marks, *_ in tasks[:1000])
         return sum(mark.agrees(text, mark.start, mark.end) for text, ms in texts for mark in ms)
 
     votes = {key: agreeing(key) for key, value in tasks[0].data.items() if isinstance(value, str)}

@@ -13,6 +13,7 @@ from nertagger.errors import UserError, quote
 
 NAME_COLUMNS = "Name the columns with --columns token=1,tag=2, or data.columns in a config."
 
+_MAX_COLUMNS = 1000
 _HEADERS = {
     "token": re.compile(r"(token|word|form|text|char|character)s?( text)?|字|词|字符"),
     "tag": re.compile(
@@ -22,7 +23,7 @@ _HEADERS = {
     "sentence": re.compile(r"sent(ence)?s? ?(#|id|idx|index|no\.?|num|number)?|句子"),
 }
 _INDEX = re.compile(r"\d{1,9}(?:[-.]\d{1,9})?", re.A)
-_NUMBERED = re.compile(r"|\D*\d+")
+_NUMBERED = re.compile(r"|\D*\d+(?:\.0)?")
 # The tag among the `key=value` pairs of CoNLL-U's last column.
 _MISC_TAG = re.compile(r"(?:^|\|)(?:name|ner?|entity)=([^|]*)", re.I)
 _CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "INTJ", "CONJP", "LST", "UCP"}
@@ -57,14 +58,8 @@ def find_layout(head: Sequence[Row], source: Source) -> Layout:
     plain = [row for row in body if not row.cells[0].startswith("#")] or body
     if not plain:
         raise UserError(f"{file}: holds no sentences.")
-    widths = Counter(len(row.cells) for row in plain)
-    width = max(widths, key=lambda width: (width > 1, widths[width]))
-    if width < 2 and source.labelled:
-        raise UserError(
-            f"{file}, line {plain[0].line}: expected a token and its tag in two columns, but "
-            f"found only {quote(plain[0].cells[0])}."
-        )
-    columns = list(zip(*(row.cells for row in plain if len(row.cells) == width), strict=True))
+    columns = _columns(plain, header, named, source)
+    width = len(columns)
     misc = 2 * sum(bool(_MISC_TAG.search(cell)) for cell in columns[-1]) > len(columns[-1])
     misc = misc or (width == 10 and any(map(_MISC_TAG.search, columns[-1])))
     if misc:
@@ -94,7 +89,7 @@ def find_layout(head: Sequence[Row], source: Source) -> Layout:
     if token is None:
         raise UserError(f"{file}, line {plain[0].line}: no column holds tokens. {NAME_COLUMNS}")
 
-    leading = [n for n in free if n < token]
+    leading = [n for n in free if n < token and n not in titled.get("sentence", ())]
     index = next((n for n in leading if _counts_up(columns[n])), None)
     sentences = titled.get("sentence") or [
         n for n in leading if n != index and _groups(columns[n]) and not _has_gaps(head, plain)
@@ -104,6 +99,29 @@ def find_layout(head: Sequence[Row], source: Source) -> Layout:
     misc = misc and tags[:1] == [width - 1]
     inputs = tuple(given[name] for name in source.inputs)
     return Layout(width, token, tuple(tags), inputs, style, index, sentence, header, misc)
+
+
+def _columns(
+    rows: Sequence[Row], header: Row | None, named: Mapping[str, int | str], source: Source
+) -> list[tuple[str, ...]]:
+    """The cells of each column, from the rows that have the usual number of them."""
+    widths = Counter(len(row.cells) for row in rows)
+    usual = width = max(widths, key=lambda width: (width > 1, widths[width]))
+    if (usual < 2 and source.labelled) or usual > _MAX_COLUMNS:
+        found = f"only {quote(rows[0].cells[0])}" if usual < 2 else f"{usual:,} columns"
+        raise UserError(
+            f"{source.at(rows[0].line)}: expected a token and its tag on each line, but found "
+            f"{found}."
+        )
+    # A last column that names a sentence on its first row alone is absent from most rows.
+    last = header.cells[usual:] if header else []
+    for number, title in enumerate(last[:_MAX_COLUMNS], usual + 1):
+        if _names(title, "sentence") or str(named.get("sentence")).lower() == title.lower():
+            width = number
+    if str(named.get("sentence")) == str(max(widths)):
+        width = max(widths)
+    table = (row.cells + [""] * width for row in rows if usual <= len(row.cells) <= width)
+    return list(zip(*(cells[:width] for cells in table), strict=True))
 
 
 def _misc_tag(cell: str) -> str:
@@ -158,7 +176,7 @@ def _tag_columns(
     if not found:  # Bare type names, or a file with many slips: O still marks the column.
         outside = {n: columns[n].count("O") + columns[n].count("o") + shares[n] for n in free}
         best = max(reversed(free), key=outside.__getitem__, default=None)
-        if best is not None and outside[best]:
+        if best is not None and shares[best] >= 0.1:
             return [best]
         return titled[:1] or [n for n in free[1:][-1:] if all(map(str.isdecimal, columns[n]))]
     # CoNLL-2003's chunk tags look just like entity tags.
@@ -168,12 +186,18 @@ def _tag_columns(
 def _token_column(
     columns: Sequence[Sequence[str]], free: list[int], titled: list[int] | None
 ) -> int | None:
-    if titled := [number for number in titled or [] if number in free]:
-        return min(titled, key=lambda number: _groups(columns[number], numbered=False))
+    if titled:
+        usable = (number for number in titled if number in free)
+        return min(usable, key=lambda n: _groups(columns[n], numbered=False), default=None)
     worded = [n for n in free if not _counts_up(columns[n]) and not _groups(columns[n])]
-    worded = [n for n in worded if not all(map(_INDEX.fullmatch, columns[n]))] or worded or free
+    worded = [n for n in worded if not _numeric(columns[n])] or worded or free
     variety = {number: len({*columns[number]}) for number in worded}
     return next((n for n in worded if 2 * variety[n] >= max(variety.values())), None)
+
+
+def _numeric(cells: Sequence[str]) -> bool:
+    """A few slips do not make words of a column of numbers."""
+    return sum(bool(_INDEX.fullmatch(cell)) for cell in cells) >= 0.8 * len(cells)
 
 
 def _counts_up(cells: Sequence[str]) -> bool:
@@ -181,6 +205,8 @@ def _counts_up(cells: Sequence[str]) -> bool:
     if not all(map(_INDEX.fullmatch, cells)):
         return False
     numbers = [int(cell) for cell in cells if cell.isdigit()]
+    if 2 * len(numbers) <= len(cells):  # `1-1, 1-2` are not ranges among whole numbers.
+        return False
     return all(b == a + 1 or (b <= min(a, 1)) for a, b in pairwise(numbers)) and (
         2 * sum(b == a + 1 for a, b in pairwise(numbers)) >= len(numbers) - 1
     )

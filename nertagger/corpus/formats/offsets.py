@@ -54,7 +54,7 @@ def place_marks(
             raise _misplaced(text, mark, place, split=-1 in readings[0] and min(given) >= 0)
         if found != given:
             findings.add(UTF16, place, quote(text[found[0] : found[1]]))
-        spans.append(Span(*found, mark.label))
+        spans.append((Span(*found, mark.label), place))
     return make_passage(text, spans, place, findings)
 
 

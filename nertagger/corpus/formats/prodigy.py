@@ -39,9 +39,9 @@ def read_prodigy(records: Iterable[Record], source: Source) -> Iterator[Passage]
     for fields, place in records:
         task = parse(_Task, fields, place)
         spans = task.spans or []
-        for part in (task, *spans):
-            if part.answer != "accept":
-                source.findings.add(NOT_ACCEPTED, place, f"the answer is {part.answer}")
+        for answer in (task.answer, *(span.answer for span in spans)):
+            if answer != "accept":
+                source.findings.add(NOT_ACCEPTED, place, f"the answer is {answer}")
         if task.answer == "accept":
             if task.view == "ner":
                 source.findings.add(BINARY, place, "its _view_id is ner, not ner_manual")
