@@ -1,18 +1,22 @@
 """Scoring another system's output against the gold labels."""
 
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.findings import Findings, Kind, Severity
-from nertagger.corpus.formats.columns import ColumnFile
-from nertagger.corpus.reading import read_corpus
+from nertagger.corpus.formats.columns import SEVERAL_TAG_COLUMNS, ColumnFile
+from nertagger.corpus.reading import Corpus, read_corpus
 from nertagger.corpus.sentence import Example, Passage, Sentence, Span
 from nertagger.corpus.source import Source
 from nertagger.corpus.tagged import decode_tags
 from nertagger.errors import UserError, count, quote
+from nertagger.files import open_input
 from nertagger.scoring.scores import Scores, judged, score
 
 DIFFERENT_TOKENS = Kind(
@@ -25,15 +29,21 @@ _SAME_ORDER = "Both files must hold the same sentences in the same order."
 
 
 def score_files(gold_file: Path, predicted_file: Path | None, options: ReadingOptions) -> Scores:
-    """With one file, its last two columns of tags are the gold and the predicted ones."""
+    """With one file, its last two columns of tags are the gold and the predicted ones.
+
+    The predictions may come from a pipe, and `-` is standard input.
+    """
     findings = Findings()
     gold: Sequence[Example]
     predicted: Sequence[Example]
     if predicted_file is None:
-        gold, predicted = _read_both(Source(gold_file, options, findings))
+        gold, predicted = _read_both(Source(_or_stdin(gold_file), options, findings))
     else:
-        gold = read_corpus([gold_file], options, findings).examples
-        predicted = _read_predicted(predicted_file, options, findings)
+        gold = _with_text(read_corpus([gold_file], options, findings))
+        with _on_disk(_or_stdin(predicted_file)) as path:
+            corpus = _read_predicted(path, options, gold)
+        corpus.findings.log()
+        predicted = _with_text(corpus)
     pairs = [_aligned(*pair) for pair in zip(gold, predicted, strict=False)]
     if len(gold) != len(predicted):
         raise UserError(
@@ -45,15 +55,45 @@ def score_files(gold_file: Path, predicted_file: Path | None, options: ReadingOp
     return score([ours for ours, _ in pairs], [theirs for _, theirs in pairs])
 
 
-def _read_predicted(path: Path, options: ReadingOptions, findings: Findings) -> list[Example]:
-    """The options describe the gold file, and this one too unless `predict` wrote it."""
-    try:
-        return read_corpus([path], options, findings, tag_column=-1).examples
-    except UserError as error:
-        try:
-            return read_corpus([path], ReadingOptions(), findings, tag_column=-1).examples
-        except UserError:
-            raise error from None
+def _or_stdin(path: Path) -> Path:
+    return Path("/dev/stdin") if path == Path("-") else path
+
+
+@contextmanager
+def _on_disk(path: Path) -> Iterator[Path]:
+    """A copy of what a pipe holds, since finding a format takes more than one reading."""
+    if path.is_file() or path.is_dir() or not path.exists():
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, path.name)
+        with open_input(path) as pipe, copy.open("wb") as stream:
+            shutil.copyfileobj(pipe, stream)
+        yield copy
+
+
+def _with_text(corpus: Corpus) -> list[Example]:
+    """`predict` writes a record for a blank line too."""
+    return [e for e in corpus.examples if isinstance(e, Sentence) or e.content.strip()]
+
+
+def _read_predicted(path: Path, options: ReadingOptions, gold: Sequence[Example]) -> Corpus:
+    """The options describe the gold file, and this one too unless `predict` wrote it.
+
+    It did if it holds exactly the gold text when read without them.
+    """
+    if options != ReadingOptions():
+        with suppress(UserError):
+            plain = read_corpus([path], ReadingOptions(), tag_column=-1)
+            # Among several columns of tags, the options choose.
+            chosen = any(kind is SEVERAL_TAG_COLUMNS for kind, _ in plain.findings)
+            if not chosen and [*map(_letters, _with_text(plain))] == [*map(_letters, gold)]:
+                return plain
+    return read_corpus([path], options, tag_column=-1)
+
+
+def _letters(example: Example) -> str:
+    return "".join("".join(example.content).split())
 
 
 def _read_both(source: Source) -> tuple[list[Sentence], list[Sentence]]:
@@ -79,7 +119,7 @@ def _aligned(gold: Example, predicted: Example) -> tuple[Sequence[Span], Sequenc
     tokenised = isinstance(gold, Sentence) and isinstance(predicted, Sentence)
     if tokenised and len(gold.content) == len(predicted.content):
         return gold.spans, judged(predicted.spans, gold)
-    if "".join("".join(gold.content).split()) != "".join("".join(predicted.content).split()):
+    if _letters(gold) != _letters(predicted):
         problem = f"this text is not the gold one ({gold.place})"
         if tokenised:
             problem = (
@@ -87,14 +127,19 @@ def _aligned(gold: Example, predicted: Example) -> tuple[Sequence[Span], Sequenc
                 f"({gold.place}) has {len(gold.content)}"
             )
         raise UserError(f"{predicted.place}: {problem}. {_SAME_ORDER}")
-    return _without_spaces(gold), _without_spaces(predicted)
+    unknown = [Span(n, n + 1, "") for n in gold.unknown] if isinstance(gold, Sentence) else []
+    hidden = {n for start, end, _ in _without_spaces(unknown, gold) for n in range(start, end)}
+    theirs = _without_spaces(predicted.spans, predicted)
+    return _without_spaces(gold.spans, gold), [
+        span for span in theirs if hidden.isdisjoint(range(span.start, span.end))
+    ]
 
 
-def _without_spaces(example: Example) -> list[Span]:
+def _without_spaces(spans: Sequence[Span], example: Example) -> list[Span]:
     """Spans that count characters other than white space, which no tokenizer changes."""
     offsets = [0, *accumulate(len("".join(part.split())) for part in example.content)]
-    spans = (Span(offsets[start], offsets[end], label) for start, end, label in example.spans)
-    return [span for span in spans if span.start < span.end]
+    counted = (Span(offsets[start], offsets[end], label) for start, end, label in spans)
+    return [span for span in counted if span.start < span.end]
 
 
 def _check_tokens(

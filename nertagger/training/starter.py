@@ -44,7 +44,9 @@ def starter_config(splits: Mapping[str, Path | None], options: ReadingOptions) -
             continue
         file = next(files)
         sizes = count(file["sentences"], "sentence"), count(file["entities"], "entity", "entities")
-        lines += [f"  # {file['format']}: {', '.join(sizes)}", f"  {name}: {_yaml(str(path))}"]
+        # A config would take a leading ~ for a home folder.
+        location = str(path.absolute() if str(path).startswith("~") else path)
+        lines += [f"  # {file['format']}: {', '.join(sizes)}", f"  {name}: {_yaml(location)}"]
     given = options.model_dump(exclude_defaults=True)
     lines += [f"  {key}: {_yaml(value)}" for key, value in given.items()]
     unit = found["unit"]
