@@ -1,10 +1,12 @@
 import json
+import os
 import re
 
 import pytest
 
 from nertagger.corpus.sentence import Span
 from nertagger.scoring.scores import score
+from tests.corpus.files import write_records
 from tests.support import write
 
 
@@ -41,6 +43,33 @@ def test_two_files_may_differ_in_scheme(cli):
 def test_files_that_do_not_line_up_are_refused(cli, predicted, message):
     gold = write("a", "Ada B-PER\nsings O\n")
     assert message in cli("score", gold, write("b", predicted), status=2).err
+
+
+def test_raw_text_is_scored_against_tokens_by_its_characters(cli):
+    gold = write("a", "Mia B-PER\n's O\nin O\nLyon B-LOC\n, O\nBo ?\n")
+    spans = [[0, 5, "PER"], [9, 13, "LOC"], [15, 17, "PER"]]
+    records = {"text": "Mia's in Lyon, Bo", "entities": spans}, {"text": "", "entities": []}
+    scores = json.loads(cli("score", gold, write_records("b", *records), "--json").out)
+    assert (scores["precision"], scores["recall"]) == (1 / 2, 1 / 2)
+
+
+@pytest.mark.parametrize(
+    "predicted", ["Zoë\tB-PER\nsings\tO\n".encode(), "B-PER Zoë\nO sings\n".encode("latin-1")]
+)
+def test_predictions_may_be_saved_as_the_gold_is_or_as_predict_writes(cli, predicted):
+    files = write("a", "B-PER Zoë\nO sings\n".encode("latin-1")), write("b", predicted)
+    result = cli("score", *files, "--encoding", "latin-1", "--columns", "token=2,tag=1", "--json")
+    assert (json.loads(result.out)["f1"], result.err) == (1, "")
+
+
+@pytest.mark.parametrize("predicted", [b"Mia\tB-PER\n", b'{"text": "Mia", "label": [[0,3,"PER"]]}'])
+def test_predictions_may_come_through_a_pipe(cli, predicted):
+    reader, writer = os.pipe()
+    os.write(writer, predicted)
+    os.close(writer)
+    result = cli("score", write("a", "Mia B-PER\n"), f"/dev/fd/{reader}", "--json")
+    os.close(reader)
+    assert json.loads(result.out)["f1"] == 1
 
 
 @pytest.mark.corpora
