@@ -134,7 +134,7 @@ def _names(cell: str, role: str) -> bool:
 
 
 def _is_header(row: Row, named: Mapping[str, int | str]) -> bool:
-    cells = [cell.lower() for cell in row.cells]
+    cells = [cell.lower() for cell in row.cells[:_MAX_COLUMNS]]
     if titles := [str(where).lower() for where in named.values() if not str(where).isdecimal()]:
         return any(title in cells for title in titles)
     return all(any(_names(cell, role) for cell in cells) for role in ("token", "tag")) and not any(
