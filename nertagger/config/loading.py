@@ -125,12 +125,15 @@ def _parse(text: str, name: str) -> Any:
         return root and build(root)
     except RecursionError:
         raise UserError(f"{name}: nested too deeply, or an alias holds itself.") from None
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError, OverflowError) as error:  # An escape may be out of range.
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         where = f"{name}, line {mark.line + 1}" if mark else name
-        raise UserError(
-            f"{where}: not valid YAML: {problem}. Write `key: value`, indented with spaces."
-        ) from None
+        advice = "Write `key: value`, indented with spaces."
+        if "escape" in str(problem) or not isinstance(error, yaml.YAMLError):
+            advice = "Put a value that holds a backslash in single quotes."
+        elif isinstance(error, yaml.composer.ComposerError) and error.context:
+            problem = f"{error.context}, {problem}"
+        raise UserError(f"{where}: not valid YAML: {problem}. {advice}") from None
 
 
 def _nest(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -45,6 +45,8 @@ def test_a_config_saved_on_windows_reads_the_same():
         (DATA + "training: {learning_rate: nan}", "finite"),
         (DATA + "training: fast", "is a section"),
         ("data:\n\ttrain: a", "line 2: not valid YAML"),
+        ('data: {train: "C:\\Users\\a"}', "backslash in single quotes"),
+        ('data: {train: "\\U99999999"}', "backslash in single quotes"),
         ("", "data.train is required"),
         ("Ada B-PER", "not a config"),
         ("#" * 2**20 + "\n" + DATA, "limit of 1 MB"),

@@ -1,6 +1,8 @@
 """Small labelled files, and what is read from them."""
 
 import json
+import os
+from contextlib import contextmanager
 
 from nertagger.corpus.writing import join_tokens
 from tests.support import write
@@ -8,6 +10,18 @@ from tests.support import write
 
 def write_records(name, *records):
     return write(name, "".join(json.dumps(record) + "\n" for record in records))
+
+
+@contextmanager
+def pipe(text):
+    """The path of a pipe that holds the text."""
+    reader, writer = os.pipe()
+    os.write(writer, text.encode())
+    os.close(writer)
+    try:
+        yield f"/dev/fd/{reader}"
+    finally:
+        os.close(reader)
 
 
 def phrases(corpus):

@@ -10,7 +10,7 @@ from nertagger import UserError
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.checks import survey
 from nertagger.corpus.reading import read_corpus
-from tests.corpus.files import contents, phrases, write_records
+from tests.corpus.files import contents, phrases, pipe, write_records
 from tests.corpus.formats.test_columns import LAYOUTS
 from tests.corpus.formats.test_json_files import RECORDS
 from tests.support import findings, read, write
@@ -131,3 +131,11 @@ def test_a_value_of_the_wrong_kind_gives_a_result_or_a_user_s_error(name, record
     for damaged in with_one_value_replaced(record):
         with suppress(UserError):
             read(write_records("data.json", damaged))
+
+
+def test_json_from_a_pipe_needs_its_format_named():
+    record = '{"text": "Mia", "label": [[0, 3, "PER"]]}'
+    with pipe(record) as path, pytest.raises(UserError, match=r"this is JSON.*--format"):
+        read(path)
+    with pipe(record) as path:
+        assert phrases(read(path, format="doccano")) == [("Mia", "PER")]

@@ -1,12 +1,11 @@
 import json
-import os
 import re
 
 import pytest
 
 from nertagger.corpus.sentence import Span
 from nertagger.scoring.scores import score
-from tests.corpus.files import write_records
+from tests.corpus.files import pipe, write_records
 from tests.support import write
 
 
@@ -62,13 +61,10 @@ def test_predictions_may_be_saved_as_the_gold_is_or_as_predict_writes(cli, predi
     assert (json.loads(result.out)["f1"], result.err) == (1, "")
 
 
-@pytest.mark.parametrize("predicted", [b"Mia\tB-PER\n", b'{"text": "Mia", "label": [[0,3,"PER"]]}'])
+@pytest.mark.parametrize("predicted", ["Mia\tB-PER\n", '{"text": "Mia", "label": [[0,3,"PER"]]}'])
 def test_predictions_may_come_through_a_pipe(cli, predicted):
-    reader, writer = os.pipe()
-    os.write(writer, predicted)
-    os.close(writer)
-    result = cli("score", write("a", "Mia B-PER\n"), f"/dev/fd/{reader}", "--json")
-    os.close(reader)
+    with pipe(predicted) as path:
+        result = cli("score", write("a", "Mia B-PER\n"), path, "--json")
     assert json.loads(result.out)["f1"] == 1
 
 

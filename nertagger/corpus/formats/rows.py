@@ -13,6 +13,7 @@ SAMPLE = 5000
 SEPARATORS = {"\t": "tabs", " ": "spaces", ",": "commas", ";": "semicolons", "|": "bars"}
 
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+_JSON = re.compile(r'[\s\[]*\{\s*"\w+"\s*:')
 _REMARK = re.compile(r"#(?:\s|#|[\w.-]+\s*[=:])")
 
 
@@ -26,6 +27,11 @@ def split_rows(lines: Iterable[tuple[int, str]], file: str) -> tuple[Iterator[Ro
     """The rows, and the separator."""
     lines = iter(lines)
     head = list(islice(lines, SAMPLE))
+    if _JSON.match("".join(text[:200] for _, text in head[:5])):
+        raise UserError(
+            f"{file}: this is JSON, not columns. If it comes through a pipe, name its format with "
+            "--format, or data.format in a config."
+        )
     sample = [text for _, text in head if text.strip() and not looks_like_comment(text)]
     separator = _separator(sample or [text for _, text in head if text.strip()])
     lines = chain(head, lines)
