@@ -10,6 +10,7 @@ from torch.autograd.function import once_differentiable
 from nertagger.crf.portable import PortableKernel
 from nertagger.crf.posterior import END, START, Integers, Posterior
 from nertagger.crf.scores import Scores
+from nertagger.crf.trial import proven_kernel
 
 
 class Kernel(Protocol):
@@ -36,6 +37,8 @@ def kernel_for(scores: Scores) -> Kernel:
 
 
 def choose_kernel(emissions: Tensor) -> Callable[[Scores], Kernel]:
+    if emissions.is_cuda:
+        return proven_kernel(emissions.device, emissions.dtype, emissions.shape[-1])
     if not emissions.is_cpu:
         return PortableKernel
     from nertagger.crf.cpu import CpuKernel  # Numba is slow to import, and a GPU has no use for it.

@@ -83,10 +83,11 @@ def test_a_tag_that_falls_hopelessly_behind_can_still_win():
     assert crf.decode(emissions) == [[1, 1]]
 
 
-def test_ten_thousand_tokens():
+def test_ten_thousand_tokens(each_kernel):
     # Without transitions the tokens are independent, so softmax gives the answer.
     crf = _without_transitions(CRF(5))
-    emissions = (5 * torch.randn(10_000, 1, 5) + 100).requires_grad_()
+    length = 200 if each_kernel == "triton-interpreter" else 10_000
+    emissions = (5 * torch.randn(length, 1, 5) + 100).requires_grad_()
     tags = emissions.argmax(2)
     actual, expected = crf(emissions, tags), emissions.double().log_softmax(2).amax(2).sum()
     assert_close(actual, expected.float())
@@ -126,6 +127,25 @@ def test_nan_reaches_the_loss():
     emissions = torch.zeros(3, 1, 2)
     emissions[1, 0, 1] = torch.nan
     assert CRF(2)(emissions, torch.zeros(3, 1, dtype=torch.long)).isnan()
+
+
+def test_a_sentence_with_no_possible_path_is_impossible_and_still_decodes():
+    crf, emissions = CRF(3), torch.zeros(3, 1, 3)
+    emissions[1] = -torch.inf
+    likelihood = crf(emissions.requires_grad_(), torch.zeros(3, 1, dtype=torch.long))
+    assert likelihood == -math.inf
+    assert torch.autograd.grad(likelihood, emissions)[0].isfinite().all()
+    assert set(crf.decode(emissions)[0]) <= {0, 1, 2}
+    assert set(crf.decode(emissions * torch.nan)[0]) <= {0, 1, 2}
+
+
+def test_emissions_need_not_be_contiguous():
+    crf, emissions = CRF(3), torch.randn(6, 2, 4)[::2].permute(2, 1, 0).requires_grad_()
+    tags, answers = torch.randint(3, (4, 2)), []
+    for layout in (emissions, emissions.contiguous()):
+        likelihood = crf(layout, tags)
+        answers.append((likelihood, torch.autograd.grad(likelihood, layout), crf.decode(layout)))
+    assert_close(*answers)
 
 
 def _without_transitions(crf):

@@ -1,0 +1,80 @@
+"""The CRF for a GPU: hands a batch to the Triton programs in `programs`, one launch for each pass.
+
+A pass takes the card less time than it takes the host to ask for it. So this module makes few
+calls to torch, and none that waits for the card.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nertagger.crf import programs
+from nertagger.crf.posterior import Integers
+from nertagger.crf.scores import Scores
+
+# A program holds the moves between all tags in registers, and the next power of two has no room.
+MAX_TAGS = 128
+# The warps for each width of a program's vectors. More than 8 would halve each thread's registers.
+WARPS = {16: 1, 32: 4, 64: 8, MAX_TAGS: 8}
+
+
+class CudaKernel:
+    """See `kernel.Kernel`. It computes in float32, or in float64 if the emissions are that."""
+
+    def __init__(self, scores: Scores) -> None:
+        emissions, self.rows, self.lengths, (start, between, end, forbidden) = scores
+        self.size, device = emissions.shape[-1], emissions.device
+        self.block = min(width for width in WARPS if width >= self.size)
+        dtype = torch.float64 if emissions.dtype == torch.float64 else torch.float32
+        self.inputs = [
+            *(tensor.to(device, dtype).contiguous() for tensor in (emissions, start, between, end)),
+            forbidden.to(device).contiguous(),
+        ]
+        self.emissions = self.inputs[0]
+
+    def forward(self, tags: Integers | None) -> Tensor:
+        self.indices = self._indices(tags)
+        self.alpha = self.emissions.new_empty((len(self.rows), self.size))
+        self.onward = self.emissions.new_empty((self.size, self.size + 1))
+        results = self.emissions.new_empty(len(self.lengths), dtype=torch.float64)
+        self._launch(programs.forward, *self.inputs, self.alpha, self.onward, results)
+        return results
+
+    def backward(self, weights: Tensor) -> tuple[Tensor, Tensor]:
+        weights = weights.double().contiguous()
+        by_emission = torch.zeros_like(self.emissions)
+        # A matrix for each sentence, because atomic additions to one would come in any order.
+        by_transition = self.emissions.new_zeros((len(self.lengths), self.size + 2, self.size + 2))
+        outputs = by_emission, by_transition
+        self._launch(programs.backward, self.alpha, self.onward, weights, *outputs)
+        return by_emission, by_transition.sum(0)
+
+    def viterbi(self) -> Tensor:
+        self.indices = _, _, path = self._indices(None)
+        bests = self.emissions.new_empty((len(self.rows), self.size))
+        self._launch(programs.viterbi, *self.inputs, bests)
+        return path
+
+    def posterior(self) -> tuple[Tensor, Tensor]:
+        marginals, _ = self.backward(torch.full_like(self.forward(None), -1))
+        _, rows, _ = self.indices
+        return self.alpha, marginals.view(-1, self.size).index_select(0, rows)
+
+    def _indices(self, tags: Integers | None) -> tuple[Tensor, ...]:
+        """The programs' `bounds`, `rows` and `path`, sent in one copy."""
+        path = np.full(len(self.rows), -1) if tags is None else tags
+        parts = [0], self.lengths.cumsum(), self.rows, path
+        indices = torch.from_numpy(np.concatenate(parts, dtype=np.int64))
+        if self.emissions.is_cuda:  # Triton's interpreter takes tensors on the CPU.
+            with torch.cuda.device_of(self.emissions):
+                indices = indices.pin_memory().to(self.emissions.device, non_blocking=True)
+        return indices.split_with_sizes((len(self.lengths) + 1, len(self.rows), len(self.rows)))
+
+    def _launch(self, program: Any, *arguments: Tensor) -> None:
+        # Triton launches on the current device, wherever the arguments are.
+        with torch.cuda.device_of(self.emissions):
+            program[(len(self.lengths),)](
+                *self.indices, *arguments, self.size, BLOCK=self.block, num_warps=WARPS[self.block]
+            )
