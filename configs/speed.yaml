@@ -5,11 +5,13 @@ data:
   test: data/conll2003/eng.testb
 model:
   word_dim: 100
-  shape_dim: 0
-  affix_dim: 0
   character_filters: 96
+  character_width: 3
+  window: null
   hidden_size: 128
   layers: 1
 training:
   batch_size: 32
   patience: null
+  swap: 0
+  recase: 0

@@ -4,9 +4,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import torch
+
 import nertagger
+from nertagger.config.loading import load_config
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.reading import read_corpus
+from nertagger.training.assembly import assemble
+from nertagger.training.trainer import Trainer
+from nertagger.training.world import World
 
 ROOT = Path(__file__).parent.parent
 SAMPLE, CONFIGS = ROOT / "data" / "sample", ROOT / "configs"
@@ -32,6 +38,11 @@ def settings(output, overrides=None, language="en", base=TINY):
 def train_tiny(output, overrides=None, language="en", **flags):
     nertagger.train(DEFAULT, settings(output, overrides, language), **flags)
     return Path(output)
+
+
+def tiny_trainer(overrides=None, world=None):
+    world = world or World(torch.device("cpu"))
+    return Trainer(assemble(load_config(DEFAULT, settings("run", overrides)), world.device), world)
 
 
 def as_arguments(overrides):

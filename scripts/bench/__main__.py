@@ -6,7 +6,7 @@ import torch
 
 from nertagger.config.loading import load_config
 from nertagger.model.device import choose_device
-from nertagger.training.splits import read_splits
+from nertagger.training.assembly import assemble
 from scripts.bench.crf import compare_crfs
 from scripts.bench.model import compare_models, training_memory
 
@@ -23,9 +23,9 @@ if "memory" in arguments.only:  # First, since a child's peak starts at its pare
 random.seed(0)
 torch.manual_seed(0)
 config, device = load_config(Path(RECIPE)), choose_device(arguments.device)
-splits = read_splits(config.data, config.model)
+job = assemble(config, device)
 print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {device}")
 if "crf" in arguments.only:
-    compare_crfs([len(sentence.tokens) for sentence in splits.train], device)
+    compare_crfs([len(sentence.tokens) for sentence in job.splits.train], device)
 if "model" in arguments.only:
-    compare_models(config, splits, device)
+    compare_models(job, device)

@@ -12,18 +12,18 @@ import torch
 
 from nertagger import Tagger
 from nertagger.cli.output import print_table
-from nertagger.config.schema import Config
 from nertagger.corpus.sentence import Sentence
-from nertagger.training.splits import Splits
+from nertagger.inference.engine import Engine
+from nertagger.training.assembly import Job
 from nertagger.training.trainer import Trainer
+from nertagger.training.world import World
 from scripts.bench.textbook import Textbook
 from scripts.bench.timing import interleaved
 
 
-def compare_models(config: Config, splits: Splits, device: torch.device) -> None:
+def compare_models(job: Job, device: torch.device) -> None:
     """Both models have the whole corpus's vocabulary. The textbook one is timed on a sample."""
-    blueprint = splits.blueprint(config.model)
-    trainer, epochs = Trainer(config, blueprint, splits.train, device), count(1)
+    splits, trainer, epochs = job.splits, Trainer(job, World(device)), count(1)
     textbook = Textbook(splits.train).to(device)
     sample = random.sample(splits.train, 2048)
     examples = textbook.examples(sample)
@@ -34,7 +34,7 @@ def compare_models(config: Config, splits: Splits, device: torch.device) -> None
         },
         3,
     )
-    tagger, texts = Tagger(blueprint, trainer.network), [s.tokens for s in splits.test]
+    tagger, texts = Tagger(Engine(job.blueprint, trainer.network)), [s.tokens for s in splits.test]
     tagging = interleaved(
         {"ours": lambda: tagger.predict(texts), "theirs": lambda: textbook.predict(texts)}, 5
     )

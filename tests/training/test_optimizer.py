@@ -5,13 +5,15 @@ import torch
 from torch import nn
 
 from nertagger.config.schema import TrainingConfig
-from nertagger.training.optimizer import Adam, learning_rate
+from nertagger.training.optimizer import Adam, schedule
 
 
-def test_updates_equal_torch_s_adam_and_sparse_adam():
+@pytest.mark.parametrize("gradients", ["sparse", "dense, as on a GPU"])
+def test_updates_equal_torch_s_adam_and_sparse_adam(gradients):
     torch.manual_seed(0)
     ours = nn.Sequential(nn.Embedding(9, 4, sparse=True), nn.Linear(4, 2))
-    theirs, optimizer = deepcopy(ours), Adam(ours, None)
+    theirs, optimizer = deepcopy(ours), Adam(ours, TrainingConfig(learning_rate=0.1, clip=None))
+    ours[0].sparse = gradients == "sparse"
     references = [
         torch.optim.SparseAdam(theirs[0].parameters(), 0.1),
         torch.optim.Adam(theirs[1].parameters(), 0.1),
@@ -20,7 +22,7 @@ def test_updates_equal_torch_s_adam_and_sparse_adam():
         rows = torch.randint(9, (6,))
         for network in (ours, theirs):
             network(rows).square().sum().backward()
-        optimizer.step(step, 0.1)
+        optimizer.step(step, 1)
         for reference in references:
             reference.step()
             reference.zero_grad()
@@ -28,6 +30,5 @@ def test_updates_equal_torch_s_adam_and_sparse_adam():
 
 
 def test_the_rate_rises_and_then_falls():
-    config = TrainingConfig(learning_rate=1, warmup=0.2)
-    rates = [learning_rate(config, step, 10) for step in (0, 1, 2, 6, 9)]
+    rates = [schedule(0.2, step, 10) for step in (0, 1, 2, 6, 9)]
     assert rates == pytest.approx([0.5, 1, 1, 0.5, 0.125])

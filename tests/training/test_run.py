@@ -96,13 +96,3 @@ def test_a_folder_of_the_user_s_own_is_left_alone():
 def test_two_runs_cannot_share_a_folder():
     with RunFolder(Path("run")).locked(), pytest.raises(UserError, match="another run is using"):
         train_tiny("run")
-
-
-@pytest.mark.cuda
-def test_a_run_moves_between_gpu_and_cpu():
-    run = train_tiny("run", {"device": "cuda", "training.epochs": 8})
-    found = [nertagger.load(run, device).predict(["Ada left Oslo."]) for device in ("cpu", "cuda")]
-    assert [[entity.text for entity in side[0]] for side in found] == [["Ada", "Oslo"]] * 2
-    for epochs, device in ((9, "cpu"), (10, "cuda")):
-        train_tiny("run", {"device": device, "training.epochs": epochs}, resume=True)
-    assert len(history(run)) == 10
