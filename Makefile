@@ -8,7 +8,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt torch==2.13.0 --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt torch==2.13.0 --editable '.[dev,onnx,tensorboard,transformers]'
 	touch $@
 
 demo: $(INSTALLED)

@@ -1,5 +1,6 @@
-"""A bundle on disk: `model.json` and `model.safetensors`, in a folder."""
+"""A model on disk: `model.json` beside `model.safetensors` in a bundle, or beside `model.onnx`."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -7,10 +8,10 @@ from typing import Any
 from nertagger.bundle.blueprint import Blueprint
 from nertagger.bundle.tensors import Arrays, digest, load_tensors, save_tensors
 from nertagger.errors import UserError
-from nertagger.files import to_json, write_file
+from nertagger.files import open_input, to_json, write_file
 
 FORMAT_VERSION = 1
-DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
+DESCRIPTION, WEIGHTS, GRAPH = "model.json", "model.safetensors", "model.onnx"
 
 _ADVICE = "Copy or export the model again."
 
@@ -24,17 +25,42 @@ def save_bundle(folder: Path, blueprint: Blueprint, weights: Arrays) -> None:
 
 def load_bundle(model: Path) -> tuple[Blueprint, Arrays]:
     """Open a bundle, or a run folder's best one."""
+    if is_graph(model):
+        raise UserError(f"{model} is an ONNX export. Give the run folder or bundle it came from.")
     folder = find_bundle(model)
-    path = folder / DESCRIPTION
-    try:
-        description = json.loads(path.read_text("utf-8-sig"))
-        check_version(description["format_version"], path)
-    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
-        raise UserError(f"{path}: damaged or missing ({error}). {_ADVICE}") from None
+    description = _read_description(folder)
     weights, expected = load_tensors(folder / WEIGHTS, _ADVICE)
     if digest(description) != expected:
-        raise UserError(f"{path}: damaged, or not the one saved with {WEIGHTS}. {_ADVICE}")
+        raise UserError(
+            f"{folder / DESCRIPTION}: damaged, or not the one saved with {WEIGHTS}. {_ADVICE}"
+        )
     return Blueprint.from_json(description), weights
+
+
+def save_graph(folder: Path, blueprint: Blueprint, graph: bytes) -> None:
+    description = {
+        "format_version": FORMAT_VERSION,
+        "tags": blueprint.tagset.names,
+        **blueprint.to_json(),
+    }
+    description["checksum"] = digest([description, hashlib.sha256(graph).hexdigest()])
+    write_file(folder / DESCRIPTION, to_json(description) + "\n")
+    write_file(folder / GRAPH, graph)
+
+
+def load_graph(folder: Path) -> tuple[Blueprint, bytes]:
+    description = _read_description(folder)
+    with open_input(folder / GRAPH) as file:
+        graph = file.read()
+    if description.pop("checksum", None) != digest(
+        [description, hashlib.sha256(graph).hexdigest()]
+    ):
+        raise UserError(f"{folder}: {GRAPH} or {DESCRIPTION} is damaged. {_ADVICE}")
+    return Blueprint.from_json(description), graph
+
+
+def is_graph(model: Path) -> bool:
+    return (model / GRAPH).exists()
 
 
 def is_model(path: Path) -> bool:
@@ -57,3 +83,13 @@ def check_version(version: Any, path: Path) -> None:
             f"{path}: saved in format version {version} by a newer nertagger; this one reads up "
             f"to version {FORMAT_VERSION}. Upgrade nertagger."
         )
+
+
+def _read_description(folder: Path) -> dict[str, Any]:
+    path = folder / DESCRIPTION
+    try:
+        description = json.loads(path.read_text("utf-8-sig"))
+        check_version(description["format_version"], path)
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise UserError(f"{path}: damaged or missing ({error}). {_ADVICE}") from None
+    return description

@@ -109,13 +109,18 @@ def predict(
             print_records(lines, found, tagger.n_best(lines, n_best) if n_best else None)
 
 
+@reads_data
 def export(
+    options: "ReadingOptions",
     model: Model,
     out: Annotated[Path, Argument(help="The folder to write.", show_default=False)],
-    format: Annotated[Literal["bundle"], Option(help="The kind of export.")] = "bundle",
+    format: Annotated[
+        Literal["bundle", "onnx"], Option(help="onnx runs without torch.", case_sensitive=False)
+    ] = "bundle",
+    quantize: Annotated[bool, Option("--quantize", help="Store ONNX weights as int8.")] = False,
+    data: Annotated[Path | None, Option(help="Labelled data to score the export on.")] = None,
 ) -> None:
     """Write a model to a self-contained folder."""
     from nertagger.export import folder
 
-    folder.export(model, out)
-    log.info(f"Wrote {out}.")
+    folder.export(model, out, format, quantize, data, options)

@@ -46,7 +46,9 @@ def _reading_flags(
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     """Replace a command's `options` parameter by a flag for each of the `ReadingOptions`."""
-    own, flags = inspect.signature(command), inspect.signature(_reading_flags).parameters
+    own, flags = inspect.signature(command), dict(inspect.signature(_reading_flags).parameters)
+    for name in own.parameters.keys() & flags.keys():  # `export` has a --format of its own.
+        del flags[name]
 
     @wraps(command)
     def with_flags(**arguments: Any) -> None:

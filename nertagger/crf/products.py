@@ -32,7 +32,7 @@ def multiply(left: Floats, right: Floats, out: Floats) -> None:
     """out[r, j] = sum_i left[r, i] * right[i, j]"""
     for row in range(0, len(left), ROWS):
         for column in range(0, right.shape[1], COLUMNS):
-            _sum_tile(left, right, out, row, column)
+            _sum_tile(left, right, out, row, column, column)
 
 
 @compiled
@@ -40,16 +40,20 @@ def maximise(left: Floats, right: Floats, out: Floats) -> None:
     """out[r, j] = max_i left[r, i] + right[i, j]"""
     for row in range(0, len(left), ROWS):
         for column in range(0, right.shape[1], COLUMNS):
-            _max_tile(left, right, out, row, column)
+            _max_tile(left, right, out, row, column, column)
 
 
-def _tile(identity: float, step: Any) -> Any:
-    """An intrinsic that fills one tile of `out` by folding `step` over the rows of `right`."""
+def tile(identity: float, step: Any, height: int = ROWS, width: int = COLUMNS) -> Any:
+    """An intrinsic that fills one tile of `out` by folding `step` over the rows of `right`.
+
+    It takes the three matrices, the tile's first row, and its first column in `right` and in `out`.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = ir.VectorType(ir.DoubleType(), COLUMNS)
-        lane_zero = ir.Constant(ir.VectorType(ir.IntType(32), COLUMNS), None)
-        kinds, (row, column) = signature.args[:3], arguments[3:]
+        kinds, (row, column, target) = signature.args[:3], arguments[3:]
+        number = context.get_value_type(kinds[0].dtype)
+        vector = ir.VectorType(number, width)
+        lane_zero = ir.Constant(ir.VectorType(ir.IntType(32), width), None)
         left, right, out = (
             (kind, context.make_array(kind)(context, builder, value))
             for kind, value in zip(kinds, arguments, strict=False)
@@ -60,28 +64,28 @@ def _tile(identity: float, step: Any) -> Any:
             return builder.bitcast(item, to.as_pointer())
 
         # A tile that overhangs the last row works that row out more than once.
-        height = builder.extract_value(left[1].shape, 0)
-        rows = [builder.add(row, row.type(offset)) for offset in range(ROWS)]
-        rows = [builder.select(builder.icmp_signed("<", r, height), r, row) for r in rows]
+        stop = builder.extract_value(left[1].shape, 0)
+        rows = [builder.add(row, row.type(offset)) for offset in range(height)]
+        rows = [builder.select(builder.icmp_signed("<", r, stop), r, row) for r in rows]
         totals = [cgutils.alloca_once_value(builder, vector(identity)) for _ in rows]
         with cgutils.for_range(builder, builder.extract_value(right[1].shape, 0)) as loop:
-            factors = builder.load(pointer(right, loop.index, column), align=8)
+            factors = builder.load(pointer(right, loop.index, column), align=4)
             for r, total in zip(rows, totals, strict=True):
-                scalar = builder.load(pointer(left, r, loop.index, ir.DoubleType()))
+                scalar = builder.load(pointer(left, r, loop.index, number))
                 spread = builder.insert_element(vector(None), scalar, ir.IntType(32)(0))
                 spread = builder.shuffle_vector(spread, spread, lane_zero)
                 builder.store(step(builder, builder.load(total), spread, factors), total)
         for r, total in zip(rows, totals, strict=True):
-            builder.store(builder.load(total), pointer(out, r, column), align=8)
+            builder.store(builder.load(total), pointer(out, r, target), align=4)
 
     @intrinsic
-    def tile(_: Any, left: Any, right: Any, out: Any, row: Any, column: Any) -> Any:
-        return types.void(left, right, out, types.intp, types.intp), generate
+    def fill(_: Any, left: Any, right: Any, out: Any, row: Any, column: Any, target: Any) -> Any:
+        return types.void(left, right, out, *[types.intp] * 3), generate
 
-    return tile
+    return fill
 
 
-def _add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
+def add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
     return builder.fadd(total, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
 
 
@@ -90,5 +94,5 @@ def _keep_larger_sum(builder: Any, best: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", score, best), score, best)
 
 
-_sum_tile = _tile(0.0, _add_product)
-_max_tile = _tile(-np.inf, _keep_larger_sum)
+_sum_tile = tile(0.0, add_product)
+_max_tile = tile(-np.inf, _keep_larger_sum)

@@ -1,16 +1,89 @@
 """The `export` command's work."""
 
+import logging
+import re
+from collections.abc import Sequence
+from importlib.metadata import requires
 from pathlib import Path
+from typing import Literal
 
-from nertagger.bundle.storage import load_bundle, save_bundle
-from nertagger.errors import UserError
-from nertagger.files import replacing
+from nertagger.bundle.blueprint import Blueprint
+from nertagger.bundle.storage import find_bundle, load_bundle, save_bundle, save_graph
+from nertagger.bundle.tensors import Arrays
+from nertagger.config.schema import ReadingOptions
+from nertagger.errors import UserError, needs_extra
+from nertagger.export.check import check_export
+from nertagger.files import replacing, write_file
+from nertagger.inference.engine import Engine
+from nertagger.inference.evaluation import evaluate, read_for
+from nertagger.inference.tagger import load_engine
+
+log = logging.getLogger(__name__)
+
+Format = Literal["bundle", "onnx"]
+_FOR_TRAINING = {"filelock", "llvmlite", "numba", "pooch", "torch"}
 
 
-def export(model: Path, out: Path) -> None:
-    """Write `out` whole or not at all. It must be new, or an empty folder."""
+def export(
+    model: Path,
+    out: Path,
+    format: Format,
+    quantize: bool,
+    data: Path | None,
+    options: ReadingOptions,
+) -> None:
+    """Write `out` whole or not at all. It must be new, or an empty folder.
+
+    If there is `data`, the model and its export are both scored on it.
+    """
     if out.exists() and not (out.is_dir() and not any(out.iterdir())):
         raise UserError(f"{out} already exists. Choose a new folder, or remove this one first.")
+    if quantize and format != "onnx":
+        raise UserError("--quantize needs --format onnx.")
     blueprint, weights = load_bundle(model)
     with replacing(out.resolve()) as partial:
-        save_bundle(partial, blueprint, weights)
+        if format == "onnx":
+            _save_onnx(partial, blueprint, weights, quantize)
+        else:
+            save_bundle(partial, blueprint, weights)
+        if data:
+            engines = load_engine(model, "cpu"), load_engine(partial, "cpu")
+            examples = read_for(engines[0], data, options)
+            before, after = (100 * evaluate(engine, examples)["f1"] for engine in engines)
+            log.info(
+                f"F1 on {data}: {before:.2f} before, {after:.2f} after ({after - before:+.2f})."
+            )
+    sizes = [_megabytes(list(folder.iterdir())) for folder in (out, find_bundle(model))]
+    log.info(f"Wrote {out}: {sizes[0]}" + (f", from {sizes[1]}." if format == "onnx" else "."))
+    if quantize and not data:
+        log.info("To see what int8 costs in F1, give labelled data with --data FILE.")
+
+
+def _save_onnx(folder: Path, blueprint: Blueprint, weights: Arrays, quantize: bool) -> None:
+    if blueprint.featurizer.subwords:
+        raise UserError(
+            "a model with a transformer inside cannot be exported to ONNX. Distil it into a small "
+            "one, by naming it as distillation.teacher in a config, and export that."
+        )
+    with needs_extra("onnx"):
+        from nertagger.export.onnx import to_onnx
+        from nertagger.model.backend import TorchBackend
+
+    backend = TorchBackend.load(blueprint, weights, "cpu")
+    save_graph(folder, blueprint, to_onnx(blueprint, backend.network, quantize).SerializeToString())
+    write_file(folder / "requirements.txt", _requirements())
+    check_export(Engine(blueprint, backend), load_engine(folder), quantize)
+
+
+def _requirements() -> str:
+    lines = ["# pip install --no-deps PATH_TO_NERTAGGER && pip install -r requirements.txt"]
+    for line in requires("nertagger") or ():
+        requirement, _, extra = line.partition(";")
+        name = re.split(r"[^\w-]", requirement)[0]
+        if name == "onnxruntime" or not (extra or name in _FOR_TRAINING):
+            lines.append(requirement.strip())
+    return "\n".join(dict.fromkeys(lines)) + "\n"
+
+
+def _megabytes(files: Sequence[Path]) -> str:
+    return f"{sum(file.stat().st_size for file in files) / 1e6:.1f} MB"

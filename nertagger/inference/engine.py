@@ -1,6 +1,9 @@
 """From texts to spans, in bounded memory, on any back end."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -16,16 +19,21 @@ T = TypeVar("T")
 # An entity's sentence in its batch, its first and last unit there, its type and its probability.
 Mention = tuple[int, int, int, str, float]
 
-# How many tokens are gathered and sorted by length at a time, and how many make one batch.
-_CHUNK, _BATCH = 65_536, 2048
+# How many tokens are gathered and sorted by length at a time.
+_CHUNK = 65_536
 
 
 class Backend(Protocol):
+    batch_tokens: int
+
     def decode(self, batch: Batch) -> tuple[Integers, Posterior]:
         """The best tags [token], and the calibrated distribution over all paths."""
 
     def log_partition(self, batch: Batch) -> Floats:
         """[sentence]"""
+
+    def pool(self, threads: int) -> AbstractContextManager[Executor]:
+        """Workers that share so many threads among them."""
 
 
 class Text(NamedTuple):
@@ -57,6 +65,7 @@ class Entity:
 class Engine:
     blueprint: Blueprint
     backend: Backend
+    threads: int = 1
 
     def tag(self, texts: Sequence[Text]) -> tuple[list[list[Entity]], int]:
         """Each text's entities, and how many of them all had ill-formed tags."""
@@ -96,8 +105,14 @@ class Engine:
         self, texts: Sequence[Text], work: Callable[[Batch], T]
     ) -> Iterator[tuple[list[Part], T]]:
         """Each batch's sentences, and what `work` made of it. The sentences are not in order."""
-        for parts, batch in self._batches(texts):
-            yield parts, work(batch)
+        waiting: deque[tuple[list[Part], Future[T]]] = deque()
+        with self.backend.pool(self.threads) as pool:
+            for parts, batch in self._batches(texts):
+                waiting.append((parts, pool.submit(work, batch)))
+                if len(waiting) > 2 * self.threads:
+                    parts, result = waiting.popleft()
+                    yield parts, result.result()
+            yield from ((parts, result.result()) for parts, result in waiting)
 
     def _batches(self, texts: Sequence[Text]) -> Iterator[tuple[list[Part], Batch]]:
         names = self.blueprint.config.columns
@@ -111,7 +126,7 @@ class Engine:
                 yield parts, whole
                 continue
             dataset = Dataset(whole)
-            for numbers in sorted_batches(whole.lengths, _BATCH):
+            for numbers in sorted_batches(whole.lengths, self.backend.batch_tokens):
                 yield [parts[number] for number in numbers.tolist()], dataset.batch(numbers)[0]
 
     def _chunks(self, texts: Sequence[Text]) -> Iterator[list[Part]]:

@@ -4,16 +4,20 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from nertagger.bundle.storage import load_bundle
-from nertagger.errors import UserError
+from nertagger.bundle.storage import is_graph, load_bundle, load_graph
+from nertagger.errors import UserError, quote
 from nertagger.inference.engine import Engine, Entity, Text
+from nertagger.inference.onnx import OnnxBackend
 from nertagger.inference.readings import MAX_READINGS, Reading, best_readings
 
 Input = str | Sequence[str] | Sequence[Sequence[str]]
 
+# Beyond this, the work that Python does for each token keeps further threads waiting.
+_MOST_THREADS = 4
+
 
 class Tagger:
-    """Finds entities in text. Get one from `nertagger.load`.
+    """Finds entities in text. Get one from `nertagger.load`. Threads may share it.
 
     Each method takes a list of texts. A text is a string of any length, or a list of tokens. For a
     model that reads further columns, each token is a tuple such as `("Ada", "NNP")`.
@@ -54,17 +58,38 @@ class Tagger:
         return totals
 
 
-def load(model: str | os.PathLike[str], device: str = "auto") -> Tagger:
-    """Open a run folder or an exported model, on `auto`, `cpu`, `cuda` or `cuda:N`."""
-    return Tagger(load_engine(Path(model), str(device)))
+def load(
+    model: str | os.PathLike[str], device: str = "auto", *, threads: int | None = None
+) -> Tagger:
+    """Open a run folder, a bundle or an ONNX export.
+
+    Args:
+        model: The folder.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`. An ONNX export runs on the CPU.
+        threads: How many CPU threads one call may use. By default, one for each core, up to 4.
+    """
+    if threads is not None and threads < 1:
+        raise ValueError(f"threads must be at least 1, got {threads}")
+    return Tagger(load_engine(Path(model), str(device), threads))
 
 
-def load_engine(model: Path, device: str = "auto") -> Engine:
+def load_engine(model: Path, device: str = "auto", threads: int | None = None) -> Engine:
+    threads = threads or min(os.cpu_count() or 1, _MOST_THREADS)
+    if is_graph(model):
+        if device.lower() not in ("auto", "cpu"):
+            raise UserError(
+                f"an ONNX export runs on the CPU, not on {quote(device)}. For a GPU, export a bundle."
+            )
+        blueprint, graph = load_graph(model)
+        return Engine(blueprint, OnnxBackend(graph), threads)
     blueprint, weights = load_bundle(model)
-    from nertagger.model.device import choose_device
-    from nertagger.model.network import load_network
-
-    return Engine(blueprint, load_network(blueprint, weights, choose_device(device)))
+    try:
+        from nertagger.model.backend import TorchBackend
+    except ImportError as error:
+        raise UserError(
+            f"{model} needs a full install ({error}). Without one, use an ONNX export."
+        ) from None
+    return Engine(blueprint, TorchBackend.load(blueprint, weights, device), threads)
 
 
 def _checked(texts: Iterable[Input]) -> list[Text]:

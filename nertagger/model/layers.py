@@ -60,6 +60,13 @@ class Recurrent(nn.Module):
             outputs.append(states.flatten(0, 1).index_select(0, slots))
         return torch.cat(outputs, 1)
 
+    def by_form(self, inputs: Tensor, forms: Integers, lengths: Integers) -> Tensor:
+        """As `forward(inputs[forms], lengths)` for LSTMs on a CPU: faster, but with no gradient."""
+        from nertagger.model.lstm import run_lstm
+
+        weights = [[w.numpy(force=True) for w in cell.parameters()] for cell in self.directions]
+        return torch.from_numpy(run_lstm(inputs.numpy(), forms, lengths, weights))
+
 
 class CharacterCNN(nn.Module):
     """Filters over each character and its neighbours, then each filter's maximum in a word."""

@@ -10,11 +10,9 @@ from torch import Tensor, nn
 from nertagger.bundle.blueprint import Blueprint
 from nertagger.bundle.tensors import Arrays
 from nertagger.corpus.tagset import allowed_transitions
-from nertagger.crf.kernel import kernel_for, posterior_of
 from nertagger.crf.layer import CRF, transitions_of
-from nertagger.crf.posterior import Floats, Posterior
-from nertagger.crf.scores import Scores, Transitions
-from nertagger.features.batch import Batch, Integers
+from nertagger.crf.scores import Scores
+from nertagger.features.batch import Batch
 from nertagger.model.emitter import Emitter
 from nertagger.model.features import FeatureEmitter
 from nertagger.model.hmm import HmmEmitter
@@ -47,26 +45,6 @@ class Network(nn.Module):
     def forward(self, batch: Batch) -> Scores:
         emissions = self.emitter(batch)
         return Scores(emissions, np.arange(len(emissions)), batch.lengths, transitions_of(self.crf))
-
-    @torch.inference_mode()
-    def decode(self, batch: Batch) -> tuple[Integers, Posterior]:
-        """The best tags [token], and the calibrated distribution over all paths."""
-        return self.read(self(batch))
-
-    def read(self, scores: Scores) -> tuple[Integers, Posterior]:
-        tags = kernel_for(scores).viterbi()
-        *weights, forbidden = scores.transitions
-        start, between, end = (weight / self.temperature for weight in weights)
-        tempered = scores._replace(
-            emissions=scores.emissions / self.temperature,
-            transitions=Transitions(start, between, end, forbidden),
-        )
-        return tags.numpy(force=True), posterior_of(kernel_for(tempered), tempered)
-
-    @torch.inference_mode()
-    def log_partition(self, batch: Batch) -> Floats:
-        """[sentence]"""
-        return -kernel_for(self(batch)).forward(None).numpy(force=True)
 
     def weights(self) -> Arrays:
         return {name: tensor.numpy(force=True) for name, tensor in self.state_dict().items()}

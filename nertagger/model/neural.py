@@ -1,13 +1,16 @@
 """The neural emitter: embeddings, a recurrent encoder, and a linear layer."""
 
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from nertagger.bundle.blueprint import Blueprint
 from nertagger.config.models import NeuralConfig
 from nertagger.crf.layer import CRF
+from nertagger.features.attributes import OF_TOKEN
 from nertagger.features.batch import Batch, Integers
 from nertagger.model.device import send
 from nertagger.model.emitter import Emitter
@@ -58,6 +61,9 @@ class NeuralEmitter(Emitter):
             size = layer.output_size
         self.output = nn.Linear(size, len(blueprint.tagset))
 
+        in_context = self.transformer is not None or not sizes.keys() <= OF_TOKEN.keys()
+        self._by_form = config.encoder == "lstm" and not in_context
+
         self.window = None
         if config.window is not None:
             attributes = [*config.windowed(unit), *featurizer.extras]
@@ -68,8 +74,18 @@ class NeuralEmitter(Emitter):
             self.transformer.fill_cache(data, cache)
 
     def forward(self, batch: Batch) -> Tensor:
-        states = self.input_dropout(self.embed(batch), batch.lengths)
-        for layer in self.layers:
+        layers = list(self.layers)
+        if (
+            self._by_form
+            and not (self.training or torch.is_grad_enabled())
+            and self.output.weight.is_cpu
+        ):
+            states = layers.pop(0).by_form(
+                self.embed(_each_form(batch)), batch.forms, batch.lengths
+            )
+        else:
+            states = self.input_dropout(self.embed(batch), batch.lengths)
+        for layer in layers:
             states = self.dropout(layer(states, batch.lengths), batch.lengths)
         with torch.autocast(states.device.type, enabled=False):
             emissions = self.output(states.float())
@@ -86,3 +102,10 @@ class NeuralEmitter(Emitter):
         if self.transformer is not None:
             parts.append(self.transformer(batch))
         return torch.cat(parts, 1)
+
+
+def _each_form(batch: Batch) -> Batch:
+    """One token of each form."""
+    tokens = np.empty(batch.forms.max() + 1, np.int64)
+    tokens[batch.forms] = np.arange(len(batch.forms))
+    return replace(batch, attributes=batch.attributes[:, tokens], forms=batch.forms[tokens])

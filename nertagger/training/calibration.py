@@ -12,7 +12,7 @@ from nertagger.crf.scores import Scores
 from nertagger.features.batch import Batch
 from nertagger.inference.engine import Engine, Mention, entity
 from nertagger.inference.evaluation import text_of
-from nertagger.model.network import Network
+from nertagger.model.backend import TorchBackend
 from nertagger.scoring.scores import judged
 
 log = logging.getLogger(__name__)
@@ -22,13 +22,15 @@ _RANGE = 0.25, 16
 
 
 @torch.no_grad()
-def calibrate(engine: Engine, network: Network, dev: Sequence[Example]) -> None:
+def calibrate(engine: Engine, backend: TorchBackend, dev: Sequence[Example]) -> None:
     """Minimise the log loss of the confidences in the entities that the model finds on dev."""
+
+    network = backend.network
 
     @torch.no_grad()
     def work(batch: Batch) -> tuple[Scores, list[Mention]]:
         scores = network(batch)
-        return scores, engine.mentions(*network.read(scores))
+        return scores, engine.mentions(*backend.read(scores))
 
     network.temperature.fill_(1)
     texts, gold = list(map(text_of, dev)), [{*example.spans} for example in dev]
@@ -47,7 +49,7 @@ def calibrate(engine: Engine, network: Network, dev: Sequence[Example]) -> None:
 
     def loss(log_temperature: float) -> float:
         network.temperature.fill_(math.exp(log_temperature))
-        found = (m for scores in batches for m in engine.mentions(*network.read(scores)))
+        found = (m for scores in batches for m in engine.mentions(*backend.read(scores)))
         confidences = np.array([mention[-1] for mention in found])[judgeable]
         return -np.log(np.where(outcomes, confidences, 1 - confidences) + 1e-6).mean()
 

@@ -17,6 +17,7 @@ from nertagger.errors import UserError, count
 from nertagger.files import remove, to_json, write_file
 from nertagger.inference.engine import Engine
 from nertagger.inference.evaluation import evaluate
+from nertagger.model.backend import TorchBackend
 from nertagger.training.assembly import Job, assemble
 from nertagger.training.board import Board
 from nertagger.training.calibration import calibrate
@@ -101,7 +102,10 @@ def _begin(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progr
 
 
 def _fit(job: Job, trainer: Trainer, progress: Progress, folder: RunFolder, board: Board) -> None:
-    engine, patience = Engine(job.blueprint, trainer.network), trainer.config.patience
+    engine, patience = (
+        Engine(job.blueprint, TorchBackend(trainer.network), torch.get_num_threads()),
+        trainer.config.patience,
+    )
     trainer.world.copy(trainer.tensors().values())
     for epoch in range(len(progress.history) + 1, trainer.epochs + 1):
         if patience and progress.stale_epochs >= patience:
@@ -134,8 +138,8 @@ def _follow(trainer: Trainer) -> None:
 def _finish(job: Job, trainer: Trainer, progress: Progress, folder: RunFolder) -> dict[str, Any]:
     network, splits = trainer.network, job.splits
     network.load_weights(load_bundle(folder.best)[1])
-    engine = Engine(job.blueprint, network)
-    calibrate(engine, network, splits.dev)
+    engine = Engine(job.blueprint, backend := TorchBackend(network), torch.get_num_threads())
+    calibrate(engine, backend, splits.dev)
     save_bundle(folder.best, job.blueprint, network.weights())
     scores = {
         "dev": evaluate(engine, splits.dev),

@@ -18,6 +18,7 @@ from nertagger.errors import UserError, quote
 from nertagger.features.batch import Batch
 from nertagger.features.featurizer import Featurizer
 from nertagger.files import to_json
+from nertagger.model.backend import TorchBackend
 from nertagger.model.caching import cached, identity
 from nertagger.model.device import has_bf16, send
 from nertagger.model.network import load_network
@@ -84,12 +85,12 @@ class Teacher:
             raise UserError(
                 f"distillation.teacher must read by {unit}, as the student does, and no further column."
             )
-        network = load_network(blueprint, weights, device)
+        backend = TorchBackend(load_network(blueprint, weights, device))
         self.tags, self._featurizer = blueprint.tagset.tags, blueprint.featurizer
         self._probabilities = lambda batch: torch.from_numpy(
-            network.decode(batch)[1].marginals
+            backend.decode(batch)[1].marginals
         ).half()
-        return identity(network)
+        return identity(backend.network)
 
     def _foreign(self, name: str, device: torch.device) -> str:
         model, subwords = load_pretrained(

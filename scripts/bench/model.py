@@ -14,6 +14,7 @@ from nertagger import Tagger
 from nertagger.cli.output import print_table
 from nertagger.corpus.sentence import Sentence
 from nertagger.inference.engine import Engine
+from nertagger.model.backend import TorchBackend
 from nertagger.training.assembly import Job
 from nertagger.training.trainer import Trainer
 from nertagger.training.world import World
@@ -34,7 +35,10 @@ def compare_models(job: Job, device: torch.device) -> None:
         },
         3,
     )
-    tagger, texts = Tagger(Engine(job.blueprint, trainer.network)), [s.tokens for s in splits.test]
+    tagger, texts = (
+        Tagger(Engine(job.blueprint, TorchBackend(trainer.network), torch.get_num_threads())),
+        [s.tokens for s in splits.test],
+    )
     tagging = interleaved(
         {"ours": lambda: tagger.predict(texts), "theirs": lambda: textbook.predict(texts)}, 5
     )

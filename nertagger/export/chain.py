@@ -1,0 +1,54 @@
+"""Viterbi and forward-backward as ONNX operators, sharing one loop each way."""
+
+import numpy as np
+from onnx import TensorProto
+
+from nertagger.crf.posterior import END, START, Floats
+from nertagger.export.graph import Graph, Value
+
+# No emission counts as more than this far behind the best, so no possible path underflows at once.
+_FLOOR = -240.0
+
+
+def decode(
+    graph: Graph, emissions: Value, real: Value, transitions: Floats, temperature: float
+) -> tuple[str, str, str]:
+    """The best tags [time, sentence], and log alpha and the marginals [time, sentence, tag].
+
+    Padding needs no mask on the way forward, since it comes last. On the way back, it stands for END.
+    """
+    scores, tempered = transitions.astype(np.float32), transitions / temperature
+    factors = np.exp(tempered - tempered.max())
+    between, end = factors[:START, :START], len(transitions) + END
+    emissions = graph.Sub(emissions, graph.ReduceMax(emissions, [2]))
+    logs = graph.Max(graph.Div(emissions, temperature), _FLOOR)
+    weights = graph.Exp(graph.Cast(logs, to=TensorProto.DOUBLE))
+    shape = graph.Shape(emissions, start=1)
+
+    def forward(g: Graph, arriving: str, mass: str, emission: str, weight: str) -> list[str]:
+        best, alpha = g.Add(arriving, emission), _normalised(g, g.Mul(mass, weight))
+        moves = g.Add(g.Unsqueeze(best, [2]), scores[:START, :START])
+        return [g.ReduceMax(moves, [1], keepdims=0), g.MatMul(alpha, between), best, alpha]
+
+    opening = [graph.Expand(matrix[START, :START], shape) for matrix in (scores, factors)]
+    best, alpha = graph.scan(forward, opening, [emissions, weights])
+
+    def backward(
+        g: Graph, following: str, beta: str, best: str, weight: str, real: str
+    ) -> list[str]:
+        tag = g.ArgMax(g.Add(best, g.Gather(scores[:START].T, following)), axis=2, keepdims=0)
+        before = _normalised(g, g.MatMul(g.Mul(beta, weight), between.T))
+        return [g.Where(real, tag, end), g.Where(real, before, factors[:START, END]), tag, beta]
+
+    closing = [
+        graph.Expand(end, graph.Shape(real, start=1)),
+        graph.Expand(factors[:START, END], shape),
+    ]
+    tags, beta = graph.scan(
+        backward, closing, [graph.Unsqueeze(best, [2]), weights, real], backwards=True
+    )
+    return graph.Squeeze(tags, [2]), graph.Log(alpha), _normalised(graph, graph.Mul(alpha, beta))
+
+
+def _normalised(graph: Graph, values: Value) -> str:
+    return graph.Div(values, graph.ReduceSum(values, [-1]))
