@@ -14,7 +14,7 @@ from nertagger.crf.scores import Scores, Transitions
 from nertagger.features.batch import Batch, Integers
 from nertagger.model.device import choose_device
 from nertagger.model.network import Network, load_network
-from nertagger.model.transformer import TransformerFeatures
+from nertagger.model.transformer import holds_transformer
 
 # A batch's tokens times its tags stay under this, which bounds its memory.
 _MOST_SCORES = 2**20
@@ -24,8 +24,7 @@ class TorchBackend:
     def __init__(self, network: Network) -> None:
         self.network, on_cpu = network, network.temperature.is_cpu
         self.batch_tokens = min(8192 if on_cpu else 65_536, _MOST_SCORES // network.crf.num_tags)
-        large = any(isinstance(module, TransformerFeatures) for module in network.modules())
-        self._side_by_side = on_cpu and not large
+        self._side_by_side = on_cpu and not holds_transformer(network)
 
     @classmethod
     def load(cls, blueprint: Blueprint, weights: Arrays, device: str) -> "TorchBackend":

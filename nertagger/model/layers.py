@@ -1,5 +1,7 @@
 """Layers over unpadded sequences: tensors [token, feature], with each sequence's length."""
 
+from concurrent.futures import Executor
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -46,8 +48,24 @@ class Recurrent(nn.Module):
             CELLS[cell](input_size, hidden_size) for _ in range(1 + both)
         )
         self.output_size = hidden_size * len(self.directions)
+        self.helper: Executor | None = None
 
-    def forward(self, inputs: Tensor, lengths: Integers) -> Tensor:
+    def forward(self, inputs: Tensor, lengths: Integers, forms: Integers | None = None) -> Tensor:
+        """With `forms` [token], the inputs are [form, feature]."""
+        if self.is_compiled() and not torch.is_grad_enabled():
+            from nertagger.model.lstm import infer
+
+            forms = np.arange(len(inputs)) if forms is None else forms
+            return infer(inputs, forms, lengths, list(self.parameters()))
+        if forms is not None:
+            inputs = inputs.index_select(0, send(forms, inputs))
+        if self.is_compiled():
+            from nertagger.model.lstm import Learn
+
+            return Learn.apply(inputs, lengths, self.helper, *self.parameters())
+        return self._padded(inputs, lengths)
+
+    def _padded(self, inputs: Tensor, lengths: Integers) -> Tensor:
         count, longest = len(lengths), int(lengths.max())
         sequence, forwards = np.arange(count).repeat(lengths), positions(lengths)
         times = np.stack([forwards, lengths[sequence] - 1 - forwards])
@@ -60,12 +78,10 @@ class Recurrent(nn.Module):
             outputs.append(states.flatten(0, 1).index_select(0, slots))
         return torch.cat(outputs, 1)
 
-    def by_form(self, inputs: Tensor, forms: Integers, lengths: Integers) -> Tensor:
-        """As `forward(inputs[forms], lengths)` for LSTMs on a CPU: faster, but with no gradient."""
-        from nertagger.model.lstm import run_lstm
-
-        weights = [[w.numpy(force=True) for w in cell.parameters()] for cell in self.directions]
-        return torch.from_numpy(run_lstm(inputs.numpy(), forms, lengths, weights))
+    def is_compiled(self) -> bool:
+        """Whether `lstm.py` runs it. A large layer does better on torch's threads."""
+        cell = self.directions[0]
+        return isinstance(cell, nn.LSTM) and cell.hidden_size <= 256 and cell.weight_hh_l0.is_cpu
 
 
 class CharacterCNN(nn.Module):
@@ -80,15 +96,22 @@ class CharacterCNN(nn.Module):
 
     def forward(self, words: Ragged) -> Tensor:
         """[word, filter]"""
-        table = self.embedding.weight
-        windows = np.append(words.values + 1, 0)[neighbours(words.lengths, self.width)]
-        embedded = table.index_select(0, send(windows.reshape(-1), table))
-        responses = self.filters(embedded.view(len(windows), -1)).float()
-        if responses.is_cpu:
-            from nertagger.model.pooling import find_maxima
+        table, around = self.embedding.weight, neighbours(words.lengths, self.width)
+        rows = np.append(words.values + 1, 0)
+        if table.is_cpu:
+            from nertagger.model.convolution import Maxima
 
-            winners = find_maxima(responses.numpy(force=True), words.lengths)
-            return responses.gather(0, torch.from_numpy(winners))
+            used = np.bincount(rows) > 0
+            weights = self.filters.weight.unflatten(1, (self.width, -1))
+            entries = torch.einsum(
+                "ce,foe->cof", table.index_select(0, send(used.nonzero()[0], table)), weights
+            )
+            return (
+                Maxima.apply(entries, (used.cumsum() - 1)[rows][around], words.lengths)
+                + self.filters.bias
+            )
+        embedded = table.index_select(0, send(rows[around].reshape(-1), table))
+        responses = self.filters(embedded.view(len(around), -1)).float()
         owners = send(np.arange(len(words.lengths)).repeat(words.lengths), table)
         pooled = responses.new_full((len(words.lengths), self.output_size), -torch.inf)
         return pooled.scatter_reduce(0, owners.unsqueeze(1).expand_as(responses), responses, "amax")

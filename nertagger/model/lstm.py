@@ -1,135 +1,112 @@
-"""An LSTM layer for tagging on a CPU, compiled by Numba.
+"""A small LSTM layer on a CPU: the loops of `lstm_loops`, under autograd.
 
-Three fifths of an LSTM's arithmetic goes into projecting its inputs. Where an input depends on its
-word alone, that is needed only once for each distinct word, which torch's LSTM cannot be told.
+It computes what nn.LSTM does, from the same parameters, and saves in three ways. It skips padding.
+The two directions can run at once. And where an input depends on its word alone, it is projected
+once for each distinct word, which is three fifths of the arithmetic.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from llvmlite import binding
-from numba import njit
-from numpy.polynomial import Polynomial
-from numpy.typing import NDArray
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
 
-from nertagger.crf.products import add_product, tile
 from nertagger.features.batch import Integers
+from nertagger.model.lstm_loops import Matrix, backward, forward, product
 
-Matrix = NDArray[np.float32]
-
-# A tile of the product fills most of the processor's vector registers.
-_ROWS, _COLUMNS = 6, 64 if binding.get_host_cpu_features().get("avx512f") else 16
-# This many rows go through the weights together, while their values stay in the cache.
-_GROUP = 8 * _ROWS
-
-_tile = tile(0.0, add_product, _ROWS, _COLUMNS)
-_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+T = TypeVar("T")
 
 
-def affine(inputs: Matrix, weight: Matrix, bias: Matrix) -> Matrix:
-    """As `torch.nn.functional.linear`, with zero columns added up to a whole number of tiles."""
-    blocks = _blocks(weight)
-    outputs = np.empty((len(inputs), len(blocks) * _COLUMNS), np.float32)
-    _affine(inputs, blocks, bias, outputs)
-    return outputs
+class Direction(NamedTuple):
+    walk: tuple[Integers, Integers, int]  # first tokens and lengths, longest first, and the stride
+    input_weight: Matrix
+    weight: Matrix
+    bias: Matrix
+
+    def run(self, inputs: Matrix, forms: Integers, states: Matrix, saved: Matrix) -> None:
+        forward(
+            product(inputs, self.input_weight.T),
+            self.bias,
+            forms,
+            *self.walk,
+            self.weight,
+            states,
+            saved,
+        )
+
+    def gradients(self, inputs: Matrix, saved: Matrix, by_state: Matrix) -> list[Matrix]:
+        """By the inputs, and by nn.LSTM's four parameters."""
+        gates, size = self.weight.shape
+        by_gate = backward(by_state, saved, *self.walk, self.weight)
+        by_input = product(by_gate, self.input_weight)[:, : inputs.shape[1]]
+        by_weights = (product(read.T, by_gate)[:, :gates].T for read in (inputs, saved[:, -size:]))
+        return [
+            by_input,
+            *map(np.ascontiguousarray, by_weights),
+            *(by_gate.sum(0) for _ in range(2)),
+        ]
 
 
-def run_lstm(
-    inputs: Matrix, forms: Integers, lengths: Integers, directions: Sequence[Sequence[Matrix]]
-) -> Matrix:
-    """[token, direction * unit], from `inputs` [form, feature] and each nn.LSTM's parameters."""
-    size = directions[0][1].shape[1]
-    states = np.empty((len(forms), len(directions) * size), np.float32)
+def infer(
+    inputs: Tensor, forms: Integers, lengths: Integers, parameters: Sequence[Tensor]
+) -> Tensor:
+    """[token, direction * unit], from `inputs` [form, feature], with no gradient."""
+    directions, values = _directions(lengths, parameters), inputs.numpy(force=True)
+    states = np.empty((len(forms), len(directions), parameters[1].shape[1]), np.float32)
+    for number, direction in enumerate(directions):
+        direction.run(values, forms, states[:, number], np.empty((0, 0), np.float32))
+    return torch.from_numpy(states).flatten(1)
+
+
+class Learn(torch.autograd.Function):
+    """`apply(inputs, lengths, helper, *parameters)`. A `helper` runs the second direction."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, inputs: Tensor, lengths: Integers, helper: Executor | None, *parameters: Tensor
+    ) -> Tensor:
+        directions, values = _directions(lengths, parameters), inputs.numpy(force=True)
+        tokens, size = np.arange(len(values)), parameters[1].shape[1]
+        states = np.empty((len(values), len(directions), size), np.float32)
+        saved = np.empty((len(directions), len(values), 7 * size), np.float32)
+        _each(
+            lambda n: directions[n].run(values, tokens, states[:, n], saved[n]),
+            len(directions),
+            helper,
+        )
+        ctx.kept = directions, values, saved, helper
+        return torch.from_numpy(states.reshape(len(values), -1))
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        directions, values, saved, helper = ctx.kept
+        by_state = np.split(gradient.numpy(), len(directions), 1)
+        results = _each(
+            lambda n: directions[n].gradients(values, saved[n], by_state[n].copy()),
+            len(directions),
+            helper,
+        )
+        by_input = torch.from_numpy(np.asarray(sum(result[0] for result in results)))
+        return by_input, None, None, *(torch.from_numpy(a) for r in results for a in r[1:])
+
+
+def _directions(lengths: Integers, parameters: Sequence[Tensor]) -> list[Direction]:
     order = (-lengths).argsort(kind="stable")
     ends, lengths = lengths.cumsum()[order], lengths[order]
-    for number, (input_weight, weight, input_bias, bias) in enumerate(directions):
-        projected = affine(inputs, input_weight, input_bias + bias)
-        firsts, stride = (ends - 1, -1) if number else (ends - lengths, 1)
-        _recur(projected, forms, firsts, lengths, stride, _blocks(weight), states, number * size)
-    return states
+    walks = (ends - lengths, lengths, 1), (ends - 1, lengths, -1)
+    arrays = [parameter.numpy(force=True) for parameter in parameters]
+    return [
+        Direction(walk, arrays[n], arrays[n + 1], arrays[n + 2] + arrays[n + 3])
+        for walk, n in zip(walks, range(0, len(arrays), 4), strict=False)
+    ]
 
 
-def _blocks(weight: Matrix) -> Matrix:
-    """[block, input, column]: the part that a tile reads is contiguous."""
-    padded = (
-        np.pad(weight, ((0, -len(weight) % _COLUMNS), (0, 0))) if len(weight) % _COLUMNS else weight
-    )
-    return padded.reshape(-1, _COLUMNS, weight.shape[1]).transpose(0, 2, 1).copy()
-
-
-@_compiled
-def _multiply(left: Matrix, blocks: Matrix, out: Matrix) -> None:
-    for block in range(len(blocks)):
-        for row in range(0, len(left), _ROWS):
-            _tile(left, blocks[block], out, row, 0, block * _COLUMNS)
-
-
-@_compiled
-def _affine(inputs: Matrix, blocks: Matrix, bias: Matrix, outputs: Matrix) -> None:
-    for first in range(0, len(inputs), _GROUP):
-        group = outputs[first : first + _GROUP]
-        _multiply(inputs[first : first + _GROUP], blocks, group)
-        for row in group:
-            for k in range(len(bias)):
-                row[k] += bias[k]
-
-
-@_compiled
-def _recur(
-    projected: Matrix,  # [form, gate * unit]
-    forms: Integers,
-    firsts: Integers,  # [sentence]: the token that is read first; the longest sentence comes first
-    lengths: Integers,
-    stride: int,
-    blocks: Matrix,
-    states: Matrix,  # out, in the columns from `offset` on
-    offset: int,
-) -> None:
-    size, half = blocks.shape[1], np.float32(0.5)
-    gates = np.empty((_GROUP, projected.shape[1]), np.float32)
-    for group in range(0, len(lengths), _GROUP):
-        active = min(_GROUP, len(lengths) - group)
-        hidden, cells = np.zeros((active, size), np.float32), np.zeros((active, size), np.float32)
-        gates[:active] = 0
-        for time in range(lengths[group]):
-            while lengths[group + active - 1] <= time:
-                active -= 1
-            if time:
-                _multiply(hidden[:active], blocks, gates)
-            for row in range(active):
-                token = firsts[group + row] + stride * time
-                sums, given, h, c = gates[row], projected[forms[token]], hidden[row], cells[row]
-                for k in range(4 * size):  # The sigmoid of x is (1 + tanh(x / 2)) / 2.
-                    scale = half + half * np.float32((k >= 2 * size) & (k < 3 * size))
-                    sums[k] = scale * _tanh(scale * (sums[k] + given[k])) + (half + half - scale)
-                i, f, z, o = sums[:size], sums[size:], sums[2 * size :], sums[3 * size :]
-                for k in range(size):
-                    c[k] = f[k] * c[k] + i[k] * z[k]
-                for k in range(size):
-                    h[k] = o[k] * _tanh(c[k])
-                out = states[token, offset:]
-                for k in range(size):
-                    out[k] = h[k]
-
-
-def _lambert(terms: int) -> list[tuple[np.float32, ...]]:
-    """tanh(x) / x = 1 / (1 + x² / (3 + x² / (5 + ...))), as two polynomials in x²."""
-    above, below = Polynomial([0]), Polynomial([1])
-    for odd in range(2 * terms - 1, 0, -2):
-        above, below = below, odd * below + Polynomial([0, 1]) * above
-    return [tuple((p.coef[::-1] / below.coef[0]).astype(np.float32)) for p in (above, below)]
-
-
-_ABOVE, _BELOW = _lambert(13)
-
-
-@njit(inline="always", error_model="numpy", fastmath=True)
-def _tanh(x: np.float32) -> np.float32:
-    """Right to about float32's precision and, unlike the library's, it vectorises."""
-    x = max(min(x, np.float32(8)), np.float32(-8))
-    above = below = np.float32(0)
-    for n in range(len(_ABOVE)):
-        above = above * x * x + _ABOVE[n]
-    for n in range(len(_BELOW)):
-        below = below * x * x + _BELOW[n]
-    return x * above / below
+def _each(work: Callable[[int], T], count: int, helper: Executor | None) -> list[T]:
+    if helper is None or count == 1:
+        return list(map(work, range(count)))
+    second = helper.submit(work, 1)
+    return [work(0), second.result()]

@@ -61,8 +61,8 @@ class NeuralEmitter(Emitter):
             size = layer.output_size
         self.output = nn.Linear(size, len(blueprint.tagset))
 
-        in_context = self.transformer is not None or not sizes.keys() <= OF_TOKEN.keys()
-        self._by_form = config.encoder == "lstm" and not in_context
+        # Whether a token's embedding is the same wherever it stands.
+        self._by_form = self.transformer is None and sizes.keys() <= OF_TOKEN.keys()
 
         self.window = None
         if config.window is not None:
@@ -74,19 +74,12 @@ class NeuralEmitter(Emitter):
             self.transformer.fill_cache(data, cache)
 
     def forward(self, batch: Batch) -> Tensor:
-        layers = list(self.layers)
-        if (
-            self._by_form
-            and not (self.training or torch.is_grad_enabled())
-            and self.output.weight.is_cpu
-        ):
-            states = layers.pop(0).by_form(
-                self.embed(_each_form(batch)), batch.forms, batch.lengths
-            )
+        if self._by_form and not self.training:
+            states, forms = self.embed(_each_form(batch)), batch.forms
         else:
-            states = self.input_dropout(self.embed(batch), batch.lengths)
-        for layer in layers:
-            states = self.dropout(layer(states, batch.lengths), batch.lengths)
+            states, forms = self.input_dropout(self.embed(batch), batch.lengths), None
+        for layer in self.layers:
+            states, forms = self.dropout(layer(states, batch.lengths, forms), batch.lengths), None
         with torch.autocast(states.device.type, enabled=False):
             emissions = self.output(states.float())
         return emissions if self.window is None else emissions + self.window(batch)

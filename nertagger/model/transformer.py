@@ -75,6 +75,10 @@ class TransformerFeatures(nn.Module):
         return _normalised(means(states, words.lengths)).half()  # As the cache would return them.
 
 
+def holds_transformer(network: nn.Module) -> bool:
+    return any(isinstance(module, TransformerFeatures) for module in network.modules())
+
+
 def pieces_of(batch: Batch) -> Ragged:
     """Each token's pieces."""
     return batch.parts["subwords"].take(batch.forms)

@@ -1,7 +1,9 @@
 """One epoch of gradient descent."""
 
 import math
-from contextlib import nullcontext
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import torch
@@ -12,6 +14,8 @@ from nertagger.bundle.tensors import Arrays
 from nertagger.errors import UserError
 from nertagger.features.batch import Dataset, Integers, shuffled_batches
 from nertagger.model.device import has_bf16
+from nertagger.model.layers import Recurrent
+from nertagger.model.transformer import holds_transformer
 from nertagger.training.assembly import Job
 from nertagger.training.lessons import Lessons
 from nertagger.training.objective import Objective
@@ -62,11 +66,12 @@ class Trainer:
         progress = tqdm(batches, f"epoch {epoch}", leave=False, disable=quiet, unit="batch")
         total = torch.zeros((), dtype=torch.float64, device=self.world.device)
         self.network.train()
-        for step, sentences in enumerate(progress, (epoch - 1) * self.batches):
-            total += self.backward(dataset, targets, sentences)
-            self.optimizer.step(step, self.rate(step, self.epochs))
-            if step % _STEPS_BETWEEN_CHECKS == 0:
-                self._check(self.world.total(total), epoch)
+        with _directions_at_once(self.network):
+            for step, sentences in enumerate(progress, (epoch - 1) * self.batches):
+                total += self.backward(dataset, targets, sentences)
+                self.optimizer.step(step, self.rate(step, self.epochs))
+                if step % _STEPS_BETWEEN_CHECKS == 0:
+                    self._check(self.world.total(total), epoch)
         self.network.eval()
         self._check(
             sum(w.detach().abs().max().item() for w in self.optimizer.weights.values()), epoch
@@ -118,3 +123,22 @@ class Trainer:
                 f"a training.learning_rate below {self.config.learning_rate:g}."
             )
         return value
+
+
+@contextmanager
+def _directions_at_once(network: nn.Module) -> Iterator[None]:
+    """Give a second core to the LSTM's second direction. torch's own threads would spin on it."""
+    layers = [m for m in network.modules() if isinstance(m, Recurrent) and m.is_compiled()]
+    if (threads := torch.get_num_threads()) == 1 or not layers or holds_transformer(network):
+        yield
+        return
+    with ThreadPoolExecutor(1) as helper:
+        torch.set_num_threads(1)
+        for layer in layers:
+            layer.helper = helper
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
+            for layer in layers:
+                layer.helper = None

@@ -1,34 +1,95 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
 from torch import nn
 from torch.testing import assert_close
 
-from nertagger.model.layers import CharacterCNN, Dropout, Recurrent
+from nertagger.features.batch import Ragged
+from nertagger.model.layers import CharacterCNN, CharacterLSTM, Dropout, Recurrent
 
 LENGTHS = np.array([3, 1, 5])
 
 
-def test_two_one_way_layers_equal_torch_s_bidirectional_one():
-    ours, theirs = Recurrent(4, 6), nn.LSTM(4, 6, bidirectional=True)
-    forwards, backwards = (cell.state_dict() for cell in ours.directions)
-    theirs.load_state_dict(forwards | {f"{name}_reverse": w for name, w in backwards.items()})
-    inputs = torch.randn(9, 4)
-    expected = torch.cat([theirs(sentence)[0] for sentence in inputs.split([3, 1, 5])])
-    assert_close(ours(inputs, LENGTHS), expected)
-
-
-def test_the_character_cnn_is_a_convolution_and_a_maximum():
-    cnn, characters = CharacterCNN(7, 4, 5), torch.randint(7, (9,))
-    kernel, expected = cnn.filters.weight.view(5, 3, 4).transpose(1, 2), []
-    for word in characters.split([3, 1, 5]):
-        embedded = cnn.embedding(nn.functional.pad(word, (1, 1), value=cnn.edge))
-        expected.append(torch.conv1d(embedded.T, kernel, cnn.filters.bias).amax(1))
-    assert_close(cnn(characters.numpy(), LENGTHS), torch.stack(expected))
-
-
-def test_dropout_drops_its_share_and_keeps_the_mean():
+@pytest.fixture(autouse=True)
+def _seeded():
     torch.manual_seed(0)
-    values = Dropout(0.35)(torch.ones(1000, 101))
+
+
+def elman(cell, inputs):
+    state = torch.zeros(cell.hidden_size)
+    for x in inputs:
+        bias = cell.bias_ih_l0 + cell.bias_hh_l0
+        yield (state := torch.tanh(cell.weight_ih_l0 @ x + cell.weight_hh_l0 @ state + bias))
+
+
+def lstm(cell, inputs):
+    h = c = torch.zeros(cell.hidden_size)
+    for x in inputs:
+        sums = cell.weight_ih_l0 @ x + cell.weight_hh_l0 @ h + cell.bias_ih_l0 + cell.bias_hh_l0
+        i, f, z, o = sums.chunk(4)
+        c = f.sigmoid() * c + i.sigmoid() * z.tanh()
+        yield (h := o.sigmoid() * c.tanh())
+
+
+def assert_same_with_gradients(actual, expected, inputs):
+    assert_close(actual, expected, atol=2e-5, rtol=1e-4)
+    weights = torch.randn_like(expected)
+    gradients = (torch.autograd.grad((side * weights).sum(), inputs) for side in (actual, expected))
+    assert_close(*gradients, atol=5e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("cell", "equations"), [("rnn", elman), ("lstm", lstm)])
+@pytest.mark.parametrize("size", [6, 70, 257])
+def test_cells_follow_their_equations(cell, equations, size):
+    layer, inputs = Recurrent(4, size, cell), (9 * torch.randn(9, 4)).requires_grad_()
+    ahead, back = layer.directions
+    expected = [
+        torch.cat(pair)
+        for x in inputs.split(LENGTHS.tolist())
+        for pair in zip(equations(ahead, x), reversed([*equations(back, x.flip(0))]), strict=True)
+    ]
+    assert_same_with_gradients(
+        layer(inputs, LENGTHS), torch.stack(expected), [inputs, *layer.parameters()]
+    )
+
+
+@pytest.mark.parametrize("both", [True, False])
+def test_the_compiled_lstm_equals_torch_s_on_many_sentences(both):
+    layer, lengths = Recurrent(21, 33, both=both), np.random.default_rng(0).integers(1, 12, 110)
+    forms = np.arange(lengths.sum()) % 40
+    inputs = torch.randn(40, 21, requires_grad=True)
+    expected = layer._padded(inputs[forms], lengths)
+    with torch.no_grad():
+        assert_close(layer(inputs, lengths, forms), expected)
+    with ThreadPoolExecutor(1) as layer.helper:
+        assert_same_with_gradients(
+            layer(inputs, lengths, forms), expected, [inputs, *layer.parameters()]
+        )
+
+
+@pytest.mark.parametrize("width", [1, 3, 4])
+def test_the_character_cnn_is_a_convolution_and_a_maximum(width):
+    cnn, characters = CharacterCNN(17, 4, 5, width), torch.randperm(17)[:9]
+    kernel, expected = cnn.filters.weight.view(5, width, 4).transpose(1, 2), []
+    for word in characters.split(LENGTHS.tolist()):
+        embedded = cnn.embedding(nn.functional.pad(word + 1, ((width - 1) // 2, width // 2)))
+        expected.append(torch.conv1d(embedded.T, kernel, cnn.filters.bias).amax(1))
+    actual = cnn(Ragged(LENGTHS, characters.numpy()))
+    assert_same_with_gradients(actual, torch.stack(expected), list(cnn.parameters()))
+
+
+def test_the_character_lstm_ends_at_either_end_of_each_word():
+    speller, characters = CharacterLSTM(7, 4, 6), torch.randint(7, (9,))
+    ahead, back = speller.recurrent.directions
+    words = speller.embedding(characters).split(LENGTHS.tolist())
+    expected = [torch.cat([ahead(x)[0][-1], back(x.flip(0))[0][-1]]) for x in words]
+    assert_close(speller(Ragged(LENGTHS, characters.numpy())), torch.stack(expected))
+
+
+def test_dropout_drops_its_share_keeps_the_mean_and_is_locked_within_a_sentence():
+    values = Dropout(0.35)(torch.ones(2000, 101), np.full(1000, 2))
     assert (values == 0).float().mean().item() == pytest.approx(0.35, abs=0.01)
     assert values.mean().item() == pytest.approx(1, abs=0.01)
+    assert torch.equal(values[::2], values[1::2])
