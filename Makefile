@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PEERS := .venv-bench/.installed
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test lint bench test-gpu bench-gpu
 
 install: $(INSTALLED)
 
@@ -27,5 +28,19 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(INSTALLED)
-	$(BIN)/python -m scripts.bench
+# The peers pin versions of their own, so they get an environment of their own.
+$(PEERS): pyproject.toml
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet torch==2.13.0 --editable '.[bench,onnx,transformers]'
+	touch $@
+
+bench: $(PEERS)
+	.venv-bench/bin/python -m scripts.bench
+
+# On a machine with a GPU, these use the environment that has its build of torch.
+test-gpu:
+	$(PYTHON) -c "import torch; assert torch.cuda.is_available(), 'this torch finds no GPU'"
+	$(PYTHON) -m pytest -q -m cuda
+
+bench-gpu:
+	$(PYTHON) -m scripts.bench --only crf model --device cuda

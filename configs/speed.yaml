@@ -15,3 +15,4 @@ training:
   patience: null
   swap: 0
   recase: 0
+  epochs: 6

@@ -9,6 +9,7 @@ import torch
 from hypothesis import HealthCheck, settings
 
 from nertagger.cli import main
+from tests.encoders import tiny_bert
 from tests.support import ROOT, train_tiny
 
 settings.register_profile(
@@ -50,6 +51,11 @@ def english(tmp_path_factory):
 @pytest.fixture(scope="session")
 def chinese(tmp_path_factory):
     return train_tiny(tmp_path_factory.mktemp("chinese"), {"training.epochs": 8}, "zh")
+
+
+@pytest.fixture(scope="session")
+def bert(tmp_path_factory):
+    return tiny_bert(tmp_path_factory.mktemp("encoder"))
 
 
 class Result(NamedTuple):

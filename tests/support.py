@@ -40,9 +40,11 @@ def train_tiny(output, overrides=None, language="en", **flags):
     return Path(output)
 
 
-def tiny_trainer(overrides=None, world=None):
+def tiny_trainer(overrides=None, world=None, base=TINY):
     world = world or World(torch.device("cpu"))
-    return Trainer(assemble(load_config(DEFAULT, settings("run", overrides)), world.device), world)
+    return Trainer(
+        assemble(load_config(DEFAULT, settings("run", overrides, base=base)), world.device), world
+    )
 
 
 def as_arguments(overrides):

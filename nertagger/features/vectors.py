@@ -1,6 +1,7 @@
 """Reading files of static vectors, and preparing any table of vectors for a model."""
 
 import bz2
+import codecs
 import gzip
 import logging
 import lzma
@@ -37,11 +38,12 @@ def read_vectors(path: Path, limit: int, needed: Container[str]) -> tuple[list[s
     try:
         with open_input(path) as file, _unpacked(file, path) as unpacked:
             stream = BufferedReader(unpacked, 2**20)
-            first = stream.readline(MAX_LINE).removeprefix(b"\xef\xbb\xbf")
+            lines = iter(lambda: stream.readline(MAX_LINE).removeprefix(codecs.BOM_UTF8), b"")
+            first = next(filter(bytes.strip, lines), b"")
             header = _HEADER.fullmatch(first.strip())
             size = int(header[2]) if header else len(first.split()) - 1
             binary = bool(header) and not _is_text(stream.peek(), size)
-            lines = chain([] if header else [first], iter(lambda: stream.readline(MAX_LINE), b""))
+            lines = chain([] if header else [first], lines)
             rows = _binary_rows(stream, size) if binary else _text_rows(lines)
             for number, (name, data) in enumerate(
                 tqdm(rows, path.name, leave=False, disable=None), 1
@@ -69,7 +71,8 @@ def read_vectors(path: Path, limit: int, needed: Container[str]) -> tuple[list[s
 
 def standardised(table: Table, size: int) -> NDArray[np.float16]:
     """At most `size` columns of mean 0 and of one scale whatever the source, under a row of 0."""
-    table = table - table.mean(0)
+    table = table / (np.abs(table).max() + np.float32(1e-30))
+    table -= table.mean(0)
     table /= np.linalg.norm(table, axis=1, keepdims=True) + 1e-12
     if table.shape[1] > size:
         _, axes = np.linalg.eigh(table.T @ table)

@@ -15,7 +15,7 @@ from nertagger.corpus.schemes import ROLES, Tag, continues
 from nertagger.corpus.spelling import split_tag, style_of
 from nertagger.corpus.tagset import TagSet
 from nertagger.errors import UserError, quote
-from nertagger.features.batch import Batch
+from nertagger.features.batch import Batch, Integers
 from nertagger.features.featurizer import Featurizer
 from nertagger.files import to_json
 from nertagger.model.backend import TorchBackend
@@ -60,24 +60,7 @@ class Teacher:
             given = cached(self._probabilities, data, keys, self._cache, "teacher").astype(
                 np.float32
             )
-        # How likely each token is to have each tag and to carry on the entity before it.
-        before = np.roll(given, 1, 0)
-        before[data.lengths.cumsum() - data.lengths] = 0
-        joins = np.array([[continues(a, b) for b in self.tags] for a in self.tags], np.float32)
-        carries = given * (before @ joins)
-
-        evidence = np.empty((len(given), len(tagset)), np.float32)
-        evidence[:, 0] = given[:, [tag.label not in tagset.types for tag in self.tags]].sum(1)
-        for number, (role, label) in enumerate(tagset.tags[1:], 1):
-            typed = [tag.label == label for tag in self.tags]
-            evidence[:, number] = (carries if role in "IE" else given - carries)[:, typed].sum(1)
-        if tagset.scheme == "iobes":
-            for number, (role, label) in enumerate(tagset.tags[1:], 1):
-                typed = [tag.label == label for tag in self.tags]
-                here = given[:, typed].sum(1) + _FLOOR
-                goes_on = (np.roll(carries[:, typed].sum(1), -1) / here).clip(0, 1)
-                evidence[:, number] *= goes_on if role in "BI" else 1 - goes_on
-        return np.log(evidence.clip(_FLOOR))
+        return np.log(translated(given, data.lengths, self.tags, tagset).clip(_FLOOR))
 
     def _own(self, path: Path, unit: Unit, device: torch.device) -> str:
         blueprint, weights = load_bundle(path)
@@ -116,3 +99,24 @@ class Teacher:
 
         self._probabilities = probabilities
         return key
+
+
+def translated(
+    given: np.ndarray, lengths: Integers, tags: Sequence[Tag], tagset: TagSet
+) -> np.ndarray:
+    """Probabilities [token, tag] of `tags` as those of `tagset`, read by conlleval's rule."""
+    before = np.roll(given, 1, 0)
+    before[lengths.cumsum() - lengths] = 0
+    joins = np.array([[continues(a, b) for b in tags] for a in tags], np.float32)
+    carried = given * (before @ joins)
+
+    result = np.empty((len(given), len(tagset)), np.float32)
+    result[:, 0] = given[:, [tag.label not in tagset.types for tag in tags]].sum(1)
+    for number, (role, label) in enumerate(tagset.tags[1:], 1):
+        typed = [tag.label == label for tag in tags]
+        inside, carries_on = given[:, typed].sum(1), carried[:, typed].sum(1)
+        result[:, number] = carries_on if role in "IE" else inside - carries_on
+        if tagset.scheme == "iobes":
+            goes_on = (np.roll(carries_on, -1) / (inside + _FLOOR)).clip(0, 1)
+            result[:, number] *= goes_on if role in "BI" else 1 - goes_on
+    return result

@@ -32,6 +32,7 @@ class Trainer:
     def __init__(self, job: Job, world: World) -> None:
         config, blueprint, gold = job.config, job.blueprint, job.splits.train
         self.config, self.seed, self.world = config.training, config.seed, world
+        self.blueprint = blueprint
         torch.manual_seed(self.seed)
         self.network = job.network().to(world.device).eval()
         self.objective = Objective(

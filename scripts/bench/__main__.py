@@ -8,24 +8,31 @@ from nertagger.config.loading import load_config
 from nertagger.model.device import choose_device
 from nertagger.training.assembly import assemble
 from scripts.bench.crf import compare_crfs
-from scripts.bench.model import compare_models, training_memory
+from scripts.bench.memory import tagging_memory, training_memory
+from scripts.bench.model import compare_models
+from scripts.bench.systems import compare_systems, trained
 
 RECIPE = "configs/speed.yaml"
-PARTS = ["memory", "crf", "model"]
+PARTS = ["crf", "model", "systems", "memory"]
 
 parser = argparse.ArgumentParser(description="Benchmark nertagger on CoNLL-2003.")
 parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
 parser.add_argument("--device", default="cpu")
+parser.add_argument("--also", nargs="+", type=Path, default=[], help="More models to compare.")
 arguments = parser.parse_args()
 
-if "memory" in arguments.only:  # First, since a child's peak starts at its parent's size.
-    training_memory(RECIPE)
 random.seed(0)
 torch.manual_seed(0)
-config, device = load_config(Path(RECIPE)), choose_device(arguments.device)
-job = assemble(config, device)
-print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {device}")
+device = choose_device(arguments.device)
+job = assemble(load_config(Path(RECIPE)), device)
+where = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
+print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {where}")
 if "crf" in arguments.only:
     compare_crfs([len(sentence.tokens) for sentence in job.splits.train], device)
 if "model" in arguments.only:
     compare_models(job, device)
+if "systems" in arguments.only:
+    compare_systems(job.splits, {folder.name: folder for folder in arguments.also})
+if "memory" in arguments.only:
+    training_memory("configs/conll2003.yaml")
+    tagging_memory(trained("ours", job.splits), job.splits)

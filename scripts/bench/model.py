@@ -1,18 +1,15 @@
-"""Training and tagging beside the textbook model, and the memory of a run."""
+"""Training and tagging beside the textbook model, and beside what the machine can do."""
 
-import os
 import random
-import subprocess
-import sys
-import tempfile
 from collections.abc import Sequence
 from itertools import count
 
+import numpy as np
 import torch
 
 from nertagger import Tagger
 from nertagger.cli.output import print_table
-from nertagger.corpus.sentence import Sentence
+from nertagger.corpus.sentence import Example
 from nertagger.inference.engine import Engine
 from nertagger.model.backend import TorchBackend
 from nertagger.training.assembly import Job
@@ -21,6 +18,9 @@ from nertagger.training.world import World
 from scripts.bench.textbook import Textbook
 from scripts.bench.timing import interleaved
 
+# The multiplications and additions of speed.yaml's LSTM for one token, as the textbook does them.
+FLOPS = 2 * 2 * (196 + 128) * 4 * 128
+
 
 def compare_models(job: Job, device: torch.device) -> None:
     """Both models have the whole corpus's vocabulary. The textbook one is timed on a sample."""
@@ -28,38 +28,39 @@ def compare_models(job: Job, device: torch.device) -> None:
     textbook = Textbook(splits.train).to(device)
     sample = random.sample(splits.train, 2048)
     examples = textbook.examples(sample)
-    training = interleaved(
-        {
-            "ours": lambda: trainer.train_epoch(next(epochs)),
-            "theirs": lambda: textbook.train_epoch(examples),
-        },
-        3,
-    )
-    tagger, texts = (
-        Tagger(Engine(job.blueprint, TorchBackend(trainer.network), torch.get_num_threads())),
-        [s.tokens for s in splits.test],
-    )
-    tagging = interleaved(
-        {"ours": lambda: tagger.predict(texts), "theirs": lambda: textbook.predict(texts)}, 5
-    )
-    rows = [_row("training", training, splits.train, sample)]
-    rows.append(_row("tagging", tagging, splits.test, splits.test))
+    jobs = {
+        "ours": lambda: trainer.train_epoch(next(epochs)),
+        "theirs": lambda: textbook.train_epoch(examples),
+    }
+    training = _speeds(interleaved(jobs, 3), splits.train, sample)
+
+    tagger = Tagger(Engine(job.blueprint, TorchBackend(trainer.network), torch.get_num_threads()))
+    texts = [sentence.content for sentence in splits.test]
+    jobs = {"ours": lambda: tagger.predict(texts), "theirs": lambda: textbook.predict(texts)}
+    tagging = _speeds(interleaved(jobs, 5), splits.test, splits.test)
+
+    rows = [
+        [name, f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.1f}"]
+        for name, (ours, theirs) in (("training", training), ("tagging", tagging))
+    ]
     print_table(["tokens a second", "nertagger", "textbook", "ratio"], rows)
+    if device.type == "cpu":
+        rate = _product_rate()
+        print(
+            f"Large fp32 products run at {rate / 1e9:.0f} GFLOP/s. By the LSTM's nominal arithmetic, "
+            f"training reaches {3 * FLOPS * training[0] / rate:.0%} of that, and tagging "
+            f"{FLOPS * tagging[0] / rate:.0%}."
+        )
 
 
-def _row(name: str, seconds: dict[str, float], *data: Sequence[Sentence]) -> list[str]:
-    ours, theirs = (
-        sum(len(sentence.tokens) for sentence in sentences) / time
-        for sentences, time in zip(data, seconds.values(), strict=True)
-    )
-    return [name, f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.1f}"]
+def _speeds(seconds: dict[str, float], *data: Sequence[Example]) -> list[float]:
+    pairs = zip(data, seconds.values(), strict=True)
+    return [sum(len(sentence.content) for sentence in part) / time for part, time in pairs]
 
 
-def training_memory(recipe: str) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        command = "-m", "nertagger", "train", recipe, f"output={folder}", "training.epochs=2"
-        with subprocess.Popen([sys.executable, *command], stdout=subprocess.DEVNULL) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("training failed")
-    print(f"Peak memory of `nertagger train {recipe}`: {usage.ru_maxrss / 1024:,.0f} MB")
+def _product_rate() -> float:
+    """The better of NumPy's BLAS and torch's."""
+    matrix = np.ones((2048, 2048), np.float32)
+    tensor = torch.from_numpy(matrix)
+    jobs = {"numpy": lambda: matrix @ matrix, "torch": lambda: tensor @ tensor}
+    return 2 * 2048**3 / min(interleaved({name: job}, 5)[name] for name, job in jobs.items())

@@ -4,6 +4,8 @@ from hypothesis import given
 import nertagger
 from tests.corpus.generated import texts
 
+TEXT = "Ada left Oslo.\nThen Bo Lind joined Norvik."
+
 
 @pytest.fixture(scope="module")
 def tagger(english):
@@ -50,3 +52,25 @@ def test_chinese_needs_no_segmenter(chinese):
 def test_arguments_of_the_wrong_shape_are_refused(tagger, texts):
     with pytest.raises(TypeError, match="list of"):
         tagger.predict(texts)
+
+
+def test_a_threshold_drops_just_the_entities_below_it(tagger):
+    (found,) = tagger.predict([TEXT])
+    least = sorted(entity.confidence for entity in found)[1] - 1e-6
+    assert tagger.predict([TEXT], min_confidence=least) == [
+        [e for e in found if e.confidence > least]
+    ]
+
+
+def test_the_readings_of_a_text_multiply_those_of_its_sentences(tagger):
+    first, second, whole = tagger.n_best([*TEXT.split("\n"), TEXT], 5)
+    products = sorted((a.probability * b.probability for a in first for b in second), reverse=True)
+    assert [reading.probability for reading in whole] == pytest.approx(products[:5], rel=1e-3)
+
+
+def test_an_entity_s_confidence_is_the_sum_of_the_readings_that_have_it(tagger):
+    (readings,) = tagger.n_best([["Ada", "Oslo"]], 100)
+    assert sum(reading.probability for reading in readings) == pytest.approx(1)
+    for entity in {entity for reading in readings for entity in reading.entities}:
+        expected = sum(reading.probability for reading in readings if entity in reading.entities)
+        assert entity.confidence == pytest.approx(expected)

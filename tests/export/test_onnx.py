@@ -1,0 +1,101 @@
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+
+import nertagger
+from nertagger import UserError
+from nertagger.config.schema import ReadingOptions
+from nertagger.export import emitters
+from nertagger.export.folder import export
+from tests.support import SAMPLE, python, read, write
+
+TEST = SAMPLE / "en/test.conll"
+
+
+@pytest.fixture(scope="module")
+def exported(english, tmp_path_factory):
+    export(
+        english, folder := tmp_path_factory.mktemp("onnx"), "onnx", False, None, ReadingOptions()
+    )
+    return folder
+
+
+def test_an_export_runs_with_only_what_its_requirements_name(exported):
+    required = (exported / "requirements.txt").read_text()
+    absent = ["torch", "numba", "llvmlite", "onnx", "filelock", "pooch"]
+    assert "onnxruntime" in required and "torch" not in required and "numba" not in required
+    script = f"import sys; sys.modules.update(dict.fromkeys({absent})); from nertagger.cli import main; main()"
+    tagged = python("-c", script, "predict", exported, "--n-best", "2", input="Ada left Oslo.")
+    assert [entity["text"] for entity in json.loads(tagged.stdout)["entities"]] == ["Ada", "Oslo"]
+    assert "micro" in python("-c", script, "evaluate", exported, TEST).stdout
+
+
+def test_the_graph_can_be_called_as_the_manual_says(exported):
+    description = json.loads((exported / "model.json").read_text())
+    tokens = ["Ada", "left", "Oslo", "."]
+    values = {"word": [t.lower() for t in tokens], "shape": ["Xx", "x", "Xx", "."]}
+    for n in range(1, 5):
+        values[f"prefix{n}"], values[f"suffix{n}"] = zip(
+            *((t[:n].lower(), t[-n:].lower()) for t in tokens), strict=True
+        )
+
+    def numbers(entries, items):
+        return [entries.index(item) + 1 if item in entries else 0 for item in items]
+
+    inputs = {
+        "lengths": [4],
+        "attributes": [
+            [numbers(known, values[n])] for n, known in description["vocabularies"].items()
+        ],
+        "forms": [[0, 1, 2, 3]],
+        "characters": [numbers(description["alphabet"], t) + [-1] * (4 - len(t)) for t in tokens],
+    }
+    session = onnxruntime.InferenceSession(exported / "model.onnx")
+    (tags,) = session.run(["tags"], {name: np.array(array) for name, array in inputs.items()})
+    assert [description["tags"][tag] for tag in tags[0]] == ["S-PER", "O", "S-LOC", "O"]
+
+
+def test_the_longest_sentence_gives_the_same_entities(english, exported):
+    text = [["Ada", "left", "Oslo", "."] * 2500]
+    assert nertagger.load(exported).predict(text) == nertagger.load(english).predict(text)
+
+
+def test_int8_is_smaller_and_its_cost_is_reported(english, exported, cli):
+    message = cli("export", english, "small", "--format", "onnx", "--quantize", "--data", TEST).err
+    f1 = [
+        json.loads(cli("evaluate", model, TEST, "--json").out)["f1"] for model in (english, "small")
+    ]
+    assert f"{100 * f1[0]:.2f} before, {100 * f1[1]:.2f} after" in message and "MB, from" in message
+    assert f1[1] > f1[0] - 0.03
+    assert Path("small/model.onnx").stat().st_size < 0.35 * (exported / "model.onnx").stat().st_size
+
+
+@pytest.mark.parametrize("flags", [[], ["--quantize"]])
+def test_a_graph_that_differs_leaves_nothing_behind(english, cli, monkeypatch, flags):
+    monkeypatch.setitem(emitters._CELLS, "LSTM", ([0, 1, 2, 3], {}))
+    assert "differs" in cli("export", english, "out", "--format", "onnx", *flags, status=2).err
+    assert not list(Path().iterdir())
+
+
+def test_a_damaged_export_is_reported(exported):
+    shutil.copytree(exported, "copy")
+    write("copy/model.onnx", (exported / "model.onnx").read_bytes()[:-9])
+    with pytest.raises(UserError, match="damaged"):
+        nertagger.load("copy")
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_threads_can_share_a_tagger(english, exported, threads):
+    texts = [sentence.tokens for sentence in read(TEST).examples]
+    jobs = [texts[n:] * 12 for n in range(6)]
+    for model in (english, exported):
+        tagger = nertagger.load(model, threads=threads)
+        with ThreadPoolExecutor(3) as pool:
+            assert list(pool.map(tagger.predict, jobs)) == [
+                tagger.predict(texts[n:]) * 12 for n in range(6)
+            ]

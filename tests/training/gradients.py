@@ -1,0 +1,27 @@
+"""Save one step's gradients. torchrun starts this as a script, too."""
+
+import sys
+
+import numpy as np
+import torch
+
+from nertagger.features.batch import Dataset
+from nertagger.training.world import joined
+from tests.support import tiny_trainer
+
+
+def gradients(accumulation=1):
+    found = {}
+    with joined("cpu") as world:
+        trainer = tiny_trainer({"training.accumulation": accumulation}, world)
+        data, targets = trainer.lessons.plain
+        for size in (7, 1):  # Shares that are unequal, and one that is empty.
+            trainer.backward(Dataset(data), targets, np.arange(size))
+            for name, weight in trainer.optimizer.weights.items():
+                found[f"{size}/{name}"], weight.grad = weight.grad.to_dense(), None
+    return found, world.rank
+
+
+if __name__ == "__main__":
+    found, rank = gradients(accumulation=2)
+    torch.save(found, f"{sys.argv[1]}{rank}")

@@ -1,0 +1,70 @@
+import json
+import logging
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from nertagger import UserError
+from nertagger.config.loading import load_config
+from nertagger.corpus.schemes import Tag
+from nertagger.corpus.tagset import TagSet
+from nertagger.training.assembly import assemble
+from nertagger.training.teacher import translated
+from tests.encoders import tiny_bert
+from tests.support import DEFAULT, SAMPLE, read, settings, train_tiny, write
+
+FEW = "\n\n".join((SAMPLE / "en/train.conll").read_text().split("\n\n")[::20])
+
+
+def test_a_student_learns_from_text_that_only_its_teacher_labels(english):
+    overrides = {"data.train": write("few", FEW), "training.epochs": 8}
+    taught = {"teacher": english, "tokenized": SAMPLE / "en/train.conll", "per_epoch": 20}
+    runs = (
+        train_tiny("alone", overrides),
+        train_tiny("student", overrides | {"distillation": taught}),
+    )
+    alone, student = (json.loads((run / "scores.json").read_text())["dev"]["f1"] for run in runs)
+    assert student > alone + 0.1
+
+
+def test_dev_and_test_text_never_reaches_the_student(english, caplog):
+    caplog.set_level(logging.INFO, "nertagger")
+    dev, test = (
+        " ".join(read(SAMPLE / f"en/{name}.conll").examples[0].tokens) for name in ("dev", "test")
+    )
+    text = write("text", f"{dev.upper()}\nRain fell. {test.replace(' .', '.')}\n")
+    overrides = {"distillation": {"teacher": english, "text": text, "copies": 0}}
+    job = assemble(load_config(DEFAULT, settings("run", overrides)), torch.device("cpu"))
+    assert job.taught.sentences == [("Rain", "fell", ".")]
+    assert "Dropped 2 sentences" in caplog.text
+
+
+@pytest.mark.parametrize("opening", ["B", "I"])
+def test_a_teacher_s_tags_are_translated_into_the_student_s_scheme(opening):
+    theirs, ours = (
+        [Tag("O", ""), Tag("B", "X"), Tag("I", "X"), Tag("B", "Other")],
+        TagSet("X", "iobes"),
+    )
+    first = 1 if opening == "B" else 2
+    given = np.eye(4, dtype=np.float32)[[first, 2, 2, 1, 3, first, first]]
+    best = translated(given, np.array([6, 1]), theirs, ours).argmax(1)
+    assert [ours.names[tag] for tag in best] == ["B-X", "I-X", "E-X", "S-X", "O", "S-X", "S-X"]
+
+
+def test_a_hugging_face_teacher_labels_once():
+    teacher = tiny_bert(
+        Path("teacher"), ["O", *(f"{p}-{t}" for t in ("PER", "LOC", "ORG") for p in "BI")]
+    )
+    overrides = {"data.train": write("few", FEW), "distillation.teacher": teacher}
+    train_tiny("a", overrides)
+    (cache,) = Path("runs/.cache").iterdir()
+    before = cache.read_bytes()
+    train_tiny("b", overrides | {"seed": 2})
+    assert cache.read_bytes() == before and len(before) > 20_000
+
+
+def test_a_teacher_that_lacks_a_type_is_refused(bert):
+    with pytest.raises(UserError, match="does not know the types"):
+        train_tiny("run", {"distillation.teacher": bert})

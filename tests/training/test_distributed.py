@@ -1,0 +1,93 @@
+"""Two Gloo processes on loopback."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from nertagger import UserError
+from nertagger.training.trainer import Trainer
+from tests.support import DEFAULT, ROOT, as_arguments, settings, train_tiny
+from tests.training.gradients import gradients
+
+TORCHRUN = [
+    sys.executable,
+    "-m",
+    "torch.distributed.run",
+    "--nproc-per-node=2",
+    "--standalone",
+    "--local-addr=127.0.0.1",
+]
+
+
+@pytest.fixture(autouse=True)
+def _importable(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
+
+
+def test_two_processes_and_accumulation_give_the_gradients_of_the_whole_batch():
+    subprocess.run([*TORCHRUN, "-m", "tests.training.gradients", "rank"], check=True)
+    expected, _ = gradients()
+    for actual in (torch.load("rank0"), torch.load("rank1"), gradients(accumulation=3)[0]):
+        assert_close(actual, expected, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the ranks through /proc")
+def test_a_dead_rank_ends_the_job_and_resume_carries_on():
+    def command(output):
+        overrides = settings(output, {"training.epochs": 12, "training.patience": 4})
+        return [
+            *TORCHRUN,
+            "-m",
+            "nertagger",
+            "train",
+            DEFAULT,
+            *as_arguments(overrides),
+            "--resume",
+        ]
+
+    with subprocess.Popen(command("run"), stderr=subprocess.PIPE) as job:
+        assert any(line.startswith(b"epoch  2/") for line in job.stderr)
+        children = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
+        os.kill(int(children[-1]), signal.SIGKILL)
+        job.stderr.read()
+    assert job.returncode and not Path("run/scores.json").exists()
+
+    outputs = [
+        subprocess.check_output(command(output), text=True) for output in ("run", "unbroken")
+    ]
+    assert outputs[0] == outputs[1] and outputs[0].count("micro") == 1
+    weights = [Path(run, "best/model.safetensors").read_bytes() for run in ("run", "unbroken")]
+    assert weights[0] == weights[1]
+    assert json.loads(Path("run/scores.json").read_text())["dev"]["f1"] > 0.4
+
+
+def test_running_out_of_memory_gives_advice_and_the_advice_works(monkeypatch):
+    backward = Trainer.backward
+
+    def failing(*arguments):
+        if Path("run/metrics.jsonl").exists():
+            raise torch.OutOfMemoryError
+        return backward(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(UserError, match=r"training\.accumulation"):
+        patch.setattr(Trainer, "backward", failing)
+        train_tiny("run")
+    train_tiny("run", {"training.accumulation": 2}, resume=True)
+    assert len(Path("run/metrics.jsonl").read_text().splitlines()) == 2
+
+
+def test_tensorboard_gets_each_epoch():
+    events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    run = train_tiny("run", {"training.tensorboard": True})
+    logged = events.EventAccumulator(str(run / "tensorboard")).Reload().Scalars("loss")
+    expected = [
+        json.loads(line)["loss"] for line in (run / "metrics.jsonl").read_text().splitlines()
+    ]
+    assert [event.value for event in logged] == pytest.approx(expected)
