@@ -10,6 +10,7 @@ from nertagger.corpus.reading import read_corpus
 from nertagger.corpus.sentence import Example, Sentence, Span
 from nertagger.errors import UserError
 from nertagger.inference.engine import Engine, Entity, Text
+from nertagger.scoring.kinds import count_errors
 from nertagger.scoring.scores import Scores, judged, score
 
 
@@ -38,8 +39,8 @@ def spans_of(entities: Sequence[Entity]) -> list[Span]:
 
 def evaluate(engine: Engine, examples: Sequence[Example]) -> Scores:
     found, ill_formed = predictions(engine, examples)
-    scores = score([example.spans for example in examples], list(map(spans_of, found)))
-    return scores | {"ill_formed": ill_formed}
+    sides = [example.spans for example in examples], list(map(spans_of, found))
+    return score(*sides) | {"errors": count_errors(*sides), "ill_formed": ill_formed}
 
 
 def tagged_columns(
