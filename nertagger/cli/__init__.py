@@ -8,7 +8,7 @@ import sys
 import typer
 
 from nertagger import __version__
-from nertagger.cli import data, models
+from nertagger.cli import analysis, data, models
 from nertagger.cli.output import prepare_streams, printable
 from nertagger.errors import UserError
 
@@ -22,7 +22,7 @@ app = typer.Typer(
 )
 for command in (
     *(data.check, data.init, models.train, models.evaluate, models.predict, models.export),
-    *(models.score, data.convert, data.download),
+    *(analysis.report, analysis.compare, models.score, data.convert, data.download),
 ):
     app.command()(command)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Exit, Option
 
 from nertagger.cli.options import Data, Device, Json, Model, reads_data
-from nertagger.cli.output import print_records, print_scores
+from nertagger.cli.output import print_marked, print_records, print_scores
 from nertagger.errors import UserError
 from nertagger.files import line_blocks, open_input
 
@@ -88,9 +88,10 @@ def predict(
     n_best: Annotated[
         int | None, Option(min=1, max=100, help="Add this many of each text's likeliest readings.")
     ] = None,
+    json: Annotated[bool, Option("--json", help="Print JSON even to a terminal.")] = False,
     device: Device = "auto",
 ) -> None:
-    """Tag raw text, and print a JSON record for each line."""
+    """Tag raw text: a JSON record for each line, or on a terminal the marked text."""
     from nertagger.inference.tagger import Tagger, load_engine
 
     source = None if file == Path("-") else file
@@ -99,6 +100,8 @@ def predict(
 
         if n_best:
             raise UserError("columns hold one reading. Leave out --n-best or --tokenized.")
+        if json:
+            raise UserError("--tokenized writes columns. Leave out --json or --tokenized.")
         engine, path = load_engine(model, device), source or Path("/dev/stdin")
         sys.stdout.writelines(tagged_columns(engine, path, options, min_confidence))
         return
@@ -106,7 +109,11 @@ def predict(
         tagger = Tagger(load_engine(model, device))
         for lines in line_blocks(stream, str(source or "standard input"), options.encoding):
             found = tagger.predict(lines, min_confidence=min_confidence)
-            print_records(lines, found, tagger.n_best(lines, n_best) if n_best else None)
+            readings = tagger.n_best(lines, n_best) if n_best else None
+            if json or not sys.stdout.isatty():
+                print_records(lines, found, readings)
+            else:
+                print_marked(lines, found, readings, tagger.labels)
 
 
 @reads_data

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 
 # Control characters, and those that reorder the text around them.
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# Cyan, yellow, magenta, green, blue and red, which types take in turn.
+_COLOURS = 36, 33, 35, 32, 34, 31
+_FIGURES = "precision", "recall", "F1", "support"
 
 
 def printable(text: str, lines: bool = False) -> str:
@@ -58,18 +62,62 @@ def print_table(header: Sequence[str], *sections: Iterable[Sequence[str]]) -> No
 
 
 def print_scores(scores: dict[str, Any], as_json: bool = False, title: str = "type") -> None:
-    def row(name: str, figures: dict[str, Any]) -> list[str]:
-        percentages = (f"{100 * figures[key]:.2f}" for key in ("precision", "recall", "f1"))
-        return [name, *percentages, str(figures["support"])]
-
     if as_json:
         print(to_json(scores, indent=2))
     else:
-        types = [row(name, figures) for name, figures in scores["types"].items()]
-        averages = [row("micro", scores), row("macro", scores["macro"])]
-        print_table([title, "precision", "recall", "F1", "support"], types, averages)
+        types = [_row(name, figures) for name, figures in scores["types"].items()]
+        averages = [_row("micro", scores), _row("macro", scores["macro"])]
+        print_table([title, *_FIGURES], types, averages)
+        if errors := scores.get("errors"):
+            kinds = (f"{number:,} {kind.replace('_', ' ')}" for kind, number in errors.items())
+            print(f"\nErrors: {', '.join(kinds)}")
         if faults := scores.get("ill_formed"):
             print(f"\nIll-formed tag sequences, read as conlleval reads them: {faults:,}")
+
+
+def print_comparison(result: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(to_json(result, indent=2))
+        return
+    rows = [_row(f"{side.upper()}  {result[side]['model']}", result[side]) for side in "ab"]
+    print_table(["model", *_FIGURES], rows)
+    gain, low, high = (f"{100 * n:+z.2f}" for n in (result["difference"], *result["interval"]))
+    print(f"\nF1 of B less A: {gain} (95% interval {low} to {high}), p = {result['p_value']:.4f}")
+    if result["p_value"] <= 0.05:
+        print(f"{'B' if result['difference'] > 0 else 'A'} is better, at the 5% level.")
+    else:
+        print("This data does not tell them apart at the 5% level.")
+
+
+def _row(name: str, figures: dict[str, Any]) -> list[str]:
+    percentages = (f"{100 * figures[key]:.2f}" for key in ("precision", "recall", "f1"))
+    return [name, *percentages, str(figures["support"])]
+
+
+def print_marked(
+    texts: Sequence[str],
+    found: Sequence[Sequence["Entity"]],
+    readings: Sequence[Sequence["Reading"]] | None,
+    types: Sequence[str],
+) -> None:
+    """For a terminal: each text with its entities as `[Ada|PER]`, in colour unless NO_COLOR."""
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+
+    def marked(text: str, entities: Sequence["Entity"]) -> str:
+        parts, done = [], 0
+        for entity in entities:
+            mark = printable(f"[{entity.text}|{entity.label}]")
+            colour = _COLOURS[types.index(entity.label) % len(_COLOURS)]
+            parts.append(printable(text[done : entity.start]))
+            parts.append(mark if plain else f"\x1b[1;{colour}m{mark}\x1b[0m")
+            done = entity.end
+        return "".join(parts) + printable(text[done:])
+
+    for number, (text, entities) in enumerate(zip(texts, found, strict=True)):
+        print(marked(text, entities))
+        for probability, reading in readings[number] if readings else ():
+            print(f"{probability:8.1%}  {marked(text, reading)}")
+    sys.stdout.flush()
 
 
 def print_records(

@@ -1,0 +1,51 @@
+"""The commands that explain a model's errors and compare two models."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from nertagger.cli.options import Data, Device, Json, Model, reads_data
+from nertagger.cli.output import print_comparison
+
+if TYPE_CHECKING:
+    from nertagger.config.schema import ReadingOptions
+
+log = logging.getLogger(__name__)
+
+
+@reads_data
+def report(
+    options: "ReadingOptions",
+    model: Model,
+    file: Data,
+    output: Annotated[Path, Option("--output", "-o", help="The page to write.")] = Path(
+        "report.html"
+    ),
+    train: Annotated[
+        list[Path] | None,
+        Option(help="The data that the model learned from. By default, what its run names."),
+    ] = None,
+    device: Device = "auto",
+) -> None:
+    """Write an HTML page that shows where and why a model errs."""
+    from nertagger.report.page import write_report
+
+    write_report(model, file, output, train or [], options, device)
+    log.info(f"Wrote {output}.")
+
+
+@reads_data
+def compare(
+    options: "ReadingOptions",
+    a: Model,
+    b: Model,
+    file: Data,
+    json: Json = False,
+    device: Device = "auto",
+) -> None:
+    """Say whether one model is really better than another."""
+    from nertagger.report import comparison
+
+    print_comparison(comparison.compare(a, b, file, options, device), json)

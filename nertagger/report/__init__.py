@@ -1,0 +1,1 @@
+"""Why a model errs, and whether another is really better."""

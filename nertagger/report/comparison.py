@@ -1,0 +1,37 @@
+"""Whether one model is really better than another."""
+
+from pathlib import Path
+from typing import Any
+
+from nertagger.config.schema import ReadingOptions
+from nertagger.errors import UserError
+from nertagger.inference.evaluation import predictions, read_for, spans_of
+from nertagger.inference.tagger import load_engine
+from nertagger.report.sentences import stretches
+from nertagger.scoring.scores import score
+from nertagger.scoring.significance import paired_test, tally
+
+
+def compare(a: Path, b: Path, file: Path, options: ReadingOptions, device: str) -> dict[str, Any]:
+    """Each model's scores, and B's F1 less A's with its 95% `interval` and its `p_value`."""
+    first, second = load_engine(a, device), load_engine(b, device)
+    examples = read_for(first, file, options)
+    same_columns = first.blueprint.config.columns == second.blueprint.config.columns
+    others = examples if same_columns else read_for(second, file, options)
+    found = [
+        list(map(spans_of, predictions(engine, inputs)[0]))
+        for engine, inputs in ((first, examples), (second, others))
+    ]
+    sentences = [
+        part.sides for row in zip(examples, *found, strict=True) for part in stretches(*row)
+    ]
+    if not sentences:
+        raise UserError(f"{file}: holds no sentences.")
+    gold, ours, theirs = zip(*sentences, strict=True)
+    result = paired_test(list(map(tally, gold, ours)), list(map(tally, gold, theirs)))
+    return {
+        "a": {"model": str(a), **score(gold, ours)},
+        "b": {"model": str(b), **score(gold, theirs)},
+        **result._asdict(),
+        "sentences": len(sentences),
+    }
