@@ -50,7 +50,7 @@ def write_report(
         learning=_learning(origin.history(model)),
         **_panels(engine, cases, learned),
     )
-    # JSON data and file names can hold half a surrogate pair, which UTF-8 lacks.
+    # A file name that is not UTF-8 arrives with surrogates, which cannot be encoded.
     write_file(out, page.encode(errors="backslashreplace"))
 
 

@@ -59,7 +59,7 @@ def paired_test(a: Sequence[Tally], b: Sequence[Tally]) -> Difference:
     If the systems are alike, swapping their outputs on any sentence gives an outcome as likely as
     the one observed. The p-value is the share of random swaps whose difference is no smaller.
     """
-    rows = Counter((*ours, *theirs) for ours, theirs in zip(a, b, strict=True))
+    rows = Counter[tuple[int, ...]]((*ours, *theirs) for ours, theirs in zip(a, b, strict=True))
     pairs, counts = np.array(list(rows)), np.array(list(rows.values()))
     totals = counts @ pairs
     swaps = np.random.default_rng(0).binomial(counts, 0.5, (_ROUNDS, len(counts)))
