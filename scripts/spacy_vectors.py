@@ -1,6 +1,6 @@
 """Write the word vectors of a spaCy package as a binary word2vec file, for `model.vectors`.
 
-    python -m scripts.spacy_vectors en_core_web_lg data/en_core_web_lg.bin
+python -m scripts.spacy_vectors en_core_web_lg data/en_core_web_lg.bin
 """
 
 import sys

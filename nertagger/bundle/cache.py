@@ -1,4 +1,4 @@
-"""Arrays that were slow to compute, kept on disk so that a stopped job and later runs reuse them."""
+"""Arrays that were slow to compute, kept on disk for a stopped job and for later runs."""
 
 import hashlib
 import io

@@ -167,7 +167,8 @@ def _describe(fault: ErrorDetails) -> str:
     kind = parts.pop(1) if parts[0] == "model" and len(parts) > 1 else None
     key = ".".join(parts)
     if fault["type"] == "union_tag_invalid":
-        return f"model.kind cannot be {quote(fault['ctx']['tag'])}. Choose from {fault['ctx']['expected_tags']}."
+        given, known = fault["ctx"]["tag"], fault["ctx"]["expected_tags"]
+        return f"model.kind cannot be {quote(given)}. Choose from {known}."
     if (
         fault["type"] == "extra_forbidden"
         and kind

@@ -1,4 +1,4 @@
-"""The `model` section, a class for each kind. A bundle stores it, so no key's meaning may change."""
+"""The `model` section, a class for each kind. A bundle stores it, so a key's meaning is fixed."""
 
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -32,7 +32,8 @@ class ModelConfig(Section):
     counted: ClassVar[bool] = False
     """Whether it is a generative model, fitted by counting and not by gradients."""
 
-    kind: str
+    kind: str = "neural"
+    """`neural`, `feature-crf` or `hmm`."""
     unit: Annotated[Literal["auto", "word", "character"], ANY_CASE] = "auto"
     """What one step of the model reads. `auto` takes characters for scripts without spaces."""
     scheme: Annotated[Literal["iobes", "bio"], ANY_CASE] = "iobes"

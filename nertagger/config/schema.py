@@ -70,8 +70,8 @@ class TrainingConfig(Section):
     """Passes over the data. By default, more for a small corpus than for a large one."""
     patience: Count | None = 15
     """Stop after this many epochs without a better dev F1. `null` turns early stopping off."""
-    batch_size: Count = 32
-    """Sentences in one update, over all processes."""
+    batch_size: Count | None = None
+    """Sentences in one update, over all processes. By default 32, and fewer for a small corpus."""
     accumulation: Count = 1
     """Work through each batch in this many parts, to save memory."""
     learning_rate: Positive = 3e-3
@@ -131,6 +131,10 @@ class Config(Section):
     cache: Location = Path("runs/.cache")
     """Where what a transformer or teacher has computed is kept for later runs."""
     data: DataConfig
+    """The labelled data, and how it is read."""
     model: AnyModel = NeuralConfig()
+    """What is trained."""
     training: TrainingConfig = TrainingConfig()
+    """How it is trained."""
     distillation: DistillationConfig | None = None
+    """A teacher to learn from, beside the gold labels."""

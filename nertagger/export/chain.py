@@ -15,28 +15,29 @@ def decode(
 ) -> tuple[str, str, str]:
     """The best tags [time, sentence], and log alpha and the marginals [time, sentence, tag].
 
-    Padding needs no mask on the way forward, since it comes last. On the way back, it stands for END.
+    Padding comes last, so it needs no mask on the way forward. On the way back it stands for END.
     """
-    scores, tempered = transitions.astype(np.float32), transitions / temperature
+    tempered = transitions / temperature
     factors = np.exp(tempered - tempered.max())
     between, end = factors[:START, :START], len(transitions) + END
-    emissions = graph.Sub(emissions, graph.ReduceMax(emissions, [2]))
-    logs = graph.Max(graph.Div(emissions, temperature), _FLOOR)
-    weights = graph.Exp(graph.Cast(logs, to=TensorProto.DOUBLE))
+    # In float64, as the source model is decoded, so that even ties fall the same way.
+    emissions = graph.Cast(emissions, to=TensorProto.DOUBLE)
+    logs = graph.Div(graph.Sub(emissions, graph.ReduceMax(emissions, [2])), np.float64(temperature))
+    weights = graph.Exp(graph.Max(logs, np.float64(_FLOOR)))
     shape = graph.Shape(emissions, start=1)
 
     def forward(g: Graph, arriving: str, mass: str, emission: str, weight: str) -> list[str]:
         best, alpha = g.Add(arriving, emission), _normalised(g, g.Mul(mass, weight))
-        moves = g.Add(g.Unsqueeze(best, [2]), scores[:START, :START])
+        moves = g.Add(g.Unsqueeze(best, [2]), transitions[:START, :START])
         return [g.ReduceMax(moves, [1], keepdims=0), g.MatMul(alpha, between), best, alpha]
 
-    opening = [graph.Expand(matrix[START, :START], shape) for matrix in (scores, factors)]
+    opening = [graph.Expand(matrix[START, :START], shape) for matrix in (transitions, factors)]
     best, alpha = graph.scan(forward, opening, [emissions, weights])
 
     def backward(
         g: Graph, following: str, beta: str, best: str, weight: str, real: str
     ) -> list[str]:
-        tag = g.ArgMax(g.Add(best, g.Gather(scores[:START].T, following)), axis=2, keepdims=0)
+        tag = g.ArgMax(g.Add(best, g.Gather(transitions[:START].T, following)), axis=2, keepdims=0)
         before = _normalised(g, g.MatMul(g.Mul(beta, weight), between.T))
         return [g.Where(real, tag, end), g.Where(real, before, factors[:START, END]), tag, beta]
 

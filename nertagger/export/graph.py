@@ -31,7 +31,7 @@ class Graph:
         def append(*inputs: Value, outputs: int = 1, **attributes: Any) -> Any:
             names = [self._name() for _ in range(outputs)]
             self._nodes.append(
-                helper.make_node(operator, map(self._named, inputs), names, **attributes)
+                helper.make_node(operator, list(map(self._named, inputs)), names, **attributes)
             )
             return names if outputs > 1 else names[0]
 

@@ -92,7 +92,7 @@ class _Text:
         }
 
     def values(self, attribute: str) -> Iterator[str]:
-        """One for each distinct token, or for each token if the attribute is not the token's own."""
+        """One for each distinct token, or for each token if the attribute depends on its place."""
         if attribute in OF_TOKEN:
             return map(OF_TOKEN[attribute], self.distinct)
         if attribute in self._columns:

@@ -46,7 +46,7 @@ def evaluate(engine: Engine, examples: Sequence[Example]) -> Scores:
 def tagged_columns(
     engine: Engine, path: Path, options: ReadingOptions, least: float
 ) -> Iterator[str]:
-    """The lines of a column file with the tokens of `path`, and the entities of `least` confidence."""
+    """A column file's lines: the tokens of `path`, with entities of at `least` that confidence."""
     examples = read_for(engine, path, options, labelled=False)
     sentences = [example for example in examples if isinstance(example, Sentence)]
     if len(sentences) < len(examples):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from nertagger.bundle.storage import is_graph, load_bundle, load_graph
 from nertagger.errors import UserError, quote
@@ -78,7 +79,7 @@ def load_engine(model: Path, device: str = "auto", threads: int | None = None) -
     if is_graph(model):
         if device.lower() not in ("auto", "cpu"):
             raise UserError(
-                f"an ONNX export runs on the CPU, not on {quote(device)}. For a GPU, export a bundle."
+                f"an ONNX export runs on the CPU, not on {quote(device)}. Export a bundle."
             )
         blueprint, graph = load_graph(model)
         return Engine(blueprint, OnnxBackend(graph), threads)
@@ -100,7 +101,7 @@ def _checked(texts: Iterable[Input]) -> list[Text]:
 
 def _tokenised(text: Iterable[str | Sequence[str]]) -> Text:
     try:
-        rows = text if isinstance(text, list | tuple) else list(text)
+        rows: Any = text if isinstance(text, list | tuple) else list(text)
         tupled = rows and not isinstance(rows[0], str) and not any(isinstance(r, str) for r in rows)
         tokens, *columns = zip(*rows, strict=True) if tupled else [rows]
         for cells in (tokens, *columns):

@@ -50,7 +50,7 @@ class TorchBackend:
 
     @contextmanager
     def pool(self, threads: int) -> Iterator[ThreadPoolExecutor]:
-        """A small model's operations gain little from threads, so whole batches run side by side."""
+        """Small operations gain little from threads, so whole batches run side by side."""
         workers, each = (threads, 1) if self._side_by_side else (1, threads)
         callers = torch.get_num_threads()
         try:
@@ -61,5 +61,5 @@ class TorchBackend:
 
 
 def _use_threads(number: int) -> None:
-    torch.get_num_threads()  # A thread's first use of torch resets its count, so get that over with.
+    torch.get_num_threads()  # A thread's first use of torch would reset its count.
     torch.set_num_threads(number)

@@ -81,7 +81,7 @@ class Recurrent(nn.Module):
     def is_compiled(self) -> bool:
         """Whether `lstm.py` runs it. A large layer does better on torch's threads."""
         cell = self.directions[0]
-        return isinstance(cell, nn.LSTM) and cell.hidden_size <= 256 and cell.weight_hh_l0.is_cpu
+        return isinstance(cell, nn.LSTM) and cell.hidden_size <= 256 and next(cell.parameters()).is_cpu
 
 
 class CharacterCNN(nn.Module):

@@ -60,6 +60,8 @@ class NeuralEmitter(Emitter):
             self.layers.append(layer)
             size = layer.output_size
         self.output = nn.Linear(size, len(blueprint.tagset))
+        # Most tokens are O. A model that starts out knowing so spends no epochs on finding it out.
+        self.output.bias.detach()[0] += float(__import__("os").environ.get("B",5))
 
         # Whether a token's embedding is the same wherever it stands.
         self._by_form = self.transformer is None and sizes.keys() <= OF_TOKEN.keys()

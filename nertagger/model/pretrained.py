@@ -34,8 +34,8 @@ def load_pretrained(name: str, key: str, head: str = "AutoModel") -> tuple[Any, 
         )
     except (OSError, ValueError) as error:
         raise UserError(
-            f"{key}: {quote(name, 200)} is no file or folder here that can be used, and could not be "
-            f"fetched from Hugging Face ({str(error).strip().splitlines()[0]}). Check the name and the "
+            f"{key}: {quote(name, 200)} is no usable file or folder, and could not be fetched "
+            f"from Hugging Face ({str(error).strip().splitlines()[0]}). Check the name and the "
             "network, or download the model, with its safetensors, and give its folder."
         ) from None
     if model.config.is_encoder_decoder or not hasattr(tokenizer, "backend_tokenizer"):

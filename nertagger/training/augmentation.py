@@ -38,7 +38,7 @@ class Augmenter:
 
 
 class Scrambler:
-    """Replaces words by others of their shape. That can change the labels, so it needs a teacher."""
+    """Replaces words by others of their shape. That can change labels, so it needs a teacher."""
 
     def __init__(self, words: Iterable[str]) -> None:
         self._alike = defaultdict(list)

@@ -30,7 +30,7 @@ def teach(config: Config, blueprint: Blueprint, splits: Splits, device: torch.de
         return Taught()
     if config.model.counted or config.model.columns or blueprint.featurizer.subwords:
         raise UserError(
-            "distillation: the student cannot be an HMM, read further columns, or hold a transformer."
+            "distillation: the student cannot be an HMM, read columns, or hold a transformer."
         )
     tokenizer = blueprint.tokenizer
     texts = list(_unlabelled(settings, config.data.encoding))
@@ -43,7 +43,8 @@ def teach(config: Config, blueprint: Blueprint, splits: Splits, device: torch.de
         for example in (*splits.dev, *splits.test)
         for part in (example.content, *_parts(_raw(example.content), tokenizer))
     }
-    sentences, dropped = {}, 0
+    sentences: dict[tuple[str, ...], None] = {}
+    dropped = 0
     for text in texts:
         for sentence in _parts(text, tokenizer):
             if _key(sentence) in held or _key(text[:MAX_TOKENS]) in held:

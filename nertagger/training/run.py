@@ -92,9 +92,9 @@ def _begin(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progr
             log.warning(f"{folder.path} has no checkpoint, so the run starts from epoch 1.")
         folder.clear()
     write_file(folder.path / "config.yaml", dump_config(job.config))
-    world = trainer.world
+    world, unit = trainer.world, job.blueprint.tokenizer.unit
     log.info(
-        f"Training on {count(len(job.splits.train), 'sentence')} by {job.blueprint.tokenizer.unit}, "
+        f"Training on {count(len(job.splits.train), 'sentence')} by {unit}, "
         f"with {count(len(job.blueprint.tagset.types), 'type')}, on {world.device}"
         + (f", in {world.size} processes." if world.size > 1 else ".")
     )

@@ -46,7 +46,7 @@ class Teacher:
         if lacking := sorted({*tagset.types} - known):
             raise UserError(
                 f"distillation.teacher does not know the types {quote(lacking)}, so it would teach "
-                f"the student to miss them. It knows {quote(sorted(known))}. Train one on this data."
+                f"the student to miss them. It knows {quote(sorted(known))}. Choose another."
             )
         if extra := sorted(known - {*tagset.types}):
             log.warning(
@@ -66,7 +66,7 @@ class Teacher:
         blueprint, weights = load_bundle(path)
         if blueprint.tokenizer.unit != unit or blueprint.config.columns:
             raise UserError(
-                f"distillation.teacher must read by {unit}, as the student does, and no further column."
+                f"distillation.teacher must read by {unit}, as the student does, and no column."
             )
         backend = TorchBackend(load_network(blueprint, weights, device))
         self.tags, self._featurizer = blueprint.tagset.tags, blueprint.featurizer

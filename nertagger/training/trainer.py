@@ -47,7 +47,8 @@ class Trainer:
         if world.size > 1 and self.optimizer.weights:
             self._model = nn.parallel.DistributedDataParallel(self.network, broadcast_buffers=False)
         self._bf16 = self.config.bf16 and world.device.type == "cuda" and has_bf16(world.device)
-        self.batches = math.ceil(self.lessons.size / self.config.batch_size)
+        self.batch_size = self.config.batch_size or min(max(self.lessons.size // 60, 8), 32)
+        self.batches = math.ceil(self.lessons.size / self.batch_size)
         self.epochs = self.config.epochs or min(max(round(4000 / self.batches), 15), 60)
         if not self.optimizer.weights:
             self.epochs = 1
@@ -62,7 +63,7 @@ class Trainer:
         torch.manual_seed(random.integers(2**62) + self.world.rank)
         data, targets = self.lessons.epoch(epoch, random)
         dataset = Dataset(data)
-        batches = shuffled_batches(data.lengths, self.config.batch_size, random)
+        batches = shuffled_batches(data.lengths, self.batch_size, random)
         quiet = True if self.world.rank else None
         progress = tqdm(batches, f"epoch {epoch}", leave=False, disable=quiet, unit="batch")
         total = torch.zeros((), dtype=torch.float64, device=self.world.device)
@@ -83,7 +84,7 @@ class Trainer:
         """Add up the gradient of a batch's loss over all processes. Return this one's loss."""
         own = sentences[self.world.rank :: self.world.size]
         # DistributedDataParallel averages, and needs every process to take part in every step.
-        scale = self.world.size / self.config.batch_size if len(own) else 0
+        scale = self.world.size / self.batch_size if len(own) else 0
         parts = (
             np.array_split(own, min(self.config.accumulation, len(own)))
             if scale

@@ -47,7 +47,7 @@ def compare_models(job: Job, device: torch.device) -> None:
     if device.type == "cpu":
         rate = _product_rate()
         print(
-            f"Large fp32 products run at {rate / 1e9:.0f} GFLOP/s. By the LSTM's nominal arithmetic, "
+            f"Large fp32 products run at {rate / 1e9:.0f} GFLOP/s. By the LSTM's nominal FLOPs, "
             f"training reaches {3 * FLOPS * training[0] / rate:.0%} of that, and tagging "
             f"{FLOPS * tagging[0] / rate:.0%}."
         )

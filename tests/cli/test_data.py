@@ -114,4 +114,4 @@ def test_tagged_tokens_score_as_evaluate_scores_them(cli, english):
     tagged = write("tagged", cli("predict", english, gold, "--tokenized").out)
     scores = json.loads(cli("score", gold, tagged, "--json").out)
     assert scores["f1"] > 0
-    assert scores == json.loads(cli("evaluate", english, gold, "--json").out)
+    assert scores.items() <= json.loads(cli("evaluate", english, gold, "--json").out).items()

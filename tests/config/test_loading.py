@@ -73,4 +73,4 @@ def test_every_key_is_described():
     schema = type(load(DATA)).model_json_schema()
     for section in (schema, *schema["$defs"].values()):
         for name, key in section["properties"].items():
-            assert key.get("description") or name in ("data", "model", "training"), name
+            assert key.get("description") or name == "kind", name

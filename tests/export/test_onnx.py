@@ -29,7 +29,9 @@ def test_an_export_runs_with_only_what_its_requirements_name(exported):
     required = (exported / "requirements.txt").read_text()
     absent = ["torch", "numba", "llvmlite", "onnx", "filelock", "pooch"]
     assert "onnxruntime" in required and "torch" not in required and "numba" not in required
-    script = f"import sys; sys.modules.update(dict.fromkeys({absent})); from nertagger.cli import main; main()"
+    for name in absent:  # The working folder comes first on the path.
+        write(f"{name}.py", "raise ImportError")
+    script = "from nertagger.cli import main; main()"
     tagged = python("-c", script, "predict", exported, "--n-best", "2", input="Ada left Oslo.")
     assert [entity["text"] for entity in json.loads(tagged.stdout)["entities"]] == ["Ada", "Oslo"]
     assert "micro" in python("-c", script, "evaluate", exported, TEST).stdout

@@ -55,7 +55,10 @@ def names(count, start=0):
 
 
 def train(data, overrides):
-    overrides = {"data": {"train": data, "dev": data}, "training.epochs": 15} | overrides
+    overrides = {
+        "data": {"train": data, "dev": data, "test": None},
+        "training.epochs": 15,
+    } | overrides
     nertagger.train(CONFIGS / "feature-crf.yaml", overrides)
     return nertagger.load("runs/feature-crf")
 

@@ -18,7 +18,7 @@ DATA = "Ada B-X\nrose O\n\nAda B-X\nran O\n\nrose O\nrose B-X\n"
 def hmm():
     data = write("data", DATA)
     overrides = {
-        "data": {"train": data, "dev": data},
+        "data": {"train": data, "dev": data, "test": None},
         "model.smoothing": 1e-9,
         "model.scheme": "bio",
     }

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -39,8 +40,7 @@ def test_every_model_learns_on_a_gpu(overrides):
     nertagger.train(
         DEFAULT, settings("run", {"device": "cuda", "training.epochs": 8} | overrides, base={})
     )
-    with open("run/scores.json") as scores:
-        assert json.load(scores)["dev"]["f1"] > 0.25
+    assert json.loads(Path("run/scores.json").read_text())["dev"]["f1"] > 0.25
 
 
 @pytest.mark.parametrize("unlabelled", ["outside", "unknown"])
