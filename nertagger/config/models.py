@@ -116,18 +116,11 @@ class NeuralConfig(Pretrained, ModelConfig):
     """Dropout on the embeddings."""
     dropout: Fraction = 0.5
     """Dropout on the output of each encoder layer."""
-    locked: int = 3
-    std: float = 0.1
-    shape_dim: int = 0
 
     def embedded(self, unit: Unit) -> dict[str, int]:
         """The attributes that have an embedding, with its size."""
         bigrams = _BIGRAMS if unit == "character" and self.bigram_dim else []
-        return (
-            {"word": self.word_dim}
-            | dict.fromkeys(bigrams, self.bigram_dim)
-            | ({"shape": self.shape_dim} if self.shape_dim else {})
-        )
+        return {"word": self.word_dim} | dict.fromkeys(bigrams, self.bigram_dim)
 
     def windowed(self, unit: Unit) -> list[str]:
         return [] if self.window is None else FeatureConfig().attributes(unit)

@@ -86,7 +86,7 @@ class TrainingConfig(Section):
     """How often a word, or another attribute, is replaced by the unknown one."""
     rare_dropout: NonNegative = 1.0
     """One that was seen n times is also replaced with probability this / (this + n)."""
-    swap: Fraction = 0.2
+    swap: Fraction = 0.3
     """How often, in each epoch, an entity is swapped for another of its type."""
     recase: Fraction = 0.05
     """How often, in each epoch, a sentence is put in capitals."""
@@ -98,10 +98,6 @@ class TrainingConfig(Section):
     """On a GPU, run the emitter in bf16. The CRF stays in full precision."""
     tensorboard: bool = False
     """Also write the log to `tensorboard/` in the run folder."""
-    average: float = 0
-    table_rate: float = 1
-    window_rate: float = 1
-    decay: float = 0
 
 
 class DistillationConfig(Section):

@@ -5,7 +5,6 @@ from concurrent.futures import Executor
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from nertagger.features.batch import Integers, Ragged, positions
 from nertagger.model.device import send
@@ -16,18 +15,15 @@ CELLS = {"lstm": nn.LSTM, "gru": nn.GRU, "rnn": nn.RNN}
 class Dropout(nn.Module):
     """Locked dropout: all tokens of a sentence lose the same features."""
 
-    def __init__(self, rate: float, locked=True) -> None:
+    def __init__(self, rate: float) -> None:
         super().__init__()
-        self.rate, self.locked = rate, locked
+        self.rate = rate
 
     def forward(self, values: Tensor, lengths: Integers) -> Tensor:
         if not self.training or not self.rate:
             return values
-        if not self.locked:
-            return functional.dropout(values, self.rate)
-        masks = (values.new_empty(len(lengths), values.shape[1]).uniform_() >= self.rate) / (
-            1 - self.rate
-        )
+        kept = values.new_empty(len(lengths), values.shape[1]).uniform_() >= self.rate
+        masks = kept / (1 - self.rate)
         sentences = np.arange(len(lengths)).repeat(lengths)
         return values * masks.index_select(0, send(sentences, values))
 
@@ -81,7 +77,9 @@ class Recurrent(nn.Module):
     def is_compiled(self) -> bool:
         """Whether `lstm.py` runs it. A large layer does better on torch's threads."""
         cell = self.directions[0]
-        return isinstance(cell, nn.LSTM) and cell.hidden_size <= 256 and next(cell.parameters()).is_cpu
+        return (
+            isinstance(cell, nn.LSTM) and cell.hidden_size <= 256 and next(cell.parameters()).is_cpu
+        )
 
 
 class CharacterCNN(nn.Module):

@@ -29,7 +29,7 @@ class NeuralEmitter(Emitter):
             self.embeddings[name] = table = nn.Embedding(
                 len(featurizer.vocabularies[name]), size, sparse=True
             )
-            nn.init.normal_(table.weight, std=config.std)
+            nn.init.normal_(table.weight, std=0.1)
 
         # Each of these reads one of a batch's `parts`, and so runs once for each distinct token.
         readers: dict[str, CharacterCNN | CharacterLSTM | StaticVectors] = {
@@ -50,10 +50,7 @@ class NeuralEmitter(Emitter):
             self.transformer = TransformerFeatures(featurizer.subwords, config)
             size += self.transformer.output_size
 
-        self.input_dropout, self.dropout = (
-            Dropout(config.input_dropout, config.locked & 1),
-            Dropout(config.dropout, config.locked & 2),
-        )
+        self.input_dropout, self.dropout = Dropout(config.input_dropout), Dropout(config.dropout)
         self.layers = nn.ModuleList()
         for _ in range(config.layers):
             layer = Recurrent(size, config.hidden_size, config.encoder, config.bidirectional)
@@ -61,7 +58,7 @@ class NeuralEmitter(Emitter):
             size = layer.output_size
         self.output = nn.Linear(size, len(blueprint.tagset))
         # Most tokens are O. A model that starts out knowing so spends no epochs on finding it out.
-        self.output.bias.detach()[0] += float(__import__("os").environ.get("B",5))
+        self.output.bias.detach()[0] += 5
 
         # Whether a token's embedding is the same wherever it stands.
         self._by_form = self.transformer is None and sizes.keys() <= OF_TOKEN.keys()

@@ -4,19 +4,12 @@ import re
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-from tqdm import tqdm
-
-from nertagger.bundle.cache import Cache
 from nertagger.errors import UserError, needs_extra, quote
 from nertagger.features.lexicon import CONTINUES
 from nertagger.features.subwords import Subwords
 from nertagger.features.vectors import Table
-from nertagger.model.caching import identity
-from nertagger.model.device import has_bf16
 
-_LONGEST_WINDOW, _BATCH = 512, 512
+_LONGEST_WINDOW = 512
 
 
 def load_pretrained(name: str, key: str, head: str = "AutoModel") -> tuple[Any, Subwords]:
@@ -58,22 +51,11 @@ def load_pretrained(name: str, key: str, head: str = "AutoModel") -> tuple[Any, 
     return model.float().eval(), Subwords(config, cutter, (*opening,), (*closing,), unknown, window)
 
 
-@torch.no_grad()
-def encoder_vectors(name: str, folder: Path, device: torch.device) -> tuple[list[str], Table]:
-    """A vector for each piece of an encoder's vocabulary, from running it on that piece alone."""
+def encoder_vectors(name: str) -> tuple[list[str], Table]:
+    """An encoder's embedding table. Running the encoder on each piece gives vectors no better."""
     model, subwords = load_pretrained(name, "model.vectors")
-    cache = Cache(folder, "vectors-" + identity(model))
-    entries = _entries(subwords)
-    groups = torch.tensor(list(entries.values())).split(_BATCH)
-    keys = [group.numpy().tobytes() for group in groups]
-    if missing := cache.missing(keys):
-        model.to(device, torch.bfloat16 if has_bf16(device) else torch.float32)
-    for number in tqdm(missing, "vectors", leave=False, disable=None, unit="batch"):
-        rows = [[*subwords.opening, piece, *subwords.closing] for piece in groups[number].tolist()]
-        layers = model(torch.tensor(rows, device=device), output_hidden_states=True).hidden_states
-        states = torch.stack(layers)[:, :, len(subwords.opening)].float()
-        cache.put([keys[number]], [states.mean(0).half().numpy(force=True)])
-    return list(entries), np.concatenate(cache.get(keys), dtype=np.float32)
+    entries, table = _entries(subwords), model.get_input_embeddings().weight.numpy(force=True)
+    return list(entries), table[list(entries.values())]
 
 
 def _entries(subwords: Subwords) -> dict[str, int]:

@@ -65,7 +65,7 @@ def assemble(config: Config, device: torch.device) -> Job:
         splits = read_splits(config.data, config.model, origin.tokenizer)
     else:
         splits = read_splits(config.data, config.model)
-        origin, weights = _blank(config, splits, device)
+        origin, weights = _blank(config, splits)
 
     new = sorted(types_of(splits.train) - {*origin.tagset.types})
     if len(types := [*origin.tagset.types, *new]) > MAX_TYPES:
@@ -84,7 +84,7 @@ def assemble(config: Config, device: torch.device) -> Job:
     return Job(config, splits, replace(blueprint, featurizer=featurizer), taught, origin, weights)
 
 
-def _blank(config: Config, splits: Splits, device: torch.device) -> tuple[Blueprint, Arrays]:
+def _blank(config: Config, splits: Splits) -> tuple[Blueprint, Arrays]:
     """A model that knows no word or type yet, and its pretrained weights."""
     model, tokenizer, pretrained = config.model, splits.tokenizer, config.model.pretrained
     if model.counted and (model.columns or model.gazetteers):
@@ -102,7 +102,7 @@ def _blank(config: Config, splits: Splits, device: torch.device) -> tuple[Bluepr
             needed = {token.lower() for sentence in splits.train for token in sentence.tokens}
             entries, table = read_vectors(path, pretrained.vector_limit, needed)
         else:
-            entries, table = encoder_vectors(source, config.cache, device)
+            entries, table = encoder_vectors(source)
         name, vectors = f"vectors{number}", standardised(table, pretrained.vector_dim)
         lexicons[name] = Lexicon(entries, vectors.shape[1])
         weights[f"emitter.readers.{name}.table"] = vectors

@@ -27,7 +27,7 @@ class Adam:
         self.weights = {n: w for n, w in network.named_parameters() if w.requires_grad}
         self.means = {name: torch.zeros_like(weight) for name, weight in self.weights.items()}
         self.squares = {name: torch.zeros_like(weight) for name, weight in self.weights.items()}
-        self.clip, self.config = config.clip, config
+        self.clip = config.clip
         self._tables = []
         for name, module in network.named_modules():
             if isinstance(module, nn.Embedding | nn.EmbeddingBag) and module.sparse:
@@ -37,13 +37,6 @@ class Adam:
             name: config.transformer_learning_rate
             if ".transformer.encoder." in name
             else config.learning_rate
-            * (
-                config.window_rate
-                if "window" in name
-                else config.table_rate
-                if name in self._tables
-                else 1
-            )
             for name in self.weights
         }
 
