@@ -1,4 +1,4 @@
-# A softmax in place of the CRF: each token takes its own best tag. Compare it with bilstm-crf.yaml.
+# A softmax in place of the CRF: each token takes its own best tag. Compare it with conll2003.yaml.
 data:
   train: data/conll2003/eng.train
   dev: data/conll2003/eng.testa

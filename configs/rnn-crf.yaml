@@ -1,4 +1,4 @@
-# Elman's RNN in place of the LSTM. Compare it with bilstm-crf.yaml.
+# Elman's RNN in place of the LSTM. Compare it with conll2003.yaml.
 data:
   train: data/conll2003/eng.train
   dev: data/conll2003/eng.testa

@@ -24,7 +24,10 @@ TINY = {
     "model.character_dim": 8,
     "model.character_filters": 16,
     "model.hidden_size": 24,
+    "model.dropout": 0.2,
+    "model.input_dropout": 0.1,
     "training.learning_rate": 0.02,
+    "training.batch_size": 16,
 }
 
 

@@ -86,4 +86,4 @@ def _requirements() -> str:
 
 
 def _megabytes(files: Sequence[Path]) -> str:
-    return f"{sum(file.stat().st_size for file in files) / 1e6:.1f} MB"
+    return f"{sum(file.stat().st_size for file in files) / 1e6:.2f} MB"

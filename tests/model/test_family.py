@@ -37,7 +37,9 @@ def case(request, tmp_path_factory):
             write("towns", "Oslo\nSan Jose\n"),
             write("words.vec", "ada 1 0\nthe 0 1\nin 1 1\n"),
         )
-        overrides = settings("run", {"training.epochs": 5}, language, base)
+        overrides = settings(
+            "run", {"training.epochs": 8 if language == "zh" else 4}, language, base
+        )
         scores = nertagger.train(CONFIGS / f"{recipe}.yaml", overrides)
         shutil.move("run/best", "bundle")
         for path in inputs:

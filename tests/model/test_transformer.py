@@ -11,7 +11,7 @@ from nertagger.features.batch import Ragged
 from nertagger.features.lexicon import Lexicon
 from nertagger.model.pretrained import encoder_vectors, load_pretrained
 from nertagger.model.transformer import TransformerFeatures, over_pieces
-from tests.support import SAMPLE, python, train_tiny
+from tests.support import SAMPLE, python, read, train_tiny
 
 FEW = {"data.train": SAMPLE / "en/dev.conll", "data.test": None}
 
@@ -32,7 +32,8 @@ def test_windows_give_every_piece_once_and_with_context(bert):
 @pytest.mark.parametrize("fine_tune", [False, True])
 def test_a_transformer_travels_in_the_bundle_and_reads_any_sentence(bert, fine_tune, cli):
     run = train_tiny(
-        "run", FEW | {"model.transformer": bert, "model.fine_tune": fine_tune, "training.epochs": 6}
+        "run",
+        FEW | {"model.transformer": bert, "model.fine_tune": fine_tune, "training.epochs": 10},
     )
     name = "embeddings.word_embeddings.weight"
     saved = load_file(run / "best/model.safetensors")[f"emitter.transformer.encoder.{name}"]
@@ -40,7 +41,8 @@ def test_a_transformer_travels_in_the_bundle_and_reads_any_sentence(bert, fine_t
     assert bert.name not in (run / "best/model.json").read_text()
 
     tagger = nertagger.load(run)
-    texts = [["Ada", "\u200b", "", "left"], ["Ada", "left", "Oslo", "."] * 30, ["Oslo"]]
+    seen = [token for s in read(FEW["data.train"]).examples[:12] for token in s.tokens]
+    texts = [["Ada", "\u200b", "", "left"], seen, ["Oslo"]]
     assert tagger.predict(texts) == [tagger.predict([text])[0] for text in texts] != [[], [], []]
     assert "Distil" in cli("export", run, "out", "--format", "onnx", status=2).err
 

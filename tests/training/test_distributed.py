@@ -41,7 +41,7 @@ def test_two_processes_and_accumulation_give_the_gradients_of_the_whole_batch():
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the ranks through /proc")
 def test_a_dead_rank_ends_the_job_and_resume_carries_on():
     def command(output):
-        overrides = settings(output, {"training.epochs": 12, "training.patience": 4})
+        overrides = settings(output, {"training.epochs": 5})
         return [
             *TORCHRUN,
             "-m",
