@@ -1,0 +1,34 @@
+"""The expected calibration error of entity confidence: python -m scripts.calibration MODEL DATA"""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+import numpy as np
+
+from nertagger.config.schema import ReadingOptions
+from nertagger.inference.evaluation import predictions, read_for
+from nertagger.inference.tagger import load_engine
+
+BINS = 10
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("data", type=Path)
+    arguments = parser.parse_args()
+
+    engine = load_engine(arguments.model)
+    examples = read_for(engine, arguments.data, ReadingOptions())
+    pairs = [
+        (entity.confidence, (entity.start, entity.end, entity.label) in example.spans)
+        for example, found in zip(examples, predictions(engine, examples)[0], strict=True)
+        for entity in found
+    ]
+    confidence, right = np.array(pairs).T
+    gaps, _ = np.histogram(confidence, BINS, (0, 1), weights=confidence - right)
+    print(f"{abs(gaps).sum() / len(pairs):.4f} over {len(pairs):,} entities, in {BINS} equal bins")
+
+
+if __name__ == "__main__":
+    main()

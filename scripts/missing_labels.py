@@ -1,0 +1,68 @@
+"""Train on a corpus with some of its labels taken away, in the two ways that docs/training.md has.
+
+python -m scripts.missing_labels partial configs/conll2003.yaml
+python -m scripts.missing_labels type configs/conll2003.yaml --type MISC
+"""
+
+import json
+import random
+from argparse import ArgumentParser, RawTextHelpFormatter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import nertagger
+from nertagger.cli.output import print_table
+from nertagger.config.loading import load_config
+from nertagger.corpus.converting import column_lines
+from nertagger.corpus.sentence import Sentence, Span
+from nertagger.training.splits import read_splits
+
+FOLDER, EPOCHS = Path("runs/missing-labels"), 6
+
+
+def written(name: str, sentences: Iterable[Sentence], keep: Callable[[Span], bool]) -> Path:
+    thinned = (replace(s, spans=tuple(filter(keep, s.spans))) for s in sentences)
+    (path := FOLDER / f"{name}.conll").write_text("".join(column_lines(thinned)), "utf-8")
+    return path
+
+
+def test_scores(recipe: Path, name: str, overrides: dict[str, Any]) -> dict[str, Any]:
+    settings = {"output": FOLDER / name, "training.epochs": EPOCHS} | overrides
+    nertagger.train(recipe, settings, resume=True)
+    return json.loads((FOLDER / name / "scores.json").read_text())["test"]
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__, formatter_class=RawTextHelpFormatter)
+    parser.add_argument("missing", choices=["partial", "type"])
+    parser.add_argument("recipe", type=Path)
+    parser.add_argument("--type", default="MISC")
+    arguments = parser.parse_args()
+    config, chance = load_config(arguments.recipe), random.Random(1)
+    train = read_splits(config.data, config.model).train
+    FOLDER.mkdir(parents=True, exist_ok=True)
+
+    runs: dict[str, dict[str, Any]]
+    if arguments.missing == "partial":
+        half = written("half", train, lambda _: chance.random() < 0.5)
+        runs = {way: {"data.train": half, "data.unlabelled": way} for way in ("outside", "unknown")}
+    else:
+        old = written("old", train, lambda span: span.label != arguments.type)
+        new = written("new", chance.sample(train, min(2000, len(train))), lambda _: True)
+        runs = {
+            "before": {"data.train": old},
+            "after": {"data.train": new, "training.start_from": FOLDER / "before"},
+        }
+    scores = {name: test_scores(arguments.recipe, name, more) for name, more in runs.items()}
+    types = sorted({span.label for sentence in train for span in sentence.spans})
+    rows = [
+        [name, *(f"{100 * part['f1']:.2f}" for part in (test, *map(test["types"].get, types)))]
+        for name, test in scores.items()
+    ]
+    print_table(["run", "test F1", *types], rows)
+
+
+if __name__ == "__main__":
+    main()
