@@ -12,15 +12,26 @@ if TYPE_CHECKING:
     from nertagger.crf.layer import CRF
     from nertagger.errors import UserError
     from nertagger.inference.engine import Entity
+    from nertagger.inference.readings import Reading
     from nertagger.inference.tagger import Tagger, load
     from nertagger.training.run import train
 
 __version__ = "0.1.0"
-__all__ = ["CRF", "Entity", "Tagger", "UserError", "allowed_transitions", "load", "train"]
+__all__ = [
+    "CRF",
+    "Entity",
+    "Reading",
+    "Tagger",
+    "UserError",
+    "allowed_transitions",
+    "load",
+    "train",
+]
 
 _MODULES = {
     "CRF": "crf.layer",
     "Entity": "inference.engine",
+    "Reading": "inference.readings",
     "Tagger": "inference.tagger",
     "UserError": "errors",
     "allowed_transitions": "corpus.tagset",

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from nertagger.cli.options import Data, Json, reads_data
 from nertagger.cli.output import print_table, printable
-from nertagger.errors import count
+from nertagger.errors import UserError, count
 from nertagger.files import to_json
 
 if TYPE_CHECKING:
@@ -70,14 +70,16 @@ def convert(
     file: Data,
     out: Annotated[Path, Argument(help="A .jsonl file for records; any other for columns.")],
     scheme: Annotated[
-        Literal["io", "iob1", "bio", "iobes", "bilou", "bmes"],
-        Option(help="The tags of columns.", case_sensitive=False),
-    ] = "bio",
+        Literal["io", "iob1", "bio", "iobes", "bilou", "bmes"] | None,
+        Option(help="The tags of columns. By default, bio.", case_sensitive=False),
+    ] = None,
 ) -> None:
     """Rewrite labelled data as records or as columns."""
     from nertagger.corpus import converting
 
-    corpus = converting.convert(file, out, options, scheme)
+    if scheme and out.suffix.lower() == ".jsonl":
+        raise UserError("records hold spans, not tags. Leave out --scheme, or write columns.")
+    corpus = converting.convert(file, out, options, scheme or "bio")
     corpus.findings.log()
     entities = sum(len(example.spans) for example in corpus.examples)
     log.info(f"Wrote {count(entities, 'entity', 'entities')} to {out}.")

@@ -26,11 +26,13 @@ def train(
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Carry on from the checkpoint.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run.")] = False,
+    device: Annotated[str | None, Option(help="In place of the config's device.")] = None,
 ) -> None:
     """Train a model from a config."""
     from nertagger.config.loading import load_config, parse_overrides
 
-    settings = load_config(config, parse_overrides(overrides or []))
+    values = parse_overrides(overrides or []) | ({"device": device} if device else {})
+    settings = load_config(config, values)
     from nertagger.training.run import run
 
     if os.environ.get("RANK", "0") != "0":  # Under torchrun, one process speaks for all.
@@ -105,6 +107,9 @@ def predict(
         engine, path = load_engine(model, device), source or Path("/dev/stdin")
         sys.stdout.writelines(tagged_columns(engine, path, options, min_confidence))
         return
+    if given := options.model_dump(exclude_defaults=True, exclude={"encoding"}):
+        flag = "--" + next(iter(given)).replace("_", "-")
+        raise UserError(f"raw text has no use for {flag}. Leave it out, or give --tokenized.")
     with open_input(source) if source else open(0, "rb", closefd=False) as stream:
         tagger = Tagger(load_engine(model, device))
         for lines in line_blocks(stream, str(source or "standard input"), options.encoding):

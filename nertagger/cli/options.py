@@ -48,13 +48,13 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     """Replace a command's `options` parameter by a flag for each of the `ReadingOptions`."""
     own, flags = inspect.signature(command), dict(inspect.signature(_reading_flags).parameters)
     for name in own.parameters.keys() & flags.keys():  # `export` has a --format of its own.
-        del flags[name]
+        flags[name] = flags[name].replace(name=f"data_{name}")
 
     @wraps(command)
     def with_flags(**arguments: Any) -> None:
         from nertagger.config.loading import reading_options
 
-        values = _reading_flags(**{name: arguments.pop(name) for name in flags})
+        values = _reading_flags(**{name: arguments.pop(flag.name) for name, flag in flags.items()})
         command(options=reading_options(values), **arguments)
 
     parameters = [*(p for p in own.parameters.values() if p.name != "options"), *flags.values()]

@@ -115,7 +115,7 @@ def print_marked(
 
     for number, (text, entities) in enumerate(zip(texts, found, strict=True)):
         print(marked(text, entities))
-        for probability, reading in readings[number] if readings else ():
+        for reading, probability in readings[number] if readings else ():
             print(f"{probability:8.1%}  {marked(text, reading)}")
     sys.stdout.flush()
 
@@ -133,7 +133,7 @@ def print_records(
                     "probability": float(f"{probability:.6g}"),
                     "entities": list(map(_fields, entities)),
                 }
-                for probability, entities in readings[number]
+                for entities, probability in readings[number]
             ]
         print(to_json(record))
     sys.stdout.flush()

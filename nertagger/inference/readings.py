@@ -15,8 +15,10 @@ MAX_READINGS = 100
 
 
 class Reading(NamedTuple):
-    probability: float
+    """One way to tag a whole text."""
+
     entities: list[Entity]
+    probability: float
 
 
 def best_readings(engine: Engine, texts: Sequence[Text], n: int) -> list[list[Reading]]:
@@ -43,7 +45,7 @@ def best_readings(engine: Engine, texts: Sequence[Text], n: int) -> list[list[Re
                 (a + b, (more, rest)) for a, rest in best[owner] for more, b in options.items()
             )
             best[owner] = nlargest(n, joined, key=lambda reading: reading[0])
-    return [[Reading(math.exp(log), _unlinked(link)) for log, link in text] for text in best]
+    return [[Reading(_unlinked(link), math.exp(log)) for log, link in text] for text in best]
 
 
 def _unlinked(link: Any) -> list[Entity]:

@@ -42,7 +42,7 @@ class Tagger:
         return found
 
     def n_best(self, texts: Iterable[Input], n: int) -> list[list[Reading]]:
-        """The `n` likeliest readings of each text, each a `probability` and its `entities`."""
+        """The `n` likeliest readings of each text, each its `entities` and their `probability`."""
         if not 1 <= n <= MAX_READINGS:
             raise ValueError(f"n must be from 1 to {MAX_READINGS}, got {n}")
         return best_readings(self._engine, _checked(texts), n)

@@ -70,7 +70,10 @@ class Recurrent(nn.Module):
             self.directions, send(times * count + sequence, inputs), strict=False
         ):
             padded = inputs.new_zeros(longest * count, inputs.shape[1])
-            states, _ = cell(padded.index_copy_(0, slots, inputs).view(longest, count, -1))
+            padded.index_copy_(0, slots, inputs)
+            # Autocast can put cuDNN's cells in fp16, not bf16, and their gradients would underflow.
+            with torch.autocast(inputs.device.type, enabled=False):
+                states, _ = cell(padded.view(longest, count, -1).to(cell.weight_ih_l0.dtype))
             outputs.append(states.flatten(0, 1).index_select(0, slots))
         return torch.cat(outputs, 1)
 

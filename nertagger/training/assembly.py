@@ -132,6 +132,8 @@ def _with_model_of(base: Blueprint, config: Config) -> Config:
         del given["kind"]
     for key, value in given.items():
         had = getattr(base.config, key, None)
+        if key == "unit" and value in ("auto", base.tokenizer.unit):
+            continue
         renamed = key == "columns" and list(value) != list(had or ())
         if renamed or (key in OUTSIDE and value) or (key not in _FREE and value != had):
             raise UserError(

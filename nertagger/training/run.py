@@ -28,6 +28,11 @@ from nertagger.training.world import joined
 
 log = logging.getLogger(__name__)
 
+_ACCUMULATE = (
+    "No finished epoch is lost: carry on with --resume and a higher training.accumulation, which "
+    "gives the same updates in less memory."
+)
+
 
 def train(
     config: str | os.PathLike[str],
@@ -61,7 +66,7 @@ def run(config: Config, resume: bool, overwrite: bool) -> dict[str, Any]:
     with (
         joined(config.device) as world,
         _own_torch_state(config.threads, world.device),
-        _memory_advice(),
+        _memory_advice("Free some, or train a smaller model or on another device."),
     ):
         if not world.rank:
             folder.check(resume, overwrite)
@@ -112,7 +117,8 @@ def _fit(job: Job, trainer: Trainer, progress: Progress, folder: RunFolder, boar
             log.info(f"Stopping early: dev F1 has not risen for {count(patience, 'epoch')}.")
             break
         started = time.perf_counter()
-        loss = trainer.train_epoch(trainer.world.tell(epoch))
+        with _memory_advice(_ACCUMULATE):
+            loss = trainer.train_epoch(trainer.world.tell(epoch))
         f1 = evaluate(engine, job.splits.dev)["f1"]
         seconds = round(time.perf_counter() - started, 2)
         progress.history.append({"epoch": epoch, "loss": loss, "dev_f1": f1, "seconds": seconds})
@@ -132,7 +138,8 @@ def _follow(trainer: Trainer) -> None:
     """The other processes take the first one's state, and train whichever epoch it names."""
     trainer.world.copy(trainer.tensors().values())
     while epoch := trainer.world.tell(0):
-        trainer.train_epoch(epoch)
+        with _memory_advice(_ACCUMULATE):
+            trainer.train_epoch(epoch)
 
 
 def _finish(job: Job, trainer: Trainer, progress: Progress, folder: RunFolder) -> dict[str, Any]:
@@ -151,14 +158,11 @@ def _finish(job: Job, trainer: Trainer, progress: Progress, folder: RunFolder) -
 
 
 @contextmanager
-def _memory_advice() -> Iterator[None]:
+def _memory_advice(advice: str) -> Iterator[None]:
     try:
         yield
     except (torch.OutOfMemoryError, MemoryError):
-        raise UserError(
-            "ran out of memory. The last checkpoint is whole: carry on with --resume and a higher "
-            "training.accumulation, which gives the same updates in less memory."
-        ) from None
+        raise UserError(f"ran out of memory. {advice}") from None
 
 
 @contextmanager

@@ -72,13 +72,14 @@ def _substance(example: Example) -> tuple[object, ...]:
 
 
 def _hold_out(examples: list[Example], share: float) -> tuple[list[Example], list[Example]]:
-    """The same sentences are held out whatever the run's seed, so that runs can be compared."""
-    if len(examples) < 2:
+    """The same sentences are held out whatever the run's seed, and each with all its repeats."""
+    distinct = list(dict.fromkeys(example.content for example in examples))
+    if len(distinct) < 2:
         raise UserError("data.train has one sentence, so none can be held out. Give data.dev.")
-    size = min(max(1, round(share * len(examples))), len(examples) - 1)
-    held = set(np.random.default_rng(0).permutation(len(examples))[:size].tolist())
-    train = [example for number, example in enumerate(examples) if number not in held]
-    return train, [examples[number] for number in sorted(held)]
+    size = min(max(1, round(share * len(distinct))), len(distinct) - 1)
+    held = {distinct[n] for n in np.random.default_rng(0).permutation(len(distinct))[:size]}
+    train = [example for example in examples if example.content not in held]
+    return train, [example for example in examples if example.content in held]
 
 
 def _in_units(sentence: Sentence, tokenizer: Tokenizer) -> Sentence:

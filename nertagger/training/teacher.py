@@ -82,8 +82,9 @@ class Teacher:
         names = [name for _, name in sorted(model.config.id2label.items())]
         parts = [split_tag(name, style_of(names)) or ("O", "") for name in names]
         self.tags = [Tag(ROLES.get(prefix, "O"), label) for prefix, label in parts]
-        self._featurizer, key = Featurizer(subwords=subwords), identity(model)
-        model.to(device, torch.bfloat16 if has_bf16(device) else torch.float32)
+        bf16 = has_bf16(device)
+        self._featurizer, key = Featurizer(subwords=subwords), identity(model, bf16)
+        model.to(device, torch.bfloat16 if bf16 else torch.float32)
 
         def probabilities(batch: Batch) -> Tensor:
             """Such a model is trained on each word's first piece."""

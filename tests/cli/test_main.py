@@ -1,10 +1,13 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from tests.support import DEFAULT, as_arguments, python, settings, write
+from tests.support import DEFAULT, SAMPLE, as_arguments, python, settings, write
+
+TEST = SAMPLE / "en" / "test.conll"
 
 
 @pytest.mark.parametrize("arguments", [["-c", "import nertagger"], ["-m", "nertagger", "--help"]])
@@ -41,3 +44,26 @@ def test_predict_answers_a_line_before_the_next_arrives(english):
         process.stdin.flush()
         assert json.loads(process.stdout.readline())["text"] == "Ada left Oslo."
     assert process.returncode == 0
+
+
+def test_a_flag_that_would_do_nothing_is_refused(cli, english):
+    assert (
+        "no use for --format" in cli("predict", english, TEST, "--format", "doccano", status=2).err
+    )
+    assert "--scheme" in cli("convert", TEST, "out.jsonl", "--scheme", "iobes", status=2).err
+
+
+def test_train_takes_a_device_as_the_other_commands_do(cli):
+    assert (
+        "cuda:99"
+        in cli("train", DEFAULT, f"data.train={TEST}", "--device", "cuda:99", status=2).err
+    )
+
+
+def test_export_takes_the_format_of_its_data_under_another_name(cli, english):
+    Path("data.jsonl").write_text('{"text": "🎈 Ada", "label": [[1, 5, "PER"]]}', "utf-8")
+    assert "in half" in cli("export", english, "out", "--data", "data.jsonl", status=2).err
+    assert (
+        "F1 on"
+        in cli("export", english, "out", "--data", "data.jsonl", "--data-format", "records").err
+    )

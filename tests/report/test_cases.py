@@ -40,7 +40,7 @@ def test_planted_mistakes_are_ranked_first(engine):
 
 def test_a_missed_entity_is_doubted_as_far_as_the_model_s_readings_leave_it_out(engine):
     readings = Tagger(engine).n_best([TOKENS], 100)[0]
-    outside = sum(p for p, entities in readings if not any(e.start <= 1 < e.end for e in entities))
+    outside = sum(p for entities, p in readings if not any(e.start <= 1 < e.end for e in entities))
     (case,) = examine(engine, [Sentence(TOKENS, (ADA, Span(1, 2, "LOC"), OSLO), PLACE)])
     assert case.confidence(case.matches[1]) == pytest.approx(outside, abs=1e-3)
     assert suspects([case], ["PER", "LOC"]) == [(0, 1)]

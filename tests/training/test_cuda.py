@@ -44,7 +44,7 @@ def test_every_model_learns_on_a_gpu(overrides):
 
 
 @pytest.mark.parametrize("unlabelled", ["outside", "unknown"])
-def test_a_step_uses_cudnn_in_bf16_and_never_waits_for_the_card(unlabelled):
+def test_a_step_uses_cudnn_and_never_waits_for_the_card(unlabelled):
     trainer = tiny_trainer({"data.unlabelled": unlabelled}, World(torch.device("cuda", 0)))
     trainer.train_epoch(1)
     trainer.network.train()
@@ -60,4 +60,4 @@ def test_a_step_uses_cudnn_in_bf16_and_never_waits_for_the_card(unlabelled):
         trainer.optimizer.step(20, 1.0)
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert seen == [(torch.bfloat16, "CudnnRnnBackward0")]
+    assert seen == [(torch.float32, "CudnnRnnBackward0")]

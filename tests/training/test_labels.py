@@ -81,3 +81,9 @@ def test_a_model_that_is_carried_on_keeps_its_shape_and_its_folder(english):
         train_tiny("run", {"training.start_from": english, "model.hidden_size": 8})
     with pytest.raises(UserError, match="would be lost"):
         train_tiny(english, {"training.start_from": english}, overwrite=True)
+
+
+def test_a_model_is_carried_on_with_the_unit_that_it_chose_itself(english):
+    train_tiny("run", {"training.start_from": english, "model.unit": "word", "training.epochs": 1})
+    with pytest.raises(UserError, match=r"model\.unit is decided by"):
+        train_tiny("other", {"training.start_from": english, "model.unit": "character"})

@@ -7,8 +7,10 @@ import torch
 
 import nertagger
 from nertagger import UserError
+from nertagger.config.loading import load_config
 from nertagger.training.folder import RunFolder
-from tests.support import SAMPLE, train_tiny, write
+from nertagger.training.splits import read_splits
+from tests.support import DEFAULT, SAMPLE, train_tiny, write
 
 
 def history(run):
@@ -38,6 +40,14 @@ def test_training_leaves_the_caller_s_random_numbers_alone():
     before = torch.get_rng_state()
     train_tiny("run")
     assert torch.equal(before, torch.get_rng_state())
+
+
+def test_a_repeated_sentence_is_never_on_both_sides_of_the_hold_out():
+    Path("twice.conll").write_text("".join(f"w{n}\tB-PER\n.\tO\n\n" for n in range(50)) * 2)
+    config = load_config(DEFAULT, {"data.train": "twice.conll"})
+    splits = read_splits(config.data, config.model)
+    assert (len(splits.train), len(splits.dev)) == (90, 10)
+    assert not {s.content for s in splits.train} & {s.content for s in splits.dev}
 
 
 def test_without_dev_part_of_train_is_held_out(caplog):

@@ -10,6 +10,7 @@ from pydantic import AliasChoices, BaseModel, Field, StringConstraints
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.passages import make_passage
 from nertagger.corpus.sentence import Passage, Place, Span
+from nertagger.corpus.tokenizer import UNSPACED
 from nertagger.errors import UserError, quote
 
 UTF16 = Kind(
@@ -17,6 +18,12 @@ UTF16 = Kind(
     Severity.NOTE,
     "Spans whose offsets are read as UTF-16 units, in which an emoji counts twice",
     "Browser tools count so. If a script wrote code points, give --format records.",
+)
+CODE_POINTS = Kind(
+    "code-point-offsets",
+    Severity.WARNING,
+    "Spans that fit their words only if an emoji counts once, but were read as if it counts twice",
+    "If a script wrote this file, give --format records.",
 )
 
 # The constraint makes pydantic refuse half of a surrogate pair, which no file could hold.
@@ -53,7 +60,13 @@ def place_marks(
         if found is None:
             raise _misplaced(text, mark, place, split=-1 in readings[0] and min(given) >= 0)
         if found != given:
-            findings.add(UTF16, place, quote(text[found[0] : found[1]]))
+            read = quote(text[found[0] : found[1]])
+            if mark.text is None and _is_neat(text, *given) and not _is_neat(text, *found):
+                findings.add(
+                    CODE_POINTS, place, f"{read}, not {quote(text[mark.start : mark.end])}"
+                )
+            else:
+                findings.add(UTF16, place, read)
         spans.append((Span(*found, mark.label), place))
     return make_passage(text, spans, place, findings)
 
@@ -62,6 +75,14 @@ def _code_point(unit: int, halves: list[int]) -> int:
     """-1 for an offset in the middle of a character."""
     before = bisect_left(halves, unit)
     return -1 if halves[before : before + 1] == [unit] else unit - before
+
+
+def _is_neat(text: str, start: int, end: int) -> bool:
+    """Whether a span has a letter or digit at each end, and cuts no word."""
+    if not (start < end <= len(text) and (text[start] + text[end - 1]).isalnum()):
+        return False
+    pairs = (text[edge - 1 : edge + 1] for edge in (start, end) if 0 < edge < len(text))
+    return not any(pair.isalnum() and not UNSPACED.search(pair) for pair in pairs)
 
 
 def _squeezed(text: str) -> str:

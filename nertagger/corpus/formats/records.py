@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+from nertagger.corpus.findings import Kind, Severity
 from nertagger.corpus.formats.json_stream import Record, parse
 from nertagger.corpus.formats.offsets import Mark, Text, place_marks
 from nertagger.corpus.sentence import MAX_TOKENS, Example, Place, Sentence, Span
@@ -14,6 +15,12 @@ from nertagger.corpus.writing import join_tokens, token_offsets
 from nertagger.errors import UserError, quote
 
 SPAN_KEYS = ("entities", "label", "labels")
+NO_SPANS = Kind(
+    "no-spans",
+    Severity.NOTE,
+    "Documents without any span",
+    "They are taken to have no entity. Remove any that nobody has labelled yet.",
+)
 
 
 def _name_triple(span: Any) -> Any:
@@ -39,6 +46,8 @@ class _Converted(_Record):
 def read_doccano(records: Iterable[Record], source: Source) -> Iterator[Example]:
     for fields, place in records:
         record = parse(_Record, _common_keys(fields, place, source), place)
+        if source.labelled and not record.spans:
+            source.findings.add(NO_SPANS, place, quote(record.text))
         yield place_marks(record.text, record.spans, place, source.findings, utf16=True)
 
 

@@ -61,6 +61,19 @@ def test_doccano_counts_an_emoji_twice_unless_told_otherwise():
     assert phrases(read(path, format="records")) == [("ia", "PER")]
 
 
+@pytest.mark.parametrize(("text", "start"), [("🎈 to Mia left", 5), ("🎈好，王晓岚来了", 3)])
+def test_offsets_that_seem_to_count_code_points_get_a_warning(text, start):
+    for shift, kind in enumerate(["code-point-offsets", "utf-16-offsets"]):
+        span = [start + shift, start + shift + 3, "PER"]
+        assert kind in findings(read(write_records("data", {"text": text, "label": [span]})))
+
+
+def test_doccano_documents_without_spans_are_kept_and_counted():
+    records = {"text": "Mia left", "label": [[0, 3, "PER"]]}, {"text": "Rain", "label": []}
+    corpus = read(write_records("data", *records))
+    assert (len(corpus.examples), findings(corpus)) == (2, {"no-spans": 1})
+
+
 @pytest.mark.parametrize("start", [2, 3])
 def test_a_span_s_own_text_shows_how_offsets_count(start):
     region = {"start": start, "end": start + 3, "text": "Mia", "labels": ["PER"]}
