@@ -18,6 +18,8 @@ from scripts.bench.peers import MODULES
 from scripts.bench.timing import interleaved
 
 FOLDER, ROUNDS = Path("runs/bench"), 3
+# A system that takes this long to tag has averaged the noise out, and is timed once.
+LONG_SECONDS = 10
 
 
 def trained(module: str, splits: Splits) -> Path:
@@ -40,6 +42,8 @@ def compare_systems(splits: Splits, more: Mapping[str, Path]) -> None:
     runs: dict[str, list[dict]] = {name: [] for name in systems}
     for _ in range(ROUNDS):
         for name, system in systems.items():
+            if runs[name] and runs[name][0]["seconds"] > LONG_SECONDS:
+                continue
             started = time.time()
             result = json.loads(
                 _python("-m", "scripts.bench.worker", *system, texts).splitlines()[-1]
