@@ -36,6 +36,8 @@ def train(folder: Path, splits: Any) -> None:
 
 def load(folder: Path) -> Predict:
     tagger = SequenceTagger.load(folder / "final-model.pt")
+    # Flair joins embeddings in the order of their names, and loading drops this one's number.
+    tagger.embeddings.embeddings[0].name = "0-one-hot-text"
 
     def predict(texts: Any) -> Any:
         tagger.predict(
