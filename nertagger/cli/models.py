@@ -1,5 +1,6 @@
 """The commands that make, run and score models."""
 
+import gc
 import logging
 import os
 import sys
@@ -112,6 +113,7 @@ def predict(
         raise UserError(f"raw text has no use for {flag}. Leave it out, or give --tokenized.")
     with open_input(source) if source else open(0, "rb", closefd=False) as stream:
         tagger = Tagger(load_engine(model, device))
+        gc.freeze()  # Or each full collection walks all of torch's objects again.
         for lines in line_blocks(stream, str(source or "standard input"), options.encoding):
             found = tagger.predict(lines, min_confidence=min_confidence)
             readings = tagger.n_best(lines, n_best) if n_best else None
