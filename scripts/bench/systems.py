@@ -89,8 +89,8 @@ def _plot(points: Mapping[str, tuple[float, float]], path: Path) -> None:
     for name, point in points.items():
         ours = name not in list(MODULES)[2:]
         axes.plot(*point, "o" if ours else "s", color="#1f5fa8" if ours else "#666")
-        rise = -14 if "ONNX" in name else 7
-        axes.annotate(name, point, (0, rise), textcoords="offset points", ha="center", fontsize=9)
+        shift = (-46, -3) if "ONNX" in name else (0, 7 if ours else -14)
+        axes.annotate(name, point, shift, textcoords="offset points", ha="center", fontsize=9)
     axes.set(xscale="log", xlabel="tokens a second", ylabel="F1 on CoNLL-2003's test set")
     axes.margins(0.14)
     axes.spines[["top", "right"]].set_visible(False)
