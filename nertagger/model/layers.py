@@ -73,7 +73,7 @@ class Recurrent(nn.Module):
             padded.index_copy_(0, slots, inputs)
             # Autocast can put cuDNN's cells in fp16, not bf16, and their gradients would underflow.
             with torch.autocast(inputs.device.type, enabled=False):
-                states, _ = cell(padded.view(longest, count, -1).to(cell.weight_ih_l0.dtype))
+                states, _ = cell(padded.view(longest, count, -1).to(next(cell.parameters())))
             outputs.append(states.flatten(0, 1).index_select(0, slots))
         return torch.cat(outputs, 1)
 
