@@ -18,12 +18,12 @@ def schedule(warmup: float, step: int, steps: int) -> float:
 class Adam:
     """Adam that touches only those rows of a sparse embedding table that a batch has used.
 
-    On a CPU a dense update of the tables would take longer than the rest of a step. On a GPU it is
-    sparse gradients that are slow, and NCCL cannot add them up, so there a table is updated whole
-    and its unused rows are put back. The result is the same.
+    On a CPU a dense update of the tables would take longer than the rest of a step. Without
+    `sparse`, the tables get dense gradients: each is updated whole, and its unused rows are put
+    back. The result is the same.
     """
 
-    def __init__(self, network: nn.Module, config: TrainingConfig) -> None:
+    def __init__(self, network: nn.Module, config: TrainingConfig, sparse: bool) -> None:
         self.weights = {n: w for n, w in network.named_parameters() if w.requires_grad}
         self.means = {name: torch.zeros_like(weight) for name, weight in self.weights.items()}
         self.squares = {name: torch.zeros_like(weight) for name, weight in self.weights.items()}
@@ -31,7 +31,7 @@ class Adam:
         self._tables = []
         for name, module in network.named_modules():
             if isinstance(module, nn.Embedding | nn.EmbeddingBag) and module.sparse:
-                module.sparse = module.weight.is_cpu
+                module.sparse = sparse
                 self._tables.append(f"{name}.weight")
         self._rates = {
             name: config.transformer_learning_rate

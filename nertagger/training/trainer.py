@@ -41,7 +41,7 @@ class Trainer:
         self.lessons = Lessons(config, blueprint.featurizer, self.objective, gold, job.taught)
         with world.first_alone():
             self.network.emitter.prepare(*self.lessons.plain, self.network.crf, config.cache)
-        self.optimizer = Adam(self.network, self.config)
+        self.optimizer = Adam(self.network, self.config, world.suits_sparse_gradients)
 
         self._model: nn.Module = self.network
         if world.size > 1 and self.optimizer.weights:

@@ -18,6 +18,14 @@ class World:
     rank: int = 0
     size: int = 1
 
+    @property
+    def suits_sparse_gradients(self) -> bool:
+        """They are slow on a GPU, and no back end can be trusted to add them up.
+
+        NCCL refuses them. With Gloo, torch 2.13 corrupts the heap once in many thousand steps.
+        """
+        return self.device.type == "cpu" and self.size == 1
+
     def tell(self, number: int) -> int:
         """The first process's number, in every process."""
         message = torch.tensor(number, device=self.device)

@@ -18,7 +18,7 @@ def gradients(accumulation=1):
         for size in (7, 1):  # Shares that are unequal, and one that is empty.
             trainer.backward(Dataset(data), targets, np.arange(size))
             for name, weight in trainer.optimizer.weights.items():
-                found[f"{size}/{name}"], weight.grad = weight.grad.to_dense(), None
+                found[f"{size}/{name}"], weight.grad = weight.grad, None
     return found, world.rank
 
 

@@ -31,11 +31,20 @@ def _importable(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
 
 
+def dense(tensors):
+    return {name: tensor.to_dense() for name, tensor in tensors.items()}
+
+
 def test_two_processes_and_accumulation_give_the_gradients_of_the_whole_batch():
     subprocess.run([*TORCHRUN, "-m", "tests.training.gradients", "rank"], check=True)
+    shared = [torch.load("rank0"), torch.load("rank1")]
     expected, _ = gradients()
-    for actual in (torch.load("rank0"), torch.load("rank1"), gradients(accumulation=3)[0]):
-        assert_close(actual, expected, atol=1e-5, rtol=1e-4)
+    for actual in (*shared, gradients(accumulation=3)[0]):
+        assert_close(dense(actual), dense(expected), atol=1e-5, rtol=1e-4)
+
+    # Adding up sparse gradients crashes Gloo, but too seldom for a test to wait for it.
+    assert not any(gradient.is_sparse for found in shared for gradient in found.values())
+    assert any(gradient.is_sparse for gradient in expected.values())
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the ranks through /proc")

@@ -8,12 +8,12 @@ from nertagger.config.schema import TrainingConfig
 from nertagger.training.optimizer import Adam, schedule
 
 
-@pytest.mark.parametrize("gradients", ["sparse", "dense, as on a GPU"])
-def test_updates_equal_torch_s_adam_and_sparse_adam(gradients):
+@pytest.mark.parametrize("sparse", [True, False])
+def test_updates_equal_torch_s_adam_and_sparse_adam(sparse):
     torch.manual_seed(0)
     ours = nn.Sequential(nn.Embedding(9, 4, sparse=True), nn.Linear(4, 2))
-    theirs, optimizer = deepcopy(ours), Adam(ours, TrainingConfig(learning_rate=0.1, clip=None))
-    ours[0].sparse = gradients == "sparse"
+    theirs = deepcopy(ours)
+    optimizer = Adam(ours, TrainingConfig(learning_rate=0.1, clip=None), sparse)
     references = [
         torch.optim.SparseAdam(theirs[0].parameters(), 0.1),
         torch.optim.Adam(theirs[1].parameters(), 0.1),
@@ -22,6 +22,7 @@ def test_updates_equal_torch_s_adam_and_sparse_adam(gradients):
         rows = torch.randint(9, (6,))
         for network in (ours, theirs):
             network(rows).square().sum().backward()
+        assert ours[0].weight.grad.is_sparse == sparse
         optimizer.step(step, 1)
         for reference in references:
             reference.step()
