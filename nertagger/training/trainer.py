@@ -1,6 +1,7 @@
 """One epoch of gradient descent."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
@@ -45,7 +46,7 @@ class Trainer:
 
         self._model: nn.Module = self.network
         if world.size > 1 and self.optimizer.weights:
-            self._model = nn.parallel.DistributedDataParallel(self.network, broadcast_buffers=False)
+            self._model = _shared(self.network)
         self._bf16 = self.config.bf16 and world.device.type == "cuda" and has_bf16(world.device)
         self.batch_size = self.config.batch_size or min(max(self.lessons.size // 60, 8), 32)
         self.batches = math.ceil(self.lessons.size / self.batch_size)
@@ -125,6 +126,14 @@ class Trainer:
                 f"a training.learning_rate below {self.config.learning_rate:g}."
             )
         return value
+
+
+def _shared(network: nn.Module) -> nn.Module:
+    """Buffers, such as static vectors, are the same in every process and are never sent."""
+    with warnings.catch_warnings():
+        # The option that replaces it does send them once, and is missing before torch 2.13.
+        warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")
+        return nn.parallel.DistributedDataParallel(network, broadcast_buffers=False)
 
 
 @contextmanager
