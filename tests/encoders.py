@@ -4,6 +4,7 @@ from string import ascii_letters, digits, punctuation
 
 import torch
 
+SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
 WORDS = ["Ada", "Oslo", "Bergen", "left", "the", "in", "##ton", "##ville"]
 
 
@@ -13,7 +14,7 @@ def tiny_bert(folder, labels=None):
     from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
     letters = [*ascii_letters, *digits]
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *WORDS, *letters, *punctuation]
+    pieces = [*SPECIAL, *WORDS, *letters, *punctuation]
     pieces += [f"##{letter}" for letter in letters]
     cutter = Tokenizer(models.WordPiece({p: n for n, p in enumerate(pieces)}, unk_token="[UNK]"))
     cutter.normalizer = normalizers.BertNormalizer(lowercase=False)
@@ -37,4 +38,60 @@ def tiny_bert(folder, labels=None):
             config
         )
     model.save_pretrained(folder)
+    return folder
+
+
+def byte_level(prefix_space=False):
+    """A tokenizer like ModernBERT's, where a space is part of a word's first piece."""
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+    merges = [("\u0120", "A"), ("\u0120", "O"), ("\u0120", "l"), ("\u0120", "a")]
+    pieces = [*SPECIAL, *sorted(pre_tokenizers.ByteLevel.alphabet()), *map("".join, merges)]
+    cutter = Tokenizer(models.BPE({p: n for n, p in enumerate(pieces)}, merges))
+    cutter.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=prefix_space)
+    cutter.decoder = decoders.ByteLevel()
+    return cutter
+
+
+def sentence_piece(pieces, normalizer=None):
+    """A tokenizer like XLM-R's. In `pieces`, an underscore opens a word."""
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+    pieces = [piece.replace("_", "\u2581") for piece in (*SPECIAL, "_a", *pieces)]
+    cutter = Tokenizer(models.Unigram([(piece, -1.0) for piece in pieces], unk_id=1))
+    if normalizer is not None:
+        cutter.normalizer = normalizer
+    cutter.pre_tokenizer, cutter.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    return cutter
+
+
+def tiny_encoder(folder, cutter, kind="bert", labels=None):
+    """A model of any architecture, around this tokenizer."""
+    import transformers
+    from tokenizers import processors
+
+    cutter.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+    special = {f"{name}_token": f"[{name.upper()}]" for name in ("pad", "unk", "cls", "sep")}
+    transformers.PreTrainedTokenizerFast(tokenizer_object=cutter, **special).save_pretrained(folder)
+
+    config = transformers.AutoConfig.for_model(
+        kind,
+        vocab_size=cutter.get_vocab_size(),
+        embedding_size=16,
+        hidden_size=16,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=16,
+        max_position_embeddings=64,
+        pad_token_id=0,
+        bos_token_id=2,
+        cls_token_id=2,
+        eos_token_id=3,
+        sep_token_id=3,
+        id2label=dict(enumerate(labels or "ab")),
+    )
+    head = transformers.AutoModelForTokenClassification if labels else transformers.AutoModel
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        head.from_config(config).save_pretrained(folder)
     return folder

@@ -10,7 +10,7 @@ from nertagger.corpus.tagset import TagSet
 from nertagger.corpus.tokenizer import Tokenizer
 from nertagger.features.featurizer import Featurizer
 from nertagger.features.gazetteer import Gazetteer
-from nertagger.features.lexicon import Lexicon
+from nertagger.features.lexicon import Lexicon, Normaliser
 from nertagger.features.subwords import Subwords
 from nertagger.features.vocabulary import Vocabulary
 
@@ -34,11 +34,8 @@ class Blueprint:
             "vocabularies": {n: known.entries for n, known in featurizer.vocabularies.items()},
             "alphabet": featurizer.alphabet and featurizer.alphabet.entries,
             "gazetteers": {n: known.entries for n, known in featurizer.gazetteers.items()},
-            "lexicons": {
-                name: {"size": lexicon.size, "entries": lexicon.entries}
-                for name, lexicon in featurizer.lexicons.items()
-            },
-            "subwords": featurizer.subwords and asdict(featurizer.subwords),
+            "lexicons": {n: _lexicon_to_json(known) for n, known in featurizer.lexicons.items()},
+            "subwords": featurizer.subwords and _subwords_to_json(featurizer.subwords),
         }
 
     @classmethod
@@ -48,8 +45,28 @@ class Blueprint:
             {name: Vocabulary(entries) for name, entries in saved["vocabularies"].items()},
             None if saved["alphabet"] is None else Vocabulary(saved["alphabet"]),
             {name: Gazetteer(entries) for name, entries in saved["gazetteers"].items()},
-            {name: Lexicon(**lexicon) for name, lexicon in saved["lexicons"].items()},
+            {name: _lexicon_from_json(lexicon) for name, lexicon in saved["lexicons"].items()},
             saved["subwords"] and Subwords(**saved["subwords"]),
         )
         tokenizer = TypeAdapter(Tokenizer).validate_python(saved["tokenizer"])
         return cls(config, tokenizer, TagSet(saved["types"], config.scheme), featurizer)
+
+
+def _subwords_to_json(subwords: Subwords) -> dict[str, Any]:
+    """The default `spaces` is left out, so that a model that lacks it keeps its checksum."""
+    saved = asdict(subwords)
+    if subwords.spaces == "before":
+        del saved["spaces"]
+    return saved
+
+
+def _lexicon_to_json(lexicon: Lexicon) -> dict[str, Any]:
+    saved: dict[str, Any] = {"size": lexicon.size, "entries": lexicon.entries}
+    if lexicon.normaliser is not None:
+        saved["normaliser"] = asdict(lexicon.normaliser)
+    return saved
+
+
+def _lexicon_from_json(saved: dict[str, Any]) -> Lexicon:
+    normaliser = Normaliser(**saved["normaliser"]) if "normaliser" in saved else None
+    return Lexicon(saved["entries"], saved["size"], normaliser)

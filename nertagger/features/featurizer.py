@@ -73,6 +73,10 @@ class Featurizer:
             parts["characters"] = Ragged(lengths, self.alphabet.number("".join(spellings)))
         if self.subwords is not None:
             parts["subwords"] = Ragged.of(map(self.subwords.pieces, text.distinct))
+            if self.subwords.spaces == "between":
+                parts["first_subwords"] = Ragged.of(
+                    self.subwords.pieces(token, first=True) for token in text.distinct
+                )
         return Batch(np.array(text.lengths, np.int64), attributes, text.forms, parts)
 
 

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import regex
 
@@ -10,15 +11,38 @@ from nertagger.features.attributes import word
 # In front of an entry that carries on a word, like WordPiece's ##.
 CONTINUES = " "
 
+# Vowel signs are marks, not letters. Indic and Persian words also hold zero-width joiners.
+IN_WORD = regex.compile(r"[\p{L}\p{M}\p{N}\u200c\u200d]")
+
 _PARTS = regex.compile(r"[\p{L}\p{M}\p{N}]+|\S")
+_JOINED_PARTS = regex.compile(rf"{IN_WORD.pattern}+|\S")
 _LONGEST_TOKEN, _LONGEST_PIECE = 48, 18
 
 
-class Lexicon:
-    """The words, and any pieces of words, of a table of vectors. Row 0 is for none of them."""
+@dataclass(frozen=True)
+class Normaliser:
+    """What an encoder's tokenizer does to text before it cuts it, as plain data."""
 
-    def __init__(self, entries: Iterable[str], size: int) -> None:
-        self.entries, self.size = list(entries), size
+    characters: dict[str, str]
+    """The text that replaces each character that changes."""
+    composes: bool
+    """Whether the result is then put in NFC."""
+
+    def apply(self, text: str) -> str:
+        text = "".join(self.characters.get(character, character) for character in text)
+        return unicodedata.normalize("NFC", text) if self.composes else text
+
+
+class Lexicon:
+    """The words, and any pieces of words, of a table of vectors. Row 0 is for none of them.
+
+    Without a `normaliser`, pieces that have no capitals are taken to have no accents either.
+    """
+
+    def __init__(
+        self, entries: Iterable[str], size: int, normaliser: Normaliser | None = None
+    ) -> None:
+        self.entries, self.size, self.normaliser = list(entries), size, normaliser
         self._rows = {entry: row for row, entry in enumerate(self.entries, 1)}
         pieces = "".join(entry for entry in self.entries if entry.startswith(CONTINUES))
         self._has_pieces, self._cased = bool(pieces), pieces != pieces.lower()
@@ -28,10 +52,12 @@ class Lexicon:
 
     def rows(self, token: str) -> list[int]:
         """The rows whose mean is the token's vector: its own, or else those of its parts."""
-        token = token[:_LONGEST_TOKEN].strip()
+        token, parts = token[:_LONGEST_TOKEN].strip(), _PARTS
+        if self.normaliser is not None:
+            token, parts = self.normaliser.apply(token).strip(), _JOINED_PARTS
         if row := self._whole(token):
             return [row]
-        return [row for part in _PARTS.findall(token) for row in self._cut(part)] or [0]
+        return [row for part in parts.findall(token) for row in self._cut(part)] or [0]
 
     def _whole(self, token: str) -> int | None:
         # A headline's capitals say less about a word than its usual spelling does.
@@ -44,7 +70,7 @@ class Lexicon:
         """Longest piece first, as WordPiece cuts. No tokenizer is needed to tag."""
         if row := self._whole(part):
             return [row]
-        if not self._cased:
+        if self.normaliser is None and not self._cased:
             letters = unicodedata.normalize("NFD", part.lower())
             part = "".join(letter for letter in letters if unicodedata.category(letter) != "Mn")
         elif part.isupper():

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from nertagger.errors import needs_extra
 
 _LONGEST_TOKEN = 100
+
+Spaces = Literal["before", "between", "none"]
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,19 @@ class Subwords:
     unknown: int
     window: int
     """How many pieces fit between those."""
+    spaces: Spaces = "before"
+    """Where the tokenizer is given a space: before every word, only between words, or nowhere.
+    The default is what a saved model without this field was trained with."""
 
-    def pieces(self, token: str) -> list[int]:
-        """Never none: a token that the tokenizer drops is its unknown piece."""
-        encoding = self.cutter.encode(" " + token[:_LONGEST_TOKEN], add_special_tokens=False)
-        return encoding.ids or [self.unknown]
+    def pieces(self, token: str, first: bool = False) -> list[int]:
+        """Never none: a token that the tokenizer drops is its unknown piece.
+
+        `first` says that the token opens its sentence.
+        """
+        text = token[:_LONGEST_TOKEN]
+        if self.spaces == "before" or (self.spaces == "between" and not first):
+            text = " " + text
+        return self.cutter.encode(text, add_special_tokens=False).ids or [self.unknown]
 
     @cached_property
     def cutter(self) -> Any:

@@ -1,18 +1,64 @@
 """Taking models from Hugging Face, and static vectors from those."""
 
 import re
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from nertagger.errors import UserError, needs_extra, quote
-from nertagger.features.lexicon import CONTINUES
-from nertagger.features.subwords import Subwords
+from nertagger.features.lexicon import CONTINUES, IN_WORD, Normaliser
+from nertagger.features.subwords import Spaces, Subwords
 from nertagger.features.vectors import Table
 
 _LONGEST_WINDOW = 512
+# Token classifiers of these types are trained with `add_prefix_space`, whatever the saved tokenizer
+# says: their tokenizers in transformers 4 refuse a list of words without it.
+_PREFIX_SPACE_TYPES = {"bloom", "deberta", "gpt2", "longformer", "roberta"}
+# Unicode's first three planes, less the surrogates and private use. The rest has no other form.
+_CODE_POINTS = range(0xD800), range(0xF900, 0x30000)
 
 
-def load_pretrained(name: str, key: str, head: str = "AutoModel") -> tuple[Any, Subwords]:
+def load_pretrained(name: str, key: str, legacy: bool = False) -> tuple[Any, Subwords]:
+    """An encoder, with words cut up as in the running text that it was trained on.
+
+    `legacy` cuts them as format version 1 does, for a run that began with that.
+    """
+    model, subwords = _load(name, key, "AutoModel")
+    if legacy:
+        return model, subwords
+    return model, replace(subwords, spaces=_spaces_in_text(subwords))
+
+
+def load_classifier(name: str, key: str) -> tuple[Any, Subwords]:
+    """A token classifier, with each word cut up alone, as `is_split_into_words` does."""
+    model, subwords = _load(name, key, "AutoModelForTokenClassification")
+    if model.config.model_type in _PREFIX_SPACE_TYPES:
+        return model, subwords
+    return model, replace(subwords, spaces="none")
+
+
+def encoder_table(name: str, legacy: bool = False) -> tuple[list[str], Table, Normaliser | None]:
+    """An encoder's embedding table. Running the encoder on each piece gives vectors no better.
+
+    `legacy` reads it as format version 1 does, for a run that began with that.
+    """
+    model, subwords = load_pretrained(name, "model.vectors", legacy)
+    entries, table = (
+        _entries(subwords, legacy),
+        model.get_input_embeddings().weight.numpy(force=True),
+    )
+    normaliser = None if legacy else _normaliser(subwords)
+    return list(entries), table[list(entries.values())], normaliser
+
+
+def encoder_vectors(name: str) -> tuple[list[str], Table]:
+    """`encoder_table` without its normaliser."""
+    entries, table, _ = encoder_table(name)
+    return entries, table
+
+
+def _load(name: str, key: str, head: str) -> tuple[Any, Subwords]:
     """The model that the config's `key` names, with this head. Only safetensors are opened."""
     with needs_extra("transformers"):
         import transformers
@@ -51,14 +97,35 @@ def load_pretrained(name: str, key: str, head: str = "AutoModel") -> tuple[Any, 
     return model.float().eval(), Subwords(config, cutter, (*opening,), (*closing,), unknown, window)
 
 
-def encoder_vectors(name: str) -> tuple[list[str], Table]:
-    """An encoder's embedding table. Running the encoder on each piece gives vectors no better."""
-    model, subwords = load_pretrained(name, "model.vectors")
-    entries, table = _entries(subwords), model.get_input_embeddings().weight.numpy(force=True)
-    return list(entries), table[list(entries.values())]
+def _spaces_in_text(subwords: Subwords) -> Spaces:
+    """The spaces with which words, cut up one at a time, give the pieces of running text."""
+    alone, spaced, text = (
+        subwords.cutter.encode(sample, add_special_tokens=False).ids
+        for sample in ("a", " a", "a a")
+    )
+    if text == spaced + spaced:
+        return "before"
+    if text == alone + alone:
+        return "none"
+    return "between"
 
 
-def _entries(subwords: Subwords) -> dict[str, int]:
+def _normaliser(subwords: Subwords) -> Normaliser:
+    """The tokenizer's own, tried on every character, so that tagging needs no tokenizer."""
+    if subwords.cutter.normalizer is None:
+        return Normaliser({}, composes=False)
+    normalise = subwords.cutter.normalizer.normalize_str
+    # Between two digits, a character escapes whatever is done to the ends of a text.
+    opening, characters = normalise("0"), {}
+    for character in map(chr, chain(*_CODE_POINTS)):
+        text = normalise(f"0{character}0").removeprefix(opening).removesuffix("0")
+        # BERT puts spaces around each Chinese character. That cuts words, and respells nothing.
+        if text not in (character, f" {character} "):
+            characters[character] = text.replace("\u2581", " ")  # SentencePiece's sign for a space.
+    return Normaliser(characters, composes="\u00e9" in normalise("e\u0301"))
+
+
+def _entries(subwords: Subwords, legacy: bool) -> dict[str, int]:
     """Each piece as plain text. Decoding it after another piece shows whether it opens a word."""
     tokenizer, (anchor, *_) = subwords.cutter, subwords.pieces("a")
     size, before = tokenizer.get_vocab_size(False), len(tokenizer.decode([anchor], False))
@@ -66,8 +133,8 @@ def _entries(subwords: Subwords) -> dict[str, int]:
     for piece in range(size):
         text = tokenizer.decode([anchor, piece])[before:]
         if re.fullmatch(r" ?[^\s\ufffd]+", text) and not re.fullmatch(r" \[unused\d+\]", text):
-            opens = text[0] == " " or not text[0].isalnum()
-            entries.setdefault(text.strip() if opens else CONTINUES + text, piece)
+            continues = text[0].isalnum() if legacy else bool(IN_WORD.match(text))
+            entries.setdefault(CONTINUES + text if continues else text.strip(), piece)
     # Byte-level vocabularies have no piece for a character that opens a word only after a space.
     for entry, piece in list(entries.items()):
         if len(entry) == 2 and entry[0] == CONTINUES:

@@ -35,7 +35,10 @@ class TransformerFeatures(nn.Module):
         self.subwords, self.frozen = subwords, not config.fine_tune
         self.bf16 = config.transformer_bf16
         self.encoder: Any = AutoModel.from_config(AutoConfig.for_model(**subwords.config)).float()
-        self.encoder.pooler = None
+        # Some encoders always call their pooler. Its weights would get no gradient, which
+        # DistributedDataParallel refuses, so a layer without weights takes its place.
+        if getattr(self.encoder, "pooler", None) is not None:
+            self.encoder.pooler = nn.Identity()
         self.encoder.requires_grad_(config.fine_tune)
         self.projection = nn.Linear(self.encoder.config.hidden_size, _PROJECTED)
         self.output_size = _PROJECTED
@@ -80,8 +83,14 @@ def holds_transformer(network: nn.Module) -> bool:
 
 
 def pieces_of(batch: Batch) -> Ragged:
-    """Each token's pieces."""
-    return batch.parts["subwords"].take(batch.forms)
+    """Each token's pieces, which may differ where it opens a sentence."""
+    later, first = batch.parts["subwords"], batch.parts.get("first_subwords")
+    if first is None:
+        return later.take(batch.forms)
+    both = Ragged(np.append(later.lengths, first.lengths), np.append(later.values, first.values))
+    lists = batch.forms.copy()
+    lists[batch.lengths.cumsum() - batch.lengths] += len(later.lengths)
+    return both.take(lists)
 
 
 def over_pieces(

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ from nertagger.model.backend import TorchBackend
 from nertagger.model.caching import cached, identity
 from nertagger.model.device import has_bf16, send
 from nertagger.model.network import load_network
-from nertagger.model.pretrained import load_pretrained
+from nertagger.model.pretrained import load_classifier
 from nertagger.model.transformer import over_pieces, pieces_of
 
 log = logging.getLogger(__name__)
@@ -76,26 +77,28 @@ class Teacher:
         return identity(backend.network)
 
     def _foreign(self, name: str, device: torch.device) -> str:
-        model, subwords = load_pretrained(
-            name, "distillation.teacher", "AutoModelForTokenClassification"
-        )
+        model, subwords = load_classifier(name, "distillation.teacher")
         names = [name for _, name in sorted(model.config.id2label.items())]
         parts = [split_tag(name, style_of(names)) or ("O", "") for name in names]
         self.tags = [Tag(ROLES.get(prefix, "O"), label) for prefix, label in parts]
         bf16 = has_bf16(device)
-        self._featurizer, key = Featurizer(subwords=subwords), identity(model, bf16)
-        model.to(device, torch.bfloat16 if bf16 else torch.float32)
+        self._featurizer = Featurizer(subwords=subwords)
+        # The cache finds a sentence by its words, so its name covers how they are cut up.
+        key = identity(model, "autocast" if bf16 else "fp32", asdict(subwords))
+        model.to(device)
 
         def probabilities(batch: Batch) -> Tensor:
             """Such a model is trained on each word's first piece."""
             words = pieces_of(batch)
-            logits = over_pieces(
-                lambda ids, mask: model(ids, attention_mask=mask).logits,
-                words,
-                batch.lengths,
-                subwords,
-                device,
-            )
+            # Casting the model would also round its buffers, such as rotary frequencies.
+            with torch.autocast(device.type, torch.bfloat16, bf16):
+                logits = over_pieces(
+                    lambda ids, mask: model(ids, attention_mask=mask).logits,
+                    words,
+                    batch.lengths,
+                    subwords,
+                    device,
+                )
             return logits[send(words.starts, logits)].float().softmax(1).half()
 
         self._probabilities = probabilities
