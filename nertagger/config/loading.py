@@ -4,6 +4,7 @@ YAML only supplies the structure. Every scalar stays a string until the schema s
 `1e-3` is a number where one is wanted and `no` is a folder's name where that is.
 """
 
+import codecs
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args
@@ -14,11 +15,15 @@ from pydantic_core import ErrorDetails
 
 from nertagger.config.models import KINDS
 from nertagger.config.schema import Config, ReadingOptions
-from nertagger.config.section import Section
+from nertagger.config.section import TYPED_HERE, Section
 from nertagger.errors import UserError, nearest, quote
-from nertagger.files import decode_blocks, open_input
+from nertagger.files import open_input
 
 MAX_SIZE = 2**20
+MAX_VALUES = 20_000
+MAX_WORDS = 100_000
+MAX_DEPTH = 20
+MAX_KEY = 200
 _NULLS = ("", "~", "null")
 
 
@@ -31,7 +36,7 @@ def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
             del settings[old]
         settings[key] = value
     try:
-        return Config.model_validate(_nest(settings))
+        return Config.model_validate(_nest(settings), context=TYPED_HERE)
     except ValidationError as error:
         # A misspelt key comes first, since it is why the right one is missing.
         faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
@@ -80,16 +85,19 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    text = ""
     with open_input(path) as stream:
-        try:
-            for block in decode_blocks(stream, str(path), None):
-                if len((text := text + block).encode()) > MAX_SIZE:
-                    break
-        except UserError:
-            raise UserError(f"{path}: a config must be UTF-8 text. Save it so.") from None
-    if len(text.encode()) > MAX_SIZE:
+        content = stream.read(MAX_SIZE + 1)
+    if len(content) > MAX_SIZE:
         raise UserError(f"{path}: over the limit of 1 MB for a config. Is this a data file?")
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise UserError(
+            f"{path}: a config must be UTF-8 text, but this is UTF-16, as PowerShell's > writes. "
+            f"Save it as UTF-8, or write it with `nertagger init ... -o {path}`."
+        )
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError(f"{path}: a config must be UTF-8 text. Save it so.") from None
     settings = _parse(text, str(path))
     if not isinstance(settings, dict | None):
         raise UserError(
@@ -99,32 +107,96 @@ def _read(path: Path) -> dict[str, Any]:
     return flatten(settings or {})
 
 
-def _parse(text: str, name: str) -> Any:
-    remaining = MAX_SIZE
+class _Loader(yaml.BaseLoader):
+    """Stops at the limits while it parses, because parsing is what takes the time."""
 
-    def build(node: yaml.Node) -> Any:
-        nonlocal remaining
-        remaining -= max(len(node.value), 1)
-        if remaining < 0:
-            raise UserError(f"{name}: over the limit of 1 MB once its aliases are expanded.")
+    def __init__(self, text: str, name: str) -> None:
+        super().__init__(text)
+        self.name = name
+        self.values = 0
+        self.depth = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        self.values += 1
+        self.depth += 1
+        if self.values > MAX_VALUES:
+            raise _too_many_values(self.name)
+        if self.depth > MAX_DEPTH:
+            raise UserError(f"{self.name}: nested too deeply. The limit is {MAX_DEPTH} levels.")
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
+
+class _Builder:
+    """Plain values from YAML's nodes. Each use of an alias counts towards the limits."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.values = 0
+        self.size = 0
+
+    def build(self, node: yaml.Node, depth: int = 1) -> Any:
+        self.values += 1
+        self.size += len(node.value)
+        if depth > MAX_DEPTH:
+            raise UserError(f"{self.name}: nested too deeply, or an alias holds itself.")
+        if self.size > MAX_SIZE:
+            raise UserError(f"{self.name}: over the limit of 1 MB once its aliases are expanded.")
+        if self.values > MAX_VALUES:
+            raise _too_many_values(self.name)
         if isinstance(node, yaml.ScalarNode):
             return None if not node.style and node.value.lower() in _NULLS else node.value
         if isinstance(node, yaml.SequenceNode):
-            return [build(item) for item in node.value]
-        mapping = {}
-        for key_node, value_node in node.value:
-            key = str(build(key_node))
-            if key in mapping:
-                line = key_node.start_mark.line + 1
-                raise UserError(f"{name}, line {line}: the key {quote(key)} is repeated. Keep one.")
-            mapping[key] = build(value_node)
-        return mapping
+            return [self.build(item, depth + 1) for item in node.value]
+        return self._mapping(node, depth + 1)
 
+    def _mapping(self, node: yaml.Node, depth: int) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        merge_at = None
+        for key_node, value_node in node.value:
+            key = str(self.build(key_node, depth))
+            where = f"{self.name}, line {key_node.start_mark.line + 1}"
+            if len(key) > MAX_KEY:
+                raise UserError(f"{where}: the key is over the limit of {MAX_KEY} characters.")
+            if key in mapping:
+                raise UserError(f"{where}: the key {quote(key)} is repeated. Keep one.")
+            if key == "<<" and not key_node.style:
+                merge_at = where
+            mapping[key] = self.build(value_node, depth)
+        if merge_at is None:
+            return mapping
+        return _inherited(mapping.pop("<<"), merge_at) | mapping
+
+
+def _inherited(value: Any, where: str) -> dict[str, Any]:
+    """The keys that `<<:` brings in. Of several mappings, the earlier wins."""
+    inherited: dict[str, Any] = {}
+    for mapping in reversed(value if isinstance(value, list) else [value]):
+        if not isinstance(mapping, dict):
+            raise UserError(
+                f"{where}: << takes a mapping or a list of mappings, as in `<<: *name`, "
+                f"not {quote(mapping)}."
+            )
+        inherited |= mapping
+    return inherited
+
+
+def _too_many_values(name: str) -> UserError:
+    return UserError(
+        f"{name}: over the limit of {MAX_VALUES:,} keys and values once its aliases are expanded. "
+        "In place of a long list of files, name their folder."
+    )
+
+
+def _parse(text: str, name: str) -> Any:
+    if len(text.split()) + len(text.splitlines()) > MAX_WORDS:
+        raise UserError(
+            f"{name}: over the limit of {MAX_WORDS:,} words and lines. Is this a data file?"
+        )
     try:
-        root = yaml.compose(text, yaml.BaseLoader)
-        return root and build(root)
-    except RecursionError:
-        raise UserError(f"{name}: nested too deeply, or an alias holds itself.") from None
+        root = _Loader(text, name).get_single_node()
+        return root and _Builder(name).build(root)
     except (yaml.YAMLError, ValueError, OverflowError) as error:  # An escape may be out of range.
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         where = f"{name}, line {mark.line + 1}" if mark else name

@@ -1,6 +1,7 @@
 """Reading labelled data: which files make a split, and which format each is in."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.formats.brat import annotations_of, is_annotations, read_brat
 from nertagger.corpus.formats.columns import read_columns
 from nertagger.corpus.formats.json_files import read_json
+from nertagger.corpus.merging import merged
 from nertagger.corpus.numbered import LABEL_FILE
 from nertagger.corpus.sentence import MAX_TYPES, Example, Passage, Place, Sentence
 from nertagger.corpus.source import Source
@@ -78,15 +80,20 @@ def read_corpus(
     `tag_column` picks among a column file's columns of tags, if it has several.
     """
     corpus, types = Corpus(findings=findings or Findings()), set[str]()
+    named: Counter[Path] = Counter()
     for path in paths:
         before = len(corpus.examples)
         for file in _files(path, corpus.findings):
-            source = Source(file, options, corpus.findings, inputs or {}, training, labelled)
+            source = Source(
+                file, options, corpus.findings, inputs or {}, training, labelled, named[file]
+            )
+            named[file] += 1
             examples, corpus.formats[file] = _read_file(source, tag_column)
             corpus.examples += _finished(list(_counting_types(examples, types)), source)
         if len(corpus.examples) == before:
             reasons = "".join(f" {kind.what}: {len(cases):,}." for kind, cases in corpus.findings)
             raise UserError(f"{path}: holds no sentences.{reasons}")
+    corpus.examples = list(merged(corpus.examples, corpus.findings))
     return corpus
 
 

@@ -21,6 +21,8 @@ class Source:
     """Whether a sentence that is too long to train on is refused."""
     labelled: bool = True
     """If not, tokens may come without tags."""
+    repeat: int = 0
+    """How often the split has named this file before. A file that is named twice counts twice."""
 
     def at(self, line: int, record: int = 0) -> Place:
         return Place(str(self.path), line, record)

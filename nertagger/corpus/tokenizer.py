@@ -19,17 +19,21 @@ _KINDS = {"a": r"[\p{L}\p{M}]", "0": r"\p{N}"}
 _APOSTROPHES = "'’"
 
 UNSPACED = regex.compile(_UNSPACED)
-_GRAPHEME = regex.compile(r"(?!\s)\X|\S")
+# In a run of flags, \X counts back to the run's start, so only the last flag is left to it.
+_FLAG_HALF = r"[\U0001F1E6-\U0001F1FF]"
+_GRAPHEME = regex.compile(rf"{_FLAG_HALF}{{2}}(?={_FLAG_HALF})|(?!\s)\X|\S")
 _JOINT = regex.compile(r"(?<=([\p{L}\p{M}\p{N}]))[\p{P}+](?=([\p{L}\p{N}]))")
 _CLITIC = regex.compile(r"(?i)n?['’]\p{L}{1,2}|\p{L}{1,2}['’]")
 _ABBREVIATION = regex.compile(r"\p{L}{1,6}\.")
 # A sentence ends at a line break; after a full-width stop; or after another stop and a space,
-# unless a small letter follows. Closing quotes and brackets stay with it.
+# unless a small letter follows. Closing quotes and brackets stay with it. A run of stops is tried
+# only from its first, since it would fail in the same way from each of the others.
 _CLOSERS = r"""[\p{Pe}\p{Pf}"']*+"""
 _BREAK = regex.compile(
     r"[\n\r\v\f\x85\u2028\u2029]"
     rf"|[。！？｡።][\p{{STerm}}]*+{_CLOSERS}"
-    rf"|(?P<stop>\p{{STerm}}++){_CLOSERS}(?=\s++[^\p{{Ll}}])"
+    r"|(?P<stop>\p{STerm}(?<!\p{STerm}{2})\p{STerm}*+)"
+    rf"{_CLOSERS}(?=\s++[^\p{{Ll}}])"
 )
 
 

@@ -51,3 +51,18 @@ def test_an_endless_sentence_is_split_and_not_cut():
 def test_the_unit_follows_the_script():
     assert choose_unit(["李明在IBM工作"]) == "character"
     assert choose_unit(["Ada wrote 李 on the blackboard"]) == "word"
+
+
+@pytest.mark.parametrize("unit", ["word", "character"])
+@pytest.mark.parametrize("piece", [".", "!", "🇳🇴"])
+def test_a_long_run_does_not_take_quadratic_time(piece, unit):
+    text = piece * 500_000
+    tokens = [token for sentence in Tokenizer(unit).sentences(text) for token in sentence.tokens]
+    if (piece, unit) == (".", "word"):
+        assert tokens == [text]
+    else:
+        assert tokens == ([piece] * 500_000 if piece == "🇳🇴" else list(text))
+
+
+def test_flags_pair_up_from_the_start_of_their_run():
+    assert split("🇳🇴🇸🇪🇩 🇫🇮🇮🇸\ufe0f") == ["🇳🇴 🇸🇪 🇩 🇫🇮 🇮🇸\ufe0f"]

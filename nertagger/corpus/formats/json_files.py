@@ -9,7 +9,7 @@ from nertagger.corpus.formats.cluener import read_cluener
 from nertagger.corpus.formats.json_stream import Record, read_records
 from nertagger.corpus.formats.label_studio import holds_regions, read_label_studio
 from nertagger.corpus.formats.prodigy import read_prodigy
-from nertagger.corpus.formats.records import SPAN_KEYS, read_doccano, read_own
+from nertagger.corpus.formats.records import SPAN_KEYS, doccano_key, read_doccano, read_own
 from nertagger.corpus.formats.tokens import TAG_KEYS, tagged_records
 from nertagger.corpus.sentence import Example
 from nertagger.corpus.source import Source
@@ -40,6 +40,8 @@ def read_json(source: Source) -> tuple[Iterable[Example], str]:
 
 
 def _recognise(fields: dict[str, Any]) -> Format:
+    if own := doccano_key(fields):
+        fields = _without_metadata(fields, own)
     spans = next((fields[key] for key in SPAN_KEYS if fields.get(key)), None)
     first = spans[0] if isinstance(spans, list) else None
     has_spans = isinstance(first, list | dict)
@@ -58,3 +60,10 @@ def _recognise(fields: dict[str, Any]) -> Format:
     if isinstance(first, dict) and "start" in first:
         return "records"
     return "doccano" if spans else "auto"
+
+
+def _without_metadata(fields: dict[str, Any], own: str) -> dict[str, Any]:
+    """What was imported into doccano may be in any format. Only doccano writes `Comments`."""
+    if "Comments" in fields and not any(map(holds_regions, fields.values())):
+        return {own: fields[own]}
+    return {key: value for key, value in fields.items() if key == own or key not in SPAN_KEYS}

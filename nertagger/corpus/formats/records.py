@@ -8,18 +8,19 @@ from pydantic import BaseModel, BeforeValidator, Field
 from nertagger.corpus.findings import Kind, Severity
 from nertagger.corpus.formats.json_stream import Record, parse
 from nertagger.corpus.formats.offsets import Mark, Text, place_marks
-from nertagger.corpus.sentence import MAX_TOKENS, Example, Place, Sentence, Span
+from nertagger.corpus.merging import NO_SPANS, Version
+from nertagger.corpus.sentence import MAX_TOKENS, Example, Passage, Place, Sentence, Span
 from nertagger.corpus.source import Source
 from nertagger.corpus.tagged import too_long
 from nertagger.corpus.writing import join_tokens, token_offsets
 from nertagger.errors import UserError, quote
 
 SPAN_KEYS = ("entities", "label", "labels")
-NO_SPANS = Kind(
-    "no-spans",
-    Severity.NOTE,
-    "Documents without any span",
-    "They are taken to have no entity. Remove any that nobody has labelled yet.",
+METADATA = Kind(
+    "spans-in-metadata",
+    Severity.WARNING,
+    "Records with other spans in doccano's metadata",
+    "They came with the imported file, and are left out. To read them, remove doccano's own key.",
 )
 
 
@@ -46,9 +47,14 @@ class _Converted(_Record):
 def read_doccano(records: Iterable[Record], source: Source) -> Iterator[Example]:
     for fields, place in records:
         record = parse(_Record, _common_keys(fields, place, source), place)
-        if source.labelled and not record.spans:
+        passage = place_marks(record.text, record.spans, place, source.findings, utf16=True)
+        doubtful = source.labelled and not record.spans
+        if fields.get("id") is not None:
+            yield _version(passage, fields, source, doubtful)
+            continue
+        if doubtful:
             source.findings.add(NO_SPANS, place, quote(record.text))
-        yield place_marks(record.text, record.spans, place, source.findings, utf16=True)
+        yield passage
 
 
 def read_own(records: Iterable[Record], source: Source) -> Iterator[Example]:
@@ -57,7 +63,34 @@ def read_own(records: Iterable[Record], source: Source) -> Iterator[Example]:
         sentence = None if record.raw else _sentence(record, place)
         if sentence and source.training and len(sentence.tokens) > MAX_TOKENS:
             raise too_long(place)
-        yield sentence or place_marks(record.text, record.spans, place, source.findings)
+        example = sentence or place_marks(record.text, record.spans, place, source.findings)
+        # The file of a doccano user who has labelled nothing comes here too.
+        if isinstance(example, Passage) and doccano_key(fields):
+            example = _version(example, fields, source)
+        yield example
+
+
+def doccano_key(fields: dict[str, Any]) -> str | None:
+    """The key of doccano's own spans, if the record looks like one that doccano exported.
+
+    doccano writes an id, the text, whatever else the imported record held, and then its spans:
+    `entities` and `relations` in a project with relations, and `label` in any other.
+    """
+    if fields.get("id") is None:
+        return None
+    possible = ("label", "entities") if "relations" in fields else ("label",)
+    own = [key for key in fields if key in possible and isinstance(fields[key], list)]
+    if not own:
+        return None
+    last = [key for key in fields if key in SPAN_KEYS][-1]
+    return own[-1] if own[-1] == last or "Comments" in fields else None
+
+
+def _version(
+    passage: Passage, fields: dict[str, Any], source: Source, doubtful: bool = False
+) -> Version:
+    key = "doccano", source.repeat, str(fields["id"])
+    return Version(passage.content, passage.spans, passage.place, key, doubtful)
 
 
 def _common_keys(fields: dict[str, Any], place: Place, source: Source) -> dict[str, Any]:
@@ -69,6 +102,10 @@ def _common_keys(fields: dict[str, Any], place: Place, source: Source) -> dict[s
         )
     present = [key for key in SPAN_KEYS if key in fields]
     filled = [key for key in present if fields[key]]
+    if own := doccano_key(fields):
+        if stale := [key for key in filled if key != own]:
+            source.findings.add(METADATA, place, f"{own} is read, not {' or '.join(stale)}")
+        filled = [own]
     if len(filled) > 1:
         raise UserError(f"{place}: there are labels under {' and '.join(filled)}. Keep one.")
     if not present and source.labelled:

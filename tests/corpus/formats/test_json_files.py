@@ -46,7 +46,8 @@ def test_each_format_is_recognised_as_lines_and_as_an_array(name, record):
     lines = f"\ufeff{json.dumps(record)}\r\n\r\n" * 2
     for text in (lines, json.dumps([record] * 2), json.dumps([record] * 2, indent=2)):
         corpus = read(path := write("data", text))
-        assert (contents(corpus), phrases(corpus)) == ([TEXT] * 2, ENTITIES * 2)
+        copies = 1 if "answer" in record else 2  # Prodigy merges its records for one text.
+        assert (contents(corpus), phrases(corpus)) == ([TEXT] * copies, ENTITIES * copies)
         assert corpus.formats[path].startswith(f"JSON {name}")
 
 

@@ -1,0 +1,75 @@
+"""Making one document of the several records that an annotation tool exports for it."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from nertagger.corpus.findings import Findings, Kind, Severity
+from nertagger.corpus.passages import make_passage
+from nertagger.corpus.sentence import Example, Passage, Place, Span
+from nertagger.errors import quote
+
+MERGED = Kind(
+    "merged-records",
+    Severity.NOTE,
+    "Records that repeat a document",
+    "Each document counts once, with the spans of all its records.",
+)
+DIFFERING = Kind(
+    "differing-records",
+    Severity.WARNING,
+    "Documents that were labelled more than once, and differently",
+    "The spans of all are kept, unless they overlap. To choose, remove the other records.",
+)
+NO_SPANS = Kind(
+    "no-spans",
+    Severity.NOTE,
+    "Documents without any span",
+    "They are taken to have no entity. Remove any that nobody has labelled yet.",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Version(Passage):
+    """One record of a document. Those with the same `key` and text are of the same document."""
+
+    key: Hashable
+    doubtful_if_empty: bool = False
+    """Whether the tool also exports documents that nobody has looked at."""
+
+
+def merged(examples: Iterable[Example], findings: Findings) -> Iterator[Example]:
+    """Each document stands where its first record stood. Other examples pass through."""
+    documents: dict[Hashable, list[Version]] = {}
+    order: list[Example | list[Version]] = []
+    for example in examples:
+        if not isinstance(example, Version):
+            order.append(example)
+            continue
+        versions = documents.setdefault((example.key, example.content), [])
+        if not versions:
+            order.append(versions)
+        versions.append(example)
+    for entry in order:
+        yield _document(entry, findings) if isinstance(entry, list) else entry
+
+
+def _document(versions: Sequence[Version], findings: Findings) -> Passage:
+    first, *repeats = versions
+    for repeat in repeats:
+        findings.add(MERGED, repeat.place, f"the same as {first.place}")
+    labelled = [version for version in versions if version.spans]
+    if not labelled:
+        if any(version.doubtful_if_empty for version in versions):
+            findings.add(NO_SPANS, first.place, quote(first.content))
+        return Passage(first.content, (), first.place)
+
+    chosen = labelled[0]
+    other = next((version for version in labelled if version.spans != chosen.spans), None)
+    if other is None:
+        return Passage(chosen.content, chosen.spans, chosen.place)
+    findings.add(DIFFERING, other.place, f"its spans are not those of {chosen.place}")
+    places: dict[Span, Place] = {}
+    for version in labelled:
+        for span in version.spans:
+            places.setdefault(span, version.place)
+    return make_passage(chosen.content, places.items(), chosen.place, findings)
