@@ -1,6 +1,6 @@
 """The numbered tags that a model predicts, and the transitions between them that make sense."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,12 +28,10 @@ class TagSet:
         prefixes = dict.fromkeys(PREFIXES[scheme])
         self.names = ["O", *(f"{prefix}-{label}" for label in self.types for prefix in prefixes)]
         self.tags = [_parse(name) for name in self.names]
-        self.continues = np.array([[continues(a, b) for b in self.tags] for a in self.tags])
+        self.continues = _table(continues, self.tags)
         self.labels = np.array([tag.label for tag in self.tags], object)
-        self.alike = self.labels[:, None] == self.labels
-        self._well_formed = np.array(
-            [[well_formed(a, b, scheme) for b in self.tags] for a in self.tags]
-        )
+        self.alike = _table(lambda a, b: a.label == b.label, self.tags)
+        self._well_formed = _table(lambda a, b: well_formed(a, b, scheme), self.tags)
         self._numbers = {name: number for number, name in enumerate(self.names)}
 
     def __len__(self) -> int:
@@ -76,9 +74,22 @@ def allowed_transitions(tags: Sequence[str], scheme: str = "bio") -> NDArray[np.
 
     # START and END behave as O does.
     parsed = [*map(_parse, tags), OUTSIDE, OUTSIDE]
-    allowed = np.array([[_may_follow(a, b, known) for b in parsed] for a in parsed])
+    allowed = _table(lambda a, b: _may_follow(a, b, known), parsed)
     allowed[:, -2] = allowed[-1, :] = allowed[-2, -1] = False
     return allowed
+
+
+def _table(rule: Callable[[Tag, Tag], bool], tags: Sequence[Tag]) -> NDArray[np.bool_]:
+    """[tag, tag], for a rule that sees only two tags' roles and whether they have one type."""
+    roles, rows = np.unique([tag.role for tag in tags], return_inverse=True)
+    numbers = {tag.label: number for number, tag in enumerate(tags)}
+    types = np.array([numbers[tag.label] for tag in tags])
+
+    def answers(first: str, second: str) -> NDArray[np.bool_]:
+        by_role = np.array([[rule(Tag(a, first), Tag(b, second)) for b in roles] for a in roles])
+        return by_role[rows][:, rows]
+
+    return np.where(types[:, None] == types, answers("X", "X"), answers("X", "Y"))
 
 
 def _parse(name: str) -> Tag:

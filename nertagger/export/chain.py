@@ -3,11 +3,13 @@
 import numpy as np
 from onnx import TensorProto
 
+from nertagger.crf.decoder import FLOOR
 from nertagger.crf.posterior import END, START, Floats
+from nertagger.crf.search import Moves
 from nertagger.export.graph import Graph, Value
 
-# No emission counts as more than this far behind the best, so no possible path underflows at once.
-_FLOOR = -240.0
+# With fewer tags, trying every move costs less than picking out the possible ones.
+_MANY_TAGS = 32
 
 
 def decode(
@@ -23,13 +25,18 @@ def decode(
     # In float64, as the source model is decoded, so that even ties fall the same way.
     emissions = graph.Cast(emissions, to=TensorProto.DOUBLE)
     logs = graph.Div(graph.Sub(emissions, graph.ReduceMax(emissions, [2])), np.float64(temperature))
-    weights = graph.Exp(graph.Max(logs, np.float64(_FLOOR)))
+    # inference/cutting.py finds the emissions by these two operators.
+    weights = graph.Exp(graph.Max(logs, np.float64(FLOOR)))
     shape = graph.Shape(emissions, start=1)
 
     def forward(g: Graph, arriving: str, mass: str, emission: str, weight: str) -> list[str]:
         best, alpha = g.Add(arriving, emission), _normalised(g, g.Mul(mass, weight))
-        moves = g.Add(g.Unsqueeze(best, [2]), transitions[:START, :START])
-        return [g.ReduceMax(moves, [1], keepdims=0), g.MatMul(alpha, between), best, alpha]
+        return [
+            _best_moves(g, best, transitions[:START, :START]),
+            g.MatMul(alpha, between),
+            best,
+            alpha,
+        ]
 
     opening = [graph.Expand(matrix[START, :START], shape) for matrix in (transitions, factors)]
     best, alpha = graph.scan(forward, opening, [emissions, weights])
@@ -49,6 +56,21 @@ def decode(
         backward, closing, [graph.Unsqueeze(best, [2]), weights, real], backwards=True
     )
     return graph.Squeeze(tags, [2]), graph.Log(alpha), _normalised(graph, graph.Mul(alpha, beta))
+
+
+def _best_moves(graph: Graph, scores: Value, between: Floats) -> str:
+    """[sentence, tag]: the best way to arrive at each tag from `scores` [sentence, tag]."""
+
+    def best(sources: Value, moves: Floats) -> str:
+        return graph.ReduceMax(graph.Add(sources, moves), [1], keepdims=0)
+
+    moves = Moves.of(between)
+    if len(between) < _MANY_TAGS or not len(moves.narrow) or not len(moves.wide):
+        return best(graph.Unsqueeze(scores, [2]), between)
+    wide = best(graph.Gather(scores, moves.sources[:, None], axis=1), moves.block)
+    narrow = best(graph.Gather(scores, moves.narrow_sources, axis=1), moves.narrow_scores)
+    order = np.concatenate([moves.wide, moves.narrow]).argsort()
+    return graph.Gather(graph.Concat(wide, narrow, axis=1), order, axis=1)
 
 
 def _normalised(graph: Graph, values: Value) -> str:

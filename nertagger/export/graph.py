@@ -30,8 +30,9 @@ class Graph:
     def __getattr__(self, operator: str) -> Callable[..., Any]:
         def append(*inputs: Value, outputs: int = 1, **attributes: Any) -> Any:
             names = [self._name() for _ in range(outputs)]
+            plain = {key: _attribute(value) for key, value in attributes.items()}
             self._nodes.append(
-                helper.make_node(operator, list(map(self._named, inputs)), names, **attributes)
+                helper.make_node(operator, list(map(self._named, inputs)), names, **plain)
             )
             return names if outputs > 1 else names[0]
 
@@ -102,6 +103,13 @@ class Graph:
         array = array.astype(np.float32) if type(value) is float else array
         self._constants.append(numpy_helper.from_array(array, name := self._name()))
         return name
+
+
+def _attribute(value: Any) -> Any:
+    """ONNX has no boolean attributes, and onnx 1.23 and older refuse a boolean for an integer."""
+    if isinstance(value, list | tuple):
+        return list(map(_attribute, value))
+    return int(value) if isinstance(value, bool | np.bool_) else value
 
 
 def quantized(tensor: Tensor) -> tuple[np.ndarray, np.ndarray]:

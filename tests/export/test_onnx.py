@@ -3,9 +3,8 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
-import onnxruntime
 import pytest
+from onnx import helper
 
 import nertagger
 from nertagger import UserError
@@ -37,29 +36,17 @@ def test_an_export_runs_with_only_what_its_requirements_name(exported):
     assert "micro" in python("-c", script, "evaluate", exported, TEST).stdout
 
 
-def test_the_graph_can_be_called_as_the_manual_says(exported):
-    description = json.loads((exported / "model.json").read_text())
-    tokens = ["Ada", "left", "Oslo", "."]
-    values = {"word": [t.lower() for t in tokens], "shape": ["Xx", "x", "Xx", "."]}
-    for n in range(1, 5):
-        values[f"prefix{n}"], values[f"suffix{n}"] = zip(
-            *((t[:n].lower(), t[-n:].lower()) for t in tokens), strict=True
-        )
+def test_no_attribute_reaches_onnx_as_a_boolean(english, monkeypatch):
+    make_node, values = helper.make_node, []
 
-    def numbers(entries, items):
-        return [entries.index(item) + 1 if item in entries else 0 for item in items]
+    def recording(*arguments, **attributes):
+        for value in attributes.values():
+            values.extend(value if isinstance(value, list) else [value])
+        return make_node(*arguments, **attributes)
 
-    inputs = {
-        "lengths": [4],
-        "attributes": [
-            [numbers(known, values[n])] for n, known in description["vocabularies"].items()
-        ],
-        "forms": [[0, 1, 2, 3]],
-        "characters": [numbers(description["alphabet"], t) + [-1] * (4 - len(t)) for t in tokens],
-    }
-    session = onnxruntime.InferenceSession(exported / "model.onnx")
-    (tags,) = session.run(["tags"], {name: np.array(array) for name, array in inputs.items()})
-    assert [description["tags"][tag] for tag in tags[0]] == ["S-PER", "O", "S-LOC", "O"]
+    monkeypatch.setattr(helper, "make_node", recording)
+    export(english, Path("out"), "onnx", False, None, ReadingOptions())
+    assert values and not any(isinstance(value, bool) for value in values)
 
 
 def test_the_longest_sentence_gives_the_same_entities(english, exported):

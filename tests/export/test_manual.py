@@ -1,0 +1,232 @@
+"""A caller that knows only "From another language", and whose JSON parser loses the keys' order."""
+
+import json
+import unicodedata
+from itertools import combinations_with_replacement, groupby
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import regex
+
+import nertagger
+from nertagger.config.schema import ReadingOptions
+from nertagger.export.folder import export
+from nertagger.features.attributes import shape
+from nertagger.features.lexicon import Lexicon, Normaliser
+from tests.support import ROOT, SAMPLE, read, train_tiny, write
+
+PAGE = (ROOT / "docs/deployment.md").read_text("utf-8").partition("### From another language")[2]
+TYPES = {"int64": "tensor(int64)", "float64": "tensor(double)"}
+ENTRIES = ["Ada", "oslo", "OSLO", "Oslo", "le", " ft", " s", "00", "-", "O'Neil", "cafe", "Le"]
+ODD = ["McCoy-19", "OSLO", "LEFT", "lefts-19", "o'neil", "Cafés", "le#ft", "qft", "x²", "ab" * 30]
+
+
+def table(heading):
+    rows = regex.search(rf"^\| {heading} \|.*\n.*\n((?:\|.*\n)+)", PAGE, regex.M)[1]
+    return [[cell.strip() for cell in row.split("|")[1:-1]] for row in rows.splitlines()]
+
+
+def quoted(cell):
+    return regex.findall("`(.*?)`", cell)
+
+
+def word(token):
+    return regex.sub(r"\p{Nd}", "0", token.lower())
+
+
+def shape_of(token):
+    if token.isalpha() and regex.fullmatch(r"\P{Lu}*\p{Ll}\P{Lu}*", token):
+        return "x"
+    if regex.fullmatch(r"\p{Lu}\p{Ll}+\p{Lo}*", token):
+        return "Xx"
+    token = token[:32]
+    for letters, symbol in [(r"\p{Ll}", "x"), (r"\p{Lu}", "X"), (r"\p{Lo}", "c"), (r"[\d²]", "0")]:
+        token = regex.sub(letters, symbol, token)
+    return "".join(symbol for symbol, _ in groupby(token))[:8]
+
+
+def number(entries, value):
+    return entries.index(value) + 1 if value in entries else 0
+
+
+def vector_numbers(entries, token, normaliser=None):
+    def look_up(text):
+        spellings = [text, text.lower(), text.title(), word(text)]
+        if len(text) > 3 and text.isupper():
+            spellings.insert(0, text.title())
+        return [number(entries, s) for s in spellings if s in entries][:1]
+
+    def cut(part):
+        pieces = [entry for entry in entries if entry.startswith(" ")]
+        if not normaliser and all(piece == piece.lower() for piece in pieces):
+            part = regex.sub(r"\p{Mn}", "", unicodedata.normalize("NFD", part.lower()))
+        elif part.isupper():
+            part = part.title()
+        start = 0
+        while pieces and start < len(part):
+            mark = " " if start else ""
+            sizes = [n for n in range(1, 19) if mark + part[start : start + n] in entries]
+            if sizes:
+                yield number(entries, mark + part[start : start + max(sizes)])
+            start += max(sizes, default=1)
+
+    token = token[:48].strip()
+    parts = regex.findall(r"[\p{L}\p{M}\p{N}]+|\S", token)
+    if normaliser:
+        token = "".join(normaliser["characters"].get(c, c) for c in token)
+        token = (unicodedata.normalize("NFC", token) if normaliser["composes"] else token).strip()
+        parts = regex.findall(r"[\p{L}\p{M}\p{N}\u200c\u200d]+|\S", token)
+    return look_up(token) or [n for part in parts for n in look_up(part) or cut(part)] or [0]
+
+
+def values(description, name, tokens):
+    words = list(map(word, tokens))
+    if name.startswith("gazetteer"):
+        marks = [set() for _ in tokens]
+        for first, last in combinations_with_replacement(range(len(tokens)), 2):
+            if " ".join(words[first : last + 1]) in description["gazetteers"][name]:
+                roles = "S" if first == last else "B" + "I" * (last - first - 1) + "E"
+                for place, role in enumerate(roles, first):
+                    marks[place].add(role)
+        return ["".join(mark for mark in "BEIS" if mark in found) for found in marks]
+    if name.startswith("prefix"):
+        return [word(token[: int(name[-1])]) for token in tokens]
+    if name.startswith("suffix"):
+        return [word(token[-int(name[-1]) :]) for token in tokens]
+    bigrams = [f"{a} {b}" for a, b in zip(["", *words], [*words, ""], strict=True)]
+    shapes = list(map(shape_of, tokens))
+    simple = {"token": tokens, "word": words, "shape": shapes}
+    return (simple | {"bigram": bigrams[1:], "previous-bigram": bigrams[:-1]})[name]
+
+
+def version_1_order(vocabularies):
+    with_it, without = (quoted(order) for _, order in table("Version 1"))
+    names = with_it if "previous-bigram" in vocabularies else without
+    numbered = [f"{kind}{n}" for kind in ("column", "gazetteer") for n in range(len(vocabularies))]
+    return [name for name in [*names, *numbered] if name in vocabularies]
+
+
+def padded(rows, filler):
+    width = max(map(len, rows)) + 1
+    return [row + [filler] * (width - len(row)) for row in rows]
+
+
+def call(folder, sentences):
+    """Each sentence's entities, as (start, end, type, confidence)."""
+    text = (folder / "model.json").read_text("utf-8")
+    description = json.loads(text, object_pairs_hook=lambda pairs: dict(sorted(pairs)))
+    known, alphabet = description["vocabularies"], description["alphabet"]
+    order = version_1_order(known)
+    if description["format_version"] > 1:
+        assert description["attributes"] == order
+
+    forms = sorted({token for tokens in sentences for token in tokens})
+    inputs = {
+        "lengths": list(map(len, sentences)),
+        "attributes": [
+            padded([[number(known[n], v) for v in values(description, n, s)] for s in sentences], 0)
+            for n in order
+        ],
+    }
+    for name, lexicon in description["lexicons"].items():
+        inputs[name] = padded(
+            [vector_numbers(lexicon["entries"], form, lexicon.get("normaliser")) for form in forms],
+            -1,
+        )
+    if alphabet is not None:
+        spelt = [form[:12] + form[-12:] if len(form) > 24 else form for form in forms]
+        inputs["characters"] = padded([[number(alphabet, c) for c in form] for form in spelt], -1)
+    if alphabet is not None or description["lexicons"]:
+        inputs["forms"] = padded([list(map(forms.index, tokens)) for tokens in sentences], 0)
+
+    session = onnxruntime.InferenceSession(str(folder / "model.onnx"))
+    given, taken = ([(quoted(r[0])[0], r[1]) for r in table(side)] for side in ("Input", "Output"))
+    given = [(name, kind) for name, kind in given if name in inputs]
+    for listed, actual in ((given, session.get_inputs()), (taken, session.get_outputs())):
+        assert [(name, TYPES[kind]) for name, kind in listed] == [(a.name, a.type) for a in actual]
+    results = session.run(None, {name: np.array(inputs[name], kind) for name, kind in given})
+    outputs = {name: result for (name, _), result in zip(taken, results, strict=True)}
+    return [entities(description, outputs, n, len(s)) for n, s in enumerate(sentences)]
+
+
+def entities(description, outputs, sentence, length):
+    y, alpha, marginals = (outputs[name][sentence] for name in ("tags", "alpha", "marginals"))
+    spans, before = [], "O"
+    for t, tag in enumerate(description["tags"][n] for n in y[:length]):
+        if tag[0] in "IE" and before[0] in "BI" and tag[2:] == before[2:]:
+            spans[-1][1] = t
+        elif tag != "O":
+            spans.append([t, t, tag[2:]])
+        before = tag
+    found = []
+    for s, e, label in spans:
+        confidence = marginals[e, y[e]]
+        for t in range(s + 1, e + 1):
+            weights = np.exp(alpha[t - 1] + outputs["transitions"][:-2, y[t]])
+            confidence *= weights[y[t - 1]] / weights.sum()
+        found.append((s, e + 1, label, pytest.approx(confidence, abs=1e-4)))
+    return found
+
+
+def assert_agrees(folder, language="en"):
+    sentences = [list(s.tokens) for s in read(SAMPLE / language / "test.conll").examples[:20]]
+    if language == "en":
+        sentences.append(["Ada", "left", *ODD])
+    expected = nertagger.load(folder).predict(sentences)
+    assert any(expected)
+    assert call(folder, sentences) == [
+        [(e.start, e.end, e.label, e.confidence) for e in found] for found in expected
+    ]
+
+
+def exported(run):
+    export(run, Path("out"), "onnx", False, None, ReadingOptions())
+    return Path("out")
+
+
+def test_an_export_of_version_1():
+    assert_agrees(ROOT / "tests/fixtures/version-1/onnx")
+
+
+@pytest.mark.parametrize(("name", "language"), [("chinese", "zh"), ("hmm", "en")])
+def test_other_attributes(name, language):
+    assert_agrees(exported(ROOT / "tests/fixtures/version-1" / name), language)
+
+
+def test_vectors_and_a_gazetteer():
+    words = [entry for entry in ENTRIES if not entry.startswith(" ")]
+    vectors = write("v.txt", "".join(f"{w} {n} {n % 3} {n % 2}\n" for n, w in enumerate(words)))
+    names = write("names.txt", "Ada\nAda left Oslo\nOslo\n")
+    run = train_tiny("run", {"model.vectors": vectors.resolve(), "model.gazetteers": names})
+    assert_agrees(exported(run))
+
+
+@pytest.mark.parametrize("entries", [ENTRIES, [*ENTRIES, " FT"], ENTRIES[:5]])
+def test_the_rule_for_vectors(entries):
+    for token in [*ODD, "", " Ada "]:
+        assert vector_numbers(entries, token) == Lexicon(entries, 3).rows(token)
+
+
+def test_the_rule_for_vectors_with_a_normaliser():
+    normaliser = {"characters": {"q": "le", "#": " "}, "composes": True}
+    lexicon = Lexicon(ENTRIES, 3, Normaliser(**normaliser))
+    for token in [*ODD, "le\u200dft", "cafe\u0301", "#Ada"]:
+        assert vector_numbers(ENTRIES, token, normaliser) == lexicon.rows(token)
+
+
+def test_the_rule_for_shapes():
+    for token in [
+        *ODD,
+        "a李",
+        "李a",
+        "Ab李",
+        "A李b",
+        "Ab李c",
+        "李",
+        "...",
+        "aA" * 9,
+        "a" * 32 + "1",
+    ]:
+        assert shape_of(token) == shape(token)
