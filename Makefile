@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+OLDEST := .venv-oldest/.installed
 PEERS := .venv-bench/.installed
 
-.PHONY: install demo test lint bench test-gpu bench-gpu
+.PHONY: install demo test test-oldest lint bench test-gpu bench-gpu
 
 install: $(INSTALLED)
 
@@ -21,6 +22,16 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q
+
+# Every lower bound in pyproject.toml. What those packages need in turn is as new as they allow.
+$(OLDEST): pyproject.toml
+	$(PYTHON) -m venv --clear .venv-oldest
+	.venv-oldest/bin/pip install --quiet uv
+	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable '.[test,onnx,tensorboard,transformers]'
+	touch $@
+
+test-oldest: $(OLDEST)
+	.venv-oldest/bin/pytest -q
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
