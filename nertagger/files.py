@@ -1,26 +1,31 @@
-"""Reading text as lines, and writing files so that they are whole or absent."""
+"""Reading text as lines, and writing JSON."""
 
 import codecs
 import io
 import json
-import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from nertagger.errors import UserError
 
 MAX_LINE = 16 * 2**20
+# In place of a path: standard input or output.
+STANDARD_STREAM = Path("-")
 _BLOCK = 2**18
 # Valid in JSON, but a terminal obeys them, a line splitter breaks at them, or UTF-8 lacks them.
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def decode_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) -> Iterator[str]:
-    """Decode a stream piece by piece, without waiting for more than a pipe has ready."""
+    """Decode a stream piece by piece, without waiting for more than a pipe has ready.
+
+    All that stands before a byte that cannot be decoded is yielded before the error is raised.
+    """
     try:
         "".encode(encoding or "utf-8")
     except (LookupError, ValueError):
@@ -28,11 +33,13 @@ def decode_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) ->
     decoder = codecs.getincrementaldecoder(encoding or "utf-8-sig")()
     line = 1
     while True:
-        block = stream.read1(_BLOCK)
+        block, state = stream.read1(_BLOCK), decoder.getstate()
         try:
             text = decoder.decode(block, final=not block)
-        except UnicodeError as error:
-            line += block.count(b"\n", 0, getattr(error, "start", 0))
+        except UnicodeError:
+            decoder.setstate(state)
+            yield (text := _before_the_fault(decoder, block))
+            line += text.count("\n")
             raise UserError(
                 f"{name}, line {line}: the file is not {encoding or 'UTF-8'} text. Name its "
                 "encoding with --encoding, or data.encoding in a config: for instance latin-1, "
@@ -44,16 +51,29 @@ def decode_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) ->
         line += text.count("\n")
 
 
-def line_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) -> Iterator[list[str]]:
+def _before_the_fault(decoder: codecs.IncrementalDecoder, block: bytes) -> str:
+    parts = []
+    with suppress(UnicodeError):
+        for index in range(len(block)):
+            parts.append(decoder.decode(block[index : index + 1]))
+    return "".join(parts)
+
+
+def line_blocks(
+    stream: io.BufferedIOBase, name: str, encoding: str | None, lone_cr: bool = True
+) -> Iterator[list[str]]:
     """Yield the lines of a stream, without their ends, as many at a time as have arrived.
 
-    Only LF, CRLF and CR end a line: U+2028 and its like are text.
+    LF and CRLF end a line, and with `lone_cr` so does CR. U+2028 and its like are text.
     """
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
     pending: list[str] = []
     size = done = 0
-    for text in decode_blocks(stream, name, encoding):
-        first, *rest = newlines.decode(text, final=not text).split("\n")
+    after_cr = False
+    for text in filter(None, decode_blocks(stream, name, encoding)):
+        if lone_cr:
+            text, after_cr = text.removeprefix("\n" if after_cr else ""), text.endswith("\r")
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
+        first, *rest = text.split("\n")
         pending.append(first)
         size += len(first.encode(errors="replace"))
         if size > MAX_LINE:
@@ -64,7 +84,7 @@ def line_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) -> I
             lines = ["".join(pending).removeprefix("" if done else "\ufeff"), *rest[:-1]]
             pending, size = [rest[-1]], len(rest[-1].encode(errors="replace"))
             done += len(lines)
-            yield lines
+            yield [line.removesuffix("\r") for line in lines]
     if size:
         yield ["".join(pending).removeprefix("" if done else "\ufeff")]
 
@@ -83,42 +103,28 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 
 def open_input(path: Path) -> io.BufferedReader:
     try:
-        return path.open("rb")
+        return open(0, "rb", closefd=False) if path == STANDARD_STREAM else path.open("rb")
     except OSError as error:
         raise UserError(f"{path}: cannot be read: {error.strerror}. Check the path.") from None
+
+
+@contextmanager
+def on_disk(path: Path) -> Iterator[Path]:
+    """The path, or a copy of what a pipe holds, since finding a format takes several readings."""
+    if path != STANDARD_STREAM and (path.is_file() or path.is_dir() or not path.exists()):
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, "standard input" if path == STANDARD_STREAM else path.name)
+        with open_input(path) as pipe, copy.open("wb") as stream:
+            shutil.copyfileobj(pipe, stream)
+        try:
+            yield copy
+        except UserError as error:
+            raise UserError(str(error).replace(str(copy), copy.name)) from None
 
 
 def to_json(value: object, indent: int | None = None) -> str:
     """JSON that keeps every script readable, and is safe to print and to split into lines."""
     text = json.dumps(value, ensure_ascii=False, indent=indent)
     return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path to write a file or folder at; it becomes `path` only if the block succeeds."""
-    partial = path.with_name(f".{path.name}.partial")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    remove(partial)
-    try:
-        yield partial
-        partial.replace(path)
-    except OSError as error:
-        raise UserError(f"{path}: cannot be written: {error.strerror}.") from None
-    finally:
-        remove(partial)
-
-
-def write_file(path: Path, content: bytes | str) -> None:
-    """Replace a file in one step, once its content is on the disk."""
-    with replacing(path) as partial, partial.open("wb") as stream:
-        stream.write(content.encode() if isinstance(content, str) else content)
-        stream.flush()
-        os.fsync(stream.fileno())
-
-
-def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

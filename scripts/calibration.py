@@ -19,7 +19,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     engine = load_engine(arguments.model)
-    examples = read_for(engine, arguments.data, ReadingOptions())
+    examples = read_for(arguments.model, engine, arguments.data, ReadingOptions())
     pairs = [
         (entity.confidence, (entity.start, entity.end, entity.label) in example.spans)
         for example, found in zip(examples, predictions(engine, examples)[0], strict=True)

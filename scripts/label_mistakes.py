@@ -21,8 +21,8 @@ def main() -> None:
     arguments = parser.parse_args()
 
     engine = load_engine(arguments.model)
-    cases = examine(engine, read_for(engine, arguments.original, ReadingOptions()))
-    corrected = read_for(engine, arguments.corrected, ReadingOptions())
+    cases = examine(engine, read_for(arguments.model, engine, arguments.original, ReadingOptions()))
+    corrected = read_for(arguments.model, engine, arguments.corrected, ReadingOptions())
     changed = [c.example.spans != other.spans for c, other in zip(cases, corrected, strict=True)]
     ranked = suspects(cases, engine.blueprint.tagset.types)[: arguments.top]
     groups = {

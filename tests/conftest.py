@@ -66,7 +66,7 @@ class Result(NamedTuple):
 
 @pytest.fixture
 def cli(monkeypatch, capsys):
-    """Run a command in this process, and check its exit status."""
+    """Run a command in this process, and check its exit status unless that is None."""
     logger = logging.getLogger("nertagger")
     for name in ("handlers", "propagate", "level"):
         monkeypatch.setattr(logger, name, getattr(logger, name))
@@ -77,7 +77,7 @@ def cli(monkeypatch, capsys):
         with pytest.raises(SystemExit) as exit:
             main()
         result = Result(exit.value.code, *capsys.readouterr())
-        assert result.status == status, result.err
+        assert status in (None, result.status), result.err
         return result
 
     return run

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from nertagger.bundle.versions import FORMAT_VERSION, implied_keys
 from nertagger.config.models import AnyModel, ModelConfig
 from nertagger.corpus.tagset import TagSet
 from nertagger.corpus.tokenizer import Tokenizer
@@ -28,6 +29,7 @@ class Blueprint:
     def to_json(self) -> dict[str, Any]:
         featurizer = self.featurizer
         return {
+            "format_version": FORMAT_VERSION,
             "model": self.config.model_dump(mode="json", exclude=OUTSIDE),
             "types": self.tagset.types,
             "tokenizer": asdict(self.tokenizer),
@@ -35,12 +37,14 @@ class Blueprint:
             "alphabet": featurizer.alphabet and featurizer.alphabet.entries,
             "gazetteers": {n: known.entries for n, known in featurizer.gazetteers.items()},
             "lexicons": {n: _lexicon_to_json(known) for n, known in featurizer.lexicons.items()},
-            "subwords": featurizer.subwords and _subwords_to_json(featurizer.subwords),
+            "subwords": featurizer.subwords and asdict(featurizer.subwords),
         }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Blueprint":
-        config: ModelConfig = TypeAdapter(AnyModel).validate_python(saved["model"])
+        implied = implied_keys(saved["format_version"]).items()
+        keys = {k.removeprefix("model."): v for k, v in implied if k.startswith("model.")}
+        config: ModelConfig = TypeAdapter(AnyModel).validate_python(keys | saved["model"])
         featurizer = Featurizer(
             {name: Vocabulary(entries) for name, entries in saved["vocabularies"].items()},
             None if saved["alphabet"] is None else Vocabulary(saved["alphabet"]),
@@ -50,14 +54,6 @@ class Blueprint:
         )
         tokenizer = TypeAdapter(Tokenizer).validate_python(saved["tokenizer"])
         return cls(config, tokenizer, TagSet(saved["types"], config.scheme), featurizer)
-
-
-def _subwords_to_json(subwords: Subwords) -> dict[str, Any]:
-    """The default `spaces` is left out, so that a model that lacks it keeps its checksum."""
-    saved = asdict(subwords)
-    if subwords.spaces == "before":
-        del saved["spaces"]
-    return saved
 
 
 def _lexicon_to_json(lexicon: Lexicon) -> dict[str, Any]:

@@ -7,20 +7,25 @@ from typing import Any
 
 from nertagger.bundle.blueprint import Blueprint
 from nertagger.bundle.tensors import Arrays, digest, load_tensors, save_tensors
+from nertagger.bundle.versions import check_version
 from nertagger.errors import UserError
-from nertagger.files import open_input, to_json, write_file
+from nertagger.files import open_input, to_json
+from nertagger.outputs import write_file
 
-FORMAT_VERSION = 1
 DESCRIPTION, WEIGHTS, GRAPH = "model.json", "model.safetensors", "model.onnx"
 
 _ADVICE = "Copy or export the model again."
 
 
 def save_bundle(folder: Path, blueprint: Blueprint, weights: Arrays) -> None:
-    """Saving again with the same blueprint changes only the weights, and those in one step."""
-    description = {"format_version": FORMAT_VERSION, **blueprint.to_json()}
+    description = blueprint.to_json()
     write_file(folder / DESCRIPTION, to_json(description) + "\n")
     save_tensors(folder / WEIGHTS, weights, digest(description))
+
+
+def save_weights(folder: Path, weights: Arrays) -> None:
+    """Replace a bundle's weights in one step. Its description stays, in whichever version it is."""
+    save_tensors(folder / WEIGHTS, weights, digest(_read_description(folder)))
 
 
 def load_bundle(model: Path) -> tuple[Blueprint, Arrays]:
@@ -39,8 +44,8 @@ def load_bundle(model: Path) -> tuple[Blueprint, Arrays]:
 
 def save_graph(folder: Path, blueprint: Blueprint, graph: bytes) -> None:
     description = {
-        "format_version": FORMAT_VERSION,
         "tags": blueprint.tagset.names,
+        "attributes": list(blueprint.featurizer.vocabularies),
         **blueprint.to_json(),
     }
     description["checksum"] = digest([description, hashlib.sha256(graph).hexdigest()])
@@ -60,7 +65,7 @@ def load_graph(folder: Path) -> tuple[Blueprint, bytes]:
 
 
 def is_graph(model: Path) -> bool:
-    return (model / GRAPH).exists()
+    return (model / GRAPH).exists() and not (model / "best" / DESCRIPTION).exists()
 
 
 def is_model(path: Path) -> bool:
@@ -68,7 +73,7 @@ def is_model(path: Path) -> bool:
 
 
 def find_bundle(model: Path) -> Path:
-    for folder in (model, model / "best"):
+    for folder in (model / "best", model):
         if (folder / DESCRIPTION).exists() or (folder / WEIGHTS).exists():
             return folder
     if (model / "config.yaml").exists():
@@ -77,12 +82,9 @@ def find_bundle(model: Path) -> Path:
     raise UserError(f"{model}: {problem}. Give a run folder, or a folder that `export` wrote.")
 
 
-def check_version(version: Any, path: Path) -> None:
-    if version > FORMAT_VERSION:
-        raise UserError(
-            f"{path}: saved in format version {version} by a newer nertagger; this one reads up "
-            f"to version {FORMAT_VERSION}. Upgrade nertagger."
-        )
+def run_folder(model: Path) -> Path:
+    """The run's folder, given that or its `best/`."""
+    return model.parent if model.name == "best" and not (model / "best").exists() else model
 
 
 def _read_description(folder: Path) -> dict[str, Any]:

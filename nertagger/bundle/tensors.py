@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from nertagger.errors import UserError
-from nertagger.files import write_file
+from nertagger.outputs import write_file
 
 Arrays = dict[str, np.ndarray]
 

@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `--help` is instant.
 """
 
+import os
 import sys
 
 import typer
@@ -45,7 +46,19 @@ def _options(
 def main() -> None:
     prepare_streams()
     try:
-        app(prog_name="nertagger")
+        try:
+            app(prog_name="nertagger")
+        finally:
+            sys.stdout.flush()
     except (UserError, OSError) as error:
         print(f"error: {printable(str(error), lines=True)}", file=sys.stderr)
+        _drop_unwritten_output()
         sys.exit(2)
+
+
+def _drop_unwritten_output() -> None:
+    """Python would try it again on its way out, and print a traceback."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

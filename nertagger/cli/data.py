@@ -9,7 +9,8 @@ from typer import Argument, Option
 from nertagger.cli.options import Data, Json, reads_data
 from nertagger.cli.output import print_table, printable
 from nertagger.errors import UserError, count
-from nertagger.files import to_json
+from nertagger.files import STANDARD_STREAM, to_json
+from nertagger.outputs import is_stream, named_output
 
 if TYPE_CHECKING:
     from nertagger.config.schema import ReadingOptions
@@ -68,7 +69,7 @@ def _print_counts(files: list[dict[str, Any]]) -> None:
 def convert(
     options: "ReadingOptions",
     file: Data,
-    out: Annotated[Path, Argument(help="A .jsonl file for records; any other for columns.")],
+    out: Annotated[Path, Argument(help="A .jsonl file for records; any other, or -, for columns.")],
     scheme: Annotated[
         Literal["io", "iob1", "bio", "iobes", "bilou", "bmes"] | None,
         Option(help="The tags of columns. By default, bio.", case_sensitive=False),
@@ -91,11 +92,18 @@ def init(
     train: Data,
     dev: Annotated[Path | None, Argument(help="The data that chooses the best epoch.")] = None,
     test: Annotated[Path | None, Argument(help="The data for the final score.")] = None,
+    output: Annotated[
+        Path, Option("--output", "-o", help="A new file to write. By default, standard output.")
+    ] = STANDARD_STREAM,
 ) -> None:
-    """Print a commented config that suits the data."""
+    """Write a commented config that suits the data."""
     from nertagger.training.starter import starter_config
 
-    print(starter_config({"train": train, "dev": dev, "test": test}, options), end="")
+    if output.is_file() and not is_stream(output):
+        raise UserError(f"{output} already exists. Choose another name, or remove it first.")
+    config = starter_config({"train": train, "dev": dev, "test": test}, options)
+    with named_output(output) as partial:
+        partial.write_bytes(config.encode())
 
 
 def download(

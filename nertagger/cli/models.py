@@ -12,7 +12,7 @@ from typer import Argument, Exit, Option
 from nertagger.cli.options import Data, Device, Json, Model, reads_data
 from nertagger.cli.output import print_marked, print_records, print_scores
 from nertagger.errors import UserError
-from nertagger.files import line_blocks, open_input
+from nertagger.files import STANDARD_STREAM, line_blocks, on_disk, open_input
 
 if TYPE_CHECKING:
     from nertagger.config.schema import ReadingOptions
@@ -57,7 +57,8 @@ def evaluate(
     from nertagger.inference.tagger import load_engine
 
     engine = load_engine(model, device)
-    print_scores(evaluation.evaluate(engine, evaluation.read_for(engine, file, options)), json)
+    examples = evaluation.read_for(model, engine, file, options)
+    print_scores(evaluation.evaluate(engine, examples), json)
 
 
 @reads_data
@@ -97,7 +98,7 @@ def predict(
     """Tag raw text: a JSON record for each line, or on a terminal the marked text."""
     from nertagger.inference.tagger import Tagger, load_engine
 
-    source = None if file == Path("-") else file
+    source = file or STANDARD_STREAM
     if tokenized:
         from nertagger.inference.evaluation import tagged_columns
 
@@ -105,16 +106,18 @@ def predict(
             raise UserError("columns hold one reading. Leave out --n-best or --tokenized.")
         if json:
             raise UserError("--tokenized writes columns. Leave out --json or --tokenized.")
-        engine, path = load_engine(model, device), source or Path("/dev/stdin")
-        sys.stdout.writelines(tagged_columns(engine, path, options, min_confidence))
+        engine = load_engine(model, device)
+        with on_disk(source) as path:
+            sys.stdout.writelines(tagged_columns(model, engine, path, options, min_confidence))
         return
     if given := options.model_dump(exclude_defaults=True, exclude={"encoding"}):
         flag = "--" + next(iter(given)).replace("_", "-")
         raise UserError(f"raw text has no use for {flag}. Leave it out, or give --tokenized.")
-    with open_input(source) if source else open(0, "rb", closefd=False) as stream:
+    with open_input(source) as stream:
         tagger = Tagger(load_engine(model, device))
         gc.freeze()  # Or each full collection walks all of torch's objects again.
-        for lines in line_blocks(stream, str(source or "standard input"), options.encoding):
+        name = "standard input" if source == STANDARD_STREAM else str(source)
+        for lines in line_blocks(stream, name, options.encoding, lone_cr=False):
             found = tagger.predict(lines, min_confidence=min_confidence)
             readings = tagger.n_best(lines, n_best) if n_best else None
             if json or not sys.stdout.isatty():

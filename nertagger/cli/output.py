@@ -35,6 +35,9 @@ class _Formatter(logging.Formatter):
 
 def prepare_streams() -> None:
     """Write UTF-8 whatever the locale, and send the library's messages to standard error."""
+    # Python has None for a stream that is closed. Results must then fail, and messages may vanish.
+    sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -36,7 +36,7 @@ def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
             del settings[old]
         settings[key] = value
     try:
-        return Config.model_validate(_nest(settings), context=TYPED_HERE)
+        return Config.model_validate(nest(settings), context=TYPED_HERE)
     except ValidationError as error:
         # A misspelt key comes first, since it is why the right one is missing.
         faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
@@ -208,7 +208,7 @@ def _parse(text: str, name: str) -> Any:
         raise UserError(f"{where}: not valid YAML: {problem}. {advice}") from None
 
 
-def _nest(settings: Mapping[str, Any]) -> dict[str, Any]:
+def nest(settings: Mapping[str, Any]) -> dict[str, Any]:
     nested: dict[str, Any] = {"data": {}}
     sections = {key.rpartition(".")[0] for key in _keys(Config)}
     for key, value in settings.items():

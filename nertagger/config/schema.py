@@ -53,6 +53,8 @@ class DataConfig(ReadingOptions):
     """The data that chooses the best epoch. Without it, part of `train` is held out."""
     test: Files | None = None
     """The data on which the best model is scored once, at the end."""
+    merge_records: bool = True
+    """Count a document once where doccano or Prodigy has several records of it."""
     holdout: Annotated[Fraction, Field(gt=0)] = 0.1
     """The share of `train` that is held out when there is no `dev`."""
     unlabelled: Annotated[Literal["outside", "unknown"], ANY_CASE] = "outside"

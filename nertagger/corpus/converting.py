@@ -18,7 +18,8 @@ from nertagger.corpus.spelling import UNKNOWN_TAG
 from nertagger.corpus.tokenizer import Tokenizer
 from nertagger.corpus.writing import join_tokens, token_offsets
 from nertagger.errors import UserError, quote
-from nertagger.files import replacing, to_json
+from nertagger.files import to_json
+from nertagger.outputs import named_output
 
 MERGED = Kind(
     "merged",
@@ -41,7 +42,7 @@ def convert(path: Path, out: Path, options: ReadingOptions, scheme: Scheme = "bi
         raise UserError(f"{out} is part of the input. Choose another name.")
 
     tokenizer, findings = tokenizer_for(corpus.examples), corpus.findings
-    with replacing(out) as partial, partial.open("w", encoding="utf-8", newline="\n") as stream:
+    with named_output(out) as partial, partial.open("w", encoding="utf-8", newline="\n") as stream:
         if out.suffix.lower() == ".jsonl":
             records = (_record(example, tokenizer, findings) for example in corpus.examples)
             stream.writelines(to_json(record) + "\n" for record in records)

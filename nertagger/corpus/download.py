@@ -1,6 +1,7 @@
 """Fetching public corpora from their publishers' repositories."""
 
 import logging
+import os
 import sys
 import tomllib
 from dataclasses import dataclass
@@ -47,7 +48,8 @@ def download(name: str, folder: Path, mirror: str = GITHUB) -> list[Path]:
     for path, checksum in corpus.files.items():
         url = f"{mirror.rstrip('/')}/{corpus.repository}/{corpus.commit}/{path}"
         target = folder / name / Path(path).name
-        if target.exists() and pooch.file_hash(str(target)) != checksum:
+        published = target.is_file() and pooch.file_hash(str(target)) == checksum
+        if os.path.lexists(target) and not published:
             raise UserError(f"{target} exists, and is not the published file. Move it away first.")
         try:
             pooch.retrieve(

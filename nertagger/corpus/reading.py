@@ -74,10 +74,12 @@ def read_corpus(
     training: bool = False,
     labelled: bool = True,
     tag_column: int = 0,
+    merge: bool = True,
 ) -> Corpus:
     """Read files and folders as one split. See `Source` for the keywords.
 
-    `tag_column` picks among a column file's columns of tags, if it has several.
+    `tag_column` picks among a column file's columns of tags, if it has several. With `merge`, an
+    annotation tool's records of one document become one.
     """
     corpus, types = Corpus(findings=findings or Findings()), set[str]()
     named: Counter[Path] = Counter()
@@ -93,7 +95,8 @@ def read_corpus(
         if len(corpus.examples) == before:
             reasons = "".join(f" {kind.what}: {len(cases):,}." for kind, cases in corpus.findings)
             raise UserError(f"{path}: holds no sentences.{reasons}")
-    corpus.examples = list(merged(corpus.examples, corpus.findings))
+    if merge:
+        corpus.examples = list(merged(corpus.examples, corpus.findings))
     return corpus
 
 

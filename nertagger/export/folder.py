@@ -1,6 +1,7 @@
 """The `export` command's work."""
 
 import logging
+import os
 import re
 from collections.abc import Sequence
 from importlib.metadata import requires
@@ -13,10 +14,10 @@ from nertagger.bundle.tensors import Arrays
 from nertagger.config.schema import ReadingOptions
 from nertagger.errors import UserError, needs_extra
 from nertagger.export.check import check_export
-from nertagger.files import replacing, write_file
 from nertagger.inference.engine import Engine
 from nertagger.inference.evaluation import evaluate, read_for
 from nertagger.inference.tagger import load_engine
+from nertagger.outputs import replacing, write_file
 
 log = logging.getLogger(__name__)
 
@@ -36,19 +37,19 @@ def export(
 
     If there is `data`, the model and its export are both scored on it.
     """
-    if out.exists() and not (out.is_dir() and not any(out.iterdir())):
+    if os.path.lexists(out) and not (out.is_dir() and not any(out.iterdir())):
         raise UserError(f"{out} already exists. Choose a new folder, or remove this one first.")
     if quantize and format != "onnx":
         raise UserError("--quantize needs --format onnx.")
     blueprint, weights = load_bundle(model)
-    with replacing(out.resolve()) as partial:
+    with replacing(out.resolve(), folder=True) as partial:
         if format == "onnx":
             _save_onnx(partial, blueprint, weights, quantize)
         else:
             save_bundle(partial, blueprint, weights)
         if data:
             engines = load_engine(model, "cpu"), load_engine(partial, "cpu")
-            examples = read_for(engines[0], data, options)
+            examples = read_for(model, engines[0], data, options)
             before, after = (100 * evaluate(engine, examples)["f1"] for engine in engines)
             log.info(
                 f"F1 on {data}: {before:.2f} before, {after:.2f} after ({after - before:+.2f})."
@@ -86,4 +87,4 @@ def _requirements() -> str:
 
 
 def _megabytes(files: Sequence[Path]) -> str:
-    return f"{sum(file.stat().st_size for file in files) / 1e6:.2f} MB"
+    return f"{sum(file.stat().st_size for file in files if file.is_file()) / 1e6:.2f} MB"

@@ -6,19 +6,25 @@ from pathlib import Path
 
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.converting import column_lines
-from nertagger.corpus.reading import read_corpus
+from nertagger.corpus.reading import Corpus, read_corpus
 from nertagger.corpus.sentence import Example, Sentence, Span
 from nertagger.errors import UserError
 from nertagger.inference.engine import Engine, Entity, Text
+from nertagger.inference.remembered import read_as_run_did
 from nertagger.scoring.kinds import count_errors
 from nertagger.scoring.scores import Scores, judged, score
 
 
 def read_for(
-    engine: Engine, path: Path, options: ReadingOptions, labelled: bool = True
+    model: Path, engine: Engine, path: Path, flags: ReadingOptions, labelled: bool = True
 ) -> list[Example]:
     """The examples of a file or folder, with the columns that the model reads."""
-    corpus = read_corpus([path], options, inputs=engine.blueprint.config.columns, labelled=labelled)
+
+    def read(options: ReadingOptions) -> Corpus:
+        columns = engine.blueprint.config.columns
+        return read_corpus([path], options, inputs=columns, labelled=labelled)
+
+    corpus = read_as_run_did(read, model, path, flags)
     corpus.findings.log()
     return corpus.examples
 
@@ -44,10 +50,10 @@ def evaluate(engine: Engine, examples: Sequence[Example]) -> Scores:
 
 
 def tagged_columns(
-    engine: Engine, path: Path, options: ReadingOptions, least: float
+    model: Path, engine: Engine, path: Path, options: ReadingOptions, least: float
 ) -> Iterator[str]:
     """A column file's lines: the tokens of `path`, with entities of at `least` that confidence."""
-    examples = read_for(engine, path, options, labelled=False)
+    examples = read_for(model, engine, path, options, labelled=False)
     sentences = [example for example in examples if isinstance(example, Sentence)]
     if len(sentences) < len(examples):
         raise UserError(f"{path}: holds raw text, not tokens. Leave out --tokenized.")

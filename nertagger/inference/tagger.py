@@ -1,7 +1,7 @@
 """The tagger that `nertagger.load` returns."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
@@ -96,13 +96,27 @@ def load_engine(model: Path, device: str = "auto", threads: int | None = None) -
 def _checked(texts: Iterable[Input]) -> list[Text]:
     if isinstance(texts, str):
         raise TypeError("expected a list of texts; for one, call predict([text])[0]")
+    if _is_table(texts):
+        raise TypeError(
+            f"expected a list of texts, got a {type(texts).__name__}. Give the column or the "
+            'values that hold them, as in predict(table["text"]).'
+        )
     return [Text(text) if isinstance(text, str) else _tokenised(text) for text in texts]
+
+
+def _is_table(value: object) -> bool:
+    """Walking a mapping or a data frame gives its keys or its columns, and not its texts."""
+    return isinstance(value, Mapping) or hasattr(type(value), "columns")
 
 
 def _tokenised(text: Iterable[str | Sequence[str]]) -> Text:
     try:
+        if not isinstance(text, list | tuple) and (_is_table(text) or isinstance(text, Set)):
+            raise TypeError
         rows: Any = text if isinstance(text, list | tuple) else list(text)
         tupled = rows and not isinstance(rows[0], str) and not any(isinstance(r, str) for r in rows)
+        if tupled and _is_table(rows[0]):
+            raise TypeError
         tokens, *columns = zip(*rows, strict=True) if tupled else [rows]
         for cells in (tokens, *columns):
             "".join(cells)

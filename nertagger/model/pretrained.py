@@ -19,14 +19,9 @@ _PREFIX_SPACE_TYPES = {"bloom", "deberta", "gpt2", "longformer", "roberta"}
 _CODE_POINTS = range(0xD800), range(0xF900, 0x30000)
 
 
-def load_pretrained(name: str, key: str, legacy: bool = False) -> tuple[Any, Subwords]:
-    """An encoder, with words cut up as in the running text that it was trained on.
-
-    `legacy` cuts them as format version 1 does, for a run that began with that.
-    """
+def load_pretrained(name: str, key: str) -> tuple[Any, Subwords]:
+    """An encoder, with words cut up as in the running text that it was trained on."""
     model, subwords = _load(name, key, "AutoModel")
-    if legacy:
-        return model, subwords
     return model, replace(subwords, spaces=_spaces_in_text(subwords))
 
 
@@ -38,24 +33,11 @@ def load_classifier(name: str, key: str) -> tuple[Any, Subwords]:
     return model, replace(subwords, spaces="none")
 
 
-def encoder_table(name: str, legacy: bool = False) -> tuple[list[str], Table, Normaliser | None]:
-    """An encoder's embedding table. Running the encoder on each piece gives vectors no better.
-
-    `legacy` reads it as format version 1 does, for a run that began with that.
-    """
-    model, subwords = load_pretrained(name, "model.vectors", legacy)
-    entries, table = (
-        _entries(subwords, legacy),
-        model.get_input_embeddings().weight.numpy(force=True),
-    )
-    normaliser = None if legacy else _normaliser(subwords)
-    return list(entries), table[list(entries.values())], normaliser
-
-
-def encoder_vectors(name: str) -> tuple[list[str], Table]:
-    """`encoder_table` without its normaliser."""
-    entries, table, _ = encoder_table(name)
-    return entries, table
+def encoder_table(name: str) -> tuple[list[str], Table, Normaliser]:
+    """An encoder's embedding table. Running the encoder on each piece gives vectors no better."""
+    model, subwords = load_pretrained(name, "model.vectors")
+    entries, table = _entries(subwords), model.get_input_embeddings().weight.numpy(force=True)
+    return list(entries), table[list(entries.values())], _normaliser(subwords)
 
 
 def _load(name: str, key: str, head: str) -> tuple[Any, Subwords]:
@@ -125,7 +107,7 @@ def _normaliser(subwords: Subwords) -> Normaliser:
     return Normaliser(characters, composes="\u00e9" in normalise("e\u0301"))
 
 
-def _entries(subwords: Subwords, legacy: bool) -> dict[str, int]:
+def _entries(subwords: Subwords) -> dict[str, int]:
     """Each piece as plain text. Decoding it after another piece shows whether it opens a word."""
     tokenizer, (anchor, *_) = subwords.cutter, subwords.pieces("a")
     size, before = tokenizer.get_vocab_size(False), len(tokenizer.decode([anchor], False))
@@ -133,7 +115,7 @@ def _entries(subwords: Subwords, legacy: bool) -> dict[str, int]:
     for piece in range(size):
         text = tokenizer.decode([anchor, piece])[before:]
         if re.fullmatch(r" ?[^\s\ufffd]+", text) and not re.fullmatch(r" \[unused\d+\]", text):
-            continues = text[0].isalnum() if legacy else bool(IN_WORD.match(text))
+            continues = IN_WORD.match(text)
             entries.setdefault(CONTINUES + text if continues else text.strip(), piece)
     # Byte-level vocabularies have no piece for a character that opens a word only after a space.
     for entry, piece in list(entries.items()):

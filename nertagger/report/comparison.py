@@ -15,9 +15,9 @@ from nertagger.scoring.significance import paired_test, tally
 def compare(a: Path, b: Path, file: Path, options: ReadingOptions, device: str) -> dict[str, Any]:
     """Each model's scores, and B's F1 less A's with its 95% `interval` and its `p_value`."""
     first, second = load_engine(a, device), load_engine(b, device)
-    examples = read_for(first, file, options)
+    examples = read_for(a, first, file, options)
     same_columns = first.blueprint.config.columns == second.blueprint.config.columns
-    others = examples if same_columns else read_for(second, file, options)
+    others = examples if same_columns else read_for(b, second, file, options)
     found = [
         list(map(spans_of, predictions(engine, inputs)[0]))
         for engine, inputs in ((first, examples), (second, others))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from nertagger.bundle.storage import run_folder
 from nertagger.config.loading import load_config
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.reading import read_corpus
@@ -26,7 +27,7 @@ def training_data(model: Path, given: Sequence[Path], options: ReadingOptions) -
     """The `given` files, or else those that the run names, if they can still be read."""
     if given:
         return read_corpus(given, options).examples
-    config = _run_folder(model) / "config.yaml"
+    config = run_folder(model) / "config.yaml"
     left_out = "Recall on seen and unseen entities is left out; give --train for it."
     if not config.exists():
         log.info(f"{model} does not name its training data. {left_out}")
@@ -40,14 +41,10 @@ def training_data(model: Path, given: Sequence[Path], options: ReadingOptions) -
 
 
 def history(model: Path) -> list[Epoch]:
-    path = _run_folder(model) / "metrics.jsonl"
+    path = run_folder(model) / "metrics.jsonl"
     try:
         entries = [json.loads(line) for _, line in read_lines(path)] if path.exists() else []
         return [Epoch(*(float(entry[key]) for key in Epoch._fields)) for entry in entries]
     except (UserError, ValueError, KeyError, TypeError):
         log.warning(f"{path}: damaged, so the learning curves are left out.")
         return []
-
-
-def _run_folder(model: Path) -> Path:
-    return model.parent if model.name == "best" and not (model / "best").exists() else model

@@ -14,10 +14,10 @@ from nertagger import __version__
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.sentence import Example
 from nertagger.errors import UserError, count
-from nertagger.files import write_file
 from nertagger.inference.engine import Engine
 from nertagger.inference.evaluation import read_for, text_of
 from nertagger.inference.tagger import load_engine
+from nertagger.outputs import is_stream, named_output
 from nertagger.report import origin, tables
 from nertagger.report.cases import Case, examine, suspects
 from nertagger.report.charts import Chart, axis, chart
@@ -32,10 +32,10 @@ def write_report(
 ) -> None:
     """Write `out` whole or not at all. Without `train`, a run folder says what it learned from."""
     # The suffix keeps the page off the model's files, and off those that go with the data.
-    if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
+    if out.is_dir() or not (out.suffix.lower() in (".html", ".htm") or is_stream(out)):
         raise UserError(f"{out}: give a file that ends in .html, as in -o report.html.")
     engine = load_engine(model, device)
-    examples = read_for(engine, file, options)
+    examples = read_for(model, engine, file, options)
     learned = origin.training_data(model, train, options)
     inputs = {example.place.file for example in (*examples, *learned)}
     if out.exists() and any(map(out.samefile, inputs)):
@@ -51,7 +51,8 @@ def write_report(
         **_panels(engine, cases, learned),
     )
     # A file name that is not UTF-8 arrives with surrogates, which cannot be encoded.
-    write_file(out, page.encode(errors="backslashreplace"))
+    with named_output(out) as partial:
+        partial.write_bytes(page.encode(errors="backslashreplace"))
 
 
 def _panels(engine: Engine, cases: Sequence[Case], learned: Sequence[Example]) -> dict[str, Any]:

@@ -1,12 +1,10 @@
 """Scoring another system's output against the gold labels."""
 
-import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.findings import Findings, Kind, Severity
@@ -16,7 +14,7 @@ from nertagger.corpus.sentence import Example, Passage, Sentence, Span
 from nertagger.corpus.source import Source
 from nertagger.corpus.tagged import decode_tags
 from nertagger.errors import UserError, count, quote
-from nertagger.files import open_input
+from nertagger.files import on_disk
 from nertagger.scoring.scores import Scores, judged, score
 
 DIFFERENT_TOKENS = Kind(
@@ -37,10 +35,10 @@ def score_files(gold_file: Path, predicted_file: Path | None, options: ReadingOp
     gold: Sequence[Example]
     predicted: Sequence[Example]
     if predicted_file is None:
-        gold, predicted = _read_both(Source(_or_stdin(gold_file), options, findings))
+        gold, predicted = _read_both(Source(gold_file, options, findings))
     else:
         gold = _with_text(read_corpus([gold_file], options, findings))
-        with _on_disk(_or_stdin(predicted_file)) as path:
+        with on_disk(predicted_file) as path:
             corpus = _read_predicted(path, options, gold)
         corpus.findings.log()
         predicted = _with_text(corpus)
@@ -53,23 +51,6 @@ def score_files(gold_file: Path, predicted_file: Path | None, options: ReadingOp
     _check_tokens(gold, predicted, findings)
     findings.log()
     return score([ours for ours, _ in pairs], [theirs for _, theirs in pairs])
-
-
-def _or_stdin(path: Path) -> Path:
-    return Path("/dev/stdin") if path == Path("-") else path
-
-
-@contextmanager
-def _on_disk(path: Path) -> Iterator[Path]:
-    """A copy of what a pipe holds, since finding a format takes more than one reading."""
-    if path.is_file() or path.is_dir() or not path.exists():
-        yield path
-        return
-    with TemporaryDirectory() as folder:
-        copy = Path(folder, path.name)
-        with open_input(path) as pipe, copy.open("wb") as stream:
-            shutil.copyfileobj(pipe, stream)
-        yield copy
 
 
 def _with_text(corpus: Corpus) -> list[Example]:

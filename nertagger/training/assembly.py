@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from nertagger.bundle.blueprint import OUTSIDE, Blueprint
 from nertagger.bundle.storage import load_bundle
 from nertagger.bundle.tensors import Arrays
+from nertagger.config.models import Pretrained
 from nertagger.config.schema import Config
 from nertagger.corpus.sentence import MAX_TYPES, Sentence, types_of
 from nertagger.corpus.tagset import TagSet
@@ -21,7 +23,7 @@ from nertagger.features.lexicon import Lexicon
 from nertagger.features.vectors import read_vectors, standardised
 from nertagger.model.features import WindowFeatures
 from nertagger.model.network import Network, load_network
-from nertagger.model.pretrained import encoder_vectors, load_pretrained
+from nertagger.model.pretrained import encoder_table, load_pretrained
 from nertagger.training.distillation import teach
 from nertagger.training.lessons import Taught, columns_of
 from nertagger.training.splits import Splits, read_splits
@@ -44,22 +46,37 @@ class Job:
     origin: Blueprint
     weights: Arrays
     """Pretrained weights, or all of the model that is carried on, which `origin` describes."""
+    resumed: bool = False
+    """Whether that model is the run's own."""
 
     def network(self) -> Network:
         network = Network(self.blueprint)
-        if self.config.training.start_from:
+        if self.resumed or self.config.training.start_from:
             _inherit(network, load_network(self.origin, self.weights, torch.device("cpu")))
         else:
             network.load_weights(self.weights, strict=False)
         return network
 
 
-def assemble(config: Config, device: torch.device) -> Job:
+def assemble(
+    config: Config, device: torch.device, begun: tuple[Blueprint, Arrays] | None = None
+) -> Job:
+    """`begun` is a resumed run's model, whose tokenizer, vocabularies and vectors are kept."""
+    teacher = config.distillation and Path(config.distillation.teacher)
+    sources = {"training.start_from": config.training.start_from, "distillation.teacher": teacher}
+    for key, source in sources.items():
+        if source and source.resolve() in (
+            config.output.resolve(),
+            (config.output / "best").resolve(),
+        ):
+            raise UserError(f"{key} lies in output, where it would be lost. Choose a new output.")
+    if begun:
+        blueprint, weights = begun
+        splits = read_splits(config.data, config.model, blueprint.tokenizer)
+        _check_files(config, splits, blueprint, weights)
+        taught = teach(config, blueprint, splits, device)
+        return Job(config, splits, blueprint, taught, blueprint, weights, resumed=True)
     if base := config.training.start_from:
-        if base.resolve().is_relative_to(config.output.resolve()):
-            raise UserError(
-                "training.start_from lies in output, where it would be lost. Choose a new output."
-            )
         origin, weights = load_bundle(base)
         config = _with_model_of(origin, config)
         splits = read_splits(config.data, config.model, origin.tokenizer)
@@ -84,6 +101,54 @@ def assemble(config: Config, device: torch.device) -> Job:
     return Job(config, splits, replace(blueprint, featurizer=featurizer), taught, origin, weights)
 
 
+def changed(key: str, how: str = "since the run began") -> UserError:
+    return UserError(
+        f"cannot resume: {key} has changed {how}. Restore it, or start again with --overwrite or "
+        "another output."
+    )
+
+
+def _check_files(config: Config, splits: Splits, blueprint: Blueprint, weights: Arrays) -> None:
+    """Refuse to resume with other gazetteers, or other files of vectors, than the model holds."""
+    model, featurizer = config.model, blueprint.featurizer
+    if not types_of(splits.train) <= {*blueprint.tagset.types}:
+        raise changed("data.train")
+    for path, held in zip(model.gazetteers, featurizer.gazetteers.values(), strict=False):
+        if Gazetteer.read(path, splits.tokenizer, config.data.encoding).entries != held.entries:
+            raise changed(f"the gazetteer {path}")
+    for source, name in zip(model.pretrained.vectors, featurizer.lexicons, strict=False):
+        if _is_file_of_vectors(source):
+            lexicon, table = _vectors(source, model.pretrained, splits.train)
+            held_table = weights[f"emitter.readers.{name}.table"]
+            same_words = lexicon.entries == featurizer.lexicons[name].entries
+            if not (same_words and _same_geometry(table, held_table)):
+                raise changed(f"the file of vectors {source}")
+
+
+def _same_geometry(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether neighbouring rows have the same products, which no choice of axes changes."""
+    products = [(t[1:] * t[:-1]).sum(1, dtype=np.float32) for t in (a, b)]
+    return a.shape == b.shape and np.allclose(*products, atol=0.002 * a.shape[1])
+
+
+def _is_file_of_vectors(source: str) -> bool:
+    path = Path(source).expanduser()
+    return path.is_file() or (path.suffix.lower() in _FILE_SUFFIXES and not path.is_dir())
+
+
+def _vectors(
+    source: str, config: Pretrained, train: Sequence[Sentence]
+) -> tuple[Lexicon, np.ndarray]:
+    if _is_file_of_vectors(source):
+        needed = {token.lower() for sentence in train for token in sentence.tokens}
+        entries, table = read_vectors(Path(source).expanduser(), config.vector_limit, needed)
+        normaliser = None
+    else:
+        entries, table, normaliser = encoder_table(source)
+    vectors = standardised(table, config.vector_dim)
+    return Lexicon(entries, vectors.shape[1], normaliser), vectors
+
+
 def _blank(config: Config, splits: Splits) -> tuple[Blueprint, Arrays]:
     """A model that knows no word or type yet, and its pretrained weights."""
     model, tokenizer, pretrained = config.model, splits.tokenizer, config.model.pretrained
@@ -97,19 +162,15 @@ def _blank(config: Config, splits: Splits) -> tuple[Blueprint, Arrays]:
 
     weights, lexicons = {}, {}
     for number, source in enumerate(pretrained.vectors):
-        path = Path(source).expanduser()
-        if path.is_file() or (path.suffix.lower() in _FILE_SUFFIXES and not path.is_dir()):
-            needed = {token.lower() for sentence in splits.train for token in sentence.tokens}
-            entries, table = read_vectors(path, pretrained.vector_limit, needed)
-        else:
-            entries, table = encoder_vectors(source)
-        name, vectors = f"vectors{number}", standardised(table, pretrained.vector_dim)
-        lexicons[name] = Lexicon(entries, vectors.shape[1])
-        weights[f"emitter.readers.{name}.table"] = vectors
+        name = f"vectors{number}"
+        lexicons[name], table = _vectors(source, pretrained, splits.train)
+        weights[f"emitter.readers.{name}.table"] = table
         _report_coverage(source, lexicons[name], splits.train)
     subwords = None
     if pretrained.transformer:
         encoder, subwords = load_pretrained(pretrained.transformer, "model.transformer")
+        if tokenizer.unit == "character" and subwords.spaces == "between":
+            subwords = replace(subwords, spaces="none")
         for name, tensor in encoder.state_dict().items():
             weights[f"emitter.transformer.encoder.{name}"] = tensor.numpy()
     featurizer = replace(featurizer, lexicons=lexicons, subwords=subwords)

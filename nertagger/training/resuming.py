@@ -1,50 +1,60 @@
-"""Whether a config may carry on from a checkpoint."""
+"""Carrying on from a checkpoint, with the keys and defaults that the run began with."""
 
 import logging
-
-import numpy as np
+from typing import Any
 
 from nertagger.bundle.tensors import digest
-from nertagger.config.loading import flatten
+from nertagger.config.loading import flatten, nest
+from nertagger.config.schema import Config
 from nertagger.errors import UserError, quote
-from nertagger.training.assembly import Job
-from nertagger.training.folder import Progress
+from nertagger.training.assembly import Job, changed
+from nertagger.training.progress import Progress
 from nertagger.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
+_RECORDED: dict[str, Any] = {
+    "seed": True,
+    "model": True,
+    "training": True,
+    "data": {"unlabelled", "labelled_share", "holdout", "merge_records"},
+    "distillation": {"per_epoch", "temperature", "copies"},
+}
+# A resumed run may give these other values. Where that changes its data, a checksum shows it.
+_FREE = {
+    *(f"training.{key}" for key in ("epochs", "patience", "accumulation", "bf16", "tensorboard")),
+    "data.holdout",
+    "distillation.copies",
+}
+# Where a model is carried on, it decides these whatever the config has filled in.
+_DECIDED_BY_THE_START = {"model.kind", "model.unit"}
 
-def new_progress(job: Job, epochs: int) -> Progress:
-    """With the keys that a resumed run must share with its start, and checksums of its inputs."""
-    fixed = {
-        "seed": True,
-        "model": True,
-        "training": True,
-        "data": {"unlabelled", "labelled_share"},
-        "distillation": {"per_epoch", "temperature"},
-    }
-    settings = flatten(job.config.model_dump(mode="json", include=fixed))  # type: ignore[arg-type]
-    for key in ("epochs", "patience", "accumulation", "bf16", "tensorboard"):
-        del settings[f"training.{key}"]
+
+def new_progress(job: Job, trainer: Trainer) -> Progress:
+    settings = flatten(job.config.model_dump(mode="json", include=_RECORDED))
     inputs = {f"data.{name}": checksum for name, checksum in job.splits.fingerprints().items()}
-    inputs["the teacher's text"] = digest(job.taught.sentences)
-    inputs["a gazetteer, or the model or vectors to start from,"] = digest(
-        job.blueprint.to_json(), {n: np.ascontiguousarray(a) for n, a in job.weights.items()}
-    )
-    return Progress(settings, inputs, epochs)
+    inputs["distillation.text"] = digest(job.taught.sentences)
+    return Progress(settings, inputs, trainer.epochs)
+
+
+def resumed_config(config: Config, saved: Progress) -> Config:
+    """Keys that the config leaves out keep the run's values, whatever today's defaults are."""
+    given = flatten(config.model_dump(mode="json", exclude_unset=True))
+    if (config.distillation is None) != ("distillation" in saved.settings):
+        raise changed("distillation")
+    fixed = {key: value for key, value in saved.settings.items() if key not in _FREE}
+    for key, before in fixed.items():
+        decided = config.training.start_from and key in _DECIDED_BY_THE_START
+        if (now := given.get(key, before)) != before and not decided:
+            raise changed(key, f"from {quote(before)} to {quote(now)}")
+    return Config.model_validate(nest(saved.settings | given | fixed))
 
 
 def check_resumable(saved: Progress, wanted: Progress, trainer: Trainer) -> None:
-    """Refuse another model or other data, and say what a new number of epochs does."""
-    advice = "Restore it, or start again with --overwrite or another output."
-    for key, before in saved.settings.items():
-        if (now := wanted.settings.get(key)) != before:
-            raise UserError(
-                f"cannot resume: {key} has changed from {quote(before)} to {quote(now)}. {advice}"
-            )
-    for name, fingerprint in saved.data.items():
-        if wanted.data[name] != fingerprint:
-            raise UserError(f"cannot resume: {name} has changed since the run began. {advice}")
+    """Refuse other data, and say what a new number of epochs does."""
+    for key, checksum in saved.data.items():
+        if wanted.data[key] != checksum:
+            raise changed(key)
     done = len(saved.history)
     if wanted.epochs < done:
         raise UserError(

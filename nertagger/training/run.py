@@ -10,19 +10,21 @@ from typing import Any
 
 import torch
 
-from nertagger.bundle.storage import load_bundle, save_bundle
-from nertagger.config.loading import dump_config, load_config
+from nertagger.bundle.storage import load_bundle, save_weights
+from nertagger.config.loading import load_config
 from nertagger.config.schema import Config
 from nertagger.errors import UserError, count
-from nertagger.files import remove, to_json, write_file
+from nertagger.files import to_json
 from nertagger.inference.engine import Engine
 from nertagger.inference.evaluation import evaluate
 from nertagger.model.backend import TorchBackend
+from nertagger.outputs import write_file
 from nertagger.training.assembly import Job, assemble
 from nertagger.training.board import Board
 from nertagger.training.calibration import calibrate
-from nertagger.training.folder import Progress, RunFolder
-from nertagger.training.resuming import check_resumable, new_progress
+from nertagger.training.folder import RunFolder
+from nertagger.training.progress import Progress
+from nertagger.training.resuming import check_resumable, new_progress, resumed_config
 from nertagger.training.trainer import Trainer
 from nertagger.training.world import joined
 
@@ -70,9 +72,12 @@ def run(config: Config, resume: bool, overwrite: bool) -> dict[str, Any]:
     ):
         if not world.rank:
             folder.check(resume, overwrite)
-        board = Board(folder.path, config.training.tensorboard and not world.rank)
+        saved = folder.load_checkpoint()[1] if resume and folder.checkpoint.exists() else None
+        if saved:
+            config = resumed_config(config, saved)
+        board = Board(folder.events, config.training.tensorboard and not world.rank)
         with world.first_alone():
-            job = assemble(config, world.device)
+            job = assemble(config, world.device, folder.model() if saved else None)
         trainer = Trainer(job, world)
         if world.rank:
             _follow(trainer)
@@ -85,7 +90,7 @@ def run(config: Config, resume: bool, overwrite: bool) -> dict[str, Any]:
 
 
 def _begin(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progress:
-    progress = new_progress(job, trainer.epochs)
+    progress = new_progress(job, trainer)
     if resume and folder.checkpoint.exists():
         state, saved = folder.load_checkpoint()
         check_resumable(saved, progress, trainer)
@@ -96,7 +101,7 @@ def _begin(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progr
         if resume:
             log.warning(f"{folder.path} has no checkpoint, so the run starts from epoch 1.")
         folder.clear()
-    write_file(folder.path / "config.yaml", dump_config(job.config))
+    folder.save_config(job.config)
     world, unit = trainer.world, job.blueprint.tokenizer.unit
     log.info(
         f"Training on {count(len(job.splits.train), 'sentence')} by {unit}, "
@@ -122,7 +127,6 @@ def _fit(job: Job, trainer: Trainer, progress: Progress, folder: RunFolder, boar
         f1 = evaluate(engine, job.splits.dev)["f1"]
         seconds = round(time.perf_counter() - started, 2)
         progress.history.append({"epoch": epoch, "loss": loss, "dev_f1": f1, "seconds": seconds})
-        remove(folder.path / "scores.json")
         folder.save_checkpoint(trainer.state(), progress)
         folder.publish(progress, job.blueprint, trainer.network.weights())
         board.add(progress.history[-1])
@@ -147,12 +151,12 @@ def _finish(job: Job, trainer: Trainer, progress: Progress, folder: RunFolder) -
     network.load_weights(load_bundle(folder.best)[1])
     engine = Engine(job.blueprint, backend := TorchBackend(network), torch.get_num_threads())
     calibrate(engine, backend, splits.dev)
-    save_bundle(folder.best, job.blueprint, network.weights())
+    save_weights(folder.best, network.weights())
     scores = {
         "dev": evaluate(engine, splits.dev),
         "test": evaluate(engine, splits.test) if splits.test else None,
     }
-    write_file(folder.path / "scores.json", to_json(scores, indent=2) + "\n")
+    write_file(folder.scores, to_json(scores, indent=2) + "\n")
     log.info(f"The best model, from epoch {progress.best['epoch']}, is in {folder.best}.")
     return scores
 

@@ -42,7 +42,12 @@ def read_splits(data: DataConfig, model: ModelConfig, tokenizer: Tokenizer | Non
     findings = Findings()
     train, dev, test = (
         read_corpus(
-            files or [], data, findings, inputs=model.columns, training=files is data.train
+            files or [],
+            data,
+            findings,
+            inputs=model.columns,
+            training=files is data.train,
+            merge=data.merge_records,
         ).examples
         for files in (data.train, data.dev, data.test)
     )

@@ -40,8 +40,9 @@ class Trainer:
             config, blueprint.tagset, gold, job.taught.evidence, world.device
         )
         self.lessons = Lessons(config, blueprint.featurizer, self.objective, gold, job.taught)
-        with world.first_alone():
-            self.network.emitter.prepare(*self.lessons.plain, self.network.crf, config.cache)
+        if not (job.resumed and config.model.counted):  # Or it would count the data twice.
+            with world.first_alone():
+                self.network.emitter.prepare(*self.lessons.plain, self.network.crf, config.cache)
         self.optimizer = Adam(self.network, self.config, world.suits_sparse_gradients)
 
         self._model: nn.Module = self.network

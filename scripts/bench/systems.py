@@ -1,6 +1,7 @@
 """F1 beside speed for every system, each in a fresh process, taking turns."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -11,7 +12,6 @@ from statistics import median
 
 from nertagger.cli.output import print_table
 from nertagger.corpus.sentence import Span
-from nertagger.files import remove
 from nertagger.scoring.scores import score
 from nertagger.training.splits import Splits
 from scripts.bench.peers import MODULES
@@ -26,7 +26,7 @@ def trained(module: str, splits: Splits) -> Path:
     """The system's model, which is trained once and then kept."""
     folder = FOLDER / module
     if not (done := FOLDER / f"{module}.done").exists():
-        remove(folder)
+        shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         import_module(f"scripts.bench.peers.{module}").train(folder, splits)
         done.touch()

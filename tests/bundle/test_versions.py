@@ -7,8 +7,12 @@ from pathlib import Path
 import pytest
 
 import nertagger
-from nertagger.bundle.storage import FORMAT_VERSION
-from tests.support import ROOT
+from nertagger import UserError
+from nertagger.bundle.versions import ADDED_KEYS, FORMAT_VERSION
+from nertagger.config.loading import load_config
+from nertagger.config.models import NeuralConfig
+from nertagger.config.schema import Config
+from tests.support import ROOT, write
 
 FIXTURES = ROOT / "tests" / "fixtures"
 VERSIONS = [FIXTURES / f"version-{number}" for number in range(1, FORMAT_VERSION + 1)]
@@ -33,3 +37,33 @@ def test_a_saved_run_resumes(folder):
     scores = nertagger.train("run/config.yaml", {"training.epochs": done + 1}, resume=True)
     assert len(Path("run/metrics.jsonl").read_text().splitlines()) == done + 1
     assert scores["dev"]["f1"] == 1
+
+
+class LaterModel(NeuralConfig):
+    """As a later release might have it: with one more key, and another default."""
+
+    gate: bool = True
+    hidden_size: int = 300
+
+
+class LaterConfig(Config):
+    model: LaterModel = LaterModel()
+
+
+def test_a_released_run_resumes_under_a_release_with_a_key_that_it_lacks(monkeypatch):
+    shutil.copytree(VERSIONS[0], ".", dirs_exist_ok=True)
+    for module in ("config.loading", "training.resuming"):
+        monkeypatch.setattr(f"nertagger.{module}.Config", LaterConfig)
+    monkeypatch.setitem(
+        ADDED_KEYS, FORMAT_VERSION, ADDED_KEYS[FORMAT_VERSION] | {"model.gate": False}
+    )
+    config = write("ner.yaml", "output: run\ndata: {train: en.conll, dev: en.conll}")
+    assert nertagger.train(config, {"training.epochs": 9}, resume=True)["dev"]["f1"] == 1
+    kept = load_config(Path("run/config.yaml"))
+    assert (kept.model.gate, kept.model.hidden_size, kept.training.learning_rate) == (
+        False,
+        4,
+        0.05,
+    )
+    with pytest.raises(UserError, match=r"model\.gate has changed from False to True"):
+        nertagger.train(config, {"model.gate": True}, resume=True)

@@ -48,7 +48,21 @@ def test_chinese_needs_no_segmenter(chinese):
     assert (places(raw), places(words)) == ([(3, 5, "LOC", "北京")], [(2, 3, "LOC", "北京")])
 
 
-@pytest.mark.parametrize("texts", ["Ada left Oslo.", [None], [[1, 2]]])
+class Frame:
+    """Like a data frame, it yields the names of its columns."""
+
+    columns = ("text",)
+
+    def __iter__(self):
+        return iter(self.columns)
+
+
+RECORD = {"text": "Ada left Oslo."}
+
+
+@pytest.mark.parametrize(
+    "texts", ["Ada left Oslo.", [None], [[1, 2]], RECORD, [RECORD], [[RECORD]], Frame(), [Frame()]]
+)
 def test_arguments_of_the_wrong_shape_are_refused(tagger, texts):
     with pytest.raises(TypeError, match="list of"):
         tagger.predict(texts)

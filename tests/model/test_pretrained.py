@@ -36,8 +36,8 @@ def saved(**features):
     return json.loads(to_json(blueprint.to_json()))
 
 
-def saved_lexicon(folder, cutter, legacy=False):
-    entries, _, normaliser = pretrained.encoder_table(str(tiny_encoder(folder, cutter)), legacy)
+def saved_lexicon(folder, cutter):
+    entries, _, normaliser = pretrained.encoder_table(str(tiny_encoder(folder, cutter)))
     return saved(lexicons={"vectors0": Lexicon(entries, 16, normaliser)})
 
 
@@ -92,22 +92,16 @@ def test_a_saved_normaliser_needs_no_tokenizer(tmp_path):
     assert python("-c", script).stdout.split() == ["fix"]
 
 
-def test_version_1_keeps_its_features_and_its_description(tmp_path):
-    description = json.loads((RELEASED / "model.json").read_text())
-    assert (
-        saved(subwords=load_bundle(RELEASED)[0].featurizer.subwords)["subwords"]
-        == description["subwords"]
-    )
-
-    cutter = sentence_piece(["_भ", "ार", "त", "_fix"], normalizers.NFKC())
-    description = saved_lexicon(tmp_path / "vectors", cutter, legacy=True)
-    assert [*description["lexicons"]["vectors0"]] == ["size", "entries"]
-    assert cut(description, ["भारत", "\ufb01"]) == [["भ", " त"], []]
+def test_version_1_keeps_its_features(tmp_path):
+    description = saved_lexicon(tmp_path / "vectors", sentence_piece(["_fi"], normalizers.NFKC()))
+    assert cut(description, ["\ufb01"]) == [["fi"]]
+    del description["lexicons"]["vectors0"]["normaliser"]
+    assert cut(description, ["\ufb01"]) == [[]]
 
     cutter = byte_level()
     folder = tiny_encoder(tmp_path / "encoder", cutter)
-    description = saved(subwords=pretrained.load_pretrained(str(folder), "key", legacy=True)[1])
-    assert "spaces" not in description["subwords"]
+    description = saved(subwords=pretrained.load_pretrained(str(folder), "key")[1])
+    del description["subwords"]["spaces"]
     batch = Blueprint.from_json(description).featurizer.encode([["Ada", "left"]])
     assert pieces_of(batch).values.tolist() == cutter.encode(" Ada left").ids[1:-1]
 

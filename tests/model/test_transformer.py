@@ -9,7 +9,7 @@ import nertagger
 from nertagger import UserError
 from nertagger.features.batch import Ragged
 from nertagger.features.lexicon import Lexicon
-from nertagger.model.pretrained import encoder_vectors, load_pretrained
+from nertagger.model.pretrained import encoder_table, load_pretrained
 from nertagger.model.transformer import TransformerFeatures, over_pieces
 from tests.support import SAMPLE, python, read, train_tiny
 
@@ -55,7 +55,7 @@ def test_a_second_run_finds_the_features_in_the_cache(bert, monkeypatch):
 
 
 def test_an_encoder_s_pieces_cover_unseen_words(bert):
-    entries, table = encoder_vectors(str(bert))
+    entries, table, _ = encoder_table(str(bert))
     lexicon = Lexicon(entries, table.shape[1])
     pieces = {
         word: [entries[row - 1] for row in lexicon.rows(word)] for word in ("OSLO", "Adaville-in")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import nertagger
 from nertagger import UserError
 from tests.support import DEFAULT, SAMPLE, as_arguments, settings, train_tiny, write
 
@@ -71,3 +72,24 @@ def test_more_epochs_are_allowed_and_the_new_schedule_is_explained(caplog):
     after, _ = outcome(train_tiny("run", {"training.epochs": 3}, resume=True))
     assert after[:-1] == before
     assert "spans 3 epochs, not 2" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("key", "before", "after"),
+    [("gazetteers", "Oslo", "Lund"), ("vectors", "a 1 0\nb 0 1\nc 1 1", "a 1 0\nb 1 .1\nc 0 1")],
+)
+def test_a_changed_file_of_names_or_vectors_is_refused(key, before, after):
+    overrides = {f"model.{key}": write("file.txt", before), "training.epochs": 1}
+    train_tiny("run", overrides)
+    train_tiny("run", overrides, resume=True)
+    write("file.txt", after)
+    with pytest.raises(UserError, match=r"file\.txt has changed"):
+        train_tiny("run", overrides, resume=True)
+
+
+def test_a_resumed_hmm_does_not_count_its_data_twice():
+    overrides = settings("run", {"model.kind": "hmm"}, base={})
+    nertagger.train(DEFAULT, overrides)
+    before = outcome(Path("run"))
+    nertagger.train(DEFAULT, overrides, resume=True)
+    assert outcome(Path("run")) == before

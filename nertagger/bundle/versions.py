@@ -1,0 +1,31 @@
+"""The versions of the saved format, and what a later one has to supply for an earlier one.
+
+A key that changes what is learned or predicted is entered here when it is added, with the value
+under which nertagger behaves as it did before. Old models and runs are read with that value.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from nertagger.errors import UserError
+
+FORMAT_VERSION = 2
+
+# For each version, the config keys that it added, with the value that earlier versions imply.
+ADDED_KEYS: dict[int, dict[str, Any]] = {
+    2: {"data.merge_records": False},
+}
+
+
+def implied_keys(version: int) -> dict[str, Any]:
+    """The dotted keys that whatever was saved in this version lacks, with their values for it."""
+    later = (keys for added, keys in ADDED_KEYS.items() if added > version)
+    return {key: value for keys in later for key, value in keys.items()}
+
+
+def check_version(version: Any, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{path}: saved in format version {version} by a newer nertagger; this one reads up "
+            f"to version {FORMAT_VERSION}. Upgrade nertagger."
+        )
