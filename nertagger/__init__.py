@@ -8,12 +8,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nertagger.corpus.tagset import allowed_transitions
     from nertagger.crf.layer import CRF
     from nertagger.errors import UserError
     from nertagger.inference.engine import Entity
     from nertagger.inference.readings import Reading
     from nertagger.inference.tagger import Tagger, load
+    from nertagger.text.tagset import allowed_transitions
     from nertagger.training.run import train
 
 __version__ = "0.1.0"
@@ -34,7 +34,7 @@ _MODULES = {
     "Reading": "inference.readings",
     "Tagger": "inference.tagger",
     "UserError": "errors",
-    "allowed_transitions": "corpus.tagset",
+    "allowed_transitions": "text.tagset",
     "load": "inference.tagger",
     "train": "training.run",
 }

@@ -24,7 +24,7 @@ def main() -> None:
     cases = examine(engine, read_for(arguments.model, engine, arguments.original, ReadingOptions()))
     corrected = read_for(arguments.model, engine, arguments.corrected, ReadingOptions())
     changed = [c.example.spans != other.spans for c, other in zip(cases, corrected, strict=True)]
-    ranked = suspects(cases, engine.blueprint.tagset.types)[: arguments.top]
+    ranked = suspects(cases, engine.spec.tagset.types)[: arguments.top]
     groups = {
         "ranked first": [number for number, _ in ranked],
         "with any error": [n for n, case in enumerate(cases) if case.gold != case.predicted],

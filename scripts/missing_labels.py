@@ -16,8 +16,9 @@ import nertagger
 from nertagger.cli.output import print_table
 from nertagger.config.loading import load_config
 from nertagger.corpus.converting import column_lines
-from nertagger.corpus.sentence import Sentence, Span
-from nertagger.training.splits import read_splits
+from nertagger.corpus.sentence import Sentence
+from nertagger.text.spans import Span
+from nertagger.training.prepare.splits import read_splits
 
 FOLDER, EPOCHS = Path("runs/missing-labels"), 6
 

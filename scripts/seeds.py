@@ -19,9 +19,9 @@ from typing import Any
 import nertagger
 from nertagger.cli.output import prepare_streams, print_table
 from nertagger.config.loading import load_config, parse_overrides
-from nertagger.corpus.sentence import Span
-from nertagger.scoring.scores import score
-from nertagger.training.splits import Splits, read_splits
+from nertagger.scoring.metrics import score
+from nertagger.text.spans import Span
+from nertagger.training.prepare.splits import Splits, read_splits
 
 HEADER = ["recipe", "test F1", "seeds", "ill-formed", "training, s", "tokens/s", "MB"]
 

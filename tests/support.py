@@ -11,8 +11,8 @@ from nertagger.config.loading import load_config
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.reading import read_corpus
 from nertagger.training.assembly import assemble
-from nertagger.training.trainer import Trainer
-from nertagger.training.world import World
+from nertagger.training.fit.distributed import Distributed
+from nertagger.training.fit.trainer import Trainer
 
 ROOT = Path(__file__).parent.parent
 SAMPLE, CONFIGS = ROOT / "data" / "sample", ROOT / "configs"
@@ -43,10 +43,11 @@ def train_tiny(output, overrides=None, language="en", **flags):
     return Path(output)
 
 
-def tiny_trainer(overrides=None, world=None, base=TINY):
-    world = world or World(torch.device("cpu"))
+def tiny_trainer(overrides=None, distributed=None, base=TINY):
+    distributed = distributed or Distributed(torch.device("cpu"))
     return Trainer(
-        assemble(load_config(DEFAULT, settings("run", overrides, base=base)), world.device), world
+        assemble(load_config(DEFAULT, settings("run", overrides, base=base)), distributed.device),
+        distributed,
     )
 
 

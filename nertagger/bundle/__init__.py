@@ -1,1 +1,1 @@
-"""The saved model: what describes it (`blueprint`), and its files (`storage`)."""
+"""The saved model: what describes it (`spec`), its files (`storage`), and their `versions`."""

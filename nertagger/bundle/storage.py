@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from nertagger.bundle.blueprint import Blueprint
+from nertagger.bundle.spec import ModelSpec
 from nertagger.bundle.tensors import Arrays, digest, load_tensors, save_tensors
 from nertagger.bundle.versions import check_version
 from nertagger.errors import UserError
@@ -17,8 +17,8 @@ DESCRIPTION, WEIGHTS, GRAPH = "model.json", "model.safetensors", "model.onnx"
 _ADVICE = "Copy or export the model again."
 
 
-def save_bundle(folder: Path, blueprint: Blueprint, weights: Arrays) -> None:
-    description = blueprint.to_json()
+def save_bundle(folder: Path, spec: ModelSpec, weights: Arrays) -> None:
+    description = spec.to_json()
     write_file(folder / DESCRIPTION, to_json(description) + "\n")
     save_tensors(folder / WEIGHTS, weights, digest(description))
 
@@ -28,7 +28,7 @@ def save_weights(folder: Path, weights: Arrays) -> None:
     save_tensors(folder / WEIGHTS, weights, digest(_read_description(folder)))
 
 
-def load_bundle(model: Path) -> tuple[Blueprint, Arrays]:
+def load_bundle(model: Path) -> tuple[ModelSpec, Arrays]:
     """Open a bundle, or a run folder's best one."""
     if is_graph(model):
         raise UserError(f"{model} is an ONNX export. Give the run folder or bundle it came from.")
@@ -39,21 +39,22 @@ def load_bundle(model: Path) -> tuple[Blueprint, Arrays]:
         raise UserError(
             f"{folder / DESCRIPTION}: damaged, or not the one saved with {WEIGHTS}. {_ADVICE}"
         )
-    return Blueprint.from_json(description), weights
+    return ModelSpec.from_json(description), weights
 
 
-def save_graph(folder: Path, blueprint: Blueprint, graph: bytes) -> None:
+def save_graph(folder: Path, spec: ModelSpec, graph: bytes) -> None:
     description = {
-        "tags": blueprint.tagset.names,
-        "attributes": list(blueprint.featurizer.vocabularies),
-        **blueprint.to_json(),
+        "tags": spec.tagset.names,
+        "attributes": list(spec.featurizer.vocabularies),
+        "columns": list(spec.config.columns),
+        **spec.to_json(),
     }
     description["checksum"] = digest([description, hashlib.sha256(graph).hexdigest()])
     write_file(folder / DESCRIPTION, to_json(description) + "\n")
     write_file(folder / GRAPH, graph)
 
 
-def load_graph(folder: Path) -> tuple[Blueprint, bytes]:
+def load_graph(folder: Path) -> tuple[ModelSpec, bytes]:
     description = _read_description(folder)
     with open_input(folder / GRAPH) as file:
         graph = file.read()
@@ -61,7 +62,7 @@ def load_graph(folder: Path) -> tuple[Blueprint, bytes]:
         [description, hashlib.sha256(graph).hexdigest()]
     ):
         raise UserError(f"{folder}: {GRAPH} or {DESCRIPTION} is damaged. {_ADVICE}")
-    return Blueprint.from_json(description), graph
+    return ModelSpec.from_json(description), graph
 
 
 def is_graph(model: Path) -> bool:

@@ -97,7 +97,7 @@ def init(
     ] = STANDARD_STREAM,
 ) -> None:
     """Write a commented config that suits the data."""
-    from nertagger.training.starter import starter_config
+    from nertagger.training.prepare.starter import starter_config
 
     if output.is_file() and not is_stream(output):
         raise UserError(f"{output} already exists. Choose another name, or remove it first.")

@@ -13,6 +13,7 @@ from nertagger.cli.options import Data, Device, Json, Model, reads_data
 from nertagger.cli.output import print_marked, print_records, print_scores
 from nertagger.errors import UserError
 from nertagger.files import STANDARD_STREAM, line_blocks, on_disk, open_input
+from nertagger.limits import MAX_READINGS
 
 if TYPE_CHECKING:
     from nertagger.config.schema import ReadingOptions
@@ -90,7 +91,8 @@ def predict(
         float, Option(min=0, max=1, help="Leave out entities that are less probable.")
     ] = 0,
     n_best: Annotated[
-        int | None, Option(min=1, max=100, help="Add this many of each text's likeliest readings.")
+        int | None,
+        Option(min=1, max=MAX_READINGS, help="Add this many of each text's likeliest readings."),
     ] = None,
     json: Annotated[bool, Option("--json", help="Print JSON even to a terminal.")] = False,
     device: Device = "auto",

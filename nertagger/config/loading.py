@@ -116,7 +116,7 @@ class _Loader(yaml.BaseLoader):
         self.values = 0
         self.depth = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         self.values += 1
         self.depth += 1
         if self.values > MAX_VALUES:

@@ -125,7 +125,7 @@ class Config(Section):
     device: Annotated[str, ANY_CASE] = "auto"
     """`auto`, `cpu`, `cuda` or `cuda:N`. `auto` takes CUDA where there is one."""
     threads: Annotated[Count, Field(le=1024)] | None = None
-    """CPU threads. By default, torch's own choice."""
+    """CPU threads. By default, one for each core that the process may use, or `OMP_NUM_THREADS`."""
     cache: Location = Path("runs/.cache")
     """Where what a transformer or teacher has computed is kept for later runs."""
     data: DataConfig

@@ -1,1 +1,1 @@
-"""Labelled text: its types, tag schemes, the tokenizer, and the files that it comes in."""
+"""Labelled files: their formats, checks on them, and writing them."""

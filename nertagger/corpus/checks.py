@@ -11,10 +11,11 @@ from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.passages import tokenized
 from nertagger.corpus.reading import read_corpus
-from nertagger.corpus.sentence import MAX_TOKENS, Example, Place, Sentence, types_of
-from nertagger.corpus.tokenizer import Tokenizer, choose_unit, learn_tokenizer
-from nertagger.corpus.writing import join_tokens
+from nertagger.corpus.sentence import Example, Place, Sentence, types_of
 from nertagger.errors import count, quote
+from nertagger.limits import MAX_TOKENS
+from nertagger.text.joining import join_tokens
+from nertagger.text.tokenizer import Tokenizer, choose_unit, learn_tokenizer
 
 NO_ENTITY = Kind(
     "no-entity",

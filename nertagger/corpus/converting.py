@@ -1,6 +1,7 @@
 """Writing labelled data: as records, or as columns."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,15 @@ from nertagger.corpus.formats.brat import is_annotations, text_of
 from nertagger.corpus.numbered import LABEL_FILE
 from nertagger.corpus.passages import tokenized
 from nertagger.corpus.reading import Corpus, read_corpus
-from nertagger.corpus.schemes import Scheme, write_tags
-from nertagger.corpus.sentence import Example, Passage, Sentence, Span
+from nertagger.corpus.sentence import Example, Passage, Sentence
 from nertagger.corpus.spelling import UNKNOWN_TAG
-from nertagger.corpus.tokenizer import Tokenizer
-from nertagger.corpus.writing import join_tokens, token_offsets
 from nertagger.errors import UserError, quote
 from nertagger.files import to_json
 from nertagger.outputs import named_output
+from nertagger.text.joining import join_tokens, token_offsets
+from nertagger.text.schemes import Scheme, write_tags
+from nertagger.text.spans import Span
+from nertagger.text.tokenizer import Tokenizer
 
 MERGED = Kind(
     "merged",
@@ -47,7 +49,11 @@ def convert(path: Path, out: Path, options: ReadingOptions, scheme: Scheme = "bi
             records = (_record(example, tokenizer, findings) for example in corpus.examples)
             stream.writelines(to_json(record) + "\n" for record in records)
         else:
-            sentences = list(tokenized(corpus.examples, tokenizer, findings))
+            # Columns mark only the documents that their source marked.
+            examples = (
+                replace(e, document=0) if isinstance(e, Passage) else e for e in corpus.examples
+            )
+            sentences = list(tokenized(examples, tokenizer, findings))
             stream.writelines(column_lines(sentences, scheme))
             stream.flush()
             _check_columns(partial, sentences, scheme, findings)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.passages import make_passage
-from nertagger.corpus.sentence import Example, Passage, Place, Span
+from nertagger.corpus.sentence import Example, Passage, Place
 from nertagger.errors import quote
+from nertagger.text.spans import Span
 
 MERGED = Kind(
     "merged-records",

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from nertagger.corpus.findings import Findings, Kind, Severity
-from nertagger.corpus.sentence import Example, Passage, Place, Sentence, Span
-from nertagger.corpus.tokenizer import Tokenizer, Tokens
+from nertagger.corpus.sentence import Example, Passage, Place, Sentence
 from nertagger.errors import UserError, quote
+from nertagger.text.spans import Span
+from nertagger.text.tokenizer import Tokenizer, Tokens
 
 TRIMMED = Kind("trimmed", Severity.NOTE, "Spans with spaces at an edge", "They are trimmed.")
 EMPTY = Kind("empty-span", Severity.WARNING, "Spans that cover no text", "They are left out.")
@@ -66,7 +67,9 @@ def cut(example: Example, tokenizer: Tokenizer) -> list[Example]:
     for tokens, spans in _aligned(example, tokenizer, Findings()):
         first, last = tokens.starts[0], tokens.ends[-1]
         shifted = tuple(Span(start - first, end - first, label) for start, end, label in spans)
-        parts.append(Passage(example.content[first:last], shifted, example.place))
+        parts.append(
+            Passage(example.content[first:last], shifted, example.place, document=example.document)
+        )
     return parts
 
 
@@ -82,7 +85,7 @@ def tokenized(
             first = {offset: index for index, offset in enumerate(starts)}
             stop = {offset: index for index, offset in enumerate(ends, 1)}
             counted = tuple(Span(first[start], stop[end], label) for start, end, label in spans)
-            yield Sentence(tuple(tokens), counted, example.place)
+            yield Sentence(tuple(tokens), counted, example.place, example.document)
 
 
 def _aligned(

@@ -14,11 +14,12 @@ from nertagger.corpus.formats.columns import read_columns
 from nertagger.corpus.formats.json_files import read_json
 from nertagger.corpus.merging import merged
 from nertagger.corpus.numbered import LABEL_FILE
-from nertagger.corpus.sentence import MAX_TYPES, Example, Passage, Place, Sentence
+from nertagger.corpus.sentence import Example, Passage, Place, Sentence
 from nertagger.corpus.source import Source
 from nertagger.corpus.tagged import too_many_types
 from nertagger.errors import UserError, count
 from nertagger.files import open_input
+from nertagger.limits import MAX_TYPES
 
 SKIPPED = Kind(
     "skipped-file", Severity.NOTE, "Files that hold no labelled data", "They are skipped."
@@ -97,6 +98,10 @@ def read_corpus(
             raise UserError(f"{path}: holds no sentences.{reasons}")
     if merge:
         corpus.examples = list(merged(corpus.examples, corpus.findings))
+    corpus.examples = [
+        replace(example, document=number) if isinstance(example, Passage) else example
+        for number, example in enumerate(corpus.examples, 1)
+    ]
     return corpus
 
 

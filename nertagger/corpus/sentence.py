@@ -1,19 +1,10 @@
-"""Labelled text. Spans are the truth; tags are only ever an encoding of them."""
+"""Labelled text."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-MAX_TOKENS = 10_000
-MAX_TYPES = 250
-
-
-class Span(NamedTuple):
-    """An entity. The end is exclusive."""
-
-    start: int
-    end: int
-    label: str
+from nertagger.text.spans import Span
 
 
 class Place(NamedTuple):
@@ -23,7 +14,9 @@ class Place(NamedTuple):
     """Its number in a JSON array, which may be all on one line."""
 
     def __str__(self) -> str:
-        return f"{self.file}, line {self.line}" + f", record {self.record}" * bool(self.record)
+        if self.record:
+            return f"{self.file}, line {self.line}, record {self.record}"
+        return f"{self.file}, line {self.line}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +27,7 @@ class Sentence:
     spans: tuple[Span, ...]
     place: Place
     document: int = 0
-    """Sentences of one file with the same number belong to one document."""
+    """Examples of one file with the same number belong to one document."""
     unknown: tuple[int, ...] = ()
     """The tokens whose label is not known. None of them lies in a span."""
     columns: tuple[tuple[str, ...], ...] = ()
@@ -53,6 +46,8 @@ class Passage:
     content: str
     spans: tuple[Span, ...]
     place: Place
+    document: int = field(default=0, kw_only=True)
+    """As a `Sentence`'s. Each text of a file is a document, and its parts keep its number."""
 
 
 Example = Sentence | Passage
@@ -60,3 +55,8 @@ Example = Sentence | Passage
 
 def types_of(examples: Iterable[Example]) -> set[str]:
     return {span.label for example in examples for span in example.spans}
+
+
+def columns_of(sentences: Sequence[Sentence]) -> list[tuple[tuple[str, ...], ...]]:
+    """[column, sentence, token]"""
+    return list(zip(*(sentence.columns for sentence in sentences), strict=True))

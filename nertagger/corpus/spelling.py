@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Literal
 
-from nertagger.corpus.schemes import ROLES
+from nertagger.text.schemes import ROLES
 
 Style = Literal["prefix", "suffix", "type"]
 

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from nertagger.corpus.findings import Kind, Severity
 from nertagger.corpus.numbered import name_numbers
-from nertagger.corpus.schemes import ROLES, Scheme, Tag, find_spans, well_formed
-from nertagger.corpus.sentence import MAX_TOKENS, MAX_TYPES, Place, Sentence
+from nertagger.corpus.sentence import Place, Sentence
 from nertagger.corpus.source import Source
 from nertagger.corpus.spelling import UNKNOWN_TAG, Style, split_tag, style_of
 from nertagger.errors import UserError, quote
+from nertagger.limits import MAX_TOKENS, MAX_TYPES
+from nertagger.text.schemes import ROLES, Scheme, Tag, find_spans, well_formed
 
 ILL_FORMED = Kind(
     "ill-formed",
@@ -46,7 +47,8 @@ def decode_tags(sentences: Iterable[Tagged], source: Source) -> tuple[list[Sente
         for start, end, _ in result.spans:
             if not well_formed(parsed[tags[start]], parsed[tags[end - 1]], scheme):
                 shown = (quote(" ".join(cells[start:end])) for cells in (tokens, tags))
-                cause = ", after a sentence break" * (not start and parsed[tags[0]].role in "IE")
+                cut_off = start == 0 and parsed[tags[0]].role in "IE"
+                cause = ", after a sentence break" if cut_off else ""
                 source.findings.add(ILL_FORMED, source.at(lines[start]), " as ".join(shown) + cause)
     return decoded, scheme
 

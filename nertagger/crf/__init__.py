@@ -1,1 +1,1 @@
-"""The linear-chain CRF. It depends on nothing else in nertagger, and knows no tag scheme."""
+"""The linear-chain CRF in torch. `reference` has the textbook's algorithms. It knows no scheme."""

@@ -1,4 +1,4 @@
-"""The CRF for a GPU: hands a batch to the Triton programs in `programs`, one launch for each pass.
+"""The CRF for a GPU: hands a batch to `triton_kernels`, with one launch for each pass.
 
 A pass takes the card less time than it takes the host to ask for it. So this module makes few
 calls to torch, and none that waits for the card.
@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nertagger.crf import programs
-from nertagger.crf.posterior import Integers
-from nertagger.crf.scores import Scores
+from nertagger.chain.posterior import Integers
+from nertagger.crf import triton_kernels
+from nertagger.crf.potentials import Potentials
 
 # A program holds the moves between all tags in registers, and the next power of two has no room.
 MAX_TAGS = 128
@@ -23,8 +23,8 @@ WARPS = {16: 1, 32: 4, 64: 8, MAX_TAGS: 8}
 class CudaKernel:
     """See `kernel.Kernel`. It computes in float32, or in float64 if the emissions are that."""
 
-    def __init__(self, scores: Scores) -> None:
-        emissions, self.rows, self.lengths, (start, between, end, forbidden) = scores
+    def __init__(self, potentials: Potentials) -> None:
+        emissions, self.rows, self.lengths, (start, between, end, forbidden) = potentials
         self.size, device = emissions.shape[-1], emissions.device
         self.block = min(width for width in WARPS if width >= self.size)
         dtype = torch.float64 if emissions.dtype == torch.float64 else torch.float32
@@ -39,7 +39,7 @@ class CudaKernel:
         self.alpha = self.emissions.new_empty((len(self.rows), self.size))
         self.onward = self.emissions.new_empty((self.size, self.size + 1))
         results = self.emissions.new_empty(len(self.lengths), dtype=torch.float64)
-        self._launch(programs.forward, *self.inputs, self.alpha, self.onward, results)
+        self._launch(triton_kernels.forward, *self.inputs, self.alpha, self.onward, results)
         return results
 
     def backward(self, weights: Tensor) -> tuple[Tensor, Tensor]:
@@ -48,13 +48,13 @@ class CudaKernel:
         # A matrix for each sentence, because atomic additions to one would come in any order.
         by_transition = self.emissions.new_zeros((len(self.lengths), self.size + 2, self.size + 2))
         outputs = by_emission, by_transition
-        self._launch(programs.backward, self.alpha, self.onward, weights, *outputs)
+        self._launch(triton_kernels.backward, self.alpha, self.onward, weights, *outputs)
         return by_emission, by_transition.sum(0)
 
     def viterbi(self) -> Tensor:
         self.indices = _, _, path = self._indices(None)
         bests = self.emissions.new_empty((len(self.rows), self.size))
-        self._launch(programs.viterbi, *self.inputs, bests)
+        self._launch(triton_kernels.viterbi, *self.inputs, bests)
         return path
 
     def posterior(self) -> tuple[Tensor, Tensor]:

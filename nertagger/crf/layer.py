@@ -1,20 +1,37 @@
 """The CRF as a torch module over padded batches, with pytorch-crf's interface."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
 from itertools import accumulate, pairwise
-from typing import Literal
+from typing import Literal, ParamSpec, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from nertagger.crf.kernel import kernel_for, log_likelihood, partial_log_likelihood, posterior_of
-from nertagger.crf.posterior import END, START, Integers, Posterior
-from nertagger.crf.scores import Scores, Transitions
+from nertagger.chain.posterior import END, START, Integers, Posterior
+from nertagger.crf import functional
+from nertagger.crf.functional import kernel_for, log_likelihood, partial_log_likelihood
+from nertagger.crf.potentials import Potentials, Transitions
 
 Reduction = Literal["none", "sum", "mean", "token_mean"]
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _not_traced(method: Callable[P, T]) -> Callable[P, T]:
+    """torch.compile cannot follow NumPy into a kernel, so it compiles the code around the call."""
+
+    @wraps(method)
+    def call(*arguments: P.args, **keywords: P.kwargs) -> T:
+        # As a plain decorator, `disable` would import the compiler, which takes seconds.
+        if torch.compiler.is_compiling():
+            return torch.compiler.disable(method)(*arguments, **keywords)
+        return method(*arguments, **keywords)
+
+    return call
 
 
 class CRF(nn.Module):
@@ -72,6 +89,7 @@ class CRF(nn.Module):
         """
         return transitions_of(self).matrix()
 
+    @_not_traced
     def forward(
         self,
         emissions: Tensor,
@@ -84,18 +102,19 @@ class CRF(nn.Module):
         `reduction` gives one for each sentence (`none`), their `sum`, their `mean`, or their sum
         over the number of tokens (`token_mean`). The result is never in half precision.
         """
-        scores = self._scores(emissions, mask)
+        potentials = self._potentials(emissions, mask)
         _check_shape("tags", tags, emissions)
         if tags.is_floating_point():
             raise ValueError(f"tags must be integers, got {tags.dtype}")
-        path = tags.numpy(force=True).reshape(-1)[scores.rows].astype(np.int64)
+        path = tags.numpy(force=True).reshape(-1)[potentials.rows].astype(np.int64)
         if path.min() < 0 or path.max() >= self.num_tags:
             raise ValueError(
                 f"tags must be from 0 to {self.num_tags - 1} wherever the mask is on, "
                 f"got {path.min()} to {path.max()}"
             )
-        return _reduced(log_likelihood(scores, path), reduction, len(path))
+        return _reduced(log_likelihood(potentials, path), reduction, len(path))
 
+    @_not_traced
     def partial_log_likelihood(
         self,
         emissions: Tensor,
@@ -107,34 +126,39 @@ class CRF(nn.Module):
 
         `possible` has the emissions' shape, and is true for each tag that a token may have.
         """
-        scores = self._scores(emissions, mask)
+        potentials = self._potentials(emissions, mask)
         if possible.shape != emissions.shape:
             raise ValueError(
                 f"possible must have the shape of emissions, {tuple(emissions.shape)}, "
                 f"got {tuple(possible.shape)}"
             )
         evidence = torch.zeros_like(emissions).masked_fill(~possible.bool(), -torch.inf)
-        return _reduced(partial_log_likelihood(scores, evidence), reduction, len(scores.rows))
+        return _reduced(
+            partial_log_likelihood(potentials, evidence), reduction, len(potentials.rows)
+        )
 
+    @_not_traced
     @torch.no_grad()
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
         """The most probable tags of each sentence, by the Viterbi algorithm."""
-        scores = self._scores(emissions, mask)
-        return _by_sentence(kernel_for(scores).viterbi().tolist(), scores.lengths)
+        potentials = self._potentials(emissions, mask)
+        return _by_sentence(kernel_for(potentials).viterbi().tolist(), potentials.lengths)
 
+    @_not_traced
     def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
         """Each tag's probability at each token, shaped like the emissions, with 0 under padding.
 
         The result has no gradient.
         """
-        scores = self._scores(emissions.detach(), mask)
+        potentials = self._potentials(emissions.detach(), mask)
         with torch.no_grad():
-            _, marginals = kernel_for(scores).posterior()
+            _, marginals = kernel_for(potentials).posterior()
         dtype = torch.promote_types(emissions.dtype, torch.float32)
         padded = emissions.new_zeros(emissions.shape, dtype=dtype)
-        padded.view(-1, self.num_tags)[scores.rows] = marginals.to(dtype)
+        padded.view(-1, self.num_tags)[potentials.rows] = marginals.to(dtype)
         return padded
 
+    @_not_traced
     def n_best(
         self, emissions: Tensor, n: int, mask: Tensor | None = None
     ) -> list[list[tuple[list[int], float]]]:
@@ -144,6 +168,7 @@ class CRF(nn.Module):
         found = self._posterior(emissions, mask).best_paths(n)
         return [[(tags, math.exp(log)) for tags, log in paths] for paths in found]
 
+    @_not_traced
     def span_probabilities(
         self,
         emissions: Tensor,
@@ -167,10 +192,9 @@ class CRF(nn.Module):
 
     @torch.no_grad()
     def _posterior(self, emissions: Tensor, mask: Tensor | None) -> Posterior:
-        scores = self._scores(emissions, mask)
-        return posterior_of(kernel_for(scores), scores)
+        return functional.posterior(self._potentials(emissions, mask))
 
-    def _scores(self, emissions: Tensor, mask: Tensor | None) -> Scores:
+    def _potentials(self, emissions: Tensor, mask: Tensor | None) -> Potentials:
         if emissions.dim() != 3:
             raise ValueError(f"emissions must have dimension of 3, got {emissions.dim()}")
         if emissions.shape[2] != self.num_tags:
@@ -196,7 +220,7 @@ class CRF(nn.Module):
                 f"mask has a hole: sentence {sentence} is off at timestep {time} and on again "
                 "after it. Gather each sentence's real tokens to its front."
             )
-        return Scores(emissions, places[on], on.sum(1), transitions_of(self))
+        return Potentials(emissions, places[on], on.sum(1), transitions_of(self))
 
 
 def transitions_of(crf: CRF) -> Transitions:

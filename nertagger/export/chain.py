@@ -3,9 +3,9 @@
 import numpy as np
 from onnx import TensorProto
 
-from nertagger.crf.decoder import FLOOR
-from nertagger.crf.posterior import END, START, Floats
-from nertagger.crf.search import Moves
+from nertagger.chain.decoder import FLOOR
+from nertagger.chain.posterior import END, START, Floats
+from nertagger.chain.search import Moves
 from nertagger.export.graph import Graph, Value
 
 # With fewer tags, trying every move costs less than picking out the possible ones.
@@ -25,7 +25,7 @@ def decode(
     # In float64, as the source model is decoded, so that even ties fall the same way.
     emissions = graph.Cast(emissions, to=TensorProto.DOUBLE)
     logs = graph.Div(graph.Sub(emissions, graph.ReduceMax(emissions, [2])), np.float64(temperature))
-    # inference/cutting.py finds the emissions by these two operators.
+    # inference/backends/cutting.py finds the emissions by these two operators.
     weights = graph.Exp(graph.Max(logs, np.float64(FLOOR)))
     shape = graph.Shape(emissions, start=1)
 

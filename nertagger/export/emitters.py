@@ -9,12 +9,15 @@ import torch
 from onnx import TensorProto
 from torch import Tensor, nn
 
+from nertagger.errors import UserError
 from nertagger.export.graph import Graph, Value
 from nertagger.features.vocabulary import UNKNOWN
-from nertagger.model.features import FeatureEmitter, WindowFeatures
+from nertagger.model.bilstm_crf import BiLSTMEmitter
+from nertagger.model.characters import CharacterCNN, CharacterLSTM
+from nertagger.model.encoders import Recurrent
+from nertagger.model.feature_crf import FeatureEmitter, WindowFeatures
 from nertagger.model.hmm import HmmEmitter
-from nertagger.model.layers import CharacterCNN, CharacterLSTM, Recurrent, StaticVectors
-from nertagger.model.neural import NeuralEmitter
+from nertagger.model.vectors import StaticVectors
 
 # For each of ONNX's gates, which of torch's it is, and the operator's further attributes.
 _CELLS = {
@@ -35,14 +38,18 @@ class Inputs(NamedTuple):
 @singledispatch
 def express(module: nn.Module, graph: Graph, inputs: object) -> str:
     """Append what the module computes to the graph."""
-    raise NotImplementedError(f"{type(module).__name__} has no ONNX form")
+    raise _no_form(module)
+
+
+def _no_form(module: nn.Module) -> UserError:
+    return UserError(f"this model's {type(module).__name__} has no ONNX form. Export a bundle.")
 
 
 @express.register
-def _neural(emitter: NeuralEmitter, graph: Graph, inputs: Inputs) -> str:
+def _neural(emitter: BiLSTMEmitter, graph: Graph, inputs: Inputs) -> str:
     parts = [
         graph.lookup(table.get_parameter("weight"), graph.Gather(inputs.attributes, row))
-        for table, row in zip(emitter.embeddings.values(), emitter.rows, strict=True)
+        for table, row in zip(emitter.embeddings.values(), emitter.embeddings.rows, strict=True)
     ]
     for name, reader in emitter.readers.items():
         parts.append(graph.Gather(express(reader, graph, inputs.parts[name]), inputs.forms))
@@ -106,7 +113,8 @@ def _static_vectors(vectors: StaticVectors, graph: Graph, rows: Value) -> str:
 
 def _recurrent(layer: nn.Module, graph: Graph, inputs: Value, lengths: Value) -> tuple[str, str]:
     """Every state [time, sentence, feature], and the last ones [direction, sentence, unit]."""
-    assert isinstance(layer, Recurrent)
+    if not isinstance(layer, Recurrent):
+        raise _no_form(layer)
     operator, directions = type(layer.directions[0]).__name__, len(layer.directions)
     order, attributes = _CELLS[operator]
 

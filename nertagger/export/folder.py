@@ -8,13 +8,13 @@ from importlib.metadata import requires
 from pathlib import Path
 from typing import Literal
 
-from nertagger.bundle.blueprint import Blueprint
-from nertagger.bundle.storage import find_bundle, load_bundle, save_bundle, save_graph
+from nertagger.bundle.spec import ModelSpec
+from nertagger.bundle.storage import find_bundle, load_bundle, load_graph, save_bundle, save_graph
 from nertagger.bundle.tensors import Arrays
 from nertagger.config.schema import ReadingOptions
 from nertagger.errors import UserError, needs_extra
-from nertagger.export.check import check_export
-from nertagger.inference.engine import Engine
+from nertagger.inference.backends.choice import decoder_for
+from nertagger.inference.backends.onnx import OnnxBackend
 from nertagger.inference.evaluation import evaluate, read_for
 from nertagger.inference.tagger import load_engine
 from nertagger.outputs import replacing, write_file
@@ -22,7 +22,7 @@ from nertagger.outputs import replacing, write_file
 log = logging.getLogger(__name__)
 
 Format = Literal["bundle", "onnx"]
-_FOR_TRAINING = {"filelock", "llvmlite", "numba", "pooch", "torch"}
+_FOR_TRAINING = {"filelock", "llvmlite", "numba", "pooch", "scipy", "torch"}
 
 
 def export(
@@ -41,12 +41,12 @@ def export(
         raise UserError(f"{out} already exists. Choose a new folder, or remove this one first.")
     if quantize and format != "onnx":
         raise UserError("--quantize needs --format onnx.")
-    blueprint, weights = load_bundle(model)
+    spec, weights = load_bundle(model)
     with replacing(out.resolve(), folder=True) as partial:
         if format == "onnx":
-            _save_onnx(partial, blueprint, weights, quantize)
+            _save_onnx(partial, spec, weights, quantize)
         else:
-            save_bundle(partial, blueprint, weights)
+            save_bundle(partial, spec, weights)
         if data:
             engines = load_engine(model, "cpu"), load_engine(partial, "cpu")
             examples = read_for(model, engines[0], data, options)
@@ -60,20 +60,23 @@ def export(
         log.info("To see what int8 costs in F1, give labelled data with --data FILE.")
 
 
-def _save_onnx(folder: Path, blueprint: Blueprint, weights: Arrays, quantize: bool) -> None:
-    if blueprint.featurizer.subwords:
+def _save_onnx(folder: Path, spec: ModelSpec, weights: Arrays, quantize: bool) -> None:
+    if spec.featurizer.subwords:
         raise UserError(
             "a model with a transformer inside cannot be exported to ONNX. Distil it into a small "
             "one, by naming it as distillation.teacher in a config, and export that."
         )
     with needs_extra("onnx"):
+        from nertagger.export.check import check_export
         from nertagger.export.onnx import to_onnx
-        from nertagger.model.backend import TorchBackend
+        from nertagger.inference.backends.torch import TorchBackend
+        from nertagger.model.building import load_model
 
-    backend = TorchBackend.load(blueprint, weights, "cpu")
-    save_graph(folder, blueprint, to_onnx(blueprint, backend.network, quantize).SerializeToString())
+    model = load_model(spec, weights)
+    save_graph(folder, spec, to_onnx(spec, model, quantize).SerializeToString())
     write_file(folder / "requirements.txt", _requirements())
-    check_export(Engine(blueprint, backend), load_engine(folder), quantize)
+    source = TorchBackend(spec, model, decoder_for(spec, weights), threads=1)
+    check_export(spec, source, OnnxBackend(*load_graph(folder)), quantize)
 
 
 def _requirements() -> str:

@@ -2,29 +2,31 @@
 
 from onnx import ModelProto, TensorProto, checker, helper
 
-from nertagger.bundle.blueprint import Blueprint
+from nertagger.bundle.spec import ModelSpec
 from nertagger.export.chain import decode
 from nertagger.export.emitters import Inputs, express
 from nertagger.export.graph import Graph
-from nertagger.model.network import Network
+from nertagger.model.bilstm_crf import CrfTagger
 
 _OPSET, _IR_VERSION = 18, 8
 
 
-def to_onnx(blueprint: Blueprint, network: Network, quantize: bool) -> ModelProto:
-    graph, featurizer = Graph(quantize), blueprint.featurizer
+def to_onnx(spec: ModelSpec, tagger: CrfTagger, quantize: bool) -> ModelProto:
+    graph, featurizer = Graph(quantize), spec.featurizer
     lengths = graph.input("lengths", ["sentence"])
     attributes = graph.input("attributes", [len(featurizer.vocabularies), "sentence", "time"])
-    names = [*featurizer.lexicons, *["characters"] * bool(featurizer.alphabet)]
+    names = list(featurizer.lexicons)
+    if featurizer.alphabet is not None:
+        names.append("characters")
     parts = {name: graph.input(name, ["form", f"{name}_width"]) for name in names}
     forms = graph.Transpose(graph.input("forms", ["sentence", "time"])) if parts else None
     times = graph.Range(0, graph.Gather(graph.Shape(attributes), 2), 1)
     real = graph.Unsqueeze(graph.Less(graph.Unsqueeze(times, [1]), lengths), [2])
     inputs = Inputs(lengths, real, graph.Transpose(attributes, perm=[0, 2, 1]), forms, parts)
 
-    emissions = express(network.emitter, graph, inputs)
-    transitions = network.crf.transition_matrix().double().numpy(force=True)
-    temperature, size = float(network.temperature), len(blueprint.tagset)
+    emissions = express(tagger.emitter, graph, inputs)
+    transitions = tagger.crf.transition_matrix().double().numpy(force=True)
+    temperature, size = float(tagger.temperature), len(spec.tagset)
     tags, alpha, marginals = decode(graph, emissions, real, transitions, temperature)
     graph.output("tags", graph.Transpose(tags), TensorProto.INT64, ["sentence", "time"])
     for name, value in (("alpha", alpha), ("marginals", marginals)):

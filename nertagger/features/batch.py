@@ -43,10 +43,6 @@ class Batch:
     forms: Integers  # [token]: its number among the distinct tokens
     parts: dict[str, Ragged]  # each form's characters, rows of static vectors, or subwords
 
-    def numbers(self, attributes: Sequence[int]) -> Integers:
-        """The forms, and under them those attributes."""
-        return np.vstack([self.forms, self.attributes[attributes]])
-
 
 class Dataset:
     """Cuts small batches out of a large one, in time that depends on the small one's size."""
@@ -83,11 +79,21 @@ def shuffled_batches(lengths: Integers, size: int, random: np.random.Generator) 
     return [batches[index] for index in random.permutation(len(batches))]
 
 
-def sorted_batches(lengths: Integers, tokens: int) -> Iterator[Integers]:
-    """Batches from the longest sentence down, each of at most `tokens` when padded, or of one."""
+def sorted_batches(lengths: Integers, tokens: int, most: int | None = None) -> Iterator[Integers]:
+    """Batches from the longest sentence down, each of at most `tokens` when padded, or of one.
+
+    None has more than `most` sentences.
+    """
     order = (-lengths).argsort(kind="stable")
     start = 0
     while start < len(order):
-        size = max(1, tokens // int(lengths[order[start]]))
+        size = max(1, min(tokens // int(lengths[order[start]]), most or tokens))
         yield order[start : start + size]
         start += size
+
+
+def neighbours(lengths: Integers, width: int) -> Integers:
+    """[item, width]: the items around each one, and -1 beyond the ends of its sequence."""
+    places, offsets = positions(lengths)[:, None], np.arange(width) - (width - 1) // 2
+    inside = (places >= -offsets) & (places < lengths.repeat(lengths)[:, None] - offsets)
+    return np.where(inside, np.arange(len(places))[:, None] + offsets, -1)

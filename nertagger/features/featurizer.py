@@ -8,7 +8,7 @@ from itertools import accumulate, chain, pairwise
 import numpy as np
 
 from nertagger.features.attributes import OF_SENTENCE, OF_TOKEN, word
-from nertagger.features.batch import Batch, Ragged
+from nertagger.features.batch import Batch, Integers, Ragged
 from nertagger.features.gazetteer import Gazetteer
 from nertagger.features.lexicon import Lexicon
 from nertagger.features.subwords import Subwords
@@ -59,25 +59,46 @@ class Featurizer:
 
     def encode(self, sentences: Sentences, columns: Columns = ()) -> Batch:
         text = _Text(sentences, columns, self.gazetteers)
+        of_forms, parts = self.of_forms(text.distinct)
         attributes = np.empty((len(self.vocabularies), len(text.forms)), np.int64)
         for row, (name, vocabulary) in zip(attributes, self.vocabularies.items(), strict=True):
-            numbers = vocabulary.number(text.values(name))
-            row[:] = numbers[text.forms] if name in OF_TOKEN else numbers
+            if name in of_forms:
+                row[:] = of_forms[name][text.forms]
+            else:
+                row[:] = vocabulary.number(text.values(name))
+        return Batch(np.array(text.lengths, np.int64), attributes, text.forms, parts)
 
-        parts = {
-            name: Ragged.of(map(known.rows, text.distinct)) for name, known in self.lexicons.items()
+    def of_forms(self, forms: Sequence[str]) -> tuple[dict[str, Integers], dict[str, Ragged]]:
+        """The attributes and the parts that a token has wherever it stands."""
+        attributes = {
+            name: vocabulary.number(map(OF_TOKEN[name], forms))
+            for name, vocabulary in self.vocabularies.items()
+            if name in OF_TOKEN
         }
+        parts = {name: Ragged.of(map(known.rows, forms)) for name, known in self.lexicons.items()}
         if self.alphabet is not None:
-            spellings = list(map(_spelling, text.distinct))
+            spellings = list(map(_spelling, forms))
             lengths = np.fromiter(map(len, spellings), np.int64)
             parts["characters"] = Ragged(lengths, self.alphabet.number("".join(spellings)))
         if self.subwords is not None:
-            parts["subwords"] = Ragged.of(map(self.subwords.pieces, text.distinct))
+            parts["subwords"] = Ragged.of(map(self.subwords.pieces, forms))
             if self.subwords.spaces == "between":
-                parts["first_subwords"] = Ragged.of(
-                    self.subwords.pieces(token, first=True) for token in text.distinct
-                )
-        return Batch(np.array(text.lengths, np.int64), attributes, text.forms, parts)
+                firsts = (self.subwords.pieces(form, first=True) for form in forms)
+                parts["first_subwords"] = Ragged.of(firsts)
+        return attributes, parts
+
+    def in_context(self, sentences: Sentences, columns: Columns) -> dict[str, Integers]:
+        """The other attributes, for each token."""
+        if not self._contextual:
+            return {}
+        text = _Text(sentences, columns, self.gazetteers)
+        return {
+            name: self.vocabularies[name].number(text.values(name)) for name in self._contextual
+        }
+
+    @cached_property
+    def _contextual(self) -> list[str]:
+        return [name for name in self.vocabularies if name not in OF_TOKEN]
 
 
 class _Text:

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from pathlib import Path
 
-from nertagger.corpus.tokenizer import Tokenizer
 from nertagger.errors import UserError
 from nertagger.features.attributes import word
 from nertagger.files import read_lines
+from nertagger.text.tokenizer import Tokenizer
 
 MAX_ENTRY = 64
 

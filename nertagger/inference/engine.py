@@ -1,39 +1,21 @@
 """From texts to spans, in bounded memory, on any back end."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, TypeVar
 
-from nertagger.bundle.blueprint import Blueprint
-from nertagger.corpus.sentence import MAX_TOKENS
-from nertagger.corpus.tokenizer import Tokens
-from nertagger.corpus.writing import join_tokens
-from nertagger.crf.posterior import Floats, Posterior
+from nertagger.bundle.spec import ModelSpec
+from nertagger.chain.decoder import Decoded
 from nertagger.errors import UserError
-from nertagger.features.batch import Batch, Dataset, Integers, sorted_batches
+from nertagger.inference.backends.backend import Backend
+from nertagger.inference.threads import side_by_side
+from nertagger.limits import MAX_TOKENS
+from nertagger.text.joining import join_tokens
+from nertagger.text.tokenizer import Tokens
 
 T = TypeVar("T")
-# An entity's sentence in its batch, its first and last unit there, its type and its probability.
+# An entity's sentence in its chunk, its first and last unit there, its type and its probability.
 Mention = tuple[int, int, int, str, float]
-
-# How many tokens are gathered and sorted by length at a time.
-_CHUNK = 65_536
-
-
-class Backend(Protocol):
-    batch_tokens: int
-
-    def decode(self, batch: Batch) -> tuple[Integers, Posterior]:
-        """The best tags [token], and the calibrated distribution over all paths."""
-
-    def log_partition(self, batch: Batch) -> Floats:
-        """[sentence]"""
-
-    def pool(self, threads: int) -> AbstractContextManager[Executor]:
-        """Workers that share so many threads among them."""
 
 
 class Text(NamedTuple):
@@ -63,18 +45,16 @@ class Entity:
 
 @dataclass(frozen=True)
 class Engine:
-    blueprint: Blueprint
+    spec: ModelSpec
     backend: Backend
     threads: int = 1
 
     def tag(self, texts: Sequence[Text]) -> tuple[list[list[Entity]], int]:
         """Each text's entities, and how many of them all had ill-formed tags."""
 
-        def work(batch: Batch) -> tuple[list[Mention], int]:
-            tags, posterior = self.backend.decode(batch)
-            return self.mentions(tags, posterior), self.blueprint.tagset.ill_formed(
-                tags, batch.lengths
-            )
+        def work(decoded: Decoded) -> tuple[list[Mention], int]:
+            faults = self.spec.tagset.ill_formed(decoded.tags, decoded.posterior.lengths)
+            return self.mentions(decoded), faults
 
         found: list[list[Entity]] = [[] for _ in texts]
         ill_formed = 0
@@ -85,8 +65,9 @@ class Engine:
                 found[owner].append(entity(texts[owner], units, first, last, label, confidence))
         return list(map(in_order, found)), ill_formed
 
-    def mentions(self, tags: Integers, posterior: Posterior) -> list[Mention]:
-        tagset, lengths = self.blueprint.tagset, posterior.lengths
+    def mentions(self, decoded: Decoded) -> list[Mention]:
+        tags, posterior, _ = decoded
+        tagset, lengths = self.spec.tagset, posterior.lengths
         firsts, lasts = tagset.entities(tags, lengths)
         confidences = posterior.runs(firsts, lasts, tagset.alike[tags[firsts]], tagset.continues)
         ends = lengths.cumsum()
@@ -102,32 +83,21 @@ class Engine:
         return list(zip(*(column.tolist() for column in columns), strict=True))
 
     def run(
-        self, texts: Sequence[Text], work: Callable[[Batch], T]
+        self, texts: Sequence[Text], work: Callable[[Decoded], T]
     ) -> Iterator[tuple[list[Part], T]]:
-        """Each batch's sentences, and what `work` made of it. The sentences are not in order."""
-        waiting: deque[tuple[list[Part], Future[T]]] = deque()
-        with self.backend.pool(self.threads) as pool:
-            for parts, batch in self._batches(texts):
-                waiting.append((parts, pool.submit(work, batch)))
-                if len(waiting) > 2 * self.threads:
-                    parts, result = waiting.popleft()
-                    yield parts, result.result()
-            yield from ((parts, result.result()) for parts, result in waiting)
+        """Each chunk's sentences, in order, and what `work` made of their decoding."""
 
-    def _batches(self, texts: Sequence[Text]) -> Iterator[tuple[list[Part], Batch]]:
-        names = self.blueprint.config.columns
-        for parts in self._chunks(texts):
-            columns = [
-                [[texts[owner].columns[n][i] for i in units.starts] for owner, units in parts]
-                for n in range(len(names))
-            ]
-            whole = self.blueprint.featurizer.encode([units.tokens for _, units in parts], columns)
-            if len(parts) == 1:
-                yield parts, whole
-                continue
-            dataset = Dataset(whole)
-            for numbers in sorted_batches(whole.lengths, self.backend.batch_tokens):
-                yield [parts[number] for number in numbers.tolist()], dataset.batch(numbers)[0]
+        def finished(parts: list[Part]) -> tuple[list[Part], T]:
+            return parts, work(self._decode(texts, parts))
+
+        return side_by_side(finished, self._chunks(texts), self.threads)
+
+    def _decode(self, texts: Sequence[Text], parts: Sequence[Part]) -> Decoded:
+        columns = [
+            [[texts[owner].columns[n][i] for i in units.starts] for owner, units in parts]
+            for n in range(len(self.spec.config.columns))
+        ]
+        return self.backend.decode([units.tokens for _, units in parts], columns)
 
     def _chunks(self, texts: Sequence[Text]) -> Iterator[list[Part]]:
         parts: list[Part] = []
@@ -136,21 +106,21 @@ class Engine:
             for units in self._sentences(text):
                 parts.append(Part(owner, units))
                 size += len(units.tokens)
-                if size >= _CHUNK:
+                if size >= self.backend.chunk_tokens:
                     yield parts
                     parts, size = [], 0
         if parts:
             yield parts
 
     def _sentences(self, text: Text) -> Iterable[Tokens]:
-        names = self.blueprint.config.columns
+        names = self.spec.config.columns
         if len(text.columns) != len(names) and text.content:
             raise UserError(
                 _COLUMNS.format(", ".join(names)) if names else "this model reads tokens alone."
             )
         if isinstance(text.content, str):
-            return self.blueprint.tokenizer.sentences(text.content)
-        units = self.blueprint.tokenizer.units(text.content)
+            return self.spec.tokenizer.sentences(text.content)
+        units = self.spec.tokenizer.units(text.content)
         if 0 < len(units.tokens) <= MAX_TOKENS:
             return [units]
         cuts = range(0, len(units.tokens), MAX_TOKENS)

@@ -7,12 +7,13 @@ from pathlib import Path
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.converting import column_lines
 from nertagger.corpus.reading import Corpus, read_corpus
-from nertagger.corpus.sentence import Example, Sentence, Span
+from nertagger.corpus.sentence import Example, Sentence
 from nertagger.errors import UserError
 from nertagger.inference.engine import Engine, Entity, Text
 from nertagger.inference.remembered import read_as_run_did
 from nertagger.scoring.kinds import count_errors
-from nertagger.scoring.scores import Scores, judged, score
+from nertagger.scoring.metrics import Metrics, judged, score
+from nertagger.text.spans import Span
 
 
 def read_for(
@@ -21,7 +22,7 @@ def read_for(
     """The examples of a file or folder, with the columns that the model reads."""
 
     def read(options: ReadingOptions) -> Corpus:
-        columns = engine.blueprint.config.columns
+        columns = engine.spec.config.columns
         return read_corpus([path], options, inputs=columns, labelled=labelled)
 
     corpus = read_as_run_did(read, model, path, flags)
@@ -43,7 +44,7 @@ def spans_of(entities: Sequence[Entity]) -> list[Span]:
     return [Span(entity.start, entity.end, entity.label) for entity in entities]
 
 
-def evaluate(engine: Engine, examples: Sequence[Example]) -> Scores:
+def evaluate(engine: Engine, examples: Sequence[Example]) -> Metrics:
     found, ill_formed = predictions(engine, examples)
     sides = [example.spans for example in examples], list(map(spans_of, found))
     return score(*sides) | {"errors": count_errors(*sides), "ill_formed": ill_formed}

@@ -8,12 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nertagger.corpus.tagset import TagSet
-from nertagger.crf.posterior import Posterior
-from nertagger.features.batch import Batch
+from nertagger.chain.decoder import Decoded
+from nertagger.chain.posterior import Posterior
 from nertagger.inference.engine import Engine, Entity, Text, entity, in_order
-
-MAX_READINGS = 100
+from nertagger.text.tagset import TagSet
 
 # An entity's first and last unit in its sentence, its type and its probability.
 _Mention = tuple[int, int, str, float]
@@ -29,9 +27,8 @@ class Reading(NamedTuple):
 
 
 def best_readings(engine: Engine, texts: Sequence[Text], n: int) -> list[list[Reading]]:
-    def work(batch: Batch) -> tuple[list[_Mention], list[_Paths]]:
-        _, posterior = engine.backend.decode(batch)
-        return _best_paths(engine.blueprint.tagset, posterior, n)
+    def work(decoded: Decoded) -> tuple[list[_Mention], list[_Paths]]:
+        return _best_paths(engine.spec.tagset, decoded.posterior, n)
 
     # Each reading is its log probability and a linked list of its sentences' entities.
     best: list[list[tuple[float, Any]]] = [[(0.0, None)] for _ in texts]

@@ -5,11 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
+from nertagger import machine
 from nertagger.bundle.storage import is_graph, load_bundle, load_graph
 from nertagger.errors import UserError, quote
+from nertagger.inference.backends.choice import backend_for
+from nertagger.inference.backends.onnx import OnnxBackend
 from nertagger.inference.engine import Engine, Entity, Text
-from nertagger.inference.onnx import OnnxBackend
-from nertagger.inference.readings import MAX_READINGS, Reading, best_readings
+from nertagger.inference.likelihood import log_likelihoods
+from nertagger.inference.readings import Reading, best_readings
+from nertagger.limits import MAX_READINGS
 
 Input = str | Sequence[str] | Sequence[Sequence[str]]
 
@@ -30,7 +34,7 @@ class Tagger:
     @property
     def labels(self) -> tuple[str, ...]:
         """The entity types that the model knows."""
-        return self._engine.blueprint.tagset.types
+        return self._engine.spec.tagset.types
 
     def predict(self, texts: Iterable[Input], *, min_confidence: float = 0.0) -> list[list[Entity]]:
         """The entities of each text, in order."""
@@ -49,14 +53,7 @@ class Tagger:
 
     def log_likelihood(self, texts: Iterable[Input]) -> list[float]:
         """The log probability of each text's words under an HMM. An empty token is any word."""
-        if not self._engine.blueprint.config.counted:
-            raise UserError("only an HMM gives the likelihood of a text; a CRF takes it as given.")
-        checked = _checked(texts)
-        totals = [0.0] * len(checked)
-        for parts, logs in self._engine.run(checked, self._engine.backend.log_partition):
-            for part, log in zip(parts, logs.tolist(), strict=True):
-                totals[part.owner] += log
-        return totals
+        return log_likelihoods(self._engine, _checked(texts))
 
 
 def load(
@@ -67,7 +64,8 @@ def load(
     Args:
         model: The folder.
         device: `auto`, `cpu`, `cuda` or `cuda:N`. An ONNX export runs on the CPU.
-        threads: How many CPU threads one call may use. By default, one for each core, up to 4.
+        threads: How many CPU threads one call may use. By default, one for each core that the
+            process may use, up to 4.
     """
     if threads is not None and threads < 1:
         raise ValueError(f"threads must be at least 1, got {threads}")
@@ -75,22 +73,16 @@ def load(
 
 
 def load_engine(model: Path, device: str = "auto", threads: int | None = None) -> Engine:
-    threads = threads or min(os.cpu_count() or 1, _MOST_THREADS)
+    threads = threads or min(machine.cores(), _MOST_THREADS)
     if is_graph(model):
         if device.lower() not in ("auto", "cpu"):
             raise UserError(
                 f"an ONNX export runs on the CPU, not on {quote(device)}. Export a bundle."
             )
-        blueprint, graph = load_graph(model)
-        return Engine(blueprint, OnnxBackend(graph), threads)
-    blueprint, weights = load_bundle(model)
-    try:
-        from nertagger.model.backend import TorchBackend
-    except ImportError as error:
-        raise UserError(
-            f"{model} needs a full install ({error}). Without one, use an ONNX export."
-        ) from None
-    return Engine(blueprint, TorchBackend.load(blueprint, weights, device), threads)
+        spec, graph = load_graph(model)
+        return Engine(spec, OnnxBackend(spec, graph), threads)
+    spec, weights = load_bundle(model)
+    return Engine(spec, backend_for(spec, weights, device, threads), threads)
 
 
 def _checked(texts: Iterable[Input]) -> list[Text]:

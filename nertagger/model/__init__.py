@@ -1,1 +1,5 @@
-"""The networks. Each is an emitter, which scores every tag for every token, under a CRF."""
+"""The models, in plain torch. Start with `bilstm_crf`.
+
+They define the right answer. `accelerated` swaps in faster layers with the same weights for
+training, and `nertagger.runtime` tags from those weights without torch.
+"""

@@ -1,6 +1,9 @@
 """Choosing where a model runs."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -28,7 +31,23 @@ def has_bf16(device: torch.device) -> bool:
     """Whether bf16 is faster than fp32 here. Where it is only emulated, it is slower."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    return torch.cpu._is_avx512_bf16_supported()
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+@contextmanager
+def torch_settings(threads: int) -> Iterator[None]:
+    """So many threads, and float32 that is float32. The caller's settings come back afterwards."""
+    cudnn: Any = torch.backends.cudnn.rnn
+    callers, precision = torch.get_num_threads(), cudnn.fp32_precision
+    cudnn.fp32_precision = "ieee"  # By default, its cells round their inputs to TF32.
+    if threads != callers:
+        torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        cudnn.fp32_precision = precision
+        if threads != callers:
+            torch.set_num_threads(callers)
 
 
 def send(array: np.ndarray, beside: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""What a network asks of its emitter."""
+"""What a model asks of its emitter."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from nertagger.features.batch import Batch, Integers
 
 
 class Emitter(nn.Module):
-    """Made from a blueprint. Called on a batch, it gives each tag's score: [token, tag]."""
+    """Made from a spec. Called on a batch, it gives each tag's score: [token, tag]."""
 
     def prepare(self, data: Batch, tags: Integers, chain: CRF, cache: Path) -> None:
         """See the whole training set once, before any gradient, to count or to fill a cache."""

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nertagger.bundle.blueprint import Blueprint
+from nertagger.bundle.spec import ModelSpec
+from nertagger.chain.posterior import END, START
 from nertagger.config.models import HmmConfig
 from nertagger.crf.layer import CRF
-from nertagger.crf.posterior import END, START
 from nertagger.features.batch import Batch, Integers
 from nertagger.features.vocabulary import UNKNOWN
 from nertagger.model.device import send
@@ -30,10 +30,10 @@ class HmmEmitter(Emitter):
     shape_counts: Tensor
     move_counts: Tensor  # Row and column 0 are START and END.
 
-    def __init__(self, blueprint: Blueprint, config: HmmConfig) -> None:
+    def __init__(self, spec: ModelSpec, config: HmmConfig) -> None:
         super().__init__()
-        words, shapes = blueprint.featurizer.vocabularies.values()
-        tags, self.smoothing = len(blueprint.tagset), config.smoothing
+        words, shapes = spec.featurizer.vocabularies.values()
+        tags, self.smoothing = len(spec.tagset), config.smoothing
         self.missing = int(words.number([""])[0])
         for name, rows in (("word", len(words)), ("shape", len(shapes))):
             self.register_buffer(f"{name}s", torch.zeros(rows, tags))

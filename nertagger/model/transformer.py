@@ -17,7 +17,7 @@ from nertagger.features.batch import Batch, Integers, Ragged, ranges, sorted_bat
 from nertagger.features.subwords import Subwords
 from nertagger.model.caching import cached, fill, identity
 from nertagger.model.device import has_bf16, send
-from nertagger.model.layers import means
+from nertagger.model.vectors import means
 
 # How many pieces go through a transformer at a time.
 _PIECES = 1024
@@ -78,8 +78,8 @@ class TransformerFeatures(nn.Module):
         return _normalised(means(states, words.lengths)).half()  # As the cache would return them.
 
 
-def holds_transformer(network: nn.Module) -> bool:
-    return any(isinstance(module, TransformerFeatures) for module in network.modules())
+def holds_transformer(model: nn.Module) -> bool:
+    return any(isinstance(module, TransformerFeatures) for module in model.modules())
 
 
 def pieces_of(batch: Batch) -> Ragged:

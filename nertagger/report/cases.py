@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nertagger.corpus.sentence import Example, Span
-from nertagger.crf.posterior import Floats
-from nertagger.features.batch import Batch
+from nertagger.chain.decoder import Decoded
+from nertagger.chain.posterior import Floats
+from nertagger.corpus.sentence import Example
 from nertagger.inference.engine import Engine
 from nertagger.inference.evaluation import predictions, spans_of, text_of
 from nertagger.report.sentences import stretches
 from nertagger.scoring.kinds import Match, matches
+from nertagger.text.spans import Span
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,10 +73,8 @@ def _emptiness(
 ) -> list[dict[Span, float]]:
     """For each of each example's `spans`, the lowest probability of O among its units."""
 
-    def outside(batch: Batch) -> list[Floats]:
-        return np.split(
-            engine.backend.decode(batch)[1].marginals[:, 0], batch.lengths.cumsum()[:-1]
-        )
+    def outside(decoded: Decoded) -> list[Floats]:
+        return np.split(decoded.posterior.marginals[:, 0], decoded.posterior.lengths.cumsum()[:-1])
 
     result = [dict.fromkeys(own, 1.0) for own in spans]
     asked = [number for number, own in enumerate(spans) if own]

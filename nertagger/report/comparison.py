@@ -8,7 +8,7 @@ from nertagger.errors import UserError
 from nertagger.inference.evaluation import predictions, read_for, spans_of
 from nertagger.inference.tagger import load_engine
 from nertagger.report.sentences import stretches
-from nertagger.scoring.scores import score
+from nertagger.scoring.metrics import score
 from nertagger.scoring.significance import paired_test, tally
 
 
@@ -16,7 +16,7 @@ def compare(a: Path, b: Path, file: Path, options: ReadingOptions, device: str) 
     """Each model's scores, and B's F1 less A's with its 95% `interval` and its `p_value`."""
     first, second = load_engine(a, device), load_engine(b, device)
     examples = read_for(a, first, file, options)
-    same_columns = first.blueprint.config.columns == second.blueprint.config.columns
+    same_columns = first.spec.config.columns == second.spec.config.columns
     others = examples if same_columns else read_for(b, second, file, options)
     found = [
         list(map(spans_of, predictions(engine, inputs)[0]))

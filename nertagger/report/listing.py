@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from nertagger.corpus.sentence import Sentence, Span
-from nertagger.corpus.writing import join_tokens, token_offsets
+from nertagger.corpus.sentence import Sentence
 from nertagger.report.cases import Case
+from nertagger.text.joining import join_tokens, token_offsets
+from nertagger.text.spans import Span
 
 
 def listing(cases: Sequence[Case], types: Sequence[str]) -> dict[str, Any]:
@@ -32,7 +33,8 @@ def _sentence(case: Case, files: dict[str, int], labels: dict[str, int]) -> list
         unknown = [(starts[token], ends[token]) for token in example.unknown]
     else:
         text, unknown = example.content[case.start : case.end].rstrip(), []
-        where += f", offset {case.start}" * bool(case.start)
+        if case.start:
+            where += f", offset {case.start}"
 
     def located(span: Span) -> tuple[int, int, int]:
         if isinstance(example, Sentence):

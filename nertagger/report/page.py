@@ -1,6 +1,5 @@
 """The report: one HTML file that loads nothing, and in which a user's text is only ever text."""
 
-import math
 from base64 import b64encode
 from collections.abc import Sequence
 from hashlib import sha256
@@ -15,7 +14,7 @@ from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.sentence import Example
 from nertagger.errors import UserError, count
 from nertagger.inference.engine import Engine
-from nertagger.inference.evaluation import read_for, text_of
+from nertagger.inference.evaluation import read_for
 from nertagger.inference.tagger import load_engine
 from nertagger.outputs import is_stream, named_output
 from nertagger.report import origin, tables
@@ -23,6 +22,7 @@ from nertagger.report.cases import Case, examine, suspects
 from nertagger.report.charts import Chart, axis, chart
 from nertagger.report.listing import listing
 from nertagger.scoring.kinds import count_errors
+from nertagger.training.saving.progress import best_epoch
 
 _SUSPECTS = 100
 
@@ -64,8 +64,7 @@ def _panels(engine: Engine, cases: Sequence[Case], learned: Sequence[Example]) -
         "recall": [100 * point.recall for point in points],
         "F1": [100 * point.f1 for point in points],
     }
-    doubted = suspects(cases, engine.blueprint.tagset.types)[:_SUSPECTS]
-    shortest = min((case.example for case in cases), key=lambda e: len(e.content) or math.inf)
+    doubted = suspects(cases, engine.spec.tagset.types)[:_SUSPECTS]
     return {
         "scores": scores,
         "scale": axis([100 * low for low in lows] + [100], 1),
@@ -73,7 +72,7 @@ def _panels(engine: Engine, cases: Sequence[Case], learned: Sequence[Example]) -
         "confusion": tables.confusion(cases),
         "points": points,
         "curves": chart([point.threshold for point in points], curves, axis([0, 1], 0.1)),
-        "transitions": tables.transitions(engine, text_of(shortest), scores),
+        "transitions": tables.transitions(engine, scores),
         "data": listing(cases, list(scores["types"])) | {"suspects": doubted, "points": points},
     }
 
@@ -89,7 +88,7 @@ def _learning(history: Sequence[origin.Epoch]) -> dict[str, Any] | None:
     return {
         "loss": curve("loss", [entry.loss for entry in history]),
         "f1": curve("F1", [100 * entry.dev_f1 for entry in history]),
-        "best": max(reversed(history), key=lambda entry: entry.dev_f1),
+        "best": history[best_epoch([entry.dev_f1 for entry in history])],
         "epochs": len(history),
     }
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from nertagger.corpus.sentence import Example, Sentence, Span
-from nertagger.corpus.tokenizer import Tokenizer
+from nertagger.corpus.sentence import Example, Sentence
+from nertagger.text.spans import Span
+from nertagger.text.tokenizer import Tokenizer
 
 # No model's own, so that two models are compared on the same sentences in either order.
 _TOKENIZER = Tokenizer()

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nertagger.corpus.sentence import Example, Span
-from nertagger.crf.posterior import END, START
-from nertagger.inference.engine import Engine, Text
+from nertagger.chain.posterior import END, START
+from nertagger.corpus.sentence import Example
+from nertagger.inference.engine import Engine
 from nertagger.report.cases import Case
 from nertagger.scoring.kinds import Kind
-from nertagger.scoring.scores import Scores, score
+from nertagger.scoring.metrics import Metrics, score
 from nertagger.scoring.significance import Tally, intervals, tally
+from nertagger.text.spans import Span
 
 # How many types a matrix can have and still be read.
 _CONFUSED_TYPES, _TRANSITION_TYPES = 16, 8
@@ -34,13 +35,13 @@ class Point(NamedTuple):
     kept: int
 
 
-def type_scores(cases: Sequence[Case], train: Sequence[Example]) -> Scores:
+def type_scores(cases: Sequence[Case], train: Sequence[Example]) -> Metrics:
     """`score`'s figures. Each row gains `intervals`, and with `train` also `seen` and `unseen`.
 
     Those two are pairs: how many such gold entities were found, and how many there are.
     """
     scores = score([case.gold for case in cases], [case.predicted for case in cases])
-    rows: dict[str | None, Scores] = {None: scores, **scores["types"]}
+    rows: dict[str | None, Metrics] = {None: scores, **scores["types"]}
     tallies: defaultdict[str | None, list[Tally]] = defaultdict(list)
     for case in cases:
         sides = case.gold, case.predicted
@@ -72,7 +73,7 @@ def confusion(cases: Sequence[Case]) -> dict[str, Any]:
     errors: Counter[str] = Counter()
     for cell, number in counts.items():
         for label in filter(None, cell[1:]):
-            errors[label] += number * (cell.kind != "correct")
+            errors[label] += 0 if cell.kind == "correct" else number
     # A wrong boundary has a cell on each side; the gold one stands for both.
     commonest = [
         (cell, number)
@@ -112,22 +113,19 @@ def thresholds(cases: Sequence[Case]) -> list[Point]:
     return points
 
 
-def transitions(engine: Engine, text: Text, scores: Scores) -> dict[str, Any] | None:
-    """The chain's scores among the commonest types, None where a transition is forbidden.
-
-    A back end shows them only along with its reading of some `text`.
-    """
-    tagset = engine.blueprint.tagset
-    if not engine.blueprint.config.chained:
+def transitions(engine: Engine, scores: Metrics) -> dict[str, Any] | None:
+    """The chain's scores among the commonest types, None where a transition is forbidden."""
+    tagset = engine.spec.tagset
+    if not engine.spec.config.chained:
         return None
-    _, (_, posterior) = next(engine.run([text], engine.backend.decode))
+    decoder = engine.backend.decoder
     support = Counter(
         {name: scores["types"].get(name, {}).get("support", 0) for name in tagset.types}
     )
     shown = {"", *(name for name, _ in support.most_common(_TRANSITION_TYPES))}
     tags = [number for number, label in enumerate(tagset.labels) if label in shown]
     names = [tagset.names[tag] for tag in tags]
-    matrix = posterior.transitions[np.ix_([START, *tags], [*tags, END])]
+    matrix = decoder.transitions[np.ix_([START, *tags], [*tags, END])] / decoder.temperature
     allowed = np.isfinite(matrix)
     return {
         "rows": list(

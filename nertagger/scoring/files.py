@@ -10,12 +10,13 @@ from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.formats.columns import SEVERAL_TAG_COLUMNS, ColumnFile
 from nertagger.corpus.reading import Corpus, read_corpus
-from nertagger.corpus.sentence import Example, Passage, Sentence, Span
+from nertagger.corpus.sentence import Example, Passage, Sentence
 from nertagger.corpus.source import Source
 from nertagger.corpus.tagged import decode_tags
 from nertagger.errors import UserError, count, quote
 from nertagger.files import on_disk
-from nertagger.scoring.scores import Scores, judged, score
+from nertagger.scoring.metrics import Metrics, judged, score
+from nertagger.text.spans import Span
 
 DIFFERENT_TOKENS = Kind(
     "different-tokens",
@@ -26,7 +27,7 @@ DIFFERENT_TOKENS = Kind(
 _SAME_ORDER = "Both files must hold the same sentences in the same order."
 
 
-def score_files(gold_file: Path, predicted_file: Path | None, options: ReadingOptions) -> Scores:
+def score_files(gold_file: Path, predicted_file: Path | None, options: ReadingOptions) -> Metrics:
     """With one file, its last two columns of tags are the gold and the predicted ones.
 
     The predictions may come from a pipe, and `-` is standard input.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from nertagger.corpus.sentence import Span
+from nertagger.text.spans import Span
 
 Kind = Literal["correct", "missed", "spurious", "wrong_type", "wrong_boundary"]
 ERRORS: tuple[Kind, ...] = ("missed", "spurious", "wrong_type", "wrong_boundary")

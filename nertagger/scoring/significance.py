@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nertagger.corpus.sentence import Span
+from nertagger.text.spans import Span
 
 _ROUNDS = 10_000
 Interval = tuple[float, float]

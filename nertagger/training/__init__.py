@@ -1,1 +1,1 @@
-"""Training: `run` has the steps, and the other modules each do one of them."""
+"""Training. `run` has the steps: prepare, teaching, fit and finish, with saving throughout."""

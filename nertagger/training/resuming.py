@@ -7,9 +7,10 @@ from nertagger.bundle.tensors import digest
 from nertagger.config.loading import flatten, nest
 from nertagger.config.schema import Config
 from nertagger.errors import UserError, quote
-from nertagger.training.assembly import Job, changed
-from nertagger.training.progress import Progress
-from nertagger.training.trainer import Trainer
+from nertagger.training.fit.trainer import Trainer
+from nertagger.training.job import Job
+from nertagger.training.prepare.resources import changed
+from nertagger.training.saving.progress import Progress
 
 log = logging.getLogger(__name__)
 

@@ -10,23 +10,29 @@ from typing import Any
 
 import torch
 
+from nertagger import machine
 from nertagger.bundle.storage import load_bundle, save_weights
 from nertagger.config.loading import load_config
 from nertagger.config.schema import Config
 from nertagger.errors import UserError, count
 from nertagger.files import to_json
+from nertagger.inference.backends.choice import decoder_for, runs_without_torch
+from nertagger.inference.backends.runtime import RuntimeBackend
+from nertagger.inference.backends.torch import TorchBackend
 from nertagger.inference.engine import Engine
 from nertagger.inference.evaluation import evaluate
-from nertagger.model.backend import TorchBackend
+from nertagger.model.building import as_tensors, weights_of
+from nertagger.model.device import torch_settings
 from nertagger.outputs import write_file
-from nertagger.training.assembly import Job, assemble
-from nertagger.training.board import Board
-from nertagger.training.calibration import calibrate
-from nertagger.training.folder import RunFolder
-from nertagger.training.progress import Progress
+from nertagger.training.assembly import assemble
+from nertagger.training.finish.calibration import fit_temperature
+from nertagger.training.fit.distributed import joined
+from nertagger.training.fit.trainer import Trainer
+from nertagger.training.job import Job
 from nertagger.training.resuming import check_resumable, new_progress, resumed_config
-from nertagger.training.trainer import Trainer
-from nertagger.training.world import joined
+from nertagger.training.saving.folder import RunFolder
+from nertagger.training.saving.progress import Progress
+from nertagger.training.saving.tensorboard import TensorBoardLogger
 
 log = logging.getLogger(__name__)
 
@@ -66,26 +72,28 @@ def run(config: Config, resume: bool, overwrite: bool) -> dict[str, Any]:
         raise UserError("--resume and --overwrite contradict each other. Choose one.")
     folder = RunFolder(config.output)
     with (
-        joined(config.device) as world,
-        _own_torch_state(config.threads, world.device),
+        joined(config.device) as distributed,
+        _own_torch_state(config.threads, distributed.device),
         _memory_advice("Free some, or train a smaller model or on another device."),
     ):
-        if not world.rank:
+        if not distributed.rank:
             folder.check(resume, overwrite)
         saved = folder.load_checkpoint()[1] if resume and folder.checkpoint.exists() else None
         if saved:
             config = resumed_config(config, saved)
-        board = Board(folder.events, config.training.tensorboard and not world.rank)
-        with world.first_alone():
-            job = assemble(config, world.device, folder.model() if saved else None)
-        trainer = Trainer(job, world)
-        if world.rank:
+        logger = TensorBoardLogger(
+            folder.events, config.training.tensorboard and not distributed.rank
+        )
+        with distributed.first_alone():
+            job = assemble(config, distributed.device, folder.model() if saved else None)
+        trainer = Trainer(job, distributed)
+        if distributed.rank:
             _follow(trainer)
             return {"dev": None, "test": None}
         with folder.locked():
             folder.check(resume, overwrite)  # Another run may have finished in the meantime.
             progress = _begin(job, trainer, folder, resume)
-            _fit(job, trainer, progress, folder, board)
+            _fit(job, trainer, progress, folder, logger)
             return _finish(job, trainer, progress, folder)
 
 
@@ -96,62 +104,61 @@ def _begin(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progr
         check_resumable(saved, progress, trainer)
         trainer.load_state(state)
         progress.history = saved.history
-        folder.publish(progress, job.blueprint, trainer.network.weights())
+        folder.publish(progress, job.spec, weights_of(trainer.model))
     else:
         if resume:
             log.warning(f"{folder.path} has no checkpoint, so the run starts from epoch 1.")
         folder.clear()
     folder.save_config(job.config)
-    world, unit = trainer.world, job.blueprint.tokenizer.unit
+    distributed, unit = trainer.distributed, job.spec.tokenizer.unit
     log.info(
         f"Training on {count(len(job.splits.train), 'sentence')} by {unit}, "
-        f"with {count(len(job.blueprint.tagset.types), 'type')}, on {world.device}"
-        + (f", in {world.size} processes." if world.size > 1 else ".")
+        f"with {count(len(job.spec.tagset.types), 'type')}, on {distributed.device}"
+        + (f", in {distributed.size} processes." if distributed.size > 1 else ".")
     )
     return progress
 
 
-def _fit(job: Job, trainer: Trainer, progress: Progress, folder: RunFolder, board: Board) -> None:
-    engine, patience = (
-        Engine(job.blueprint, TorchBackend(trainer.network), torch.get_num_threads()),
-        trainer.config.patience,
-    )
-    trainer.world.copy(trainer.tensors().values())
+def _fit(
+    job: Job, trainer: Trainer, progress: Progress, folder: RunFolder, logger: TensorBoardLogger
+) -> None:
+    patience = trainer.config.patience
+    trainer.distributed.copy(trainer.tensors().values())
     for epoch in range(len(progress.history) + 1, trainer.epochs + 1):
         if patience and progress.stale_epochs >= patience:
             log.info(f"Stopping early: dev F1 has not risen for {count(patience, 'epoch')}.")
             break
         started = time.perf_counter()
         with _memory_advice(_ACCUMULATE):
-            loss = trainer.train_epoch(trainer.world.tell(epoch))
-        f1 = evaluate(engine, job.splits.dev)["f1"]
+            loss = trainer.train_epoch(trainer.distributed.tell(epoch))
+        f1 = evaluate(_engine(job, trainer), job.splits.dev)["f1"]
         seconds = round(time.perf_counter() - started, 2)
         progress.history.append({"epoch": epoch, "loss": loss, "dev_f1": f1, "seconds": seconds})
         folder.save_checkpoint(trainer.state(), progress)
-        folder.publish(progress, job.blueprint, trainer.network.weights())
-        board.add(progress.history[-1])
+        folder.publish(progress, job.spec, weights_of(trainer.model))
+        logger.add(progress.history[-1])
         mark = "  best" if progress.best["epoch"] == epoch else ""
         log.info(
             f"epoch {epoch:>2}/{trainer.epochs}  loss {loss:7.3f}  dev F1 {100 * f1:5.2f}  "
             f"{seconds:.1f} s{mark}"
         )
-    trainer.world.tell(0)
+    trainer.distributed.tell(0)
 
 
 def _follow(trainer: Trainer) -> None:
     """The other processes take the first one's state, and train whichever epoch it names."""
-    trainer.world.copy(trainer.tensors().values())
-    while epoch := trainer.world.tell(0):
+    trainer.distributed.copy(trainer.tensors().values())
+    while epoch := trainer.distributed.tell(0):
         with _memory_advice(_ACCUMULATE):
             trainer.train_epoch(epoch)
 
 
 def _finish(job: Job, trainer: Trainer, progress: Progress, folder: RunFolder) -> dict[str, Any]:
-    network, splits = trainer.network, job.splits
-    network.load_weights(load_bundle(folder.best)[1])
-    engine = Engine(job.blueprint, backend := TorchBackend(network), torch.get_num_threads())
-    calibrate(engine, backend, splits.dev)
-    save_weights(folder.best, network.weights())
+    model, splits = trainer.model, job.splits
+    model.load_state_dict(as_tensors(load_bundle(folder.best)[1]))
+    model.temperature.fill_(fit_temperature(_engine(job, trainer), splits.dev))
+    save_weights(folder.best, weights_of(model))
+    engine = _engine(job, trainer)
     scores = {
         "dev": evaluate(engine, splits.dev),
         "test": evaluate(engine, splits.test) if splits.test else None,
@@ -159,6 +166,15 @@ def _finish(job: Job, trainer: Trainer, progress: Progress, folder: RunFolder) -
     write_file(folder.scores, to_json(scores, indent=2) + "\n")
     log.info(f"The best model, from epoch {progress.best['epoch']}, is in {folder.best}.")
     return scores
+
+
+def _engine(job: Job, trainer: Trainer) -> Engine:
+    """The model as it now is, on the back end that would tag with it."""
+    spec, weights, threads = job.spec, weights_of(trainer.model), torch.get_num_threads()
+    decoder = decoder_for(spec, weights)
+    if runs_without_torch(spec, trainer.distributed.device.type):
+        return Engine(spec, RuntimeBackend(spec, weights, decoder), threads)
+    return Engine(spec, TorchBackend(spec, trainer.model, decoder, threads), threads)
 
 
 @contextmanager
@@ -171,11 +187,17 @@ def _memory_advice(advice: str) -> Iterator[None]:
 
 @contextmanager
 def _own_torch_state(threads: int | None, device: torch.device) -> Iterator[None]:
-    """Give the calling program its random numbers and its thread count back afterwards."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads or before)
+    """Give the calling program its random numbers and its settings back afterwards."""
+    dtype, threads = (
+        torch.get_default_dtype(),
+        threads or min(torch.get_num_threads(), machine.cores()),
+    )
+    torch.set_default_dtype(torch.float32)
     try:
-        with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        with (
+            torch_settings(threads),
+            torch.random.fork_rng([device] if device.type == "cuda" else []),
+        ):
             yield
     finally:
-        torch.set_num_threads(before)
+        torch.set_default_dtype(dtype)

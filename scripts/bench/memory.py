@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from nertagger.cli.output import print_table
-from nertagger.training.splits import Splits
+from nertagger.training.prepare.splits import Splits
 
 # A child's peak starts at its parent's size, so a small process in between starts the command.
 _MEASURE = (

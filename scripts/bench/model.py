@@ -10,11 +10,12 @@ import torch
 from nertagger import Tagger
 from nertagger.cli.output import print_table
 from nertagger.corpus.sentence import Example
+from nertagger.inference.backends.choice import backend_for
 from nertagger.inference.engine import Engine
-from nertagger.model.backend import TorchBackend
-from nertagger.training.assembly import Job
-from nertagger.training.trainer import Trainer
-from nertagger.training.world import World
+from nertagger.model.building import weights_of
+from nertagger.training.fit.distributed import Distributed
+from nertagger.training.fit.trainer import Trainer
+from nertagger.training.job import Job
 from scripts.bench.textbook import Textbook
 from scripts.bench.timing import interleaved
 
@@ -24,7 +25,7 @@ FLOPS = 2 * 2 * (196 + 128) * 4 * 128
 
 def compare_models(job: Job, device: torch.device) -> None:
     """Both models have the whole corpus's vocabulary. The textbook one is timed on a sample."""
-    splits, trainer, epochs = job.splits, Trainer(job, World(device)), count(1)
+    splits, trainer, epochs = job.splits, Trainer(job, Distributed(device)), count(1)
     textbook = Textbook(splits.train).to(device)
     sample = random.sample(splits.train, 2048)
     examples = textbook.examples(sample)
@@ -34,7 +35,8 @@ def compare_models(job: Job, device: torch.device) -> None:
     }
     training = _speeds(interleaved(jobs, 3), splits.train, sample)
 
-    tagger = Tagger(Engine(job.blueprint, TorchBackend(trainer.network), torch.get_num_threads()))
+    threads, weights = torch.get_num_threads(), weights_of(trainer.model)
+    tagger = Tagger(Engine(job.spec, backend_for(job.spec, weights, str(device), threads), threads))
     texts = [sentence.content for sentence in splits.test]
     jobs = {"ours": lambda: tagger.predict(texts), "theirs": lambda: textbook.predict(texts)}
     tagging = _speeds(interleaved(jobs, 5), splits.test, splits.test)

@@ -11,9 +11,9 @@ from pathlib import Path
 from statistics import median
 
 from nertagger.cli.output import print_table
-from nertagger.corpus.sentence import Span
-from nertagger.scoring.scores import score
-from nertagger.training.splits import Splits
+from nertagger.scoring.metrics import score
+from nertagger.text.spans import Span
+from nertagger.training.prepare.splits import Splits
 from scripts.bench.peers import MODULES
 from scripts.bench.timing import interleaved
 

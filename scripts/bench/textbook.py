@@ -12,10 +12,11 @@ import torchcrf
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
-from nertagger.corpus.schemes import find_spans
-from nertagger.corpus.sentence import Sentence, Span
-from nertagger.corpus.tagset import TagSet
+from nertagger.corpus.sentence import Sentence
 from nertagger.features.attributes import word
+from nertagger.text.schemes import find_spans
+from nertagger.text.spans import Span
+from nertagger.text.tagset import TagSet
 
 PAD, UNKNOWN, BATCH_SIZE = 0, 1, 32
 Encoded = tuple[Tensor, list[list[int]]]

@@ -8,7 +8,8 @@ import pytest
 
 import nertagger
 from nertagger import UserError
-from nertagger.bundle.versions import ADDED_KEYS, FORMAT_VERSION
+from nertagger.bundle.tensors import load_tensors, save_tensors
+from nertagger.bundle.versions import ADDED_KEYS, FORMAT_VERSION, implied_keys
 from nertagger.config.loading import load_config
 from nertagger.config.models import NeuralConfig
 from nertagger.config.schema import Config
@@ -67,3 +68,18 @@ def test_a_released_run_resumes_under_a_release_with_a_key_that_it_lacks(monkeyp
     )
     with pytest.raises(UserError, match=r"model\.gate has changed from False to True"):
         nertagger.train(config, {"model.gate": True}, resume=True)
+
+
+def test_a_released_run_on_repeated_records_resumes_with_the_repeats():
+    record = {"id": 1, "text": "Bo left Oslo.", "label": [[0, 2, "PER"]], "Comments": []}
+    for user in ("a", "b"):
+        write(f"export/{user}.jsonl", json.dumps(record))
+    config = write("ner.yaml", "output: run\ndata: {train: export, dev: export/a.jsonl}")
+    nertagger.train(config, {"training.epochs": 1, "data.merge_records": False})
+    # As version 1 would have saved it.
+    state, note = load_tensors(checkpoint := Path("run/last/checkpoint.safetensors"), "")
+    note["settings"] = {k: v for k, v in note["settings"].items() if k not in implied_keys(1)}
+    note["data"]["the teacher's text"] = note["data"].pop("distillation.text")
+    save_tensors(checkpoint, state, note | {"format_version": 1})
+    nertagger.train(config, {"training.epochs": 2}, resume=True)
+    assert not load_config(Path("run/config.yaml")).data.merge_records

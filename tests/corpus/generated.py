@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from hypothesis import strategies
 
-from nertagger.corpus.sentence import Span
+from nertagger.text.spans import Span
 
 LABELS = ["PER", "creative-work", "PER.NAM", "Home town", "人名"]
 _AWKWARD = [*"ab A.,!?'’-#@1\"\n\t\u00a0\u3000\u2028李明。é😀\u0301\u200d", "n't", "Dr.", "www.a.b"]

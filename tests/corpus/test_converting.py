@@ -7,7 +7,7 @@ from hypothesis import given, strategies
 from nertagger import UserError
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus import converting
-from nertagger.corpus.schemes import write_tags
+from nertagger.text.schemes import write_tags
 from tests.corpus.files import write_records
 from tests.corpus.generated import span_lists, texts
 from tests.support import findings, read, write

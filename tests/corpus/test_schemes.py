@@ -8,11 +8,11 @@ from hypothesis import given
 from nertagger import allowed_transitions
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.findings import Findings
-from nertagger.corpus.schemes import PREFIXES, write_tags
-from nertagger.corpus.sentence import Span
 from nertagger.corpus.source import Source
 from nertagger.corpus.tagged import Tagged, decode_tags
-from nertagger.corpus.tagset import TagSet
+from nertagger.text.schemes import PREFIXES, write_tags
+from nertagger.text.spans import Span
+from nertagger.text.tagset import TagSet
 from tests.corpus.generated import span_lists
 
 

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given
 
-from nertagger.corpus.tokenizer import Tokenizer, choose_unit, learn_tokenizer
+from nertagger.text.tokenizer import Tokenizer, choose_unit, learn_tokenizer
 from tests.corpus.generated import texts
 
 TREEBANK = learn_tokenizer([["do", "n't", "U.S.", "well-known", "Ada", "'s", "#tag"]] * 3, "word")

@@ -2,7 +2,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-from nertagger.crf import kernel
+from nertagger.crf import functional
 from nertagger.crf.cpu import CpuKernel
 from nertagger.crf.portable import PortableKernel
 from tests.crf.devices import INTERPRETER, ON_A_CARD, triton_kernel
@@ -20,7 +20,7 @@ KERNELS = {
 def each_kernel(request, monkeypatch):
     """Run a test on every kernel, with tensors made on that kernel's device. Gives its name."""
     chosen, device, _ = KERNELS[request.param]
-    monkeypatch.setattr(kernel, "choose_kernel", lambda emissions: chosen)
+    monkeypatch.setattr(functional, "choose_kernel", lambda emissions: chosen)
     if request.param == "triton-interpreter" and request.node.get_closest_marker("hypothesis"):
         # Hypothesis has no public way to vary a test's settings by parameter.
         fewer = settings(max_examples=8)

@@ -23,7 +23,7 @@ INTERPRETER = [
 
 
 def triton_kernel(scores):
-    """`CudaKernel` without its trial, so that a fault cannot hide behind the fallback."""
+    """`CudaKernel` without its self-check, so that a fault cannot hide behind the fallback."""
     from nertagger.crf.cuda import CudaKernel
 
     return CudaKernel(scores)

@@ -10,9 +10,9 @@ from torch.nn.functional import one_hot
 from torch.testing import assert_close
 
 from nertagger import CRF, allowed_transitions
-from nertagger.corpus.schemes import find_spans
-from nertagger.corpus.tagset import TagSet
-from nertagger.crf.kernel import expected_log_likelihood
+from nertagger.crf.functional import expected_log_likelihood
+from nertagger.text.schemes import find_spans
+from nertagger.text.tagset import TagSet
 from tests.crf.enumeration import all_paths, batches
 
 pytestmark = pytest.mark.usefixtures("each_kernel")

@@ -152,3 +152,19 @@ def _without_transitions(crf):
     for parameter in crf.parameters():
         torch.nn.init.zeros_(parameter)
     return crf
+
+
+def test_the_second_derivative_equals_pytorch_crf_s():
+    theirs, ours = torchcrf.CRF(3).double(), CRF(3).double()
+    ours.load_state_dict(theirs.state_dict())
+    emissions = torch.randn(4, 2, 3, dtype=torch.float64, requires_grad=True)
+    tags, mask = torch.randint(3, (4, 2)), torch.arange(4).unsqueeze(1) < torch.tensor([4, 2])
+
+    def of_squared_gradient(crf):
+        inputs = [emissions, *crf.parameters()]
+        first = torch.autograd.grad(crf(emissions, tags, mask), inputs, create_graph=True)
+        return torch.autograd.grad(sum(part.square().sum() for part in first), inputs)
+
+    expected = of_squared_gradient(theirs)
+    assert expected[0].abs().max() > 0.01
+    assert_close(of_squared_gradient(ours), expected)

@@ -1,4 +1,4 @@
-"""What only the Triton kernel has: its widths, its compilation, and its trial at first use."""
+"""What only the Triton kernel has: its widths, its compilation, and its self-check at first use."""
 
 import os
 import random
@@ -13,11 +13,11 @@ import torch
 from torch.testing import assert_close
 
 from nertagger import CRF
-from nertagger.crf import kernel
+from nertagger.crf import functional
 from nertagger.crf.layer import transitions_of
 from nertagger.crf.portable import PortableKernel
-from nertagger.crf.scores import Scores
-from nertagger.crf.trial import proven_kernel
+from nertagger.crf.potentials import Potentials
+from nertagger.crf.self_check import proven_kernel
 from tests.crf.devices import INTERPRETER, ON_A_CARD, needs_triton, triton_kernel
 from tests.support import ROOT
 
@@ -25,7 +25,7 @@ DEVICES = [pytest.param("cpu", marks=INTERPRETER), pytest.param("cuda", marks=ON
 
 
 @pytest.fixture(autouse=True)
-def _no_trial_is_remembered():
+def _no_self_check_is_remembered():
     proven_kernel.cache_clear()
     yield
     proven_kernel.cache_clear()
@@ -43,7 +43,7 @@ def unpadded(size, lengths, device, dtype=torch.float32):
     allowed[tags[:-1], tags[1:]] = allowed[-2, tags] = allowed[tags, -1] = True
     crf = CRF(size, allowed=allowed).to(device, dtype)
     emissions = (3 * torch.randn(len(tags), size)).to(device, dtype).requires_grad_()
-    scores = Scores(emissions, np.arange(len(tags)), np.array(lengths), transitions_of(crf))
+    scores = Potentials(emissions, np.arange(len(tags)), np.array(lengths), transitions_of(crf))
     return scores, tags.numpy()
 
 
@@ -80,10 +80,10 @@ def test_gradients_are_of_the_transitions_that_forward_saw(device):
 
 @needs_triton
 @pytest.mark.parametrize("architecture", ["80", "90"])
-def test_every_program_compiles_without_a_gpu(architecture, tmp_path):
+def test_every_kernel_compiles_without_a_gpu(architecture, tmp_path):
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     cases = ["16:float64", "32:float32", "128:float32"]
-    command = [sys.executable, "-m", "tests.crf.compile_programs", architecture, *cases]
+    command = [sys.executable, "-m", "tests.crf.compile_kernels", architecture, *cases]
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stdout.split() == ["forward", "backward", "viterbi"] * len(cases)
@@ -97,7 +97,7 @@ def inference_under_autocast(device):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("context", [torch.device, inference_under_autocast])
-def test_the_trial_passes_and_draws_none_of_the_caller_s_numbers(device, context, dtype):
+def test_the_self_check_passes_and_draws_none_of_the_caller_s_numbers(device, context, dtype):
     def states():
         theirs = torch.cuda if device.type == "cuda" else torch
         return theirs.get_rng_state().tolist(), np.random.get_state()[1].tolist(), random.getstate()
@@ -108,10 +108,10 @@ def test_the_trial_passes_and_draws_none_of_the_caller_s_numbers(device, context
     assert states() == before
 
 
-def test_the_trial_can_run_inside_autograd(device, monkeypatch):
-    monkeypatch.setattr(kernel, "choose_kernel", lambda e: proven_kernel(device, e.dtype, 3))
+def test_the_self_check_can_run_inside_autograd(device, monkeypatch):
+    monkeypatch.setattr(functional, "choose_kernel", lambda e: proven_kernel(device, e.dtype, 3))
     scores, tags = unpadded(3, [2], device)
-    (actual,) = torch.autograd.grad(kernel.log_likelihood(scores, tags).sum(), scores.emissions)
+    (actual,) = torch.autograd.grad(functional.log_likelihood(scores, tags).sum(), scores.emissions)
     assert proven_kernel(device, torch.float32, 3).__name__ == "CudaKernel"
     assert_close(actual, -2 * answers(PortableKernel(scores), tags)[1].float())
 
@@ -164,11 +164,13 @@ def test_likelihoods_and_their_gradients_never_wait_for_the_card():
     scores, tags = unpadded(17, [4, 1, 7], "cuda")
 
     def learn():
-        kernel.log_likelihood(scores, tags).sum().backward()
-        kernel.partial_log_likelihood(scores, torch.zeros_like(scores.emissions)).sum().backward()
-        kernel.expected_log_likelihood(scores, scores).backward()
+        functional.log_likelihood(scores, tags).sum().backward()
+        functional.partial_log_likelihood(
+            scores, torch.zeros_like(scores.emissions)
+        ).sum().backward()
+        functional.expected_log_likelihood(scores, scores).backward()
 
-    learn()  # The trial waits.
+    learn()  # The self-check waits.
     with warnings.catch_warnings(action="ignore"):  # torch calls this mode a prototype.
         torch.cuda.set_sync_debug_mode("error")
     try:

@@ -9,14 +9,14 @@ import pytest
 from onnx import TensorProto, helper
 
 import nertagger
+from nertagger.chain.posterior import Posterior
 from nertagger.config.schema import ReadingOptions
-from nertagger.corpus import tagset
-from nertagger.corpus.schemes import OUTSIDE, PREFIXES, continues
-from nertagger.crf.posterior import Posterior
 from nertagger.export.chain import _best_moves
 from nertagger.export.folder import export
 from nertagger.export.graph import Graph
-from nertagger.inference import onnx
+from nertagger.inference.backends import onnx
+from nertagger.text import tagset
+from nertagger.text.schemes import OUTSIDE, PREFIXES, continues
 from tests.support import ROOT, SAMPLE, read
 
 FIXTURES = ROOT / "tests/fixtures/version-1"

@@ -15,14 +15,14 @@ FEATURE_CRF = {"model": {"kind": "feature-crf", "window": 1, "l2": 0.3}}
 @pytest.fixture
 def trainer():
     trainer = tiny_trainer(FEATURE_CRF, base={})
-    torch.nn.init.normal_(trainer.network.emitter.window.table.weight)
+    torch.nn.init.normal_(trainer.model.emitter.window.table.weight)
     return trainer
 
 
 def test_a_score_sums_the_weights_of_the_features_in_the_window(trainer):
     emitter, (batch, _) = (
-        trainer.network.emitter,
-        Dataset(trainer.lessons.plain[0]).batch(np.arange(2)),
+        trainer.model.emitter,
+        Dataset(trainer.epoch_data.plain[0]).batch(np.arange(2)),
     )
     blocks, first = emitter.window.blocks(), batch.lengths[0]
 
@@ -38,7 +38,7 @@ def test_a_score_sums_the_weights_of_the_features_in_the_window(trainer):
 
 
 def test_the_batches_penalties_add_up_to_l2(trainer):
-    emitter, dataset = trainer.network.emitter, Dataset(trainer.lessons.plain[0])
+    emitter, dataset = trainer.model.emitter, Dataset(trainer.epoch_data.plain[0])
     parts = np.array_split(np.arange(len(dataset.whole.lengths)), 7)
     total = sum(emitter.penalty(dataset.batch(part)[0]) for part in parts)
     expected = 0.3 * sum(block[1:].square().sum() for block in emitter.window.blocks())

@@ -7,7 +7,10 @@ from torch import nn
 from torch.testing import assert_close
 
 from nertagger.features.batch import Ragged
-from nertagger.model.layers import CharacterCNN, CharacterLSTM, Dropout, Recurrent
+from nertagger.model.accelerated import CompiledCharacterCNN, CompiledLSTM, PaddedRecurrent
+from nertagger.model.characters import CharacterCNN, CharacterLSTM
+from nertagger.model.dropout import LockedDropout
+from nertagger.model.encoders import Recurrent
 
 LENGTHS = np.array([3, 1, 5])
 
@@ -40,10 +43,19 @@ def assert_same_with_gradients(actual, expected, inputs):
     assert_close(*gradients, atol=5e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize(("cell", "equations"), [("rnn", elman), ("lstm", lstm)])
-@pytest.mark.parametrize("size", [6, 70, 257])
-def test_cells_follow_their_equations(cell, equations, size):
-    layer, inputs = Recurrent(4, size, cell), (9 * torch.randn(9, 4)).requires_grad_()
+@pytest.mark.parametrize(
+    ("kind", "cell", "equations"),
+    [
+        (Recurrent, nn.RNN, elman),
+        (Recurrent, nn.LSTM, lstm),
+        (PaddedRecurrent, nn.RNN, elman),
+        (PaddedRecurrent, nn.LSTM, lstm),
+        (CompiledLSTM, nn.LSTM, lstm),
+    ],
+)
+@pytest.mark.parametrize("size", [6, 70])
+def test_cells_follow_their_equations(kind, cell, equations, size):
+    layer, inputs = kind(cell, 4, size, True), (9 * torch.randn(9, 4)).requires_grad_()
     ahead, back = layer.directions
     expected = [
         torch.cat(pair)
@@ -57,21 +69,20 @@ def test_cells_follow_their_equations(cell, equations, size):
 
 @pytest.mark.parametrize("both", [True, False])
 def test_the_compiled_lstm_equals_torch_s_on_many_sentences(both):
-    layer, lengths = Recurrent(21, 33, both=both), np.random.default_rng(0).integers(1, 12, 110)
-    forms = np.arange(lengths.sum()) % 40
-    inputs = torch.randn(40, 21, requires_grad=True)
-    expected = layer._padded(inputs[forms], lengths)
-    with torch.no_grad():
-        assert_close(layer(inputs, lengths, forms), expected)
+    layer, lengths = (
+        CompiledLSTM(nn.LSTM, 21, 33, both),
+        np.random.default_rng(0).integers(1, 12, 110),
+    )
+    inputs = torch.randn(lengths.sum(), 21, requires_grad=True)
+    expected = Recurrent.forward(layer, inputs, lengths)
     with ThreadPoolExecutor(1) as layer.helper:
-        assert_same_with_gradients(
-            layer(inputs, lengths, forms), expected, [inputs, *layer.parameters()]
-        )
+        assert_same_with_gradients(layer(inputs, lengths), expected, [inputs, *layer.parameters()])
 
 
 @pytest.mark.parametrize("width", [1, 3, 4])
-def test_the_character_cnn_is_a_convolution_and_a_maximum(width):
-    cnn, characters = CharacterCNN(17, 4, 5, width), torch.randperm(17)[:9]
+@pytest.mark.parametrize("kind", [CharacterCNN, CompiledCharacterCNN])
+def test_the_character_cnn_is_a_convolution_and_a_maximum(kind, width):
+    cnn, characters = kind(17, 4, 5, width), torch.randperm(17)[:9]
     kernel, expected = cnn.filters.weight.view(5, width, 4).transpose(1, 2), []
     for word in characters.split(LENGTHS.tolist()):
         embedded = cnn.embedding(nn.functional.pad(word + 1, ((width - 1) // 2, width // 2)))
@@ -89,7 +100,7 @@ def test_the_character_lstm_ends_at_either_end_of_each_word():
 
 
 def test_dropout_drops_its_share_keeps_the_mean_and_is_locked_within_a_sentence():
-    values = Dropout(0.35)(torch.ones(2000, 101), np.full(1000, 2))
+    values = LockedDropout(0.35)(torch.ones(2000, 101), np.full(1000, 2))
     assert (values == 0).float().mean().item() == pytest.approx(0.35, abs=0.01)
     assert values.mean().item() == pytest.approx(1, abs=0.01)
     assert torch.equal(values[::2], values[1::2])

@@ -9,10 +9,9 @@ import torch
 from tokenizers import normalizers
 from transformers import AutoModelForTokenClassification, AutoTokenizer
 
-from nertagger.bundle.blueprint import Blueprint
 from nertagger.bundle.cache import Cache
+from nertagger.bundle.spec import ModelSpec
 from nertagger.bundle.storage import load_bundle
-from nertagger.corpus.tagset import TagSet
 from nertagger.features.batch import Dataset
 from nertagger.features.featurizer import Featurizer
 from nertagger.features.lexicon import Lexicon
@@ -20,7 +19,8 @@ from nertagger.files import to_json
 from nertagger.model import pretrained
 from nertagger.model.caching import identity
 from nertagger.model.transformer import TransformerFeatures, pieces_of
-from nertagger.training import teacher
+from nertagger.text.tagset import TagSet
+from nertagger.training.teaching import teacher
 from tests.encoders import byte_level, sentence_piece, tiny_encoder
 from tests.support import ROOT, python
 
@@ -32,8 +32,8 @@ LABELS = ["O", "B-PER", "I-PER"]
 
 def saved(**features):
     """The JSON of a model with these features."""
-    blueprint = replace(load_bundle(RELEASED)[0], featurizer=Featurizer(**features))
-    return json.loads(to_json(blueprint.to_json()))
+    spec = replace(load_bundle(RELEASED)[0], featurizer=Featurizer(**features))
+    return json.loads(to_json(spec.to_json()))
 
 
 def saved_lexicon(folder, cutter):
@@ -42,7 +42,7 @@ def saved_lexicon(folder, cutter):
 
 
 def cut(description, words):
-    lexicon = Blueprint.from_json(description).featurizer.lexicons["vectors0"]
+    lexicon = ModelSpec.from_json(description).featurizer.lexicons["vectors0"]
     return [[lexicon.entries[row - 1] for row in lexicon.rows(word) if row] for word in words]
 
 
@@ -84,9 +84,9 @@ def test_a_saved_normaliser_needs_no_tokenizer(tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(description))
     script = (
         "import json, sys; sys.modules['tokenizers'] = sys.modules['transformers'] = None\n"
-        "from nertagger.bundle.blueprint import Blueprint\n"
-        "blueprint = Blueprint.from_json(json.load(open('model.json')))\n"
-        "known = blueprint.featurizer.lexicons['vectors0']\n"
+        "from nertagger.bundle.spec import ModelSpec\n"
+        "spec = ModelSpec.from_json(json.load(open('model.json')))\n"
+        "known = spec.featurizer.lexicons['vectors0']\n"
         "print(known.entries[known.rows('\\ufb01x')[0] - 1])"
     )
     assert python("-c", script).stdout.split() == ["fix"]
@@ -102,7 +102,7 @@ def test_version_1_keeps_its_features(tmp_path):
     folder = tiny_encoder(tmp_path / "encoder", cutter)
     description = saved(subwords=pretrained.load_pretrained(str(folder), "key")[1])
     del description["subwords"]["spaces"]
-    batch = Blueprint.from_json(description).featurizer.encode([["Ada", "left"]])
+    batch = ModelSpec.from_json(description).featurizer.encode([["Ada", "left"]])
     assert pieces_of(batch).values.tolist() == cutter.encode(" Ada left").ids[1:-1]
 
 
@@ -112,7 +112,7 @@ def test_an_encoder_reads_the_pieces_of_running_text(tmp_path, prefix_space):
     _, subwords = pretrained.load_pretrained(
         str(tiny_encoder(tmp_path, cutter, "modernbert")), "key"
     )
-    data = Blueprint.from_json(saved(subwords=subwords)).featurizer.encode(SENTENCES)
+    data = ModelSpec.from_json(saved(subwords=subwords)).featurizer.encode(SENTENCES)
     batch, _ = Dataset(data).batch(np.array([2, 1]))
     expected = [cutter.encode(" ".join(SENTENCES[n])).ids[1:-1] for n in (2, 1)]
     assert pieces_of(batch).values.tolist() == expected[0] + expected[1]

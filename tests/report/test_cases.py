@@ -2,13 +2,14 @@ from dataclasses import replace
 
 import pytest
 
-from nertagger.corpus.sentence import Passage, Place, Sentence, Span
+from nertagger.corpus.sentence import Passage, Place, Sentence
 from nertagger.inference.evaluation import evaluate
 from nertagger.inference.tagger import Tagger, load_engine
 from nertagger.report import tables
 from nertagger.report.cases import examine, suspects
 from nertagger.report.listing import listing
 from nertagger.report.sentences import stretches
+from nertagger.text.spans import Span
 from tests.support import SAMPLE, python, read
 
 PLACE = Place("file", 1)
@@ -62,9 +63,7 @@ def test_the_listing_counts_characters_of_the_sentence_that_is_shown(engine):
         Passage(" ", (), PLACE),
         Sentence(TOKENS, (OSLO,), PLACE, unknown=(0,)),
     ]
-    *_, raw, partial = listing(examine(engine, examples), engine.blueprint.tagset.types)[
-        "sentences"
-    ]
+    *_, raw, partial = listing(examine(engine, examples), engine.spec.tagset.types)["sentences"]
     assert raw[:3] == ["Ada left Oslo.", 0, "line 1, offset 11"]
     assert [(kind, found[0][:2]) for kind, _, found, _ in raw[3]] == [
         ("spurious", (0, 3)),

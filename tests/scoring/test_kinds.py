@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nertagger.corpus.sentence import Span
 from nertagger.scoring.kinds import count_errors
+from nertagger.text.spans import Span
 
 
 def spans(picture):

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from nertagger.corpus.sentence import Span
-from nertagger.scoring.scores import score
+from nertagger.scoring.metrics import score
+from nertagger.text.spans import Span
 from tests.corpus.files import pipe, write_records
 from tests.support import write
 

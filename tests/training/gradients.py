@@ -6,20 +6,20 @@ import numpy as np
 import torch
 
 from nertagger.features.batch import Dataset
-from nertagger.training.world import joined
+from nertagger.training.fit.distributed import joined
 from tests.support import tiny_trainer
 
 
 def gradients(accumulation=1):
     found = {}
-    with joined("cpu") as world:
-        trainer = tiny_trainer({"training.accumulation": accumulation}, world)
-        data, targets = trainer.lessons.plain
+    with joined("cpu") as distributed:
+        trainer = tiny_trainer({"training.accumulation": accumulation}, distributed)
+        data, targets = trainer.epoch_data.plain
         for size in (7, 1):  # Shares that are unequal, and one that is empty.
             trainer.backward(Dataset(data), targets, np.arange(size))
             for name, weight in trainer.optimizer.weights.items():
                 found[f"{size}/{name}"], weight.grad = weight.grad, None
-    return found, world.rank
+    return found, distributed.rank
 
 
 if __name__ == "__main__":

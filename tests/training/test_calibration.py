@@ -1,34 +1,40 @@
 import numpy as np
 import pytest
-import torch
 from safetensors.numpy import load_file
 
-from nertagger.corpus.sentence import Place, Sentence, Span
+from nertagger.bundle.storage import load_bundle
+from nertagger.corpus.sentence import Place, Sentence
+from nertagger.inference.backends.choice import backend_for
 from nertagger.inference.engine import Engine, Text
-from nertagger.model.backend import TorchBackend
-from nertagger.training.calibration import calibrate
+from nertagger.model.building import weights_of
+from nertagger.text.spans import Span
+from nertagger.training.finish.calibration import fit_temperature
 from tests.support import SAMPLE, read, tiny_trainer, write
+
+
+def at(temperature, spec, weights):
+    weights = weights | {"temperature": np.float32(temperature)}
+    return Engine(spec, backend_for(spec, weights, "cpu", 1))
 
 
 def test_the_temperature_makes_confidence_the_share_that_is_right():
     data = write("data", "Ada B-X\n\nso O\n\n" * 20)
     overrides = {"data.train": data, "data.dev": data, "model.kind": "hmm", "model.smoothing": 0.5}
     trainer = tiny_trainer(overrides, base={})
-    engine = Engine(trainer.blueprint, backend := TorchBackend(trainer.network))
+    model = trainer.spec, weights_of(trainer.model)
     spans = [(Span(0, 1, "X"),)] * 160 + [()] * 40
-    assert engine.tag([Text(["Ada"])])[0][0][0].confidence > 0.95
-    calibrate(engine, backend, [Sentence(("Ada",), gold, Place("dev", 1)) for gold in spans])
-    assert engine.tag([Text(["Ada"])])[0][0][0].confidence == pytest.approx(0.8, abs=0.01)
+    dev = [Sentence(("Ada",), gold, Place("dev", 1)) for gold in spans]
+    before, after = (
+        at(temperature, *model).tag([Text(["Ada"])])[0][0][0].confidence
+        for temperature in (1, fit_temperature(at(1, *model), dev))
+    )
+    assert before > 0.95 and after == pytest.approx(0.8, abs=0.01)
 
 
 def test_the_temperature_changes_no_entity(english):
-    from nertagger.inference.tagger import load_engine
-
-    engine = load_engine(english, "cpu")
     texts = [Text(sentence.tokens) for sentence in read(SAMPLE / "en/test.conll").examples]
-    before = engine.tag(texts)
-    engine.backend.network.temperature = torch.tensor(9.0)
-    assert engine.tag(texts) == before
+    model = load_bundle(english)
+    assert at(9, *model).tag(texts) == at(1, *model).tag(texts)
 
 
 def test_a_small_dev_set_leaves_it_at_one(english):

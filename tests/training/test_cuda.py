@@ -7,7 +7,7 @@ import torch
 
 import nertagger
 from nertagger.features.batch import Dataset
-from nertagger.training.world import World
+from nertagger.training.fit.distributed import Distributed
 from tests.support import DEFAULT, settings, tiny_trainer, train_tiny
 
 pytestmark = pytest.mark.cuda
@@ -45,15 +45,15 @@ def test_every_model_learns_on_a_gpu(overrides):
 
 @pytest.mark.parametrize("unlabelled", ["outside", "unknown"])
 def test_a_step_uses_cudnn_and_never_waits_for_the_card(unlabelled):
-    trainer = tiny_trainer({"data.unlabelled": unlabelled}, World(torch.device("cuda", 0)))
+    trainer = tiny_trainer({"data.unlabelled": unlabelled}, Distributed(torch.device("cuda", 0)))
     trainer.train_epoch(1)
-    trainer.network.train()
+    trainer.model.train()
     seen = []
-    cell = trainer.network.emitter.layers[0].directions[0]
+    cell = trainer.model.emitter.layers[0].directions[0]
     cell.register_forward_hook(
         lambda _, __, out: seen.append((out[0].dtype, out[0].grad_fn.name()))
     )
-    data, targets = trainer.lessons.plain
+    data, targets = trainer.epoch_data.plain
     torch.cuda.set_sync_debug_mode("error")
     try:
         trainer.backward(Dataset(data), targets, np.arange(32))

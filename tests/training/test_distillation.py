@@ -8,10 +8,11 @@ import torch
 
 from nertagger import UserError
 from nertagger.config.loading import load_config
-from nertagger.corpus.schemes import Tag
-from nertagger.corpus.tagset import TagSet
+from nertagger.text.schemes import Tag
+from nertagger.text.tagset import TagSet
 from nertagger.training.assembly import assemble
-from nertagger.training.teacher import translated
+from nertagger.training.teaching import teacher
+from nertagger.training.teaching.teacher import translated
 from tests.encoders import tiny_bert
 from tests.support import DEFAULT, SAMPLE, read, settings, train_tiny, write
 
@@ -53,16 +54,18 @@ def test_a_teacher_s_tags_are_translated_into_the_student_s_scheme(opening):
     assert [ours.names[tag] for tag in best] == ["B-X", "I-X", "E-X", "S-X", "O", "S-X", "S-X"]
 
 
-def test_a_hugging_face_teacher_labels_once():
-    teacher = tiny_bert(
+def test_a_hugging_face_teacher_labels_once(monkeypatch):
+    folder = tiny_bert(
         Path("teacher"), ["O", *(f"{p}-{t}" for t in ("PER", "LOC", "ORG") for p in "BI")]
     )
-    overrides = {"data.train": write("few", FEW), "distillation.teacher": teacher}
+    calls, over_pieces = [], teacher.over_pieces
+    monkeypatch.setattr(teacher, "over_pieces", lambda *a: calls.append(a) or over_pieces(*a))
+    overrides = {"data.train": write("few", FEW), "distillation.teacher": folder}
     train_tiny("a", overrides)
-    (cache,) = Path("runs/.cache").iterdir()
-    before = cache.read_bytes()
+    assert calls
+    calls.clear()
     train_tiny("b", overrides | {"seed": 2})
-    assert cache.read_bytes() == before and len(before) > 20_000
+    assert not calls
 
 
 def test_a_teacher_that_lacks_a_type_is_refused(bert):

@@ -12,7 +12,7 @@ import torch
 from torch.testing import assert_close
 
 from nertagger import UserError
-from nertagger.training.trainer import Trainer
+from nertagger.training.fit.trainer import Trainer
 from tests.support import DEFAULT, ROOT, as_arguments, settings, train_tiny
 from tests.training.gradients import gradients
 

@@ -48,9 +48,9 @@ def test_an_unknown_token_adds_up_its_possible_labels():
         trainer = tiny_trainer(
             {"data.train": data, "data.dev": data, "training.margin": 0, "model.scheme": "bio"}
         )
-        batch, targets = trainer.lessons.plain
+        batch, targets = trainer.epoch_data.plain
         with torch.no_grad():
-            return np.exp(-trainer.objective.loss(trainer.network(batch), targets).item())
+            return np.exp(-trainer.objective.loss(trainer.model(batch), targets).item())
 
     # I-PER is not among them: a labelled span is whole.
     assert probability("?") == pytest.approx(probability("O") + probability("B-PER"), rel=1e-4)

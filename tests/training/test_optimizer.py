@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from nertagger.config.schema import TrainingConfig
-from nertagger.training.optimizer import Adam, schedule
+from nertagger.training.fit.optimizer import Adam, schedule
 
 
 @pytest.mark.parametrize("sparse", [True, False])
@@ -20,8 +20,8 @@ def test_updates_equal_torch_s_adam_and_sparse_adam(sparse):
     ]
     for step in range(5):
         rows = torch.randint(9, (6,))
-        for network in (ours, theirs):
-            network(rows).square().sum().backward()
+        for model in (ours, theirs):
+            model(rows).square().sum().backward()
         assert ours[0].weight.grad.is_sparse == sparse
         optimizer.step(step, 1)
         for reference in references:

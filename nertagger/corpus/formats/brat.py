@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from nertagger.corpus.findings import Kind, Severity
 from nertagger.corpus.passages import make_passage
-from nertagger.corpus.sentence import Passage, Place, Span
+from nertagger.corpus.sentence import Passage, Place
 from nertagger.corpus.source import Source
 from nertagger.errors import UserError, quote
 from nertagger.files import read_lines, read_text
+from nertagger.text.spans import Span
 
 NOT_ENTITIES = Kind(
     "not-entities",

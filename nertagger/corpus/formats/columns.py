@@ -9,12 +9,13 @@ from itertools import chain, islice, starmap
 from nertagger.corpus.findings import Kind, Severity
 from nertagger.corpus.formats.layout import find_layout
 from nertagger.corpus.formats.rows import SAMPLE, SEPARATORS, Row, looks_like_comment, split_rows
-from nertagger.corpus.sentence import MAX_TOKENS, Sentence
+from nertagger.corpus.sentence import Sentence
 from nertagger.corpus.source import Source
 from nertagger.corpus.spelling import UNKNOWN_TAG, split_tag
 from nertagger.corpus.tagged import Tagged, decode_tags, too_long
 from nertagger.errors import UserError, count, quote
 from nertagger.files import read_lines
+from nertagger.limits import MAX_TOKENS
 
 SEVERAL_TAG_COLUMNS = Kind(
     "several-tag-columns",

@@ -29,7 +29,7 @@ def read_records(source: Source) -> Iterator[Record]:
             assert gap
             line += gap[0].count("\n")
             depth += gap[0].count("[") - gap[0].count("]")
-            at, place = gap.end(), source.at(line, (number + 1) * (depth > 0))
+            at, place = gap.end(), source.at(line, number + 1 if depth > 0 else 0)
             try:
                 record, end = decoder.raw_decode(text, at)
             except json.JSONDecodeError as error:

@@ -9,9 +9,10 @@ from pydantic import AliasChoices, BaseModel, Field, StringConstraints
 
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.passages import make_passage
-from nertagger.corpus.sentence import Passage, Place, Span
-from nertagger.corpus.tokenizer import UNSPACED
+from nertagger.corpus.sentence import Passage, Place
 from nertagger.errors import UserError, quote
+from nertagger.text.spans import Span
+from nertagger.text.tokenizer import UNSPACED
 
 UTF16 = Kind(
     "utf-16-offsets",
@@ -91,14 +92,12 @@ def _squeezed(text: str) -> str:
 
 def _misplaced(text: str, mark: Mark, place: Place, split: bool) -> UserError:
     if split:
-        fault = "cuts an emoji in half as UTF-16. If it counts code points, give --format records"
+        fault = "cuts an emoji in half as UTF-16. If it counts code points, give --format records."
     elif mark.text is not None and 0 <= mark.start <= mark.end <= len(text):
         fault = (
             f"should be {quote(mark.text)}, but the text there is "
             f"{quote(text[mark.start : mark.end])}. Was the text changed after it was labelled?"
         )
     else:
-        fault = f"does not fit its text of {len(text):,} characters. Mend its offsets"
-    return UserError(
-        f"{place}: the span from {mark.start} to {mark.end} {fault}" + "." * (fault[-1] != "?")
-    )
+        fault = f"does not fit its text of {len(text):,} characters. Mend its offsets."
+    return UserError(f"{place}: the span from {mark.start} to {mark.end} {fault}")

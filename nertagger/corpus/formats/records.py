@@ -9,11 +9,13 @@ from nertagger.corpus.findings import Kind, Severity
 from nertagger.corpus.formats.json_stream import Record, parse
 from nertagger.corpus.formats.offsets import Mark, Text, place_marks
 from nertagger.corpus.merging import NO_SPANS, Version
-from nertagger.corpus.sentence import MAX_TOKENS, Example, Passage, Place, Sentence, Span
+from nertagger.corpus.sentence import Example, Passage, Place, Sentence
 from nertagger.corpus.source import Source
 from nertagger.corpus.tagged import too_long
-from nertagger.corpus.writing import join_tokens, token_offsets
 from nertagger.errors import UserError, quote
+from nertagger.limits import MAX_TOKENS
+from nertagger.text.joining import join_tokens, token_offsets
+from nertagger.text.spans import Span
 
 SPAN_KEYS = ("entities", "label", "labels")
 METADATA = Kind(

@@ -6,11 +6,11 @@ from pydantic import BaseModel, ConfigDict
 
 from nertagger.corpus.formats.json_stream import Record, parse
 from nertagger.corpus.formats.offsets import Text
-from nertagger.corpus.sentence import MAX_TOKENS
 from nertagger.corpus.source import Source
 from nertagger.corpus.spelling import UNKNOWN_TAG
 from nertagger.corpus.tagged import Tagged, too_long
 from nertagger.errors import UserError, count, quote
+from nertagger.limits import MAX_TOKENS
 
 # In order of preference: beside `ner_tags`, `tags` are parts of speech.
 TAG_KEYS = ("ner_tags", "tags", "labels")
@@ -27,7 +27,9 @@ def tagged_records(records: Iterable[Record], source: Source) -> Iterator[Tagged
         token_key = named.get("token", "tokens")
         tag_key = named.get("tag") or next((key for key in TAG_KEYS if key in fields), TAG_KEYS[0])
         input_keys = [named[name] for name in source.inputs]
-        keys = [token_key, *input_keys, *[tag_key] * (source.labelled or tag_key in fields)]
+        keys = [token_key, *input_keys]
+        if source.labelled or tag_key in fields:
+            keys.append(tag_key)
         if missing := [key for key in keys if key not in fields]:
             raise UserError(
                 f"{place}: the record has no {quote(missing[0])}; its keys are "

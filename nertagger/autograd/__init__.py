@@ -1,0 +1,1 @@
+"""The loops of `kernels` as autograd functions, for training on a CPU."""

@@ -1,0 +1,88 @@
+"""All of a model but its weights."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import TypeAdapter
+
+from nertagger.bundle.versions import FORMAT_VERSION, implied_keys
+from nertagger.config.models import AnyModel, ModelConfig, NeuralConfig
+from nertagger.features.featurizer import Featurizer
+from nertagger.features.gazetteer import Gazetteer
+from nertagger.features.lexicon import Lexicon, Normaliser
+from nertagger.features.subwords import Subwords
+from nertagger.features.vocabulary import Vocabulary
+from nertagger.text.tagset import TagSet, allowed_transitions
+from nertagger.text.tokenizer import Tokenizer
+
+# Keys that name outside files. What was read from those is in the featurizer and the weights.
+OUTSIDE = {"gazetteers", "vectors", "transformer"}
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    config: ModelConfig
+    tokenizer: Tokenizer
+    tagset: TagSet
+    featurizer: Featurizer
+
+    def embedded(self) -> dict[str, int]:
+        """The attributes that a neural model has an embedding of, with its size."""
+        assert isinstance(self.config, NeuralConfig)
+        extras = dict.fromkeys(self.featurizer.extras, self.config.extra_dim)
+        return self.config.embedded(self.tokenizer.unit) | extras
+
+    def windowed(self) -> list[str]:
+        """The attributes whose values are features in the model's window."""
+        if isinstance(self.config, NeuralConfig):
+            return [*self.config.windowed(self.tokenizer.unit), *self.featurizer.extras]
+        return list(self.featurizer.vocabularies)
+
+    def allowed_transitions(self) -> NDArray[np.bool_] | None:
+        """None if the chain has no constraints."""
+        if self.config.constraints and self.config.chained:
+            return allowed_transitions(self.tagset.names, self.tagset.scheme)
+        return None
+
+    def to_json(self) -> dict[str, Any]:
+        featurizer = self.featurizer
+        return {
+            "format_version": FORMAT_VERSION,
+            "model": self.config.model_dump(mode="json", exclude=OUTSIDE),
+            "types": self.tagset.types,
+            "tokenizer": asdict(self.tokenizer),
+            "vocabularies": {n: known.entries for n, known in featurizer.vocabularies.items()},
+            "alphabet": featurizer.alphabet and featurizer.alphabet.entries,
+            "gazetteers": {n: known.entries for n, known in featurizer.gazetteers.items()},
+            "lexicons": {n: _lexicon_to_json(known) for n, known in featurizer.lexicons.items()},
+            "subwords": featurizer.subwords and asdict(featurizer.subwords),
+        }
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "ModelSpec":
+        implied = implied_keys(saved["format_version"]).items()
+        keys = {k.removeprefix("model."): v for k, v in implied if k.startswith("model.")}
+        config: ModelConfig = TypeAdapter(AnyModel).validate_python(keys | saved["model"])
+        featurizer = Featurizer(
+            {name: Vocabulary(entries) for name, entries in saved["vocabularies"].items()},
+            None if saved["alphabet"] is None else Vocabulary(saved["alphabet"]),
+            {name: Gazetteer(entries) for name, entries in saved["gazetteers"].items()},
+            {name: _lexicon_from_json(lexicon) for name, lexicon in saved["lexicons"].items()},
+            saved["subwords"] and Subwords(**saved["subwords"]),
+        )
+        tokenizer = TypeAdapter(Tokenizer).validate_python(saved["tokenizer"])
+        return cls(config, tokenizer, TagSet(saved["types"], config.scheme), featurizer)
+
+
+def _lexicon_to_json(lexicon: Lexicon) -> dict[str, Any]:
+    saved: dict[str, Any] = {"size": lexicon.size, "entries": lexicon.entries}
+    if lexicon.normaliser is not None:
+        saved["normaliser"] = asdict(lexicon.normaliser)
+    return saved
+
+
+def _lexicon_from_json(saved: dict[str, Any]) -> Lexicon:
+    normaliser = Normaliser(**saved["normaliser"]) if "normaliser" in saved else None
+    return Lexicon(saved["entries"], saved["size"], normaliser)

@@ -1,0 +1,162 @@
+"""Questions about a CRF's distribution over paths, answered from one forward-backward pass.
+
+Read from its end, a path drawn from a CRF is a Markov chain:
+
+    P(tag i at t-1 | tag j at t)  is proportional to  alpha[t-1, i] * transition[i, j]
+
+So alpha and the marginals say everything, whichever kernel made them.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nertagger.chain.search import Search
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Booleans = NDArray[np.bool_]
+
+# The last two rows and columns of a whole transition matrix.
+START, END = -2, -1
+
+# A sum of probabilities below this may have lost terms to underflow.
+_TINY = 1e-280
+
+
+class Posterior(NamedTuple):
+    """The axis `token` runs over the tokens of all sentences, one sentence after another."""
+
+    alpha: Floats  # [token, tag]: logs, up to a constant for each token
+    marginals: Floats  # [token, tag]
+    lengths: Integers  # [sentence]
+    transitions: Floats  # [tag + 2, tag + 2]
+
+    def segment(self, first: int, tags: Sequence[int]) -> float:
+        """The probability that the tokens from `first` on, all in one sentence, have these tags."""
+        steps = (self._back(t, j)[i] for t, (i, j) in enumerate(pairwise(tags), first + 1))
+        return float(self.marginals[first + len(tags) - 1, tags[-1]] * np.exp(sum(steps)))
+
+    def runs(self, firsts: Integers, lasts: Integers, members: Booleans, joins: Booleans) -> Floats:
+        """[run]: the probability that just the tokens from a first to a last are joined together.
+
+        `joins` [tag, tag] says which moves join two tokens, and `members` [run, tag] which tags a
+        run's tokens may have. The sum is over every way to tag the run and its neighbours. Runs
+        may overlap, and the work that grows with the square of the tags is done once for a token.
+        """
+        if not len(firsts):
+            return np.zeros(0)
+        between = self.transitions[:START, :START]
+        factors = np.exp(between - between.max())
+        apart = factors * ~joins
+        opens = np.zeros(len(self.alpha) + 1, bool)
+        opens[0] = opens[self.lengths.cumsum()] = True
+
+        # A row for the move into each token that is in a run or follows one.
+        edges = np.bincount(firsts, minlength=len(opens) + 1)
+        edges -= np.bincount(lasts + 2, minlength=len(opens) + 1)
+        needed = (edges.cumsum()[:-1] > 0) & ~opens
+        rows = needed.cumsum() - 1
+        before = self.alpha[np.flatnonzero(needed) - 1].astype(np.float64)
+        before = np.exp(before - before.max(1, keepdims=True))
+        arriving = before @ factors + 1e-300
+
+        tags, real = _listed(members)
+        mass, inner = self.marginals[lasts[:, None], tags].astype(np.float64), ~opens[lasts + 1]
+        after, which = np.unique(lasts[inner] + 1, return_inverse=True)
+        closing = before[rows[after]] * (self.marginals[after] / arriving[rows[after]] @ apart.T)
+        mass[inner] = closing[which[:, None], tags[inner]]
+        mass *= real
+
+        active, back = np.flatnonzero(lasts > firsts), 0
+        while len(active):
+            own, row = tags[active], rows[lasts[active] - back, None]
+            pairs = own[:, :, None], own[:, None, :]
+            moves, shares = factors[pairs] * joins[pairs], mass[active] / arriving[row, own]
+            mass[active] = before[row, own] * np.einsum("rij,rj->ri", moves, shares) * real[active]
+            back += 1
+            active = active[lasts[active] - back > firsts[active]]
+
+        inner = ~opens[firsts]
+        starts, which = np.unique(rows[firsts[inner]], return_inverse=True)
+        opening = before[starts] @ apart / arriving[starts]
+        mass[inner] *= opening[which[:, None], tags[inner]]
+        return mass.sum(1).clip(0, 1)
+
+    def log_probabilities(self, tags: Integers) -> Floats:
+        """[sentence]: of the paths `tags` [token]."""
+        ends = self.lengths.cumsum() - 1
+        following = np.append(tags[1:], END)
+        following[ends] = END
+        arriving = self.alpha + self.transitions[:START, following].T
+        steps = arriving[np.arange(len(tags)), tags] - np.logaddexp.reduce(arriving, 1)
+        return np.add.reduceat(steps, ends + 1 - self.lengths)
+
+    def best_paths(self, n: int) -> Iterator[list[tuple[list[int], float]]]:
+        """Each sentence's `n` likeliest possible paths, with their log probabilities."""
+        search, emissions = Search(self.transitions[:START, :START]), self._emissions()
+        for sentence in np.split(emissions, self.lengths.cumsum()[:-1]):
+            yield search.best_paths(sentence, n)
+
+    def _emissions(self) -> Floats:
+        """[token, tag]: with the transitions between tags, they sum to a path's log probability."""
+        between, alpha = self.transitions[:START, :START], self.alpha.astype(np.float64)
+        lasts = self.lengths.cumsum() - 1
+        inner = np.delete(np.arange(len(alpha)), lasts)
+
+        # What arrives at each tag from the token before, as a product unless that underflows.
+        peaks, top = alpha[inner].max(1, keepdims=True), between.max()
+        with np.errstate(invalid="ignore"):
+            sums = np.exp(alpha[inner] - peaks) @ np.exp(between - top)
+        arriving = np.log(np.fmax(sums, _TINY)) + peaks + top
+        doubtful = ~(sums > _TINY) & (alpha[inner + 1] > -np.inf)
+        for row in np.flatnonzero(doubtful.any(1)):
+            moves = alpha[inner[row], :, None] + between[:, doubtful[row]]
+            arriving[row, doubtful[row]] = np.logaddexp.reduce(moves)
+
+        alpha[lasts] = _normalised((alpha[lasts] + self.transitions[:START, END]).T).T
+        alpha[inner + 1] -= np.where(arriving > -np.inf, arriving, 0)
+        return alpha
+
+    def _back(self, token: int, tag: int) -> Floats:
+        """[i]: log P(tag i before `token` | `tag` at it)."""
+        return _normalised(self.alpha[token - 1] + self.transitions[:START, tag])
+
+
+def whole_matrix(
+    start: np.ndarray, between: np.ndarray, end: np.ndarray, forbidden: Booleans
+) -> Floats:
+    """[tag + 2, tag + 2], as `crf.reference.transition_matrix` lays it out."""
+    matrix = np.full(forbidden.shape, -np.inf)
+    matrix[START, :START], matrix[:START, :START], matrix[:START, END] = start, between, end
+    matrix[forbidden] = -np.inf
+    return matrix
+
+
+def path_scores(
+    emissions: np.ndarray, lengths: Integers, transitions: Floats, tags: Integers
+) -> Floats:
+    """[sentence]: of the paths `tags` [token]."""
+    firsts, previous = lengths.cumsum() - lengths, np.roll(tags, 1)
+    previous[firsts] = START
+    steps = transitions[previous, tags] + emissions[np.arange(len(tags)), tags]
+    return np.add.reduceat(steps, firsts) + transitions[tags[firsts + lengths - 1], END]
+
+
+def _listed(members: Booleans) -> tuple[Integers, Booleans]:
+    """The columns that are true in each row [row, slot], and which slots are not padding."""
+    rows, columns = np.divmod(np.flatnonzero(members), members.shape[1])
+    counts = np.bincount(rows, minlength=len(members))
+    real = np.arange(counts.max()) < counts[:, None]
+    listed = np.zeros(real.shape, np.int64)
+    listed[real] = columns
+    return listed, real
+
+
+def _normalised(scores: Floats) -> Floats:
+    """Log softmax over axis 0, which leaves scores that are all minus infinity as they are."""
+    total = np.logaddexp.reduce(scores)
+    return scores - np.where(total > -np.inf, total, 0)

@@ -1,0 +1,1 @@
+"""What runs a model: the runtime, torch or ONNX Runtime. `choice` picks one."""

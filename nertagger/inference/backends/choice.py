@@ -1,0 +1,45 @@
+"""Which back end runs a model. Each is imported only if it is chosen."""
+
+import numpy as np
+
+from nertagger import kernels, machine, runtime
+from nertagger.bundle.spec import ModelSpec
+from nertagger.bundle.tensors import Arrays
+from nertagger.chain.decoder import Decoder, NumpyDecoder
+from nertagger.chain.posterior import whole_matrix
+from nertagger.errors import UserError
+from nertagger.inference.backends.backend import Backend
+
+
+def backend_for(spec: ModelSpec, weights: Arrays, device: str, threads: int) -> Backend:
+    device, decoder = device.lower(), decoder_for(spec, weights)
+    if runs_without_torch(spec, device):
+        from nertagger.inference.backends.runtime import RuntimeBackend
+
+        return RuntimeBackend(spec, weights, decoder)
+    try:
+        from nertagger.inference.backends.torch import TorchBackend
+    except ImportError as error:
+        raise UserError(
+            f"this model, or this device, needs a full install ({error}). Without one, use an ONNX "
+            "export."
+        ) from None
+    return TorchBackend.load(spec, weights, decoder, device, threads)
+
+
+def runs_without_torch(spec: ModelSpec, device: str) -> bool:
+    if not (runtime.covers(spec) and kernels.compiles()):
+        return False
+    return device == "cpu" or (device == "auto" and not machine.has_gpu())
+
+
+def decoder_for(spec: ModelSpec, weights: Arrays) -> Decoder:
+    start, between, end = (weights[f"crf.{name}transitions"] for name in ("start_", "", "end_"))
+    allowed = spec.allowed_transitions()
+    forbidden = np.zeros((len(start) + 2,) * 2, bool) if allowed is None else ~allowed
+    transitions, temperature = whole_matrix(start, between, end, forbidden), weights["temperature"]
+    if not kernels.compiles():
+        return NumpyDecoder(transitions, float(temperature))
+    from nertagger.runtime.decoder import CompiledDecoder
+
+    return CompiledDecoder(transitions, float(temperature))

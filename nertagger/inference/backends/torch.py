@@ -1,0 +1,48 @@
+"""The back end for a GPU, and for a model that the runtime does not cover."""
+
+from threading import Lock
+
+import numpy as np
+import torch
+
+from nertagger.bundle.spec import ModelSpec
+from nertagger.bundle.tensors import Arrays
+from nertagger.chain.decoder import Decoded, Decoder
+from nertagger.features.batch import Batch
+from nertagger.features.featurizer import Columns, Sentences
+from nertagger.inference.backends.backend import MOST_SCORES, in_batches
+from nertagger.model.accelerated import accelerate
+from nertagger.model.bilstm_crf import CrfTagger
+from nertagger.model.building import load_model
+from nertagger.model.device import choose_device, torch_settings
+
+# torch's settings belong to the whole process, so calls that change them take turns.
+_TURN = Lock()
+
+
+class TorchBackend:
+    """The emitter runs on the model's device, and the chain on the host."""
+
+    def __init__(self, spec: ModelSpec, model: CrfTagger, decoder: Decoder, threads: int) -> None:
+        self._featurizer, self._model, self._threads = spec.featurizer, model, threads
+        self.decoder, on_cpu = decoder, model.temperature.is_cpu
+        self.chunk_tokens = min(32_768, MOST_SCORES // len(spec.tagset))
+        self._batch_tokens = 8192 if on_cpu else 65_536
+
+    @classmethod
+    def load(
+        cls, spec: ModelSpec, weights: Arrays, decoder: Decoder, device: str, threads: int
+    ) -> "TorchBackend":
+        chosen = choose_device(device)
+        return cls(spec, accelerate(load_model(spec, weights), chosen), decoder, threads)
+
+    def decode(self, sentences: Sentences, columns: Columns) -> Decoded:
+        return self.decode_batch(self._featurizer.encode(sentences, columns))
+
+    def decode_batch(self, whole: Batch) -> Decoded:
+        with _TURN, torch_settings(self._threads), torch.inference_mode():
+            (emissions,) = in_batches(self._emit, whole, self._batch_tokens)
+        return self.decoder.decode(emissions, whole.lengths)
+
+    def _emit(self, batch: Batch) -> list[np.ndarray]:
+        return [self._model.emitter(batch).numpy(force=True)]

@@ -1,0 +1,33 @@
+"""What a compiled loop takes for granted about its arrays."""
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Singles = NDArray[np.float32]
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+
+def require(array: np.ndarray, dtype: DTypeLike, *shape: int | None) -> None:
+    """Refuse another type, another shape, or a layout with gaps. None stands for any size."""
+    if array.dtype != dtype:
+        raise TypeError(f"expected an array of {np.dtype(dtype)}, got {array.dtype}")
+    if array.ndim != len(shape) or any(
+        size is not None and size != actual for size, actual in zip(shape, array.shape, strict=True)
+    ):
+        raise ValueError(f"expected an array of shape {shape}, got {array.shape}")
+    if not array.flags.c_contiguous:
+        raise ValueError(f"expected a contiguous array, got strides {array.strides}")
+
+
+def require_indices(indices: Integers, size: int, *shape: int | None) -> None:
+    require(indices, np.int64, *shape)
+    # As unsigned numbers, negative ones are the largest.
+    if indices.size and indices.view(np.uint64).max() >= size:
+        raise IndexError(f"expected indices below {size}, got {indices.min()} to {indices.max()}")
+
+
+def require_lengths(lengths: Integers, total: int) -> None:
+    require(lengths, np.int64, None)
+    if not len(lengths) or lengths.min() < 1 or lengths.sum() != total:
+        raise ValueError(f"expected lengths of at least 1 that add up to {total}, got {lengths}")

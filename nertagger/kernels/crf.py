@@ -1,0 +1,101 @@
+"""The CRF's algorithms on a CPU, in float64 and without padding. `crf_loops` has the loops."""
+
+import numpy as np
+
+from nertagger.kernels import crf_loops as loops
+from nertagger.kernels.arrays import Floats, Integers, require, require_indices, require_lengths
+
+
+class Lattice:
+    """Every way to tag some sentences. Any score may be minus infinity.
+
+    The axis `token` runs over all the sentences, one after another.
+    """
+
+    def __init__(self, emissions: np.ndarray, lengths: Integers, transitions: Floats) -> None:
+        """`emissions` are [token, tag], and `transitions` [tag + 2, tag + 2]."""
+        if emissions.ndim != 2:
+            raise ValueError(f"expected emissions [token, tag], got shape {emissions.shape}")
+        self.size, self.lengths, self.transitions = emissions.shape[1], lengths, transitions
+        require(transitions, np.float64, self.size + 2, self.size + 2)
+        require_lengths(lengths, len(emissions))
+        self.links = np.empty((4, len(emissions)), np.int64)
+        self.steps = np.empty(lengths.max() + 1, np.int64)
+        loops.arrange(lengths, (-lengths).argsort(kind="stable"), self.links, self.steps)
+        self.tokens = self.links[loops.TOKEN]
+        self.emissions = emissions.take(self.tokens, 0).astype(np.float64, copy=False)
+
+    def forward(self, tags: Integers | None) -> Floats:
+        """[sentence]: the score of the path `tags` [token], if any, minus the log partition."""
+        self.tags, scores = None, np.zeros(len(self.lengths))
+        if tags is not None:
+            require_indices(tags, self.size, len(self.tokens))
+            self.tags = tags[self.tokens]
+            loops.score_paths(self.links, self.emissions, self.transitions, self.tags, scores)
+        # An impossible path has probability 0 even where no path is possible.
+        return np.subtract(scores, self._log_partition(), out=scores, where=scores != -np.inf)
+
+    def backward(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The gradients of `weights @ forward(tags)` by the emissions and by the transitions."""
+        require(weights, np.float64, len(self.lengths))
+        by_slot, by_transition = self._expectations(-weights)
+        if self.tags is not None:
+            loops.count_paths(self.links, weights, self.tags, by_slot, by_transition)
+        return self._by_token(by_slot), by_transition
+
+    def viterbi(self) -> Integers:
+        """[token]: the tags of each sentence's best path."""
+        tags = np.empty(len(self.emissions), np.int64)
+        loops.viterbi(self.links, self.steps, self.emissions.copy(), self.transitions, tags)
+        return tags
+
+    def posterior(self, temperature: float = 1.0) -> tuple[Floats, Floats]:
+        """[token, tag]: log alpha, up to a constant for each token, and the marginals.
+
+        Every score is first divided by the temperature, and stays so.
+        """
+        self.emissions /= temperature
+        self.transitions = self.transitions / temperature
+        self._log_partition()
+        marginals, _ = self._expectations(np.ones(len(self.lengths)))
+        alpha = self._by_token(self.alpha)
+        if self.scaled:
+            with np.errstate(divide="ignore"):
+                np.log(alpha, out=alpha)
+        return alpha, self._by_token(marginals)
+
+    def _by_token(self, by_slot: Floats) -> Floats:
+        by_token = np.empty(self.emissions.shape)
+        by_token[self.tokens] = by_slot[:, : self.size]
+        return by_token
+
+    def _log_partition(self) -> Floats:
+        """Run the forward algorithm: on probabilities where that is exact, else on their logs."""
+        factors, peak = _exponentiate(self.transitions.reshape(1, -1))
+        self.factors = factors.reshape(self.transitions.shape)
+        self.alpha, peaks = _exponentiate(self.emissions)
+        self.sums, totals = loops.padded(*self.alpha.shape), np.zeros(len(self.lengths))
+        self.scaled = loops.forward_scaled(*self._arrays(), totals)
+        if self.scaled:
+            return totals + np.bincount(self.links[loops.SENTENCE], peaks + peak) + peak
+        loops.forward_logs(self.links, self.emissions, self.transitions, self.alpha, totals)
+        return totals
+
+    def _expectations(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Each tag's probability in each slot, and each transition's expected count, weighted."""
+        results = loops.padded(*self.alpha.shape), np.zeros(self.transitions.shape)
+        if self.scaled:
+            loops.backward_scaled(*self._arrays(), weights, *results)
+        else:
+            loops.backward_logs(self.links, self.transitions, self.alpha, weights, *results)
+        return results
+
+    def _arrays(self) -> tuple[Integers, Integers, Floats, Floats, Floats]:
+        return self.links, self.steps, self.factors, self.alpha, self.sums
+
+
+def _exponentiate(scores: Floats) -> tuple[Floats, Floats]:
+    """exp(scores - each row's largest), and those largest. NumPy's exp is the vectorised one."""
+    shifted, peaks = np.empty_like(scores), np.empty(len(scores))
+    loops.shift(scores, shifted, peaks)
+    return np.exp(shifted, out=shifted), peaks

@@ -1,0 +1,77 @@
+"""The innermost tile of a matrix product, spelt out as LLVM vectors.
+
+Numba's own loops keep their totals in memory and are three times slower. These compile to whatever
+SIMD the processor has. BLAS has no max-plus product, and is slow to call on a few rows.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+Step = Callable[[Any, Any, Any, Any], Any]
+
+
+def has(feature: str) -> bool:
+    """Whether the processor that Numba compiles for has this feature, by LLVM's name for it."""
+    features = config.CPU_FEATURES
+    if features is None:
+        features = binding.get_host_cpu_features().flatten()
+    return f"+{feature}" in features.split(",")
+
+
+def tile(identity: float, step: Step, height: int, width: int) -> Any:
+    """An intrinsic that fills one tile of `out` by folding `step` over the rows of `right`.
+
+    It takes the three matrices, the tile's first row, and its first column in `right` and in `out`.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kinds, (row, column, target) = signature.args[:3], arguments[3:]
+        number = context.get_value_type(kinds[0].dtype)
+        vector = ir.VectorType(number, width)
+        lane_zero = ir.Constant(ir.VectorType(ir.IntType(32), width), None)
+        left, right, out = (
+            (kind, context.make_array(kind)(context, builder, value))
+            for kind, value in zip(kinds, arguments, strict=False)
+        )
+
+        def pointer(array: Any, i: Any, j: Any, to: Any = vector) -> Any:
+            item = cgutils.get_item_pointer(context, builder, *array, [i, j])
+            return builder.bitcast(item, to.as_pointer())
+
+        # A tile that overhangs the last row works that row out more than once.
+        stop = builder.extract_value(left[1].shape, 0)
+        rows = [builder.add(row, row.type(offset)) for offset in range(height)]
+        rows = [builder.select(builder.icmp_signed("<", r, stop), r, row) for r in rows]
+        totals = [cgutils.alloca_once_value(builder, vector(identity)) for _ in rows]
+        with cgutils.for_range(builder, builder.extract_value(right[1].shape, 0)) as loop:
+            factors = builder.load(pointer(right, loop.index, column), align=4)
+            for r, total in zip(rows, totals, strict=True):
+                scalar = builder.load(pointer(left, r, loop.index, number))
+                spread = builder.insert_element(vector(None), scalar, ir.IntType(32)(0))
+                spread = builder.shuffle_vector(spread, spread, lane_zero)
+                builder.store(step(builder, builder.load(total), spread, factors), total)
+        for r, total in zip(rows, totals, strict=True):
+            builder.store(builder.load(total), pointer(out, r, target), align=4)
+
+    @intrinsic
+    def fill(_: Any, left: Any, right: Any, out: Any, row: Any, column: Any, target: Any) -> Any:
+        # The type of the vectors is that of `left`, so any other would be read past its end.
+        if left.dtype == right.dtype == out.dtype and right.layout == out.layout == "C":
+            return types.void(left, right, out, *[types.intp] * 3), generate
+        return None
+
+    return fill
+
+
+def add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    return builder.fadd(total, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
+
+
+def keep_larger_sum(builder: Any, best: Any, a: Any, b: Any) -> Any:
+    score = builder.fadd(a, b)
+    return builder.select(builder.fcmp_ordered(">", score, best), score, best)

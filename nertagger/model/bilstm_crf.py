@@ -1,0 +1,88 @@
+"""The BiLSTM-CRF: embeddings, a bidirectional LSTM and a linear layer score each tag for each
+token, and a CRF chooses among whole sequences of tags.
+
+    Huang, Xu and Yu (2015), Bidirectional LSTM-CRF Models for Sequence Tagging: the architecture,
+        and features that are connected straight to the output.
+    Lample et al. (2016), Neural Architectures for Named Entity Recognition: the loss, IOBES tags,
+        and an LSTM over each word's characters.
+    Ma and Hovy (2016), End-to-end Sequence Labeling via Bi-directional LSTM-CNNs-CRF: a CNN over
+        the characters, and dropout before and after the LSTM.
+
+A batch has no padding: the axis `token` runs over its sentences, one after another.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from nertagger.bundle.spec import ModelSpec
+from nertagger.config.models import NeuralConfig
+from nertagger.crf import reference
+from nertagger.crf.layer import CRF, transitions_of
+from nertagger.crf.potentials import Potentials
+from nertagger.features.batch import Batch
+from nertagger.model import encoders, inputs
+from nertagger.model.dropout import LockedDropout
+from nertagger.model.emitter import Emitter
+
+
+class BiLSTMEmitter(Emitter):
+    def __init__(self, spec: ModelSpec, config: NeuralConfig) -> None:
+        super().__init__()
+        self.embeddings = inputs.Embeddings(spec, config)  # of the word
+        self.readers = inputs.Readers(spec, config)  # of its characters, and of static vectors
+        self.transformer = inputs.transformer(spec, config)  # None, unless the config names one
+        size = inputs.output_size(self.embeddings, self.readers, self.transformer)
+        self.input_dropout = LockedDropout(config.input_dropout)
+        self.layers = encoders.stack(size, config)
+        self.dropout = LockedDropout(config.dropout)
+        self.output = nn.Linear(encoders.output_size(self.layers), len(spec.tagset))
+        self.output.bias.detach()[0] += 5  # Most tokens are O, so the model starts out saying so.
+        self.window = inputs.window(spec, config)  # Huang's features, unless they are turned off
+
+    def forward(self, batch: Batch) -> Tensor:
+        """The emissions [token, tag]."""
+        parts = self.embeddings(batch) + self.readers(batch)
+        if self.transformer is not None:
+            parts.append(self.transformer(batch))
+        states = self.input_dropout(torch.cat(parts, 1), batch.lengths)
+        for layer in self.layers:
+            states = self.dropout(layer(states, batch.lengths), batch.lengths)
+        emissions = self.output(states)
+        return emissions if self.window is None else emissions + self.window(batch)
+
+
+class CrfTagger(nn.Module):
+    """An emitter under a CRF. With `BiLSTMEmitter`, it is the BiLSTM-CRF."""
+
+    temperature: Tensor  # Divides every score before it becomes a confidence.
+
+    def __init__(self, emitter: Emitter, crf: CRF) -> None:
+        super().__init__()
+        self.emitter, self.crf = emitter, crf
+        self.register_buffer("temperature", torch.ones(()))
+
+    def forward(self, batch: Batch) -> Potentials:
+        """The emissions and the transitions, for any of the CRF's kernels."""
+        emissions = self.emitter(batch)
+        rows = np.arange(len(emissions))
+        return Potentials(emissions, rows, batch.lengths, transitions_of(self.crf))
+
+    def loss(self, batch: Batch, tags: Tensor) -> Tensor:
+        """The negative log likelihood of `tags` [token], by the forward algorithm."""
+        return -reference.log_likelihood(*self._scores(batch), _padded(tags, batch)).sum()
+
+    def decode(self, batch: Batch) -> Tensor:
+        """The best tags [token], by Viterbi."""
+        paths = reference.viterbi(*self._scores(batch))
+        return torch.cat([path[:length] for path, length in zip(paths, batch.lengths, strict=True)])
+
+    def _scores(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        emissions = _padded(self.emitter(batch), batch)
+        lengths = torch.as_tensor(batch.lengths, device=emissions.device)
+        return emissions, lengths, self.crf.transition_matrix()
+
+
+def _padded(values: Tensor, batch: Batch) -> Tensor:
+    return pad_sequence(list(values.split(batch.lengths.tolist())), batch_first=True)

@@ -1,0 +1,68 @@
+"""Encoders: from each token's inputs to its state in the context of its sentence."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence, unpad_sequence
+
+from nertagger.config.models import NeuralConfig
+from nertagger.features.batch import Integers
+
+
+class Encoder(nn.Module):
+    """One layer. It is called on inputs [token, feature] and each sentence's length."""
+
+    output_size: int
+
+
+class Recurrent(Encoder):
+    """One cell reads each sentence from its start, and maybe a second from its end."""
+
+    def __init__(
+        self, cell: type[nn.RNNBase], input_size: int, hidden_size: int, bidirectional: bool
+    ) -> None:
+        super().__init__()
+        count = 2 if bidirectional else 1
+        self.directions = nn.ModuleList(cell(input_size, hidden_size) for _ in range(count))  # type: ignore[call-arg,arg-type]
+        self.output_size = count * hidden_size
+
+    def forward(self, inputs: Tensor, lengths: Integers) -> Tensor:
+        sentences = list(inputs.split(lengths.tolist()))
+        states = [torch.cat(_read(self.directions[0], sentences))]
+        if len(self.directions) == 2:
+            backwards = _read(self.directions[1], [sentence.flip(0) for sentence in sentences])
+            states.append(torch.cat([sentence.flip(0) for sentence in backwards]))
+        return torch.cat(states, 1)
+
+
+def _read(cell: nn.Module, sentences: list[Tensor]) -> list[Tensor]:
+    """Padding comes last, so it cannot reach a real token's state."""
+    states, _ = cell(pad_sequence(sentences))
+    return unpad_sequence(states, torch.tensor([len(sentence) for sentence in sentences]))
+
+
+# For each value of `model.encoder`: a layer, from the sizes of its input and state and whether it
+# reads both ways.
+ENCODERS: dict[str, Callable[[int, int, bool], Encoder]] = {
+    "lstm": partial(Recurrent, nn.LSTM),
+    "gru": partial(Recurrent, nn.GRU),
+    "rnn": partial(Recurrent, nn.RNN),
+}
+
+
+def stack(input_size: int, config: NeuralConfig) -> nn.ModuleList:
+    layers = []
+    for _ in range(config.layers):
+        layers.append(
+            ENCODERS[config.encoder](input_size, config.hidden_size, config.bidirectional)
+        )
+        input_size = layers[-1].output_size
+    return nn.ModuleList(layers)
+
+
+def output_size(layers: nn.ModuleList) -> int:
+    top = layers[-1]
+    assert isinstance(top, Encoder)
+    return top.output_size

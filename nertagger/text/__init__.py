@@ -1,0 +1,1 @@
+"""All that tagging needs of text: the tokenizer, spans, tag schemes and tag sets."""

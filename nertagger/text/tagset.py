@@ -1,0 +1,103 @@
+"""The numbered tags that a model predicts, and the transitions between them that make sense."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nertagger.text.schemes import (
+    OUTSIDE,
+    PREFIXES,
+    ROLES,
+    Scheme,
+    Tag,
+    continues,
+    well_formed,
+    write_tags,
+)
+from nertagger.text.spans import Span
+
+Integers = NDArray[np.int64]
+
+
+class TagSet:
+    """O, numbered 0, then every prefix of the scheme for every type."""
+
+    def __init__(self, types: Iterable[str], scheme: Scheme) -> None:
+        self.types, self.scheme = tuple(types), scheme
+        prefixes = dict.fromkeys(PREFIXES[scheme])
+        self.names = ["O", *(f"{prefix}-{label}" for label in self.types for prefix in prefixes)]
+        self.tags = [_parse(name) for name in self.names]
+        self.continues = _table(continues, self.tags)
+        self.labels = np.array([tag.label for tag in self.tags], object)
+        self.alike = _table(lambda a, b: a.label == b.label, self.tags)
+        self._well_formed = _table(lambda a, b: well_formed(a, b, scheme), self.tags)
+        self._numbers = {name: number for number, name in enumerate(self.names)}
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def encode(self, spans: Iterable[Span], length: int) -> list[int]:
+        return [self._numbers[name] for name in write_tags(spans, length, self.scheme)]
+
+    def entities(self, tags: Integers, lengths: Integers) -> tuple[Integers, Integers]:
+        """The first and last token of each entity in `tags` [token], for many sentences at once."""
+        joined = np.zeros(len(tags) + 1, bool)
+        joined[1:-1] = self.continues[tags[:-1], tags[1:]]
+        joined[lengths.cumsum()] = False
+        inside = tags != 0
+        return np.flatnonzero(inside & ~joined[:-1]), np.flatnonzero(inside & ~joined[1:])
+
+    def ill_formed(self, tags: Integers, lengths: Integers) -> int:
+        """How many of those entities the scheme would not have written so."""
+        firsts, lasts = self.entities(tags, lengths)
+        return len(firsts) - int(self._well_formed[tags[firsts], tags[lasts]].sum())
+
+
+def allowed_transitions(tags: Sequence[str], scheme: str = "bio") -> NDArray[np.bool_]:
+    """Which transitions a tag scheme allows, for `CRF(len(tags), allowed=...)`.
+
+    Args:
+        tags: The tags in the order of the emissions, spelt `O` or like `B-PER`.
+        scheme: `io`, `iob1`, `bio`, `iobes`, `bilou` or `bmes`.
+
+    Returns:
+        Booleans [tag + 2, tag + 2], from row to column, with START and END as the last two.
+    """
+    known = next((name for name in PREFIXES if name == scheme.lower()), None)
+    if known is None:
+        raise ValueError(f"scheme must be one of {', '.join(PREFIXES)}, got {scheme!r}")
+    prefixes = {"B", "I"} if known == "iob1" else {*PREFIXES[known]}
+    for name in tags:
+        if name != "O" and not (name[:1] in prefixes and name[1:2] == "-"):
+            raise ValueError(f"{name!r} is not a tag of the scheme {known}")
+
+    # START and END behave as O does.
+    parsed = [*map(_parse, tags), OUTSIDE, OUTSIDE]
+    allowed = _table(lambda a, b: _may_follow(a, b, known), parsed)
+    allowed[:, -2] = allowed[-1, :] = allowed[-2, -1] = False
+    return allowed
+
+
+def _table(rule: Callable[[Tag, Tag], bool], tags: Sequence[Tag]) -> NDArray[np.bool_]:
+    """[tag, tag], for a rule that sees only two tags' roles and whether they have one type."""
+    roles, rows = np.unique([tag.role for tag in tags], return_inverse=True)
+    numbers = {tag.label: number for number, tag in enumerate(tags)}
+    types = np.array([numbers[tag.label] for tag in tags])
+
+    def answers(first: str, second: str) -> NDArray[np.bool_]:
+        by_role = np.array([[rule(Tag(a, first), Tag(b, second)) for b in roles] for a in roles])
+        return by_role[rows][:, rows]
+
+    return np.where(types[:, None] == types, answers("X", "X"), answers("X", "Y"))
+
+
+def _parse(name: str) -> Tag:
+    return OUTSIDE if name == "O" else Tag(ROLES[name[0]], name[2:])
+
+
+def _may_follow(previous: Tag, tag: Tag, scheme: Scheme) -> bool:
+    if scheme in ("io", "iob1"):
+        return tag.role != "B" or previous.label == tag.label
+    left_open = scheme != "bio" and previous.role in "BI"
+    return continues(previous, tag) or not (left_open or tag.role in "IE")

@@ -1,0 +1,1 @@
+"""After the last epoch: what is chosen on dev for the best model."""

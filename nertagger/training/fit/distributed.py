@@ -1,0 +1,72 @@
+"""The processes of a run that torchrun started, or else the only one."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+import torch
+from torch import Tensor, distributed
+
+from nertagger import kernels
+from nertagger.model.device import choose_device
+
+
+@dataclass(frozen=True)
+class Distributed:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def suits_sparse_gradients(self) -> bool:
+        """They are slow on a GPU, and no back end can be trusted to add them up.
+
+        NCCL refuses them. With Gloo, torch 2.13 corrupts the heap once in many thousand steps.
+        """
+        return self.device.type == "cpu" and self.size == 1 and kernels.compiles()
+
+    def tell(self, number: int) -> int:
+        """The first process's number, in every process."""
+        message = torch.tensor(number, device=self.device)
+        self.copy([message])
+        return int(message)
+
+    def copy(self, tensors: Iterable[Tensor]) -> None:
+        """Give every process the first one's values."""
+        for tensor in tensors if self.size > 1 else ():
+            distributed.broadcast(tensor.detach(), 0)
+
+    def total(self, value: Tensor) -> float:
+        if self.size > 1:
+            distributed.all_reduce(value := value.clone())
+        return value.item()
+
+    @contextmanager
+    def first_alone(self) -> Iterator[None]:
+        """The others wait for the first process, and then find its results in the cache."""
+        if self.rank:
+            self.tell(0)
+        yield
+        if not self.rank:
+            self.tell(0)
+
+
+@contextmanager
+def joined(device_name: str) -> Iterator[Distributed]:
+    """NCCL with a GPU for each process, or Gloo on CPUs."""
+    device, size = choose_device(device_name), int(os.environ.get("WORLD_SIZE", 1))
+    if size == 1:
+        yield Distributed(device)
+        return
+    if device.type == "cuda":
+        device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")
+        torch.cuda.set_device(device)
+    # Labelling or scoring on the first process can take hours. A dead one is noticed at once.
+    backend = "nccl" if device.type == "cuda" else "gloo"
+    distributed.init_process_group(backend, timeout=timedelta(days=1))
+    try:
+        yield Distributed(device, distributed.get_rank(), size)
+    finally:
+        distributed.destroy_process_group()

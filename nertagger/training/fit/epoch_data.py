@@ -1,0 +1,81 @@
+"""What a model is shown in each epoch."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+from random import Random
+
+import numpy as np
+
+from nertagger.config.schema import Config
+from nertagger.corpus.sentence import Sentence, columns_of
+from nertagger.features.batch import Batch, Integers, ranges
+from nertagger.features.featurizer import Featurizer
+from nertagger.features.vocabulary import UNKNOWN
+from nertagger.training.fit.objective import Objective
+from nertagger.training.prepare.augmentation import Augmenter
+from nertagger.training.teaching.labels import TeacherLabels
+
+
+class EpochData:
+    """The gold sentences, altered anew each time, and the next of a teacher's in turn."""
+
+    def __init__(
+        self,
+        config: Config,
+        featurizer: Featurizer,
+        objective: Objective,
+        gold: Sequence[Sentence],
+        taught: TeacherLabels,
+    ) -> None:
+        self._featurizer, self._objective, self._gold = featurizer, objective, gold
+        self._config, self._augmenter = config.training, Augmenter(gold)
+        self.plain = self._encode(gold)
+        # A cached transformer has seen only the sentences as they are.
+        cached = featurizer.subwords is not None and not config.model.pretrained.fine_tune
+        self._hides = not config.model.counted
+        self._alters = self._hides and not cached and bool(self._config.swap or self._config.recase)
+
+        self._taught = taught.sentences
+        self._lengths = np.array(list(map(len, self._taught)), np.int64)
+        self._order = np.random.default_rng(config.seed).permutation(len(self._taught))
+        share = config.distillation.per_epoch if config.distillation else 0
+        self._taught_each_epoch = min(round(share * len(gold)), len(self._taught))
+        self.size = len(gold) + self._taught_each_epoch
+
+        # Hiding values now and then teaches the model what to do with unknown ones.
+        rare, self._kept = self._config.rare_dropout, []
+        seen = self._encode(gold, self._order)[0] if self._taught else self.plain[0]
+        for row, vocabulary in zip(seen.attributes, featurizer.vocabularies.values(), strict=True):
+            counts = np.bincount(row, minlength=len(vocabulary)).clip(1)
+            self._kept.append((1 - self._config.word_dropout) * counts / (counts + rare))
+
+    def epoch(self, number: int, random: np.random.Generator) -> tuple[Batch, Integers]:
+        """All of that epoch's sentences, and their tokens' targets."""
+        data, targets = self.plain
+        if self._alters or self._taught:
+            gold, turns = self._gold, np.arange(self._taught_each_epoch)
+            if self._alters:
+                rates, dice = (self._config.swap, self._config.recase), Random(random.random())
+                gold = [self._augmenter.altered(sentence, *rates, dice) for sentence in gold]
+            data, targets = self._encode(
+                gold, self._order.take(turns + number * len(turns), mode="wrap")
+            )
+        if self._hides:
+            rows = zip(data.attributes, self._kept, strict=True)
+            hidden = [
+                np.where(random.random(len(row)) < kept[row], row, UNKNOWN) for row, kept in rows
+            ]
+            data = replace(data, attributes=np.stack(hidden))
+        return data, targets
+
+    def _encode(
+        self, gold: Sequence[Sentence], taught: Integers | None = None
+    ) -> tuple[Batch, Integers]:
+        sentences: list[Sequence[str]] = [sentence.tokens for sentence in gold]
+        targets = np.fromiter(chain.from_iterable(map(self._objective.targets, gold)), np.int64)
+        if taught is not None and len(taught):
+            sentences += [self._taught[number] for number in taught]
+            firsts = self._objective.first_taught + self._lengths.cumsum() - self._lengths
+            targets = np.append(targets, ranges(firsts[taught], self._lengths[taught]))
+        return self._featurizer.encode(sentences, columns_of(gold)), targets

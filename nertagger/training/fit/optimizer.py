@@ -1,0 +1,95 @@
+"""Updating the weights: Adam, its schedule, and clipping."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim.adam import adam
+
+from nertagger.config.schema import TrainingConfig
+
+_BETAS, _EPSILON = (0.9, 0.999), 1e-8
+
+
+def schedule(warmup: float, step: int, steps: int) -> float:
+    """From 0 to 1, for update number `step` from 0 in a run of `steps`: up in a line, then down."""
+    rising = warmup * steps
+    return min((step + 1) / max(rising, 1), (steps - step) / (steps - rising), 1)
+
+
+class Adam:
+    """Adam that touches only those rows of a sparse embedding table that a batch has used.
+
+    On a CPU a dense update of the tables would take longer than the rest of a step. Without
+    `sparse`, the tables get dense gradients: each is updated whole, and its unused rows are put
+    back. The result is the same.
+    """
+
+    def __init__(self, model: nn.Module, config: TrainingConfig, sparse: bool) -> None:
+        self.weights = {n: w for n, w in model.named_parameters() if w.requires_grad}
+        self.means = {name: torch.zeros_like(weight) for name, weight in self.weights.items()}
+        self.squares = {name: torch.zeros_like(weight) for name, weight in self.weights.items()}
+        self.clip = config.clip
+        self._tables = []
+        for name, module in model.named_modules():
+            if isinstance(module, nn.Embedding | nn.EmbeddingBag) and module.sparse:
+                module.sparse = sparse
+                self._tables.append(f"{name}.weight")
+        self._rates = {
+            name: config.transformer_learning_rate
+            if ".transformer.encoder." in name
+            else config.learning_rate
+            for name in self.weights
+        }
+
+    @torch.no_grad()
+    def step(self, step: int, share: float) -> None:
+        """Apply the gradients as update number `step`, from 0, and clear them."""
+        gradients = {n: w.grad for n, w in self.weights.items() if w.grad is not None}
+        dense = [self.weights[name] for name in gradients if name not in self._tables]
+        if self.clip and dense:
+            nn.utils.clip_grad_norm_(dense, self.clip, foreach=True)
+
+        groups: dict[float, list[tuple[Tensor, ...]]] = {}
+        restores = []
+        for name, gradient in gradients.items():
+            self.weights[name].grad = None
+            state, rate = (
+                (self.weights[name], self.means[name], self.squares[name]),
+                share * self._rates[name],
+            )
+            if gradient.is_sparse:
+                _update_rows(gradient, state, step, rate)
+                continue
+            if name in self._tables:
+                used = gradient.any(1, keepdim=True)
+                restores += [(used, tensor, tensor.clone()) for tensor in state]
+            groups.setdefault(rate, []).append((gradient.contiguous(), *state))
+        for rate, group in groups.items():
+            _update(group, step, rate)
+        for used, tensor, before in restores:
+            torch.where(used, tensor, before, out=tensor)
+
+    def moments(self) -> dict[str, Tensor]:
+        kinds = {"mean": self.means, "square": self.squares}
+        return {f"{kind}/{n}": t for kind, tensors in kinds.items() for n, t in tensors.items()}
+
+
+def _update(group: list[tuple[Tensor, ...]], step: int, rate: float) -> None:
+    gradients, weights, means, squares = map(list, zip(*group, strict=True))
+    done = weights[0].new_full((len(weights),), step).unbind()
+    adam(
+        *(weights, gradients, means, squares, [], list(done)),
+        fused=True, lr=rate, beta1=_BETAS[0], beta2=_BETAS[1], weight_decay=0.0, eps=_EPSILON,
+        amsgrad=False, maximize=False,
+    )  # fmt: skip
+
+
+def _update_rows(gradient: Tensor, state: tuple[Tensor, ...], step: int, rate: float) -> None:
+    from nertagger.kernels.adam import update_rows
+
+    first, second = (1 / (1 - beta ** (step + 1)) for beta in _BETAS)
+    constants = np.array([*_BETAS, _EPSILON, min(rate * first, 3e38), second], np.float32)
+    gradient = gradient.coalesce()
+    tensors = gradient.indices()[0], gradient.values().contiguous(), *state
+    rows, values, weights, means, squares = (tensor.detach().numpy() for tensor in tensors)
+    update_rows(rows, values, weights, means, squares, constants)

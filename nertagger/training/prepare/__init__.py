@@ -1,0 +1,1 @@
+"""Before any gradient: the data, and whatever the model takes from others."""

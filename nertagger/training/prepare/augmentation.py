@@ -1,0 +1,57 @@
+"""Altered copies of labelled sentences."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from random import Random
+
+from nertagger.corpus.sentence import Sentence
+from nertagger.features.attributes import shape
+from nertagger.limits import MAX_TOKENS
+from nertagger.text.spans import Span
+
+
+class Augmenter:
+    def __init__(self, sentences: Sequence[Sentence]) -> None:
+        mentions: defaultdict[str, dict[tuple[str, ...], None]] = defaultdict(dict)
+        for sentence in sentences:
+            for start, end, label in sentence.spans:
+                mentions[label][sentence.tokens[start:end]] = None
+        self._mentions = {label: list(distinct) for label, distinct in mentions.items()}
+
+    def altered(self, sentence: Sentence, swap: float, recase: float, random: Random) -> Sentence:
+        """Swap entities for others of their type, and sometimes put the whole in capitals."""
+        if sentence.unknown or sentence.columns:
+            return sentence
+        tokens: list[str] = []
+        spans, done = [], 0
+        for start, end, label in sentence.spans:
+            mention = sentence.tokens[start:end]
+            if random.random() < swap:
+                mention = random.choice(self._mentions[label])
+            tokens += sentence.tokens[done:start] + mention
+            spans.append(Span(len(tokens) - len(mention), len(tokens), label))
+            done = end
+        tokens += sentence.tokens[done:]
+        if random.random() < recase:
+            tokens = list(map(str.upper, tokens))
+        if len(tokens) > MAX_TOKENS:
+            return sentence
+        return Sentence(tuple(tokens), tuple(spans), sentence.place)
+
+
+class Scrambler:
+    """Replaces words by others of their shape. That can change labels, so it needs a teacher."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        self._alike = defaultdict(list)
+        for word in dict.fromkeys(words):
+            self._alike[shape(word)].append(word)
+
+    def scrambled(self, sentence: Sentence, random: Random) -> tuple[str, ...]:
+        inside = {index for start, end, _ in sentence.spans for index in range(start, end)}
+        return tuple(
+            random.choice(self._alike[shape(token)] or [token])
+            if random.random() < (0.3 if index in inside else 0.05)
+            else token
+            for index, token in enumerate(sentence.tokens)
+        )

@@ -1,0 +1,112 @@
+"""What a new model takes from others: gazetteers, static vectors and a transformer."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from nertagger.bundle.spec import ModelSpec
+from nertagger.bundle.tensors import Arrays
+from nertagger.config.models import Pretrained
+from nertagger.config.schema import Config
+from nertagger.corpus.sentence import Sentence, types_of
+from nertagger.errors import UserError
+from nertagger.features.featurizer import Featurizer
+from nertagger.features.gazetteer import Gazetteer
+from nertagger.features.lexicon import Lexicon
+from nertagger.features.vectors import read_vectors, standardised
+from nertagger.model.pretrained import encoder_table, load_pretrained
+from nertagger.text.tagset import TagSet
+from nertagger.training.prepare.splits import Splits
+
+log = logging.getLogger(__name__)
+
+_FILE_SUFFIXES = {".txt", ".vec", ".bin", ".gz", ".bz2", ".xz", ".zip"}
+
+
+def changed(key: str, how: str = "since the run began") -> UserError:
+    return UserError(
+        f"cannot resume: {key} has changed {how}. Restore it, or start again with --overwrite or "
+        "another output."
+    )
+
+
+def check_unchanged(config: Config, splits: Splits, spec: ModelSpec, weights: Arrays) -> None:
+    """Refuse to resume with other gazetteers, or other files of vectors, than the model holds."""
+    model, featurizer = config.model, spec.featurizer
+    if not types_of(splits.train) <= {*spec.tagset.types}:
+        raise changed("data.train")
+    for path, held in zip(model.gazetteers, featurizer.gazetteers.values(), strict=False):
+        if Gazetteer.read(path, splits.tokenizer, config.data.encoding).entries != held.entries:
+            raise changed(f"the gazetteer {path}")
+    for source, name in zip(model.pretrained.vectors, featurizer.lexicons, strict=False):
+        if _is_file_of_vectors(source):
+            lexicon, table = _vectors(source, model.pretrained, splits.train)
+            held_table = weights[f"emitter.readers.{name}.table"]
+            same_words = lexicon.entries == featurizer.lexicons[name].entries
+            if not (same_words and _same_geometry(table, held_table)):
+                raise changed(f"the file of vectors {source}")
+
+
+def _same_geometry(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether neighbouring rows have the same products, which no choice of axes changes."""
+    ours, theirs = ((t[1:] * t[:-1]).sum(1, dtype=np.float32) for t in (a, b))
+    return a.shape == b.shape and np.allclose(ours, theirs, atol=0.002 * a.shape[1])
+
+
+def _is_file_of_vectors(source: str) -> bool:
+    path = Path(source).expanduser()
+    return path.is_file() or (path.suffix.lower() in _FILE_SUFFIXES and not path.is_dir())
+
+
+def _vectors(
+    source: str, config: Pretrained, train: Sequence[Sentence]
+) -> tuple[Lexicon, np.ndarray]:
+    if _is_file_of_vectors(source):
+        needed = {token.lower() for sentence in train for token in sentence.tokens}
+        entries, table = read_vectors(Path(source).expanduser(), config.vector_limit, needed)
+        normaliser = None
+    else:
+        entries, table, normaliser = encoder_table(source)
+    vectors = standardised(table, config.vector_dim)
+    return Lexicon(entries, vectors.shape[1], normaliser), vectors
+
+
+def blank_model(config: Config, splits: Splits) -> tuple[ModelSpec, Arrays]:
+    """A model that knows no word or type yet, and its pretrained weights."""
+    model, tokenizer, pretrained = config.model, splits.tokenizer, config.model.pretrained
+    if model.counted and (model.columns or model.gazetteers):
+        raise UserError("an HMM reads words alone. Remove model.columns and model.gazetteers.")
+    gazetteers = [
+        Gazetteer.read(path, tokenizer, config.data.encoding) for path in model.gazetteers
+    ]
+    attributes, spells = model.attributes(tokenizer.unit), model.spells(tokenizer.unit)
+    featurizer = Featurizer.empty(attributes, spells, len(model.columns), gazetteers)
+
+    weights, lexicons = {}, {}
+    for number, source in enumerate(pretrained.vectors):
+        name = f"vectors{number}"
+        lexicons[name], table = _vectors(source, pretrained, splits.train)
+        weights[f"emitter.readers.{name}.table"] = table
+        _report_coverage(source, lexicons[name], splits.train)
+    subwords = None
+    if pretrained.transformer:
+        encoder, subwords = load_pretrained(pretrained.transformer, "model.transformer")
+        if tokenizer.unit == "character" and subwords.spaces == "between":
+            subwords = replace(subwords, spaces="none")
+        for name, tensor in encoder.state_dict().items():
+            weights[f"emitter.transformer.encoder.{name}"] = tensor.numpy()
+    featurizer = replace(featurizer, lexicons=lexicons, subwords=subwords)
+    return ModelSpec(model, tokenizer, TagSet([], model.scheme), featurizer), weights
+
+
+def _report_coverage(source: str, lexicon: Lexicon, sentences: Sequence[Sentence]) -> None:
+    rows = list(map(lexicon.rows, {token for sentence in sentences for token in sentence.tokens}))
+    none, several = rows.count([0]) / len(rows), sum(len(r) > 1 for r in rows) / len(rows)
+    log.log(
+        logging.WARNING if none > 0.5 else logging.INFO,
+        f"{source}: {len(lexicon) - 1:,} vectors of {lexicon.size} numbers cover {1 - none:.1%} of "
+        f"the distinct words of train ({several:.1%} by their parts).",
+    )

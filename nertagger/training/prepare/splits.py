@@ -1,0 +1,101 @@
+"""Reading and checking the data of a run, before any training."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nertagger.bundle.tensors import digest
+from nertagger.config.models import ModelConfig
+from nertagger.config.schema import DataConfig
+from nertagger.corpus.checks import check_splits, tokenizer_for
+from nertagger.corpus.findings import Findings
+from nertagger.corpus.passages import cut, tokenized
+from nertagger.corpus.reading import read_corpus
+from nertagger.corpus.sentence import Example, Sentence, types_of
+from nertagger.errors import UserError, count
+from nertagger.text.spans import Span
+from nertagger.text.tokenizer import Tokenizer
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Splits:
+    tokenizer: Tokenizer
+    train: list[Sentence]
+    """In the model's units."""
+    dev: list[Example]
+    test: list[Example]
+
+    def fingerprints(self) -> dict[str, str]:
+        """Checksums of the content, which moving a file or saving it anew leaves unchanged."""
+        splits: dict[str, Sequence[Example]] = {
+            "train": self.train,
+            "dev": self.dev,
+            "test": self.test,
+        }
+        return {name: digest(list(map(_substance, split))) for name, split in splits.items()}
+
+
+def read_splits(data: DataConfig, model: ModelConfig, tokenizer: Tokenizer | None = None) -> Splits:
+    findings = Findings()
+    train, dev, test = (
+        read_corpus(
+            files or [],
+            data,
+            findings,
+            inputs=model.columns,
+            training=files is data.train,
+            merge=data.merge_records,
+        ).examples
+        for files in (data.train, data.dev, data.test)
+    )
+    if not types_of(train):
+        findings.log()
+        raise UserError(
+            f"{data.train[0]}: holds no entity, so there is nothing to learn. `nertagger check` "
+            "shows how it is read."
+        )
+    tokenizer = tokenizer or tokenizer_for(train, None if model.unit == "auto" else model.unit)
+    if not dev:
+        train, dev = _hold_out([part for e in train for part in cut(e, tokenizer)], data.holdout)
+    sentences = list(tokenized(train, tokenizer, findings))
+    others = (list(tokenized(split, tokenizer, Findings())) for split in (dev, test))
+    check_splits([sentences, *others], findings)
+    findings.log()
+    if not data.dev:
+        log.warning(
+            f"No data.dev is given, so {count(len(dev), 'sentence')} of train are held out as dev."
+        )
+    return Splits(tokenizer, [_in_units(sentence, tokenizer) for sentence in sentences], dev, test)
+
+
+def _substance(example: Example) -> tuple[object, ...]:
+    more = (example.unknown, example.columns) if isinstance(example, Sentence) else ()
+    return example.content, example.spans, *more
+
+
+def _hold_out(examples: list[Example], share: float) -> tuple[list[Example], list[Example]]:
+    """The same sentences are held out whatever the run's seed, and each with all its repeats."""
+    distinct = list(dict.fromkeys(example.content for example in examples))
+    if len(distinct) < 2:
+        raise UserError("data.train has one sentence, so none can be held out. Give data.dev.")
+    size = min(max(1, round(share * len(distinct))), len(distinct) - 1)
+    held = {distinct[n] for n in np.random.default_rng(0).permutation(len(distinct))[:size]}
+    train = [example for example in examples if example.content not in held]
+    return train, [example for example in examples if example.content in held]
+
+
+def _in_units(sentence: Sentence, tokenizer: Tokenizer) -> Sentence:
+    units, owners, _ = tokenizer.units(sentence.tokens)
+    if len(units) == len(sentence.tokens):
+        return sentence
+    first = np.searchsorted(owners, range(len(sentence.tokens) + 1)).tolist()
+    spans = tuple(Span(first[start], first[end], label) for start, end, label in sentence.spans)
+    unknown = tuple(
+        unit for token in sentence.unknown for unit in range(first[token], first[token + 1])
+    )
+    columns = tuple(tuple(cells[owner] for owner in owners) for cells in sentence.columns)
+    return replace(sentence, tokens=tuple(units), spans=spans, unknown=unknown, columns=columns)

@@ -1,0 +1,148 @@
+"""The run folder, kept so that a run can be stopped at any moment and lose only its epoch.
+
+`last/checkpoint.safetensors` is replaced in one step and is the truth. `best/` and `metrics.jsonl`
+are written after it, and again on resuming, in case the run was stopped in between. Any other file
+in the folder is the user's, and is never touched.
+"""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from nertagger.bundle.spec import ModelSpec
+from nertagger.bundle.storage import (
+    DESCRIPTION,
+    GRAPH,
+    WEIGHTS,
+    load_bundle,
+    save_bundle,
+    save_weights,
+)
+from nertagger.bundle.tensors import Arrays, load_tensors, save_tensors
+from nertagger.bundle.versions import check_version
+from nertagger.config.loading import dump_config
+from nertagger.config.schema import Config
+from nertagger.errors import UserError
+from nertagger.files import to_json
+from nertagger.outputs import PARTIAL, write_file
+from nertagger.training.saving.ownership import CONFIG_TITLE, is_own
+from nertagger.training.saving.progress import Progress
+from nertagger.training.saving.tensorboard import EVENTS_SUFFIX
+
+log = logging.getLogger(__name__)
+
+_ELSEWHERE = "choose another folder with output=PATH."
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.best, self.events = path, path / "best", path / "tensorboard"
+        self.checkpoint = path / "last" / "checkpoint.safetensors"
+        self.config, self.scores = path / "config.yaml", path / "scores.json"
+        self._log, self._lock = path / "metrics.jsonl", path / ".nertagger-lock"
+        self._model = [self.best / DESCRIPTION, self.best / WEIGHTS]
+        # In the order of removal: without its checkpoint, what is left can never be resumed.
+        self._files = [self.checkpoint, *self._model, self.scores, self._log, self.config]
+        self._folders = [self.checkpoint.parent, self.best]
+
+    def check(self, resume: bool, overwrite: bool) -> None:
+        """Refuse to lose anything unasked, and to lose anything of the user's at all."""
+        if os.path.lexists(self.path) and not self.path.is_dir():
+            raise UserError(f"output: {self.path} is a file. Choose a folder.")
+        for name in (DESCRIPTION, WEIGHTS, GRAPH):
+            if (self.path / name).exists():
+                raise UserError(
+                    f"output: {self.path} holds {name}, so it would be opened as an exported "
+                    f"model and not as this run. Move that away, or {_ELSEWHERE}"
+                )
+        if foreign := next(self._foreign(resume), None):
+            raise UserError(
+                f"output: nertagger did not write {foreign}, which a run would replace, so this is "
+                f"not a run's folder. Move that away, or {_ELSEWHERE}"
+            )
+        if self.checkpoint.exists() and not (resume or overwrite):
+            raise UserError(
+                f"output: {self.path} already holds a run. Carry on with --resume, replace it "
+                f"with --overwrite, or {_ELSEWHERE}"
+            )
+        if any(map(Path.exists, self._model)) and not (self.checkpoint.exists() or overwrite):
+            raise UserError(
+                f"output: {self.path} holds a model, but no checkpoint in last/ to resume from. "
+                f"Replace it with --overwrite, or {_ELSEWHERE}"
+            )
+
+    def _foreign(self, resume: bool) -> Iterator[Path]:
+        """What stands where the run writes, and is not the run's."""
+        begun = any(map(is_own, [self.checkpoint, *self._model]))
+        for folder in self._folders:
+            # Behind a link may lie another run's files, so only the run that is there follows one.
+            followed = resume and begun and folder.is_dir()
+            if (folder.is_symlink() and not followed) or (folder.exists() and not folder.is_dir()):
+                yield folder
+        for file in self._files:
+            if file == self.config and begun:
+                continue  # If the user has edited it, it stays as it is.
+            if os.path.lexists(file) and not is_own(file):
+                yield file
+        lock = self._lock
+        if lock.is_symlink() or (lock.exists() and (not lock.is_file() or lock.stat().st_size)):
+            yield lock
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system drops the lock when its process dies. Its file means nothing by itself."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self._lock)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise UserError(
+                f"output: another run is using {self.path}. Wait for it, or choose another folder."
+            ) from None
+        try:
+            for folder in (self.path, *self._folders):
+                for leftover in filter(Path.is_file, folder.glob(f".*{PARTIAL}")):
+                    if leftover.name[1:].startswith(tuple(file.name for file in self._files)):
+                        leftover.unlink()
+            yield
+        finally:
+            lock.release()
+
+    def clear(self) -> None:
+        for file in filter(is_own, self._files):
+            file.unlink()
+        for file in self.events.glob(f"events.out.tfevents.*{EVENTS_SUFFIX}"):
+            file.unlink()
+
+    def save_config(self, config: Config) -> None:
+        if os.path.lexists(self.config) and not is_own(self.config):
+            log.warning(f"{self.config} has been edited, so it is not brought up to date.")
+        else:
+            write_file(self.config, CONFIG_TITLE + dump_config(config))
+
+    def save_checkpoint(self, state: Arrays, progress: Progress) -> None:
+        self.scores.unlink(missing_ok=True)
+        save_tensors(self.checkpoint, state, asdict(progress))
+
+    def load_checkpoint(self) -> tuple[Arrays, Progress]:
+        state, note = load_tensors(self.checkpoint, "Start again with --overwrite.")
+        check_version(note["format_version"], self.checkpoint)
+        return state, Progress.from_json(note)
+
+    def model(self) -> tuple[ModelSpec, Arrays] | None:
+        """The best model so far, unless the run was stopped before its first was whole."""
+        return load_bundle(self.best) if all(map(Path.exists, self._model)) else None
+
+    def publish(self, progress: Progress, spec: ModelSpec, weights: Arrays) -> None:
+        """Bring `best/` and the log up to the checkpoint, whose `weights` these are."""
+        if progress.best is progress.history[-1]:
+            if all(map(Path.exists, self._model)):
+                save_weights(self.best, weights)
+            else:
+                save_bundle(self.best, spec, weights)
+        write_file(self._log, "".join(to_json(entry) + "\n" for entry in progress.history))

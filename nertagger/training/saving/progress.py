@@ -1,0 +1,54 @@
+"""What a checkpoint holds beside its tensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from nertagger.bundle.versions import FORMAT_VERSION, implied_keys
+
+# Version 1 did not record these keys, which a resumed run may change. They had these defaults.
+_DEFAULTS_OF_VERSION_1 = {"data.holdout": 0.1, "training.patience": 15, "distillation.copies": 2}
+_CHECKSUMS_OF_VERSION_1 = {
+    "data.train": "data.train",
+    "data.dev": "data.dev",
+    "data.test": "data.test",
+    "the teacher's text": "distillation.text",
+}
+
+
+@dataclass
+class Progress:
+    settings: dict[str, Any]
+    """The run's config by dotted keys, without its paths, its device and how files are read."""
+    data: dict[str, str]
+    """A checksum of each input, by the key that names it."""
+    epochs: int
+    history: list[dict[str, Any]] = field(default_factory=list)
+    format_version: int = FORMAT_VERSION
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Progress":
+        """A checkpoint of any version, as this one would have written it."""
+        settings, data = saved["settings"], saved["data"]
+        implied = implied_keys(saved["format_version"])
+        if saved["format_version"] == 1:
+            implied |= _DEFAULTS_OF_VERSION_1 | {"training.epochs": saved["epochs"]}
+            data = {new: data[old] for old, new in _CHECKSUMS_OF_VERSION_1.items()}
+        if "distillation" in settings:  # It is null, so it has no keys.
+            implied = {k: v for k, v in implied.items() if not k.startswith("distillation.")}
+        return cls(implied | settings, data, saved["epochs"], saved["history"])
+
+    @property
+    def best(self) -> dict[str, Any]:
+        return self.history[best_epoch([entry["dev_f1"] for entry in self.history])]
+
+    @property
+    def stale_epochs(self) -> int:
+        """Epochs since dev F1 last rose. A model that finds nothing yet is still starting."""
+        scores = [entry["dev_f1"] for entry in self.history]
+        return len(scores) - 1 - scores.index(max(scores)) if any(scores) else 0
+
+
+def best_epoch(scores: Sequence[float]) -> int:
+    """The index of the highest dev F1; of equals, that of the epoch trained longest."""
+    return max(reversed(range(len(scores))), key=scores.__getitem__)

@@ -1,0 +1,1 @@
+"""A teacher, and the text that it labels for a student."""

@@ -1,0 +1,48 @@
+"""Numba's cache, in a copy of the package that a test may change."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT, python, write
+
+# A loop that calls a function of another file.
+LOOP = """
+from nertagger.kernels.compiling import compiled
+from nertagger.kernels.inner import number
+
+@compiled
+def outer():
+    return number()
+"""
+INNER = "from nertagger.kernels.compiling import helper\n@helper\ndef number():\n    return {}\n"
+
+
+@pytest.fixture
+def kernels(monkeypatch):
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    shutil.copytree(ROOT / "nertagger", "nertagger", ignore=shutil.ignore_patterns("__pycache__"))
+    write("nertagger/kernels/outer.py", LOOP)
+    write("nertagger/kernels/inner.py", INNER.format(1))
+    return Path("nertagger/kernels")
+
+
+def run(**environment):
+    program = "from nertagger.kernels.outer import outer; print(outer())"
+    return python("-B", "-c", program, env=os.environ | environment, check=True)
+
+
+def test_a_change_in_another_file_is_compiled_anew(kernels):
+    assert run().stdout == "1\n"
+    assert list(kernels.glob("__pycache__/*.nbi"))
+    write(kernels / "inner.py", INNER.format(2))
+    assert run().stdout == "2\n"
+
+
+def test_without_any_writable_folder_loops_still_run(kernels):
+    # Not even root can make a folder where a file stands.
+    blocked = str(write(kernels / "__pycache__", "").absolute())
+    done = run(HOME=blocked, XDG_CACHE_HOME=blocked, LOCALAPPDATA=blocked)
+    assert done.stdout == "1\n" and "NUMBA_CACHE_DIR" in done.stderr

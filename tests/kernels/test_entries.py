@@ -1,0 +1,63 @@
+"""Compiled code checks no index, so a wrong array has to stop at the kernel's entry."""
+
+import numpy as np
+import pytest
+
+from nertagger.kernels import adam, convolution, products, recurrent, windows
+from nertagger.kernels.crf import Lattice
+
+
+def singles(*shape):
+    return np.zeros(shape, np.float32)
+
+
+def calls():
+    """For each entry, arguments that it takes."""
+    lengths, rows = np.array([1, 3]), np.array([0, 1, 1, 0])
+    walk, _ = recurrent.walks(lengths)
+    square, wide, tall = (products.pack(singles(*shape)) for shape in ((2, 2), (2, 8), (8, 2)))
+    places = np.zeros((2, 5), np.int32)
+    return {
+        adam.update_rows: [rows, singles(4, 3), *(singles(2, 3) for _ in range(3)), singles(5) + 1],
+        convolution.maxima: [singles(2, 3, 5), rows, lengths],
+        convolution.maxima_backward: [singles(2, 5), places, rows, lengths, singles(2, 3, 5)],
+        products.product: [singles(3, 2), square],
+        recurrent.forward: [singles(2, 8), rows, walk, wide, singles(8), singles(4, 2, 2)],
+        recurrent.lstm_backward: [singles(4, 2, 2), singles(4, 14), walk, tall],
+        windows.sum_rows: [singles(2, 3), np.array([rows, rows])],
+        windows.add_windows: [singles(2, 6), rows, lengths, singles(4, 2)],
+    }
+
+
+FAULTS = {
+    "type": lambda array: array.astype(np.float64 if array.dtype.kind == "f" else np.int16),
+    "shape": lambda array: array[None],
+    "layout": lambda array: array.repeat(2, -1)[..., ::2],
+    "index": lambda array: array + 9 if array.dtype == np.int64 else None,
+    "negative": lambda array: array - 9 if array.dtype == np.int64 else None,
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_every_array_is_checked(fault):
+    for entry, arguments in calls().items():
+        entry(*arguments)
+        for place, argument in enumerate(arguments):
+            if isinstance(argument, np.ndarray) and (wrong := FAULTS[fault](argument)) is not None:
+                with pytest.raises((TypeError, ValueError, IndexError), match="expected"):
+                    entry(*arguments[:place], wrong, *arguments[place + 1 :])
+
+
+@pytest.mark.parametrize(
+    ("lengths", "transitions", "tags"),
+    [
+        ([5], np.zeros((4, 4)), [0] * 4),
+        ([4, 0], np.zeros((4, 4)), [0] * 4),
+        ([4], np.zeros((3, 3)), [0] * 4),
+        ([4], singles(4, 4), [0] * 4),
+        ([4], np.zeros((4, 4)), [0, 0, 0, 2]),
+    ],
+)
+def test_a_lattice_checks_its_arrays(lengths, transitions, tags):
+    with pytest.raises((TypeError, ValueError, IndexError), match="expected"):
+        Lattice(np.zeros((4, 2)), np.array(lengths), transitions).forward(np.array(tags))
