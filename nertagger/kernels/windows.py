@@ -42,7 +42,8 @@ def _add_windows(scores: Singles, forms: Integers, lengths: Integers, emissions:
         for place in range(length):
             total = emissions[first + place]
             for offset in range(width):
-                if 0 <= (at := place + offset - (width - 1) // 2) < length:
+                at = place + offset - (width - 1) // 2
+                if 0 <= at < length:
                     row = scores[forms[first + at], offset * size :]
                     for k in range(size):
                         total[k] += row[k]

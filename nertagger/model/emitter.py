@@ -1,7 +1,5 @@
 """What a model asks of its emitter."""
 
-from pathlib import Path
-
 from torch import Tensor, nn
 
 from nertagger.crf.layer import CRF
@@ -11,8 +9,8 @@ from nertagger.features.batch import Batch, Integers
 class Emitter(nn.Module):
     """Made from a spec. Called on a batch, it gives each tag's score: [token, tag]."""
 
-    def prepare(self, data: Batch, tags: Integers, chain: CRF, cache: Path) -> None:
-        """See the whole training set once, before any gradient, to count or to fill a cache."""
+    def prepare(self, data: Batch, tags: Integers, chain: CRF) -> None:
+        """Count whatever needs the whole training set, before any gradient."""
 
     def penalty(self, batch: Batch) -> Tensor | float:
         """This batch's share of whatever the model adds to the loss."""

@@ -5,7 +5,7 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence, unpad_sequence
+from torch.nn.utils.rnn import pad_sequence
 
 from nertagger.config.models import NeuralConfig
 from nertagger.features.batch import Integers
@@ -40,7 +40,7 @@ class Recurrent(Encoder):
 def _read(cell: nn.Module, sentences: list[Tensor]) -> list[Tensor]:
     """Padding comes last, so it cannot reach a real token's state."""
     states, _ = cell(pad_sequence(sentences))
-    return unpad_sequence(states, torch.tensor([len(sentence) for sentence in sentences]))
+    return [states[: len(sentence), number] for number, sentence in enumerate(sentences)]
 
 
 # For each value of `model.encoder`: a layer, from the sizes of its input and state and whether it

@@ -1,7 +1,6 @@
 """The feature CRF's emitter: a weighted sum of 0/1 features of the tokens around a position."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -56,7 +55,7 @@ class FeatureEmitter(Emitter):
     def forward(self, batch: Batch) -> Tensor:
         return self.window(batch)
 
-    def prepare(self, data: Batch, tags: Integers, chain: CRF, cache: Path) -> None:
+    def prepare(self, data: Batch, tags: Integers, chain: CRF) -> None:
         rows = self.window.features(data).reshape(-1)
         self._uses = np.bincount(rows, minlength=sum(self.window.sizes))
 

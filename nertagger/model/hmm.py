@@ -1,7 +1,5 @@
 """The hidden Markov model: emissions and transitions are logs of smoothed relative counts."""
 
-from pathlib import Path
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -45,7 +43,7 @@ class HmmEmitter(Emitter):
         return self.words[words].where(words.unsqueeze(1) != UNKNOWN, self.shapes[shapes])
 
     @torch.no_grad()
-    def prepare(self, data: Batch, tags: Integers, chain: CRF, cache: Path) -> None:
+    def prepare(self, data: Batch, tags: Integers, chain: CRF) -> None:
         words, shapes = data.attributes
         _add(self.word_counts, words, tags)
         once = self.word_counts.sum(1).numpy(force=True)[words] == 1

@@ -55,6 +55,7 @@ def test_a_released_run_resumes_under_a_release_with_a_key_that_it_lacks(monkeyp
     shutil.copytree(VERSIONS[0], ".", dirs_exist_ok=True)
     for module in ("config.loading", "training.resuming"):
         monkeypatch.setattr(f"nertagger.{module}.Config", LaterConfig)
+    monkeypatch.setattr("nertagger.bundle.spec.AnyModel", LaterModel)
     monkeypatch.setitem(
         ADDED_KEYS, FORMAT_VERSION, ADDED_KEYS[FORMAT_VERSION] | {"model.gate": False}
     )

@@ -16,7 +16,7 @@ from nertagger.errors import UserError
 from nertagger.features.batch import Dataset, Integers, shuffled_batches
 from nertagger.model.accelerated import CompiledLSTM, accelerate
 from nertagger.model.device import has_bf16
-from nertagger.model.transformer import holds_transformer
+from nertagger.model.transformer import TransformerFeatures, holds_transformer
 from nertagger.training.fit.distributed import Distributed
 from nertagger.training.fit.epoch_data import EpochData
 from nertagger.training.fit.objective import Objective
@@ -41,8 +41,11 @@ class Trainer:
         )
         self.epoch_data = EpochData(config, spec.featurizer, self.objective, gold, job.taught)
         if not (job.resumed and config.model.counted):  # Or it would count the data twice.
-            with distributed.first_alone():
-                self.model.emitter.prepare(*self.epoch_data.plain, self.model.crf, config.cache)
+            self.model.emitter.prepare(*self.epoch_data.plain, self.model.crf)
+        with distributed.first_alone():
+            for module in self.model.modules():
+                if isinstance(module, TransformerFeatures):
+                    module.fill_cache(self.epoch_data.plain[0], config.cache)
         self.optimizer = Adam(self.model, self.config, distributed.suits_sparse_gradients)
 
         self._shared: nn.Module = self.model
