@@ -97,7 +97,8 @@ class TrainingConfig(Section):
     miss_margin: NonNegative = 0.0
     """Inside an entity, it has to beat O by this much more. That trades precision for recall."""
     bf16: bool = True
-    """On a GPU, run the emitter in bf16. The recurrent cells and the CRF stay in fp32."""
+    """Do the large products in bf16 where the device has it. The recurrence and the CRF stay in
+    fp32."""
     tensorboard: bool = False
     """Also write the log to `tensorboard/` in the run folder."""
 

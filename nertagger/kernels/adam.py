@@ -6,6 +6,7 @@ import numpy as np
 
 from nertagger.kernels.arrays import Integers, Singles, require, require_indices
 from nertagger.kernels.compiling import compiled
+from nertagger.kernels.tiles import widest_vectors
 
 
 def update_rows(
@@ -35,6 +36,7 @@ def _update_rows(
     squares: Singles,
     constants: Singles,
 ) -> None:
+    widest_vectors()
     beta1, beta2, epsilon, size, correction = constants
     one, total = np.float32(1), np.zeros(weights.shape[1], np.float32)
     for rank, use in enumerate(order):

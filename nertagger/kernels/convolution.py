@@ -69,9 +69,13 @@ def _maxima_backward(
 ) -> None:
     first, width = 0, by_entry.shape[1]
     for word, length in enumerate(lengths):
-        for offset in range(width):
-            for k in range(places.shape[1]):
-                at = places[word, k] + offset - (width - 1) // 2
-                character = characters[first + at] if 0 <= at < length else 0
-                by_entry[character, offset, k] += gradient[word, k]
+        # Going over every place is more work than going to each maximum, but it vectorises.
+        winner, given = places[word], gradient[word]
+        for place in range(length):
+            for offset in range(width):
+                at = place + offset - (width - 1) // 2
+                entry = by_entry[characters[first + at] if 0 <= at < length else 0, offset]
+                for k in range(len(entry)):
+                    value = given[k]
+                    entry[k] += value if winner[k] == np.int32(place) else np.float32(0)
         first += length

@@ -3,6 +3,7 @@
 Each row of a result is worked out on its own, so it never depends on the other rows.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -33,16 +34,16 @@ def pack(right: Singles) -> Packed:
     """`right` may be laid out in any way."""
     if right.dtype != np.float32 or right.ndim != 2:
         raise TypeError(f"expected a matrix of float32, got {right.dtype} in {right.shape}")
-    (rows, columns), whole = right.shape, right.shape[1] // COLUMNS
+    rows, columns = right.shape
     blocks = aligned_zeros((-(-columns // COLUMNS), rows, COLUMNS), np.float32)
-    blocks[:whole] = right[:, : whole * COLUMNS].reshape(rows, whole, COLUMNS).swapaxes(0, 1)
-    blocks[whole:, :, : columns % COLUMNS] = right[:, whole * COLUMNS :]
+    for block, first in zip(blocks, range(0, columns, COLUMNS), strict=True):
+        block[:, : columns - first] = right[:, first : first + COLUMNS]
     return Packed(blocks, columns)
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     """They start on a cache line, so that no vector is read across two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     room = np.zeros(size + _CACHE_LINE, np.uint8)
     skip = -room.ctypes.data % _CACHE_LINE
     return room[skip : skip + size].view(dtype).reshape(shape)

@@ -12,6 +12,7 @@ from numpy.polynomial import Polynomial
 from nertagger.kernels.arrays import Integers, Singles, require, require_indices, require_lengths
 from nertagger.kernels.compiling import compiled, helper
 from nertagger.kernels.products import COLUMNS, GROUP, Packed, multiply
+from nertagger.kernels.tiles import widest_vectors
 
 # A cell is known by its number of gates.
 RNN, GRU, LSTM = 1, 3, 4
@@ -62,8 +63,10 @@ def forward(
     _forward(projected, forms, *walk[:3], weight.blocks, bias, states, saved)
 
 
-def lstm_backward(by_state: Singles, saved: Singles, walk: Walk, weight: Packed) -> Singles:
-    """[token, gate * unit]: the gradient by each gate's sum, before it is squashed.
+def lstm_backward(
+    by_state: Singles, saved: Singles, walk: Walk, weight: Packed
+) -> tuple[Singles, Singles]:
+    """The gradient by each gate's sum [token, gate * unit], and by the bias.
 
     `by_state` is shaped like `forward`'s states, and `weight` is [gate * unit, unit].
     """
@@ -72,8 +75,9 @@ def lstm_backward(by_state: Singles, saved: Singles, walk: Walk, weight: Packed)
     require(saved, np.float32, walk.tokens, SAVED * size)
     require(weight.blocks, np.float32, -(-size // COLUMNS), LSTM * size, COLUMNS)
     by_gate = np.empty((walk.tokens, LSTM * size), np.float32)
-    _lstm_backward(by_state, saved, *walk[:3], weight.blocks, by_gate)
-    return by_gate
+    by_bias = np.zeros(LSTM * size, np.float32)
+    _lstm_backward(by_state, saved, *walk[:3], weight.blocks, by_gate, by_bias)
+    return by_gate, by_bias
 
 
 @compiled
@@ -88,6 +92,7 @@ def _forward(
     states: Singles,
     saved: Singles,
 ) -> None:
+    widest_vectors()
     size, direction = blocks.shape[1], 0 if stride == 1 else 1
     cell, squashed = len(bias) // size, np.empty(size, np.float32)
     for group in range(0, len(lengths), GROUP):
@@ -123,6 +128,7 @@ def _forward(
 @helper
 def _lstm_step(sums: Singles, given: Singles, h: Singles, c: Singles, squashed: Singles) -> None:
     """`sums` ends as the gates: input, forget, candidate and output."""
+    widest_vectors()
     size = len(h)
     i, f, z, o = sums, sums[size:], sums[2 * size :], sums[3 * size :]
     given_z, given_o = given[2 * size :], given[3 * size :]
@@ -141,6 +147,7 @@ def _lstm_step(sums: Singles, given: Singles, h: Singles, c: Singles, squashed: 
 
 @helper
 def _gru_step(sums: Singles, given: Singles, h: Singles) -> None:
+    widest_vectors()
     size = len(h)
     for k in range(2 * size):
         sums[k] = _sigmoid(sums[k] + given[k])
@@ -159,7 +166,9 @@ def _lstm_backward(
     stride: int,
     blocks: Singles,
     by_gate: Singles,
+    by_bias: Singles,
 ) -> None:
+    widest_vectors()
     size, direction = by_state.shape[2], 0 if stride == 1 else 1
     for group in range(0, len(lengths), GROUP):
         count, active = min(GROUP, len(lengths) - group), 0
@@ -187,6 +196,8 @@ def _lstm_backward(
                     dc[k] *= f[k]
                     df[k] = dc[k] * before[k] * (_ONE - f[k])
                 _copy(out, by_gate[token])
+                for k in range(len(out)):
+                    by_bias[k] += out[k]
             if time:
                 multiply(step[:active], blocks, by_hidden)
 
@@ -194,6 +205,7 @@ def _lstm_backward(
 @helper
 def _copy(source: Singles, target: Singles) -> None:
     """Numba's assignment to a slice is several times slower."""
+    widest_vectors()
     for k in range(len(source)):
         target[k] = source[k]
 

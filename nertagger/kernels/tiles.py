@@ -75,3 +75,14 @@ def add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
 def keep_larger_sum(builder: Any, best: Any, a: Any, b: Any) -> Any:
     score = builder.fadd(a, b)
     return builder.select(builder.fcmp_ordered(">", score, best), score, best)
+
+
+@intrinsic
+def widest_vectors(_: Any) -> Any:
+    """Vectorise the caller's loops at full width. LLVM stops at 256 bits on Intel's processors."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        # llvmlite's own `add` takes only attributes without a value.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+
+    return types.void(), generate

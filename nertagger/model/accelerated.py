@@ -39,11 +39,13 @@ class CompiledLSTM(Recurrent):
     """It skips padding, and with a `helper` its two directions run at once."""
 
     helper: Executor | None = None
+    bf16 = False
 
     def forward(self, inputs: Tensor, lengths: Integers) -> Tensor:
-        from nertagger.autograd.lstm import LSTMFunction
+        from nertagger.autograd.lstm import LSTMFunction, Shortcuts
 
-        return LSTMFunction.apply(inputs, lengths, self.helper, *self.parameters())
+        shortcuts = Shortcuts(self.helper, torch.bfloat16 if self.bf16 else torch.float32)
+        return LSTMFunction.apply(inputs, lengths, shortcuts, *self.parameters())
 
 
 class PaddedRecurrent(Recurrent):

@@ -78,7 +78,9 @@ def test_the_likelihood_of_a_teacher_s_paths():
     allowed = allowed_transitions(["O", "B-X", "I-X"])
     student, teacher = (CRF(3, True, allowed=allowed).double() for _ in range(2))
     ours, theirs = torch.randn(2, 1, 4, 3, dtype=torch.float64, requires_grad=True)
-    actual = expected_log_likelihood(student._potentials(ours, None), teacher._potentials(theirs, None))
+    actual = expected_log_likelihood(
+        student._potentials(ours, None), teacher._potentials(theirs, None)
+    )
     logs, (_, weights) = all_paths(student, ours[0])[1], *distributions(teacher, theirs, [4])
     expected = logs.log_softmax(0)[weights > 0] @ weights[weights > 0]
     assert_close(actual, expected)

@@ -1,5 +1,8 @@
 """Updating the weights: Adam, its schedule, and clipping."""
 
+from concurrent.futures import Executor
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -41,33 +44,42 @@ class Adam:
             for name in self.weights
         }
 
-    @torch.no_grad()
-    def step(self, step: int, share: float) -> None:
-        """Apply the gradients as update number `step`, from 0, and clear them."""
-        gradients = {n: w.grad for n, w in self.weights.items() if w.grad is not None}
-        dense = [self.weights[name] for name in gradients if name not in self._tables]
-        if self.clip and dense:
-            nn.utils.clip_grad_norm_(dense, self.clip, foreach=True)
+    def step(self, step: int, share: float, helper: Executor | None = None) -> None:
+        """Apply the gradients as update number `step`, from 0, and clear them.
 
+        A `helper` updates the dense weights while this thread updates the tables.
+        """
+        gradients = {n: w.grad for n, w in self.weights.items() if w.grad is not None}
+        sparse = {name: gradient for name, gradient in gradients.items() if gradient.is_sparse}
+        dense = {name: gradient for name, gradient in gradients.items() if name not in sparse}
+        update_dense = partial(self._update_dense, dense, step, share)
+        finish = helper.submit(update_dense).result if helper else update_dense
+        for name, gradient in sparse.items():
+            _update_rows(gradient, self._state(name), step, share * self._rates[name])
+        finish()
+        for name in gradients:
+            self.weights[name].grad = None
+
+    @torch.no_grad()
+    def _update_dense(self, gradients: dict[str, Tensor], step: int, share: float) -> None:
+        clipped = [self.weights[name] for name in gradients if name not in self._tables]
+        if self.clip and clipped:
+            nn.utils.clip_grad_norm_(clipped, self.clip, foreach=True)
         groups: dict[float, list[tuple[Tensor, ...]]] = {}
         restores = []
         for name, gradient in gradients.items():
-            self.weights[name].grad = None
-            state, rate = (
-                (self.weights[name], self.means[name], self.squares[name]),
-                share * self._rates[name],
-            )
-            if gradient.is_sparse:
-                _update_rows(gradient, state, step, rate)
-                continue
+            state = self._state(name)
             if name in self._tables:
                 used = gradient.any(1, keepdim=True)
                 restores += [(used, tensor, tensor.clone()) for tensor in state]
-            groups.setdefault(rate, []).append((gradient.contiguous(), *state))
+            groups.setdefault(share * self._rates[name], []).append((gradient.contiguous(), *state))
         for rate, group in groups.items():
             _update(group, step, rate)
         for used, tensor, before in restores:
             torch.where(used, tensor, before, out=tensor)
+
+    def _state(self, name: str) -> tuple[Tensor, Tensor, Tensor]:
+        return self.weights[name], self.means[name], self.squares[name]
 
     def moments(self) -> dict[str, Tensor]:
         kinds = {"mean": self.means, "square": self.squares}
@@ -89,7 +101,8 @@ def _update_rows(gradient: Tensor, state: tuple[Tensor, ...], step: int, rate: f
 
     first, second = (1 / (1 - beta ** (step + 1)) for beta in _BETAS)
     constants = np.array([*_BETAS, _EPSILON, min(rate * first, 3e38), second], np.float32)
-    gradient = gradient.coalesce()
-    tensors = gradient.indices()[0], gradient.values().contiguous(), *state
+    # These are torch's documented way to read a sparse tensor whose indices repeat. Coalescing it
+    # first would take longer than the update.
+    tensors = gradient._indices()[0], gradient._values().contiguous(), *state
     rows, values, weights, means, squares = (tensor.detach().numpy() for tensor in tensors)
     update_rows(rows, values, weights, means, squares, constants)

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 
 import numpy as np
@@ -15,7 +15,7 @@ from nertagger.bundle.tensors import Arrays
 from nertagger.errors import UserError
 from nertagger.features.batch import Dataset, Integers, shuffled_batches
 from nertagger.model.accelerated import CompiledLSTM, accelerate
-from nertagger.model.device import has_bf16
+from nertagger.model.device import has_bf16, torch_settings
 from nertagger.model.transformer import TransformerFeatures, holds_transformer
 from nertagger.training.fit.distributed import Distributed
 from nertagger.training.fit.epoch_data import EpochData
@@ -51,9 +51,7 @@ class Trainer:
         self._shared: nn.Module = self.model
         if distributed.size > 1 and self.optimizer.weights:
             self._shared = _shared(self.model)
-        self._bf16 = (
-            self.config.bf16 and distributed.device.type == "cuda" and has_bf16(distributed.device)
-        )
+        self._bf16 = self.config.bf16 and has_bf16(distributed.device)
         self.batch_size = self.config.batch_size or min(max(self.epoch_data.size // 60, 8), 32)
         self.batches = math.ceil(self.epoch_data.size / self.batch_size)
         self.epochs = self.config.epochs or min(max(round(4000 / self.batches), 15), 60)
@@ -75,10 +73,10 @@ class Trainer:
         progress = tqdm(batches, f"epoch {epoch}", leave=False, disable=quiet, unit="batch")
         total = torch.zeros((), dtype=torch.float64, device=self.distributed.device)
         self.model.train()
-        with _directions_at_once(self.model):
+        with _lstm_shortcuts(self.model, self._bf16) as helper:
             for step, sentences in enumerate(progress, (epoch - 1) * self.batches):
                 total += self.backward(dataset, targets, sentences)
-                self.optimizer.step(step, self.rate(step, self.epochs))
+                self.optimizer.step(step, self.rate(step, self.epochs), helper)
                 if step % _STEPS_BETWEEN_CHECKS == 0:
                     self._check(self.distributed.total(total), epoch)
         self.model.eval()
@@ -102,7 +100,8 @@ class Trainer:
         self, dataset: Dataset, targets: Integers, sentences: Integers, scale: float
     ) -> Tensor:
         batch, tokens = dataset.batch(sentences)
-        with torch.autocast(self.distributed.device.type, torch.bfloat16, self._bf16):
+        on_gpu = self.distributed.device.type == "cuda"
+        with torch.autocast("cuda", torch.bfloat16) if self._bf16 and on_gpu else nullcontext():
             potentials = self._shared(batch)
         loss = self.objective.loss(potentials, targets[tokens]) + self.model.emitter.penalty(batch)
         if loss.requires_grad:
@@ -140,19 +139,17 @@ def _shared(model: nn.Module) -> nn.Module:
 
 
 @contextmanager
-def _directions_at_once(model: nn.Module) -> Iterator[None]:
-    """Give a second core to the LSTM's second direction. torch's own threads would spin on it."""
+def _lstm_shortcuts(model: nn.Module, bf16: bool) -> Iterator[Executor | None]:
+    """Give a second core to a helper thread. torch's own threads would spin on it."""
     layers = [m for m in model.modules() if isinstance(m, CompiledLSTM)]
-    if (threads := torch.get_num_threads()) == 1 or not layers or holds_transformer(model):
-        yield
-        return
-    with ThreadPoolExecutor(1) as helper:
-        torch.set_num_threads(1)
+    threads = torch.get_num_threads()
+    helped = threads > 1 and bool(layers) and not holds_transformer(model)
+    with ThreadPoolExecutor(1) as pool, torch_settings(1 if helped else threads):
+        helper = pool if helped else None
         for layer in layers:
-            layer.helper = helper
+            layer.helper, layer.bf16 = helper, bf16
         try:
-            yield
+            yield helper
         finally:
-            torch.set_num_threads(threads)
             for layer in layers:
-                layer.helper = None
+                layer.helper, layer.bf16 = None, False
