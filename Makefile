@@ -11,6 +11,7 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt torch==2.13.0 --editable '.[dev,onnx,tensorboard,transformers]'
+	$(BIN)/python -m compileall -q nertagger
 	touch $@
 
 demo: $(INSTALLED)
@@ -21,7 +22,7 @@ demo: $(INSTALLED)
 	echo "Ada left Oslo." | $(BIN)/nertagger predict runs/demo-export
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2
 
 # Every lower bound in pyproject.toml. What those packages need in turn is as new as they allow.
 $(OLDEST): pyproject.toml
@@ -31,7 +32,7 @@ $(OLDEST): pyproject.toml
 	touch $@
 
 test-oldest: $(OLDEST)
-	.venv-oldest/bin/pytest -q
+	.venv-oldest/bin/pytest -q -n 2
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nertagger.crf.layer import CRF
     from nertagger.errors import UserError
-    from nertagger.inference.engine import Entity
+    from nertagger.inference.entity import Entity
     from nertagger.inference.readings import Reading
     from nertagger.inference.tagger import Tagger, load
     from nertagger.text.tagset import allowed_transitions
@@ -30,7 +30,7 @@ __all__ = [
 
 _MODULES = {
     "CRF": "crf.layer",
-    "Entity": "inference.engine",
+    "Entity": "inference.entity",
     "Reading": "inference.readings",
     "Tagger": "inference.tagger",
     "UserError": "errors",

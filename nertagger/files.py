@@ -126,5 +126,10 @@ def on_disk(path: Path) -> Iterator[Path]:
 
 def to_json(value: object, indent: int | None = None) -> str:
     """JSON that keeps every script readable, and is safe to print and to split into lines."""
-    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    return safe_json(json.dumps(value, ensure_ascii=False, indent=indent))
+
+
+def safe_json(text: str) -> str:
+    if text.isascii() and "\x7f" not in text:
+        return text
     return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

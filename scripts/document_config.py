@@ -23,7 +23,7 @@ line, as in `nertagger train ner.yaml training.epochs=3 "data.train=[a.conll, b.
 - Everything is checked before training starts. A misspelt key gets the nearest right one, and a
   repeated key is an error.
 - `1e-3` is a number wherever one is wanted, and `no` is text wherever that is.
-- A config may hold 1 MB, also once its aliases are expanded.
+- Aliases and `<<:` work. A config's size has [limits](data.md#limits).
 - The run folder's `config.yaml` has every key's value, and repeats the run.
 """
 SECTIONS = [

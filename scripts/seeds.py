@@ -7,7 +7,6 @@ Runs go to runs/seeds/. One that is finished is not trained again, and a stopped
 """
 
 import argparse
-import gc
 import json
 import logging
 import tempfile
@@ -65,7 +64,6 @@ def crfsuite_row(name: str, splits: Splits) -> list[str]:
 def _speed(predict: Any, splits: Splits) -> str:
     texts = [example.content for example in splits.test]
     predict(texts[:20])
-    gc.collect()
     started = time.perf_counter()
     predict(texts)
     return f"{sum(map(len, texts)) / (time.perf_counter() - started):,.0f}"

@@ -45,7 +45,9 @@ def corpora():
 @pytest.fixture(scope="session")
 def english(tmp_path_factory):
     """The folder of a finished run on the English sample."""
-    return train_tiny(tmp_path_factory.mktemp("english"), {"training.epochs": 8})
+    return train_tiny(
+        tmp_path_factory.mktemp("english"), {"training.epochs": 8, "training.recase": 0}
+    )
 
 
 @pytest.fixture(scope="session")

@@ -22,11 +22,24 @@ OUTSIDE = {"gazetteers", "vectors", "transformer"}
 
 
 @dataclass(frozen=True)
+class Tuning:
+    """What was chosen on dev once the weights were final. It is saved with them."""
+
+    document_weight: float = 0.0
+    """How much a word's other mentions in its document add to its emissions."""
+    int8_loss: float | None = None
+    """The F1, from 0 to 1, that int8 lost. None if that was not measured."""
+    temperature: float = 1.0
+    """In an ONNX export, what its graph has divided every score by. A bundle has it as a weight."""
+
+
+@dataclass(frozen=True)
 class ModelSpec:
     config: ModelConfig
     tokenizer: Tokenizer
     tagset: TagSet
     featurizer: Featurizer
+    tuning: Tuning = Tuning()
 
     def embedded(self) -> dict[str, int]:
         """The attributes that a neural model has an embedding of, with its size."""
@@ -61,7 +74,7 @@ class ModelSpec:
         }
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "ModelSpec":
+    def from_json(cls, saved: dict[str, Any], tuning: Tuning) -> "ModelSpec":
         implied = implied_keys(saved["format_version"]).items()
         keys = {k.removeprefix("model."): v for k, v in implied if k.startswith("model.")}
         config: ModelConfig = TypeAdapter(AnyModel).validate_python(keys | saved["model"])
@@ -71,9 +84,12 @@ class ModelSpec:
             {name: Gazetteer(entries) for name, entries in saved["gazetteers"].items()},
             {name: _lexicon_from_json(lexicon) for name, lexicon in saved["lexicons"].items()},
             saved["subwords"] and Subwords(**saved["subwords"]),
+            config.fold,
         )
-        tokenizer = TypeAdapter(Tokenizer).validate_python(saved["tokenizer"])
-        return cls(config, tokenizer, TagSet(saved["types"], config.scheme), featurizer)
+        habits: dict[str, Any] = {"version": 1}
+        habits |= {k: tuple(v) if isinstance(v, list) else v for k, v in saved["tokenizer"].items()}
+        tokenizer = Tokenizer(**habits)
+        return cls(config, tokenizer, TagSet(saved["types"], config.scheme), featurizer, tuning)
 
 
 def _lexicon_to_json(lexicon: Lexicon) -> dict[str, Any]:

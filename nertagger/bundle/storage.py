@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from nertagger.bundle.spec import ModelSpec
+from nertagger.bundle.spec import ModelSpec, Tuning
 from nertagger.bundle.tensors import Arrays, digest, load_tensors, save_tensors
 from nertagger.bundle.versions import check_version
 from nertagger.errors import UserError
@@ -20,12 +21,16 @@ _ADVICE = "Copy or export the model again."
 def save_bundle(folder: Path, spec: ModelSpec, weights: Arrays) -> None:
     description = spec.to_json()
     write_file(folder / DESCRIPTION, to_json(description) + "\n")
-    save_tensors(folder / WEIGHTS, weights, digest(description))
+    save_tensors(folder / WEIGHTS, weights, _note(description, spec.tuning))
 
 
-def save_weights(folder: Path, weights: Arrays) -> None:
+def save_weights(folder: Path, weights: Arrays, tuning: Tuning) -> None:
     """Replace a bundle's weights in one step. Its description stays, in whichever version it is."""
-    save_tensors(folder / WEIGHTS, weights, digest(_read_description(folder)))
+    save_tensors(folder / WEIGHTS, weights, _note(_read_description(folder), tuning))
+
+
+def _note(description: dict[str, Any], tuning: Tuning) -> dict[str, Any]:
+    return {"description": digest(description), "tuning": asdict(tuning)}
 
 
 def load_bundle(model: Path) -> tuple[ModelSpec, Arrays]:
@@ -34,12 +39,14 @@ def load_bundle(model: Path) -> tuple[ModelSpec, Arrays]:
         raise UserError(f"{model} is an ONNX export. Give the run folder or bundle it came from.")
     folder = find_bundle(model)
     description = _read_description(folder)
-    weights, expected = load_tensors(folder / WEIGHTS, _ADVICE)
-    if digest(description) != expected:
+    weights, note = load_tensors(folder / WEIGHTS, _ADVICE)
+    if isinstance(note, str):  # Version 1.
+        note = {"description": note, "tuning": {}}
+    if digest(description) != note["description"]:
         raise UserError(
             f"{folder / DESCRIPTION}: damaged, or not the one saved with {WEIGHTS}. {_ADVICE}"
         )
-    return ModelSpec.from_json(description), weights
+    return ModelSpec.from_json(description, Tuning(**note["tuning"])), weights
 
 
 def save_graph(folder: Path, spec: ModelSpec, graph: bytes) -> None:
@@ -48,6 +55,7 @@ def save_graph(folder: Path, spec: ModelSpec, graph: bytes) -> None:
         "attributes": list(spec.featurizer.vocabularies),
         "columns": list(spec.config.columns),
         **spec.to_json(),
+        "tuning": asdict(spec.tuning),
     }
     description["checksum"] = digest([description, hashlib.sha256(graph).hexdigest()])
     write_file(folder / DESCRIPTION, to_json(description) + "\n")
@@ -62,7 +70,7 @@ def load_graph(folder: Path) -> tuple[ModelSpec, bytes]:
         [description, hashlib.sha256(graph).hexdigest()]
     ):
         raise UserError(f"{folder}: {GRAPH} or {DESCRIPTION} is damaged. {_ADVICE}")
-    return ModelSpec.from_json(description), graph
+    return ModelSpec.from_json(description, Tuning(**description.get("tuning", {}))), graph
 
 
 def is_graph(model: Path) -> bool:

@@ -13,7 +13,14 @@ FORMAT_VERSION = 2
 
 # For each version, the config keys that it added, with the value that earlier versions imply.
 ADDED_KEYS: dict[int, dict[str, Any]] = {
-    2: {"data.merge_records": False},
+    2: {
+        "data.merge_records": False,
+        "data.holdout_by": "sentence",
+        "model.fold": False,
+        "training.cases": ["upper"],
+        "training.min_dev_entities": 0,
+        "training.document_pass": False,
+    },
 }
 
 

@@ -1,20 +1,35 @@
-"""Viterbi and forward-backward in NumPy, for where Numba is absent or turned off."""
+"""From emissions to entities. `NumpyDecoder` serves where Numba is absent or turned off."""
 
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from nertagger.chain.posterior import END, START, Floats, Integers, Posterior
+from nertagger.chain.posterior import END, START, Booleans, Floats, Integers, Posterior
 from nertagger.chain.search import Moves
 
 # No emission counts as more than this far behind the best, so no possible path underflows at once.
 FLOOR = -240.0
 
 
+class Reader(NamedTuple):
+    """How tags are read as entities. Tag 0 is O."""
+
+    joins: Booleans  # [tag, tag]: whether two neighbours lie in one entity
+    kinds: Integers  # [tag]: equal for the tags of one type
+
+
 class Decoded(NamedTuple):
     tags: Integers  # [token]: each sentence's best path
     posterior: Posterior  # the calibrated distribution over all paths
-    emissions: np.ndarray | None  # [token, tag], unless an ONNX graph has kept them to itself
+
+
+class Mentions(NamedTuple):
+    """The entities on the best paths."""
+
+    tags: Integers  # [token]
+    firsts: Integers  # [entity]: its first token
+    lasts: Integers
+    confidences: Floats
 
 
 class Decoder(Protocol):
@@ -25,52 +40,73 @@ class Decoder(Protocol):
 
     def decode(self, emissions: np.ndarray, lengths: Integers) -> Decoded: ...
 
+    def mentions(self, emissions: np.ndarray, lengths: Integers, reader: Reader) -> Mentions: ...
+
     def at(self, temperature: float) -> "Decoder":
         """The same chain at another temperature."""
 
 
+def entity_edges(tags: Integers, lengths: Integers, joins: Booleans) -> tuple[Integers, Integers]:
+    joined = np.zeros(len(tags) + 1, bool)
+    joined[1:-1] = joins[tags[:-1], tags[1:]]
+    joined[lengths.cumsum()] = False
+    inside = tags != 0
+    return np.flatnonzero(inside & ~joined[:-1]), np.flatnonzero(inside & ~joined[1:])
+
+
+def mentions_in(decoded: Decoded, reader: Reader) -> Mentions:
+    (tags, posterior), (joins, kinds) = decoded, reader
+    firsts, lasts = entity_edges(tags, posterior.lengths, joins)
+    members = kinds[tags[firsts], None] == kinds
+    return Mentions(tags, firsts, lasts, posterior.runs(firsts, lasts, members, joins))
+
+
 class NumpyDecoder:
-    """Computes what an export's own decoder does, but skips the moves that cannot win."""
+    """All sentences take each step together."""
 
     def __init__(self, transitions: Floats, temperature: float) -> None:
         self.transitions, self.temperature = transitions, temperature
-        self._moves, self._tempered = (
-            Moves.of(transitions[:START, :START]),
-            transitions / temperature,
-        )
+        self._moves = Moves.of(transitions[:START, :START])
+        self._tempered = transitions / temperature
         self._factors = np.exp(self._tempered - self._tempered.max())
 
     def decode(self, emissions: np.ndarray, lengths: Integers) -> Decoded:
         ends, scores = lengths.cumsum(), emissions.astype(np.float64)
-        tags = np.concatenate([self._viterbi(own) for own in np.split(scores, ends[:-1])])
+        firsts, lasts = ends - lengths, ends - 1
+        # For each step after the first, the tokens that take it.
+        steps = [firsts[lengths > step] + step for step in range(1, lengths.max())]
 
-        between, firsts = self._factors[:START, :START], ends - lengths
+        between = self._factors[:START, :START]
         logs = (scores - scores.max(1, keepdims=True)) / self.temperature
-        weights = np.exp(np.maximum(logs, FLOOR))
+        weights = np.exp(np.maximum(logs, FLOOR)) * (logs > -np.inf)
         alpha, beta = np.empty_like(weights), np.empty_like(weights)
         alpha[firsts] = _normalised(self._factors[START, :START] * weights[firsts])
-        beta[ends - 1] = self._factors[:START, END]
-        for step in range(1, lengths.max()):
-            tokens = firsts[lengths > step] + step
+        for tokens in steps:
             alpha[tokens] = _normalised(alpha[tokens - 1] @ between * weights[tokens])
-            tokens = ends[lengths > step] - step
+        beta[lasts] = self._factors[:START, END]
+        for tokens in reversed(steps):
             beta[tokens - 1] = _normalised(beta[tokens] * weights[tokens] @ between.T)
-        marginals = _normalised(alpha * beta)
         with np.errstate(divide="ignore"):
-            posterior = Posterior(np.log(alpha), marginals, lengths, self._tempered)
-        return Decoded(tags, posterior, emissions)
+            posterior = Posterior(np.log(alpha), _normalised(alpha * beta), lengths, self._tempered)
+        return Decoded(self._viterbi(scores, firsts, lasts, steps), posterior)
+
+    def mentions(self, emissions: np.ndarray, lengths: Integers, reader: Reader) -> Mentions:
+        return mentions_in(self.decode(emissions, lengths), reader)
 
     def at(self, temperature: float) -> "NumpyDecoder":
         return NumpyDecoder(self.transitions, temperature)
 
-    def _viterbi(self, emissions: Floats) -> Integers:
-        best = emissions.copy()
-        best[0] += self.transitions[START, :START]
-        for token in range(1, len(best)):
-            best[token] += self._moves.best(best[token - 1])
-        tags, tag = np.empty(len(best), np.int64), END
-        for token in reversed(range(len(best))):
-            tags[token] = tag = int((best[token] + self.transitions[:START, tag]).argmax())
+    def _viterbi(
+        self, best: Floats, firsts: Integers, lasts: Integers, steps: list[Integers]
+    ) -> Integers:
+        """`best` comes in as the emissions, and ends as each tag's best score."""
+        best[firsts] += self.transitions[START, :START]
+        for tokens in steps:
+            best[tokens] += self._moves.best_of_each(best[tokens - 1])
+        tags, into = np.empty(len(best), np.int64), self.transitions[:START].T
+        tags[lasts] = (best[lasts] + into[END]).argmax(1)
+        for tokens in reversed(steps):
+            tags[tokens - 1] = (best[tokens - 1] + into[tags[tokens]]).argmax(1)
         return tags
 
 

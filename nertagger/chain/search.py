@@ -15,6 +15,8 @@ Integers = NDArray[np.int64]
 
 # In BIO and IOBES, a tag that continues an entity can follow only the B and the I of its type.
 _FEW = 2
+# Up to this many moves, trying them all costs less than picking out those that can win.
+_SMALL_BLOCK = 4096
 
 
 class Moves(NamedTuple):
@@ -56,6 +58,17 @@ class Moves(NamedTuple):
             sums += scores[rivals, None]
             best[self.wide] = sums.max(0)
         return best
+
+    def best_of_each(self, scores: Floats) -> Floats:
+        """`best` for each row of `scores` [item, source]."""
+        if self.block.size > _SMALL_BLOCK:
+            return np.array(list(map(self.best, scores)))
+        # With the items last, NumPy's innermost loops are long.
+        scores, best = scores.T, np.full(scores.T.shape, -np.inf)
+        best[self.narrow] = (scores[self.narrow_sources] + self.narrow_scores[:, :, None]).max(0)
+        if len(self.wide):
+            best[self.wide] = (scores[self.sources, None] + self.block[:, :, None]).max(0)
+        return best.T
 
 
 class _Detour(NamedTuple):

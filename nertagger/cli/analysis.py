@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from nertagger.cli.options import Data, Device, Json, Model, reads_data
+from nertagger.cli.options import Data, Json, Model, Running, reads_data, runs_model
 from nertagger.cli.output import print_comparison
 
 if TYPE_CHECKING:
@@ -16,8 +16,10 @@ log = logging.getLogger(__name__)
 
 
 @reads_data
+@runs_model
 def report(
     options: "ReadingOptions",
+    running: Running,
     model: Model,
     file: Data,
     output: Annotated[Path, Option("--output", "-o", help="The page to write.")] = Path(
@@ -27,25 +29,25 @@ def report(
         list[Path] | None,
         Option(help="The data that the model learned from. By default, what its run names."),
     ] = None,
-    device: Device = "auto",
 ) -> None:
     """Write an HTML page that shows where and why a model errs."""
     from nertagger.report.page import write_report
 
-    write_report(model, file, output, train or [], options, device)
+    write_report(model, file, output, train or [], options, running.load)
     log.info(f"Wrote {output}.")
 
 
 @reads_data
+@runs_model
 def compare(
     options: "ReadingOptions",
+    running: Running,
     a: Model,
     b: Model,
     file: Data,
     json: Json = False,
-    device: Device = "auto",
 ) -> None:
     """Say whether one model is really better than another."""
     from nertagger.report import comparison
 
-    print_comparison(comparison.compare(a, b, file, options, device), json)
+    print_comparison(comparison.compare(a, b, file, options, running.load), json)

@@ -1,6 +1,5 @@
 """The commands that make, run and score models."""
 
-import gc
 import logging
 import os
 import sys
@@ -9,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from nertagger.cli.options import Data, Device, Json, Model, reads_data
-from nertagger.cli.output import print_marked, print_records, print_scores
+from nertagger.cli.options import Data, Json, Model, Running, Threads, reads_data, runs_model
+from nertagger.cli.output import print_scores
+from nertagger.cli.predictions import WRAPPED, documents_in, marked, records, tagged
 from nertagger.errors import UserError
 from nertagger.files import STANDARD_STREAM, line_blocks, on_disk, open_input
 from nertagger.limits import MAX_READINGS
@@ -29,11 +29,13 @@ def train(
     resume: Annotated[bool, Option("--resume", help="Carry on from the checkpoint.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run.")] = False,
     device: Annotated[str | None, Option(help="In place of the config's device.")] = None,
+    threads: Threads = None,
 ) -> None:
     """Train a model from a config."""
     from nertagger.config.loading import load_config, parse_overrides
 
-    values = parse_overrides(overrides or []) | ({"device": device} if device else {})
+    flags = {"device": device, "threads": threads}
+    values = parse_overrides(overrides or []) | {key: flag for key, flag in flags.items() if flag}
     settings = load_config(config, values)
     from nertagger.training.run import run
 
@@ -50,15 +52,18 @@ def train(
 
 
 @reads_data
+@runs_model
 def evaluate(
-    options: "ReadingOptions", model: Model, file: Data, json: Json = False, device: Device = "auto"
+    options: "ReadingOptions", running: Running, model: Model, file: Data, json: Json = False
 ) -> None:
     """Score a model on labelled data."""
     from nertagger.inference import evaluation
-    from nertagger.inference.tagger import load_engine
+    from nertagger.text.wrapping import holds_wrapped
 
-    engine = load_engine(model, device)
+    engine = running.load(model)
     examples = evaluation.read_for(model, engine, file, options)
+    if running.newlines is None and holds_wrapped([example.content for example in examples]):
+        log.warning(WRAPPED)
     print_scores(evaluation.evaluate(engine, examples), json)
 
 
@@ -78,8 +83,10 @@ def score(
 
 
 @reads_data
+@runs_model
 def predict(
     options: "ReadingOptions",
+    running: Running,
     model: Model,
     file: Annotated[
         Path | None, Argument(help="Raw text, a document a line. By default, standard input.")
@@ -95,11 +102,8 @@ def predict(
         Option(min=1, max=MAX_READINGS, help="Add this many of each text's likeliest readings."),
     ] = None,
     json: Annotated[bool, Option("--json", help="Print JSON even to a terminal.")] = False,
-    device: Device = "auto",
 ) -> None:
     """Tag raw text: a JSON record for each line, or on a terminal the marked text."""
-    from nertagger.inference.tagger import Tagger, load_engine
-
     source = file or STANDARD_STREAM
     if tokenized:
         from nertagger.inference.evaluation import tagged_columns
@@ -108,7 +112,7 @@ def predict(
             raise UserError("columns hold one reading. Leave out --n-best or --tokenized.")
         if json:
             raise UserError("--tokenized writes columns. Leave out --json or --tokenized.")
-        engine = load_engine(model, device)
+        engine = running.load(model)
         with on_disk(source) as path:
             sys.stdout.writelines(tagged_columns(model, engine, path, options, min_confidence))
         return
@@ -116,21 +120,22 @@ def predict(
         flag = "--" + next(iter(given)).replace("_", "-")
         raise UserError(f"raw text has no use for {flag}. Leave it out, or give --tokenized.")
     with open_input(source) as stream:
-        tagger = Tagger(load_engine(model, device))
-        gc.freeze()  # Or each full collection walks all of torch's objects again.
         name = "standard input" if source == STANDARD_STREAM else str(source)
-        for lines in line_blocks(stream, name, options.encoding, lone_cr=False):
-            found = tagger.predict(lines, min_confidence=min_confidence)
-            readings = tagger.n_best(lines, n_best) if n_best else None
-            if json or not sys.stdout.isatty():
-                print_records(lines, found, readings)
-            else:
-                print_marked(lines, found, readings, tagger.labels)
+        blocks = line_blocks(stream, name, options.encoding, lone_cr=False)
+        texts = documents_in(blocks, name, running.newlines)
+        form = marked if sys.stdout.isatty() and not json else records
+        # A pipe's lines are answered as they come, without waiting for the next.
+        ahead = stream.seekable()
+        for output in tagged(running.load(model), texts, form, min_confidence, n_best, ahead):
+            sys.stdout.write(output)
+            sys.stdout.flush()
 
 
 @reads_data
+@runs_model
 def export(
     options: "ReadingOptions",
+    running: Running,
     model: Model,
     out: Annotated[Path, Argument(help="The folder to write.", show_default=False)],
     format: Annotated[
@@ -142,4 +147,4 @@ def export(
     """Write a model to a self-contained folder."""
     from nertagger.export import folder
 
-    folder.export(model, out, format, quantize, data, options)
+    folder.export(model, out, format, quantize, data, options, running.load)

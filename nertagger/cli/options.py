@@ -1,19 +1,26 @@
 """Arguments and options that several commands share."""
 
+import gc
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from typer import Argument, Option
 
 from nertagger.errors import UserError, quote
 
+if TYPE_CHECKING:
+    from nertagger.config.schema import ReadingOptions
+    from nertagger.inference.engine import Engine
+
 Model = Annotated[Path, Argument(help="A run folder or an exported model.", show_default=False)]
 Data = Annotated[Path, Argument(help="Labelled data: a file or a folder.", show_default=False)]
-Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+Threads = Annotated[int | None, Option(min=1, max=1024, help="How many CPU threads to use.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, not a table.")]
+Command = Callable[..., None]
 
 
 def _reading_flags(
@@ -31,33 +38,87 @@ def _reading_flags(
     strip_positions: Annotated[
         bool, Option("--strip-positions", help="Remove the number glued to each character.")
     ] = False,
-) -> dict[str, Any]:
+) -> "ReadingOptions":
+    from nertagger.config.loading import reading_options
+
     pairs = [part.partition("=") for part in columns.split(",")] if columns else []
     if not all(role.strip() and where.strip() for role, _, where in pairs):
         raise UserError(f"--columns cannot be {quote(columns)}. Write it as token=1,tag=2.")
-    return {
+    flags = {
         "encoding": encoding,
         "format": format,
         "columns": {role.strip().lower(): where.strip() for role, _, where in pairs},
         "label_names": label_names,
         "strip_positions": strip_positions,
     }
+    return reading_options(flags)
 
 
-def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's `options` parameter by a flag for each of the `ReadingOptions`."""
-    own, flags = inspect.signature(command), dict(inspect.signature(_reading_flags).parameters)
-    for name in own.parameters.keys() & flags.keys():  # `export` has a --format of its own.
-        flags[name] = flags[name].replace(name=f"data_{name}")
+def _running_flags(
+    device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    precision: Annotated[
+        Literal["auto", "int8", "float32"],
+        Option(help="auto takes int8 where it cost little on dev.", case_sensitive=False),
+    ] = "auto",
+    threads: Threads = None,
+    newlines: Annotated[
+        Literal["break", "space"] | None,
+        Option(
+            help="Whether one line break ends a sentence (break, the default) or is a space.",
+            case_sensitive=False,
+        ),
+    ] = None,
+) -> "Running":
+    return Running(device, precision, threads, newlines)
 
-    @wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        from nertagger.config.loading import reading_options
 
-        values = _reading_flags(**{name: arguments.pop(flag.name) for name, flag in flags.items()})
-        command(options=reading_options(values), **arguments)
+class Running(NamedTuple):
+    """How a model is to be run."""
 
-    parameters = [*(p for p in own.parameters.values() if p.name != "options"), *flags.values()]
-    with_flags.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_flags
+    device: str
+    precision: Literal["auto", "int8", "float32"]
+    threads: int | None
+    newlines: Literal["break", "space"] | None
+
+    def load(self, model: Path) -> "Engine":
+        with _without_collecting():
+            from nertagger.inference.tagger import load_engine
+
+            newlines = self.newlines or "break"
+            return load_engine(model, self.device, self.threads, self.precision, newlines)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Modules and models live as long as the command, so searching them for garbage is wasted."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _in_place_of(parameter: str, make: Callable[..., Any]) -> Callable[[Command], Command]:
+    """A decorator that replaces a command's parameter by the flags from which `make` makes it."""
+
+    def decorate(command: Command) -> Command:
+        own, flags = inspect.signature(command), dict(inspect.signature(make).parameters)
+        for name in own.parameters.keys() & flags.keys():  # `export` has a --format of its own.
+            flags[name] = flags[name].replace(name=f"data_{name}")
+
+        @wraps(command)
+        def with_flags(**arguments: Any) -> None:
+            made = make(**{name: arguments.pop(flag.name) for name, flag in flags.items()})
+            command(**{parameter: made}, **arguments)
+
+        parameters = [*(p for p in own.parameters.values() if p.name != parameter), *flags.values()]
+        with_flags.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
+        return with_flags
+
+    return decorate
+
+
+reads_data = _in_place_of("options", _reading_flags)
+runs_model = _in_place_of("running", _running_flags)

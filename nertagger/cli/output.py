@@ -6,18 +6,12 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nertagger.files import to_json
 
-if TYPE_CHECKING:
-    from nertagger.inference.engine import Entity
-    from nertagger.inference.readings import Reading
-
 # Control characters, and those that reorder the text around them.
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-# Cyan, yellow, magenta, green, blue and red, which types take in turn.
-_COLOURS = 36, 33, 35, 32, 34, 31
 _FIGURES = "precision", "recall", "F1", "support"
 
 
@@ -95,58 +89,3 @@ def print_comparison(result: dict[str, Any], as_json: bool) -> None:
 def _row(name: str, figures: dict[str, Any]) -> list[str]:
     percentages = (f"{100 * figures[key]:.2f}" for key in ("precision", "recall", "f1"))
     return [name, *percentages, str(figures["support"])]
-
-
-def print_marked(
-    texts: Sequence[str],
-    found: Sequence[Sequence["Entity"]],
-    readings: Sequence[Sequence["Reading"]] | None,
-    types: Sequence[str],
-) -> None:
-    """For a terminal: each text with its entities as `[Ada|PER]`, in colour unless NO_COLOR."""
-    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-
-    def marked(text: str, entities: Sequence["Entity"]) -> str:
-        parts, done = [], 0
-        for entity in entities:
-            mark = printable(f"[{entity.text}|{entity.label}]")
-            colour = _COLOURS[types.index(entity.label) % len(_COLOURS)]
-            parts.append(printable(text[done : entity.start]))
-            parts.append(mark if plain else f"\x1b[1;{colour}m{mark}\x1b[0m")
-            done = entity.end
-        return "".join(parts) + printable(text[done:])
-
-    for number, (text, entities) in enumerate(zip(texts, found, strict=True)):
-        print(marked(text, entities))
-        for reading, probability in readings[number] if readings else ():
-            print(f"{probability:8.1%}  {marked(text, reading)}")
-    sys.stdout.flush()
-
-
-def print_records(
-    texts: Sequence[str],
-    found: Sequence[Sequence["Entity"]],
-    readings: Sequence[Sequence["Reading"]] | None,
-) -> None:
-    for number, (text, entities) in enumerate(zip(texts, found, strict=True)):
-        record: dict[str, Any] = {"text": text, "entities": list(map(_fields, entities))}
-        if readings:
-            record["n_best"] = [
-                {
-                    "probability": float(f"{probability:.6g}"),
-                    "entities": list(map(_fields, entities)),
-                }
-                for entities, probability in readings[number]
-            ]
-        print(to_json(record))
-    sys.stdout.flush()
-
-
-def _fields(entity: "Entity") -> dict[str, Any]:
-    return {
-        "start": entity.start,
-        "end": entity.end,
-        "label": entity.label,
-        "text": entity.text,
-        "confidence": round(entity.confidence, 6),
-    }

@@ -40,6 +40,8 @@ class ModelConfig(Section):
     """The tags that the model learns, whatever scheme the data is in."""
     constraints: bool = True
     """Make transitions that the scheme forbids impossible. If false, they have to be learned."""
+    fold: bool = True
+    """Read each token in NFKC, so that full-width letters and other Unicode forms are alike."""
     columns: dict[str, int | str] = Field(default_factory=dict)
     """Further inputs, each with its column's number or header, as in `{pos: 2}`."""
     gazetteers: Annotated[list[Location], LISTED] = Field(default_factory=list)

@@ -27,6 +27,7 @@ def _split_at_commas(value: Any) -> Any:
 Format = Literal[
     "auto", "columns", "tokens", "records", "doccano", "label-studio", "prodigy", "cluener", "brat"
 ]
+Case = Annotated[Literal["lower", "upper", "title"], ANY_CASE]
 Files = Annotated[list[Location], Field(min_length=1), LISTED]
 
 
@@ -57,6 +58,9 @@ class DataConfig(ReadingOptions):
     """Count a document once where doccano or Prodigy has several records of it."""
     holdout: Annotated[Fraction, Field(gt=0)] = 0.1
     """The share of `train` that is held out when there is no `dev`."""
+    holdout_by: Annotated[Literal["document", "sentence"], ANY_CASE] = "document"
+    """What is held out whole. Where `train` marks no documents, runs of neighbouring sentences
+    stand in for them."""
     unlabelled: Annotated[Literal["outside", "unknown"], ANY_CASE] = "outside"
     """What the tokens of `train` that lie in no entity are. Choose `unknown` if only some entities
     are labelled, as with a dictionary."""
@@ -72,6 +76,10 @@ class TrainingConfig(Section):
     """Passes over the data. By default, more for a small corpus than for a large one."""
     patience: Count | None = 15
     """Stop after this many epochs without a better dev F1. `null` turns early stopping off."""
+    min_dev_entities: Annotated[int, Field(ge=0, le=10**18), NUMBER] = 50
+    """A dev set with fewer entities chooses no epoch: the run goes to its end, and keeps that."""
+    document_pass: bool = True
+    """Use a name's other mentions in its document, if that raises F1 on dev."""
     batch_size: Count | None = None
     """Sentences in one update, over all processes. By default 32, and fewer for a small corpus."""
     accumulation: Count = 1
@@ -90,8 +98,12 @@ class TrainingConfig(Section):
     """One that was seen n times is also replaced with probability this / (this + n)."""
     swap: Fraction = 0.3
     """How often, in each epoch, an entity is swapped for another of its type."""
-    recase: Fraction = 0.05
-    """How often, in each epoch, a sentence is put in capitals."""
+    recase: Fraction = 0.25
+    """How often, in each epoch, a sentence is put in one of the `cases`."""
+    cases: Annotated[list[Case], Field(min_length=1), LISTED] = Field(
+        default=["lower", "upper", "title"]
+    )
+    """Any of `lower`, `upper` and `title`. Each in the list is equally likely."""
     margin: NonNegative = 2.0
     """The gold tag has to beat each other tag by this much."""
     miss_margin: NonNegative = 0.0

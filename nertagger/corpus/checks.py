@@ -14,8 +14,10 @@ from nertagger.corpus.reading import read_corpus
 from nertagger.corpus.sentence import Example, Place, Sentence, types_of
 from nertagger.errors import count, quote
 from nertagger.limits import MAX_TOKENS
+from nertagger.text.habits import choose_unit, learn_tokenizer
 from nertagger.text.joining import join_tokens
-from nertagger.text.tokenizer import Tokenizer, choose_unit, learn_tokenizer
+from nertagger.text.seams import unbroken_seams
+from nertagger.text.tokenizer import Tokenizer
 
 NO_ENTITY = Kind(
     "no-entity",
@@ -66,6 +68,12 @@ _LONGEST_PHRASE = 8
 def tokenizer_for(examples: Sequence[Example], unit: Unit | None = None) -> Tokenizer:
     """The tokenizer of a model that is trained on these examples."""
     unit = unit or choose_unit("".join(example.content) for example in examples)
+    if unit == "character":
+        # Only where spans count characters can they end inside a word.
+        counted = (e for e in examples if set(map(len, e.content)) == {1})
+        return Tokenizer(
+            unit, unbroken=unbroken_seams(("".join(e.content), e.spans) for e in counted)
+        )
     sentences = [example.tokens for example in examples if isinstance(example, Sentence)]
     return learn_tokenizer(sentences, unit) if sentences else Tokenizer(unit)
 

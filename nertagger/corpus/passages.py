@@ -7,6 +7,7 @@ from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.sentence import Example, Passage, Place, Sentence
 from nertagger.errors import UserError, quote
 from nertagger.text.spans import Span
+from nertagger.text.splitting import sentences
 from nertagger.text.tokenizer import Tokenizer, Tokens
 
 TRIMMED = Kind("trimmed", Severity.NOTE, "Spans with spaces at an edge", "They are trimmed.")
@@ -96,7 +97,7 @@ def _aligned(
     edges = sorted({edge for span in waiting for edge in span[:2]}, reverse=True)
     pieces: list[tuple[int, int]] = []
     spans: list[Span] = []
-    for sentence in tokenizer.sentences(text):
+    for sentence in sentences(tokenizer, text):
         for token, start, end in zip(*sentence, strict=True):
             inner = []
             while edges and edges[-1] < end:

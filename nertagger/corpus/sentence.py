@@ -1,7 +1,8 @@
 """Labelled text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from nertagger.text.spans import Span
@@ -57,6 +58,16 @@ def types_of(examples: Iterable[Example]) -> set[str]:
     return {span.label for example in examples for span in example.spans}
 
 
-def columns_of(sentences: Sequence[Sentence]) -> list[tuple[tuple[str, ...], ...]]:
-    """[column, sentence, token]"""
-    return list(zip(*(sentence.columns for sentence in sentences), strict=True))
+def columns_of(sentences: Sequence[Sentence]) -> list[list[str]]:
+    """[column, token]"""
+    columns = zip(*(sentence.columns for sentence in sentences), strict=True)
+    return [list(chain.from_iterable(column)) for column in columns]
+
+
+def documents_of(examples: Sequence[Example]) -> list[Hashable]:
+    """A key for each one's document. Where a file marks none, each sentence is one of its own."""
+    marked = {e.place.file for e in examples if e.document or isinstance(e, Passage)}
+    return [
+        (example.place.file, example.document) if example.place.file in marked else number
+        for number, example in enumerate(examples)
+    ]

@@ -7,27 +7,33 @@ import numpy as np
 from nertagger.bundle.spec import ModelSpec
 from nertagger.errors import UserError
 from nertagger.features.batch import Batch
-from nertagger.inference.backends.onnx import OnnxBackend
+from nertagger.features.featurizer import flat
+from nertagger.inference.backends.onnx import OnnxBackend, inputs_of, real_tokens, session
 from nertagger.inference.backends.torch import TorchBackend
 
 _LENGTHS = [[1], [2], [9], [150], [4, 4], [30, 1, 7], list(range(1, 41))]
 # The most by which the marginals of any one token, or in int8 of the average token, may differ.
 _EXACT, _QUANTIZED = 2e-3, 0.05
+# The graph's own decoder holds a score for each sentence and pair of tags.
+_MOST_TAGS_CHECKED = 128
 
 
-def check_export(
-    spec: ModelSpec, source: TorchBackend, export: OnnxBackend, quantized: bool
-) -> None:
+def check_export(spec: ModelSpec, source: TorchBackend, graph: bytes, quantized: bool) -> None:
     """Compare both on made-up sentences, at several lengths and batch sizes."""
-    differences, losses = [], []
+    differences, losses, export = [], [], OnnxBackend(spec, graph)
+    whole = session(graph) if len(spec.tagset) <= _MOST_TAGS_CHECKED else None
     for batch in _batches(spec):
-        best, expected, _ = source.decode_batch(batch)
-        tags, actual, _ = export.decode_batch(batch)
-        differences.append(np.abs(expected.marginals - actual.marginals).sum(1) / 2)
-        # Paths may tie, so it is their probabilities that have to agree.
-        losses.append(
-            (expected.log_probabilities(best) - expected.log_probabilities(tags)) / batch.lengths
-        )
+        best, expected = source.decoder.decode(source.emit_batch(batch), batch.lengths)
+        tags, actual = export.decoder.decode(export.emit_batch(batch), batch.lengths)
+        results = [(tags, actual.marginals)]
+        if whole:
+            outputs = whole.run(["tags", "marginals"], inputs_of(batch))
+            results.append(tuple(output[real_tokens(batch.lengths)] for output in outputs))
+        for tags, marginals in results:
+            differences.append(np.abs(expected.marginals - marginals).sum(1) / 2)
+            # Paths may tie, so it is their probabilities that have to agree.
+            loss = expected.log_probabilities(best) - expected.log_probabilities(tags)
+            losses.append(loss / batch.lengths)
     summary, limit = (np.mean, _QUANTIZED) if quantized else (np.max, _EXACT)
     worst = np.max([summary(np.concatenate(figures)) for figures in (differences, losses)])
     if not worst <= limit:
@@ -43,7 +49,7 @@ def _batches(spec: ModelSpec) -> Iterator[Batch]:
     words = [*known, *map(str.title, known), *["Qzx-9", "ø", "李", "x" * 40] * 20]
     for lengths in _LENGTHS:
         sentences = [[words[n] for n in random.integers(len(words), size=size)] for size in lengths]
-        batch = featurizer.encode(sentences, [sentences] * len(spec.config.columns))
+        batch = featurizer.encode(sentences, [flat(sentences)[0]] * len(spec.config.columns))
         for row in featurizer.rows(featurizer.extras):
             size = len(list(featurizer.vocabularies.values())[row])
             batch.attributes[row] = random.integers(size, size=sum(lengths))

@@ -3,7 +3,8 @@
 import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from importlib.metadata import requires
 from pathlib import Path
 from typing import Literal
@@ -14,7 +15,7 @@ from nertagger.bundle.tensors import Arrays
 from nertagger.config.schema import ReadingOptions
 from nertagger.errors import UserError, needs_extra
 from nertagger.inference.backends.choice import decoder_for
-from nertagger.inference.backends.onnx import OnnxBackend
+from nertagger.inference.engine import Engine
 from nertagger.inference.evaluation import evaluate, read_for
 from nertagger.inference.tagger import load_engine
 from nertagger.outputs import replacing, write_file
@@ -32,6 +33,7 @@ def export(
     quantize: bool,
     data: Path | None,
     options: ReadingOptions,
+    load: Callable[[Path], Engine] = load_engine,
 ) -> None:
     """Write `out` whole or not at all. It must be new, or an empty folder.
 
@@ -48,7 +50,7 @@ def export(
         else:
             save_bundle(partial, spec, weights)
         if data:
-            engines = load_engine(model, "cpu"), load_engine(partial, "cpu")
+            engines = load(model), load(partial)
             examples = read_for(model, engines[0], data, options)
             before, after = (100 * evaluate(engine, examples)["f1"] for engine in engines)
             log.info(
@@ -73,10 +75,11 @@ def _save_onnx(folder: Path, spec: ModelSpec, weights: Arrays, quantize: bool) -
         from nertagger.model.building import load_model
 
     model = load_model(spec, weights)
+    spec = replace(spec, tuning=replace(spec.tuning, temperature=float(model.temperature)))
     save_graph(folder, spec, to_onnx(spec, model, quantize).SerializeToString())
     write_file(folder / "requirements.txt", _requirements())
     source = TorchBackend(spec, model, decoder_for(spec, weights), threads=1)
-    check_export(spec, source, OnnxBackend(*load_graph(folder)), quantize)
+    check_export(spec, source, load_graph(folder)[1], quantize)
 
 
 def _requirements() -> str:

@@ -4,11 +4,14 @@ A saved model's vocabularies hold these strings, so what an attribute returns mu
 """
 
 import re
-from collections.abc import Callable, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import groupby, pairwise
+from operator import itemgetter
 
 _DIGIT = re.compile(r"\d")
+_ZEROS = str.maketrans("123456789", "0" * 9)
 
 
 def word(token: str) -> str:
@@ -22,7 +25,8 @@ def shape(token: str) -> str:
         return "x"
     if token.istitle() and token.isalpha() and token[1:].islower():
         return "Xx"
-    return "".join(kind for kind, _ in groupby(map(_kind, token[:32])))[:8]
+    kinds = token[:32].translate(_ASCII_KINDS) if token.isascii() else map(_kind, token[:32])
+    return "".join(map(itemgetter(0), groupby(kinds)))[:8]
 
 
 def _kind(character: str) -> str:
@@ -31,22 +35,40 @@ def _kind(character: str) -> str:
     return "0" if character.isdigit() else character
 
 
-def _affix(part: slice, token: str) -> str:
-    return word(token[part])
+_ASCII_KINDS = "".join(_kind(chr(code)) for code in range(128))
+
+
+def words(tokens: Sequence[str]) -> list[str]:
+    """The `word` of each, worked out in one string wherever line breaks can part them."""
+    joined = "\n".join(tokens).lower()
+    joined = joined.translate(_ZEROS) if joined.isascii() else _DIGIT.sub("0", joined)
+    parts = joined.split("\n")
+    return parts if len(parts) == len(tokens) else list(map(word, tokens))
+
+
+def _affixes(part: slice, tokens: Sequence[str]) -> list[str]:
+    return words(list(map(itemgetter(part), tokens)))
+
+
+def folded(tokens: Sequence[str]) -> Sequence[str]:
+    """In NFKC, which gives each letter one width and one way to write its accents."""
+    if "".join(tokens).isascii():
+        return tokens
+    return list(map(partial(unicodedata.normalize, "NFKC"), tokens))
 
 
 # Attributes of the token alone, which are worked out once for each distinct token.
-OF_TOKEN: dict[str, Callable[[str], str]] = {
-    "token": str,
-    "word": word,
-    "shape": shape,
-    **{f"prefix{n}": partial(_affix, slice(n)) for n in range(1, 5)},
-    **{f"suffix{n}": partial(_affix, slice(-n, None)) for n in range(1, 5)},
+OF_TOKEN: dict[str, Callable[[Sequence[str]], Iterable[str]]] = {
+    "token": list,
+    "word": words,
+    "shape": partial(map, shape),
+    **{f"prefix{n}": partial(_affixes, slice(n)) for n in range(1, 5)},
+    **{f"suffix{n}": partial(_affixes, slice(-n, None)) for n in range(1, 5)},
 }
 
 
 def _bigrams(words: Sequence[str]) -> list[str]:
-    return [f"{a} {b}" for a, b in pairwise(words)]
+    return list(map(" ".join, pairwise(words)))
 
 
 # Attributes that look at a token's neighbours. They are given the `word` of each token.

@@ -79,15 +79,12 @@ def shuffled_batches(lengths: Integers, size: int, random: np.random.Generator) 
     return [batches[index] for index in random.permutation(len(batches))]
 
 
-def sorted_batches(lengths: Integers, tokens: int, most: int | None = None) -> Iterator[Integers]:
-    """Batches from the longest sentence down, each of at most `tokens` when padded, or of one.
-
-    None has more than `most` sentences.
-    """
+def sorted_batches(lengths: Integers, tokens: int) -> Iterator[Integers]:
+    """Batches from the longest sentence down, each of at most `tokens` when padded, or of one."""
     order = (-lengths).argsort(kind="stable")
     start = 0
     while start < len(order):
-        size = max(1, min(tokens // int(lengths[order[start]]), most or tokens))
+        size = max(1, tokens // int(lengths[order[start]]))
         yield order[start : start + size]
         start += size
 

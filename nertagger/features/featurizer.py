@@ -1,25 +1,26 @@
 """From tokens to a `Batch`."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate, chain, pairwise
+from itertools import chain
 
 import numpy as np
 
-from nertagger.features.attributes import OF_SENTENCE, OF_TOKEN, word
+from nertagger.features.attributes import OF_SENTENCE, OF_TOKEN, folded, words
 from nertagger.features.batch import Batch, Integers, Ragged
 from nertagger.features.gazetteer import Gazetteer
 from nertagger.features.lexicon import Lexicon
 from nertagger.features.subwords import Subwords
 from nertagger.features.vocabulary import Vocabulary
+from nertagger.text.split import by_sentence
 
 # A longer token is spelt by this many characters from each of its ends.
 SPELT_FROM_EACH_END = 12
 
 Sentences = Sequence[Sequence[str]]
-# [column, sentence, token]
-Columns = Sequence[Sentences]
+# [column, token], for the tokens of all sentences, one after another.
+Columns = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Featurizer:
     gazetteers: dict[str, Gazetteer] = field(default_factory=dict)
     lexicons: dict[str, Lexicon] = field(default_factory=dict)
     subwords: Subwords | None = None
+    folds: bool = False
+    """Whether a token is put in NFKC before anything is read from it."""
 
     @classmethod
     def empty(
@@ -52,13 +55,28 @@ class Featurizer:
 
     def learn(self, sentences: Sentences, columns: Columns = ()) -> "Featurizer":
         """One that also knows the values in these sentences. Known values keep their numbers."""
-        text = _Text(sentences, columns, self.gazetteers)
-        vocabularies = {n: known.plus(text.values(n)) for n, known in self.vocabularies.items()}
-        alphabet = self.alphabet and self.alphabet.plus("".join(map(_spelling, text.distinct)))
+        text = _Text(self, *flat(sentences), columns)
+        contextual = {n: self.vocabularies[n].plus(text.values(n)) for n in self._contextual}
+        return replace(self, vocabularies=self.vocabularies | contextual).learn_forms(text.distinct)
+
+    def learn_forms(self, forms: Sequence[str]) -> "Featurizer":
+        """The same for tokens that stand in no sentence."""
+        forms = self.fold(forms)
+        vocabularies = {
+            name: known.plus(OF_TOKEN[name](forms)) if name in OF_TOKEN else known
+            for name, known in self.vocabularies.items()
+        }
+        alphabet = self.alphabet and self.alphabet.plus("".join(map(_spelling, forms)))
         return replace(self, vocabularies=vocabularies, alphabet=alphabet)
 
+    def fold(self, tokens: Sequence[str]) -> Sequence[str]:
+        return folded(tokens) if self.folds else tokens
+
     def encode(self, sentences: Sentences, columns: Columns = ()) -> Batch:
-        text = _Text(sentences, columns, self.gazetteers)
+        return self.encode_flat(*flat(sentences), columns)
+
+    def encode_flat(self, tokens: Sequence[str], lengths: Integers, columns: Columns) -> Batch:
+        text = _Text(self, tokens, lengths, columns)
         of_forms, parts = self.of_forms(text.distinct)
         attributes = np.empty((len(self.vocabularies), len(text.forms)), np.int64)
         for row, (name, vocabulary) in zip(attributes, self.vocabularies.items(), strict=True):
@@ -66,12 +84,13 @@ class Featurizer:
                 row[:] = of_forms[name][text.forms]
             else:
                 row[:] = vocabulary.number(text.values(name))
-        return Batch(np.array(text.lengths, np.int64), attributes, text.forms, parts)
+        return Batch(lengths, attributes, text.forms, parts)
 
     def of_forms(self, forms: Sequence[str]) -> tuple[dict[str, Integers], dict[str, Ragged]]:
         """The attributes and the parts that a token has wherever it stands."""
+        forms = self.fold(forms)
         attributes = {
-            name: vocabulary.number(map(OF_TOKEN[name], forms))
+            name: vocabulary.number(OF_TOKEN[name](forms))
             for name, vocabulary in self.vocabularies.items()
             if name in OF_TOKEN
         }
@@ -87,11 +106,13 @@ class Featurizer:
                 parts["first_subwords"] = Ragged.of(firsts)
         return attributes, parts
 
-    def in_context(self, sentences: Sentences, columns: Columns) -> dict[str, Integers]:
+    def in_context(
+        self, tokens: Sequence[str], lengths: Integers, columns: Columns
+    ) -> dict[str, Integers]:
         """The other attributes, for each token."""
         if not self._contextual:
             return {}
-        text = _Text(sentences, columns, self.gazetteers)
+        text = _Text(self, tokens, lengths, columns)
         return {
             name: self.vocabularies[name].number(text.values(name)) for name in self._contextual
         }
@@ -101,33 +122,33 @@ class Featurizer:
         return [name for name in self.vocabularies if name not in OF_TOKEN]
 
 
+def flat(sentences: Sentences) -> tuple[list[str], Integers]:
+    """All their tokens, and their lengths."""
+    return list(chain.from_iterable(sentences)), np.fromiter(map(len, sentences), np.int64)
+
+
 class _Text:
     """Sentences, as their distinct tokens and each token's number among those."""
 
     def __init__(
-        self, sentences: Sentences, columns: Columns, gazetteers: dict[str, Gazetteer]
+        self, featurizer: Featurizer, tokens: Sequence[str], lengths: Integers, columns: Columns
     ) -> None:
-        tokens = list(chain.from_iterable(sentences))
-        self.lengths = list(map(len, sentences))
+        self._featurizer, self._lengths = featurizer, lengths
         self.distinct = list(dict.fromkeys(tokens))
         self.forms = Vocabulary(self.distinct).number(tokens) - 1
         self._columns = {f"column{number}": cells for number, cells in enumerate(columns)}
-        self._of_sentence: dict[str, Callable[[Sequence[str]], list[str]]] = OF_SENTENCE | {
-            name: gazetteer.roles for name, gazetteer in gazetteers.items()
-        }
 
-    def values(self, attribute: str) -> Iterator[str]:
-        """One for each distinct token, or for each token if the attribute depends on its place."""
-        if attribute in OF_TOKEN:
-            return map(OF_TOKEN[attribute], self.distinct)
+    def values(self, attribute: str) -> Iterable[str]:
+        """One for each token, of an attribute that depends on its place."""
         if attribute in self._columns:
-            return chain.from_iterable(self._columns[attribute])
-        return chain.from_iterable(map(self._of_sentence[attribute], self._words))
+            return self._columns[attribute]
+        of_sentence = OF_SENTENCE.get(attribute) or self._featurizer.gazetteers[attribute].roles
+        return chain.from_iterable(map(of_sentence, self._words))
 
     @cached_property
     def _words(self) -> Sentences:
-        words = np.array(list(map(word, self.distinct)), object)[self.forms].tolist()
-        return [words[a:b] for a, b in pairwise(accumulate(self.lengths, initial=0))]
+        distinct = np.array(words(self._featurizer.fold(self.distinct)), object)
+        return by_sentence(distinct[self.forms].tolist(), self._lengths)
 
 
 def _spelling(token: str) -> str:

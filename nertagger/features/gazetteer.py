@@ -5,7 +5,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from nertagger.errors import UserError
-from nertagger.features.attributes import word
+from nertagger.features.attributes import folded, word
 from nertagger.files import read_lines
 from nertagger.text.tokenizer import Tokenizer
 
@@ -23,17 +23,19 @@ class Gazetteer:
         self._whole |= dict.fromkeys(self.entries, True)
 
     @classmethod
-    def read(cls, path: Path, tokenizer: Tokenizer, encoding: str | None) -> "Gazetteer":
+    def read(
+        cls, path: Path, tokenizer: Tokenizer, encoding: str | None, fold: bool
+    ) -> "Gazetteer":
         entries = []
         for number, line in read_lines(path, encoding):
-            tokens = [token for part in tokenizer.sentences(line) for token in part.tokens]
+            tokens = tokenizer.tokens(line)
             if len(tokens) > MAX_ENTRY or "\t" in line.strip():
                 raise UserError(
                     f"{path}, line {number}: a gazetteer has one name on a line, of at most "
                     f"{MAX_ENTRY} tokens, and no other column. Give each kind of name its own file."
                 )
             if tokens:
-                entries.append(" ".join(map(word, tokens)))
+                entries.append(" ".join(map(word, folded(tokens) if fold else tokens)))
         if not entries:
             raise UserError(f"{path}: the gazetteer is empty.")
         return cls(entries)

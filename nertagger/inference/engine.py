@@ -1,131 +1,26 @@
-"""From texts to spans, in bounded memory, on any back end."""
+"""From texts to entities, in bounded memory, on any back end."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
 
 from nertagger.bundle.spec import ModelSpec
-from nertagger.chain.decoder import Decoded
+from nertagger.chain.decoder import Mentions
+from nertagger.chain.posterior import Floats, Integers
 from nertagger.errors import UserError
 from nertagger.inference.backends.backend import Backend
+from nertagger.inference.boundaries import keep_words_whole
+from nertagger.inference.chunks import Chunk, Texts, chunks, columns_in
+from nertagger.inference.documents import add_other_mentions, section_tokens
+from nertagger.inference.entity import Entity, append_apart, entities_from
 from nertagger.inference.threads import side_by_side
-from nertagger.limits import MAX_TOKENS
 from nertagger.text.joining import join_tokens
-from nertagger.text.tokenizer import Tokens
+from nertagger.text.split import Split
+from nertagger.text.splitting import Newlines
 
 T = TypeVar("T")
-# An entity's sentence in its chunk, its first and last unit there, its type and its probability.
-Mention = tuple[int, int, int, str, float]
-
-
-class Text(NamedTuple):
-    content: str | Sequence[str]
-    columns: Sequence[Sequence[str]] = ()
-
-
-class Part(NamedTuple):
-    """One sentence of the text numbered `owner`, in the model's units."""
-
-    owner: int
-    units: Tokens
-
-
-@dataclass(frozen=True, slots=True)
-class Entity:
-    """`start` and `end` count code points in a string, or tokens in a list. `end` is exclusive."""
-
-    start: int
-    end: int
-    label: str
-    text: str
-    confidence: float = field(compare=False)
-    """The probability that this very span has this type. Its last digits vary with the batch, so
-    it has no part in equality."""
-
-
-@dataclass(frozen=True)
-class Engine:
-    spec: ModelSpec
-    backend: Backend
-    threads: int = 1
-
-    def tag(self, texts: Sequence[Text]) -> tuple[list[list[Entity]], int]:
-        """Each text's entities, and how many of them all had ill-formed tags."""
-
-        def work(decoded: Decoded) -> tuple[list[Mention], int]:
-            faults = self.spec.tagset.ill_formed(decoded.tags, decoded.posterior.lengths)
-            return self.mentions(decoded), faults
-
-        found: list[list[Entity]] = [[] for _ in texts]
-        ill_formed = 0
-        for parts, (mentions, faults) in self.run(texts, work):
-            ill_formed += faults
-            for number, first, last, label, confidence in mentions:
-                owner, units = parts[number]
-                found[owner].append(entity(texts[owner], units, first, last, label, confidence))
-        return list(map(in_order, found)), ill_formed
-
-    def mentions(self, decoded: Decoded) -> list[Mention]:
-        tags, posterior, _ = decoded
-        tagset, lengths = self.spec.tagset, posterior.lengths
-        firsts, lasts = tagset.entities(tags, lengths)
-        confidences = posterior.runs(firsts, lasts, tagset.alike[tags[firsts]], tagset.continues)
-        ends = lengths.cumsum()
-        numbers = ends.searchsorted(firsts, "right")
-        offsets = (ends - lengths)[numbers]
-        columns = (
-            numbers,
-            firsts - offsets,
-            lasts - offsets,
-            tagset.labels[tags[firsts]],
-            confidences,
-        )
-        return list(zip(*(column.tolist() for column in columns), strict=True))
-
-    def run(
-        self, texts: Sequence[Text], work: Callable[[Decoded], T]
-    ) -> Iterator[tuple[list[Part], T]]:
-        """Each chunk's sentences, in order, and what `work` made of their decoding."""
-
-        def finished(parts: list[Part]) -> tuple[list[Part], T]:
-            return parts, work(self._decode(texts, parts))
-
-        return side_by_side(finished, self._chunks(texts), self.threads)
-
-    def _decode(self, texts: Sequence[Text], parts: Sequence[Part]) -> Decoded:
-        columns = [
-            [[texts[owner].columns[n][i] for i in units.starts] for owner, units in parts]
-            for n in range(len(self.spec.config.columns))
-        ]
-        return self.backend.decode([units.tokens for _, units in parts], columns)
-
-    def _chunks(self, texts: Sequence[Text]) -> Iterator[list[Part]]:
-        parts: list[Part] = []
-        size = 0
-        for owner, text in enumerate(texts):
-            for units in self._sentences(text):
-                parts.append(Part(owner, units))
-                size += len(units.tokens)
-                if size >= self.backend.chunk_tokens:
-                    yield parts
-                    parts, size = [], 0
-        if parts:
-            yield parts
-
-    def _sentences(self, text: Text) -> Iterable[Tokens]:
-        names = self.spec.config.columns
-        if len(text.columns) != len(names) and text.content:
-            raise UserError(
-                _COLUMNS.format(", ".join(names)) if names else "this model reads tokens alone."
-            )
-        if isinstance(text.content, str):
-            return self.spec.tokenizer.sentences(text.content)
-        units = self.spec.tokenizer.units(text.content)
-        if 0 < len(units.tokens) <= MAX_TOKENS:
-            return [units]
-        cuts = range(0, len(units.tokens), MAX_TOKENS)
-        return (units.part(slice(cut, cut + MAX_TOKENS)) for cut in cuts)
-
 
 _COLUMNS = (
     "this model reads {0} beside each token, which raw text and bare tokens lack. Give a column "
@@ -133,23 +28,78 @@ _COLUMNS = (
 )
 
 
-def entity(
-    text: Text, units: Tokens, first: int, last: int, label: str, confidence: float
-) -> Entity:
-    start, end = units.starts[first], units.ends[last]
-    covered = text.content[start:end]
-    return Entity(
-        start, end, label, covered if isinstance(covered, str) else join_tokens(covered), confidence
-    )
+@dataclass(frozen=True)
+class Engine:
+    spec: ModelSpec
+    backend: Backend
+    threads: int = 1
+    newlines: Newlines = "break"
 
+    def tag(self, texts: Texts) -> tuple[list[list[Entity]], int]:
+        """Each text's entities, and how many of them all had ill-formed tags."""
+        tagset = self.spec.tagset
 
-def in_order(entities: list[Entity]) -> list[Entity]:
-    """Two entities among the characters of one given token cannot both have it."""
-    if len(entities) < 2:
-        return entities
-    entities.sort(key=lambda entity: entity.start)
-    kept = entities[:1]
-    for following in entities[1:]:
-        if kept[-1].end <= following.start:
-            kept.append(following)
-    return kept
+        def work(split: Split, emissions: np.ndarray) -> tuple[Split, Mentions]:
+            return split, self.backend.decoder.mentions(emissions, split.lengths, tagset.reader)
+
+        found: list[list[Entity]] = [[] for _ in texts.contents]
+        ill_formed = 0
+        for split, (tags, firsts, lasts, confidences) in self.run(texts, work):
+            openers = tags[firsts]
+            ill_formed += tagset.ill_formed(openers, tags[lasts])
+            made = self.entities(texts, split, firsts, lasts, openers, confidences)
+            for owner, entity in zip(*made, strict=True):
+                append_apart(found[owner], entity)
+        return found, ill_formed
+
+    def entities(
+        self,
+        texts: Texts,
+        split: Split,
+        firsts: Integers,
+        lasts: Integers,
+        tags: Integers,  # any of each one's tags
+        confidences: Floats,
+    ) -> tuple[list[int], list[Entity]]:
+        """For some runs of tokens: the number of each one's text, and its entity."""
+        owners = split.owners.repeat(split.lengths)[firsts].tolist()
+        starts, ends = split.starts[firsts].tolist(), split.ends[lasts].tolist()
+        parts = [texts.contents[n][a:b] for n, a, b in zip(owners, starts, ends, strict=True)]
+        covered = [part if isinstance(part, str) else join_tokens(part) for part in parts]
+        fields = starts, ends, self.spec.tagset.labels[tags].tolist(), covered, confidences.tolist()
+        return owners, entities_from(len(owners), *fields)
+
+    def run(
+        self, texts: Texts, work: Callable[[Split, np.ndarray], T], revised: bool = True
+    ) -> Iterator[T]:
+        """What `work` makes of each chunk's sentences and their emissions [token, tag].
+
+        A text's sentences come in order. `revised` emissions hold all that the decoder should know
+        beside the model's own scores.
+        """
+        spec, backend = self.spec, self.backend
+        self._check_columns(texts)
+
+        def finished(chunk: Chunk) -> T:
+            split = chunk.split
+            columns = columns_in(split, texts, len(spec.config.columns))
+            emissions = backend.emit(split.tokens, split.lengths, columns)
+            if revised and len(chunk.sections) < len(split.lengths):
+                add_other_mentions(emissions, chunk, spec)
+            if revised and spec.tokenizer.unbroken:
+                keep_words_whole(emissions, split, texts, spec, backend.decoder)
+            return work(split, emissions)
+
+        sizes = backend.chunk_tokens, section_tokens(spec)
+        cut = chunks(texts, spec.tokenizer, self.newlines, *sizes)
+        return side_by_side(finished, cut, self.threads)
+
+    def _check_columns(self, texts: Texts) -> None:
+        if not (names := self.spec.config.columns) and not any(texts.columns):
+            return
+        given = texts.columns or [()] * len(texts.contents)
+        for content, columns in zip(texts.contents, given, strict=True):
+            if content and len(columns) != len(names):
+                raise UserError(
+                    _COLUMNS.format(", ".join(names)) if names else "this model reads tokens alone."
+                )

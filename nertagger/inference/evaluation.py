@@ -7,12 +7,14 @@ from pathlib import Path
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.converting import column_lines
 from nertagger.corpus.reading import Corpus, read_corpus
-from nertagger.corpus.sentence import Example, Sentence
+from nertagger.corpus.sentence import Example, Sentence, documents_of
 from nertagger.errors import UserError
-from nertagger.inference.engine import Engine, Entity, Text
+from nertagger.inference.chunks import Texts
+from nertagger.inference.engine import Engine
+from nertagger.inference.entity import Entity
 from nertagger.inference.remembered import read_as_run_did
 from nertagger.scoring.kinds import count_errors
-from nertagger.scoring.metrics import Metrics, judged, score
+from nertagger.scoring.metrics import Metrics, judged, micro_f1, score
 from nertagger.text.spans import Span
 
 
@@ -30,13 +32,14 @@ def read_for(
     return corpus.examples
 
 
-def text_of(example: Example) -> Text:
-    return Text(example.content, example.columns if isinstance(example, Sentence) else ())
+def texts_of(examples: Sequence[Example]) -> Texts:
+    columns = [example.columns if isinstance(example, Sentence) else () for example in examples]
+    return Texts([example.content for example in examples], columns, documents_of(examples))
 
 
 def predictions(engine: Engine, examples: Sequence[Example]) -> tuple[list[list[Entity]], int]:
     """The entities that can be judged in each example, and how many had ill-formed tags."""
-    found, ill_formed = engine.tag(list(map(text_of, examples)))
+    found, ill_formed = engine.tag(texts_of(examples))
     return list(map(judged, found, examples)), ill_formed
 
 
@@ -50,6 +53,12 @@ def evaluate(engine: Engine, examples: Sequence[Example]) -> Metrics:
     return score(*sides) | {"errors": count_errors(*sides), "ill_formed": ill_formed}
 
 
+def quick_f1(engine: Engine, examples: Sequence[Example]) -> float:
+    """`evaluate`'s F1 alone, in a fraction of the time that seqeval takes to give it."""
+    found, _ = predictions(engine, examples)
+    return micro_f1([example.spans for example in examples], list(map(spans_of, found)))
+
+
 def tagged_columns(
     model: Path, engine: Engine, path: Path, options: ReadingOptions, least: float
 ) -> Iterator[str]:
@@ -58,7 +67,7 @@ def tagged_columns(
     sentences = [example for example in examples if isinstance(example, Sentence)]
     if len(sentences) < len(examples):
         raise UserError(f"{path}: holds raw text, not tokens. Leave out --tokenized.")
-    found, _ = engine.tag(list(map(text_of, sentences)))
+    found, _ = engine.tag(texts_of(sentences))
     spans = (spans_of([e for e in entities if e.confidence >= least]) for entities in found)
     pairs = zip(sentences, spans, strict=True)
     return column_lines(replace(s, spans=tuple(spans), unknown=()) for s, spans in pairs)

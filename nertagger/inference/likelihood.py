@@ -1,15 +1,16 @@
 """The probability of a text's words under an HMM."""
 
-from collections.abc import Sequence
+import numpy as np
 
-from nertagger.chain.decoder import Decoded
-from nertagger.chain.posterior import Floats, path_scores
+from nertagger.chain.posterior import Floats, Integers, path_scores
 from nertagger.errors import UserError
 from nertagger.inference.backends.onnx import OnnxBackend
-from nertagger.inference.engine import Engine, Text
+from nertagger.inference.chunks import Texts
+from nertagger.inference.engine import Engine
+from nertagger.text.split import Split
 
 
-def log_likelihoods(engine: Engine, texts: Sequence[Text]) -> list[float]:
+def log_likelihoods(engine: Engine, texts: Texts) -> list[float]:
     if not engine.spec.config.counted:
         raise UserError("only an HMM gives the likelihood of a text; a CRF takes it as given.")
     if isinstance(engine.backend, OnnxBackend):
@@ -18,16 +19,13 @@ def log_likelihoods(engine: Engine, texts: Sequence[Text]) -> list[float]:
         )
     decoder = engine.backend.decoder.at(1.0)
 
-    def log_partition(decoded: Decoded) -> Floats:
+    def log_partition(split: Split, emissions: np.ndarray) -> tuple[Integers, Floats]:
         """P(words) = P(words, tags) / P(tags given the words), for any possible tags."""
-        assert decoded.emissions is not None
-        lengths = decoded.posterior.lengths
-        tags, posterior, _ = decoder.decode(decoded.emissions, lengths)
-        joint = path_scores(decoded.emissions, lengths, decoder.transitions, tags)
-        return joint - posterior.log_probabilities(tags)
+        tags, posterior = decoder.decode(emissions, split.lengths)
+        joint = path_scores(emissions, split.lengths, decoder.transitions, tags)
+        return split.owners, joint - posterior.log_probabilities(tags)
 
-    totals = [0.0] * len(texts)
-    for parts, logs in engine.run(texts, log_partition):
-        for part, log in zip(parts, logs.tolist(), strict=True):
-            totals[part.owner] += log
-    return totals
+    totals = np.zeros(len(texts.contents))
+    for owners, logs in engine.run(texts, log_partition, revised=False):
+        np.add.at(totals, owners, logs)
+    return totals.tolist()

@@ -1,22 +1,21 @@
 """The likeliest ways to read a whole text, from those of its sentences."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
+from functools import partial
 from heapq import nlargest
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nertagger.chain.decoder import Decoded
-from nertagger.chain.posterior import Posterior
-from nertagger.inference.engine import Engine, Entity, Text, entity, in_order
-from nertagger.text.tagset import TagSet
+from nertagger.inference.chunks import Texts
+from nertagger.inference.engine import Engine
+from nertagger.inference.entity import Entity, append_apart
+from nertagger.text.split import Split
 
-# An entity's first and last unit in its sentence, its type and its probability.
-_Mention = tuple[int, int, str, float]
-# A sentence's paths: each one's log probability, and its entities' places in a list of mentions.
-_Paths = list[tuple[float, list[int]]]
+# A sentence's paths: each one's log probability, and its entities.
+_Paths = list[tuple[float, list[Entity]]]
 
 
 class Reading(NamedTuple):
@@ -26,20 +25,15 @@ class Reading(NamedTuple):
     probability: float
 
 
-def best_readings(engine: Engine, texts: Sequence[Text], n: int) -> list[list[Reading]]:
-    def work(decoded: Decoded) -> tuple[list[_Mention], list[_Paths]]:
-        return _best_paths(engine.spec.tagset, decoded.posterior, n)
-
+def best_readings(engine: Engine, texts: Texts, n: int) -> list[list[Reading]]:
     # Each reading is its log probability and a linked list of its sentences' entities.
-    best: list[list[tuple[float, Any]]] = [[(0.0, None)] for _ in texts]
-    for parts, (mentions, sentences) in engine.run(texts, work):
-        for (owner, units), paths in zip(parts, sentences, strict=True):
-            used = {number for _, numbers in paths for number in numbers}
-            known = {number: entity(texts[owner], units, *mentions[number]) for number in used}
+    best: list[list[tuple[float, Any]]] = [[(0.0, None)] for _ in texts.contents]
+    for sentences in engine.run(texts, partial(_best_paths, engine, texts, n)):
+        for owner, paths in sentences:
             # Without constraints, several paths can spell the same entities.
             options: dict[tuple[Entity, ...], float] = {}
-            for log, numbers in paths:
-                entities = tuple(in_order([known[number] for number in numbers]))
+            for log, found in paths:
+                entities = tuple(_apart(found))
                 options[entities] = np.logaddexp(options.get(entities, -math.inf), log)
             joined = (
                 (a + b, (more, rest)) for a, rest in best[owner] for more, b in options.items()
@@ -49,13 +43,17 @@ def best_readings(engine: Engine, texts: Sequence[Text], n: int) -> list[list[Re
 
 
 def _best_paths(
-    tagset: TagSet, posterior: Posterior, n: int
-) -> tuple[list[_Mention], list[_Paths]]:
-    """Paths share most of their entities, so each distinct one is listed and weighed once."""
+    engine: Engine, texts: Texts, n: int, split: Split, emissions: np.ndarray
+) -> list[tuple[int, _Paths]]:
+    """Each sentence's text and paths. Those share most entities, so each is weighed only once."""
+    tagset, (_, posterior) = (
+        engine.spec.tagset,
+        engine.backend.decoder.decode(emissions, split.lengths),
+    )
     found = list(posterior.best_paths(n))
     counts = list(map(len, found))
     if not any(counts):
-        return [], [[] for _ in found]
+        return [(owner, []) for owner in split.owners.tolist()]
     tags = np.fromiter(chain.from_iterable(path for paths in found for path, _ in paths), np.int64)
     lengths = posterior.lengths.repeat(counts)
     firsts, lasts = tagset.entities(tags, lengths)
@@ -65,24 +63,31 @@ def _best_paths(
     owners = ends.searchsorted(firsts, "right")
     starts, widths = firsts - (ends - lengths)[owners], lasts - firsts
     tokens = starts + (posterior.lengths.cumsum() - posterior.lengths).repeat(counts)[owners]
-    types = tagset.alike.argmax(1)[tags[firsts]]  # Each type's first tag stands for it.
-    keys = np.ravel_multi_index((tokens, widths, types), (len(tags), len(tags), len(tagset)))
+    kinds = tagset.kinds[tags[firsts]]
+    keys = np.ravel_multi_index((tokens, widths, kinds), (len(tags), len(tags), len(tagset)))
     _, distinct, numbers = np.unique(keys, return_index=True, return_inverse=True)
-    tokens, starts, widths, types = (a[distinct] for a in (tokens, starts, widths, types))
+    runs = tokens[distinct], (tokens + widths)[distinct]
+    confidences = posterior.runs(*runs, kinds[distinct, None] == tagset.kinds, tagset.continues)
+    _, entities = engine.entities(texts, split, *runs, tags[firsts[distinct]], confidences)
 
-    confidences = posterior.runs(tokens, tokens + widths, tagset.alike[types], tagset.continues)
-    columns = starts, starts + widths, tagset.labels[types], confidences
-    mentions = list(zip(*(column.tolist() for column in columns), strict=True))
-    places = iter(numbers.tolist())
+    listed = map(entities.__getitem__, numbers.tolist())
     sizes = iter(np.bincount(owners, minlength=len(lengths)).tolist())
-    return mentions, [
-        [(log, list(islice(places, next(sizes)))) for _, log in paths] for paths in found
+    return [
+        (owner, [(log, list(islice(listed, next(sizes)))) for _, log in paths])
+        for owner, paths in zip(split.owners.tolist(), found, strict=True)
     ]
 
 
 def _unlinked(link: Any) -> list[Entity]:
-    entities: list[Entity] = []
+    sentences = []
     while link:
-        more, link = link
-        entities += more
-    return in_order(entities)
+        entities, link = link
+        sentences.append(entities)
+    return _apart(chain.from_iterable(reversed(sentences)))
+
+
+def _apart(entities: Iterable[Entity]) -> list[Entity]:
+    kept: list[Entity] = []
+    for entity in entities:
+        append_apart(kept, entity)
+    return kept

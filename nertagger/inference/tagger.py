@@ -1,19 +1,29 @@
 """The tagger that `nertagger.load` returns."""
 
+import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections import deque
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from nertagger import machine
 from nertagger.bundle.storage import is_graph, load_bundle, load_graph
 from nertagger.errors import UserError, quote
-from nertagger.inference.backends.choice import backend_for
+from nertagger.inference.backends.backend import Backend
+from nertagger.inference.backends.choice import Precision, backend_for
 from nertagger.inference.backends.onnx import OnnxBackend
-from nertagger.inference.engine import Engine, Entity, Text
+from nertagger.inference.chunks import Texts
+from nertagger.inference.engine import Engine
+from nertagger.inference.entity import Entity
 from nertagger.inference.likelihood import log_likelihoods
 from nertagger.inference.readings import Reading, best_readings
 from nertagger.limits import MAX_READINGS
+from nertagger.text.splitting import Content, Newlines
+from nertagger.text.wrapping import holds_wrapped
+
+log = logging.getLogger(__name__)
 
 Input = str | Sequence[str] | Sequence[Sequence[str]]
 
@@ -26,38 +36,74 @@ class Tagger:
 
     Each method takes a list of texts. A text is a string of any length, or a list of tokens. For a
     model that reads further columns, each token is a tuple such as `("Ada", "NNP")`.
+
+    `documents` has a key for each text, and texts with equal keys make one document. Without it,
+    each text is a document of its own. `newlines` says whether a single line break ends a sentence
+    (`break`, the default) or is a `space`.
     """
 
     def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+        self._engine, self._warned = engine, False
 
     @property
     def labels(self) -> tuple[str, ...]:
         """The entity types that the model knows."""
         return self._engine.spec.tagset.types
 
-    def predict(self, texts: Iterable[Input], *, min_confidence: float = 0.0) -> list[list[Entity]]:
+    def predict(
+        self,
+        texts: Iterable[Input],
+        *,
+        min_confidence: float = 0.0,
+        documents: Iterable[Hashable] | None = None,
+        newlines: Newlines | None = None,
+    ) -> list[list[Entity]]:
         """The entities of each text, in order."""
         if not 0 <= min_confidence <= 1:
             raise ValueError(f"min_confidence must be from 0 to 1, got {min_confidence}")
-        found, _ = self._engine.tag(_checked(texts))
+        checked = _checked(texts, documents)
+        found, _ = self._engine_for(checked, newlines).tag(checked)
         if min_confidence:
             return [[e for e in entities if e.confidence >= min_confidence] for entities in found]
         return found
 
-    def n_best(self, texts: Iterable[Input], n: int) -> list[list[Reading]]:
+    def n_best(
+        self,
+        texts: Iterable[Input],
+        n: int,
+        *,
+        documents: Iterable[Hashable] | None = None,
+        newlines: Newlines | None = None,
+    ) -> list[list[Reading]]:
         """The `n` likeliest readings of each text, each its `entities` and their `probability`."""
         if not 1 <= n <= MAX_READINGS:
             raise ValueError(f"n must be from 1 to {MAX_READINGS}, got {n}")
-        return best_readings(self._engine, _checked(texts), n)
+        checked = _checked(texts, documents)
+        return best_readings(self._engine_for(checked, newlines), checked, n)
 
     def log_likelihood(self, texts: Iterable[Input]) -> list[float]:
         """The log probability of each text's words under an HMM. An empty token is any word."""
         return log_likelihoods(self._engine, _checked(texts))
 
+    def _engine_for(self, texts: Texts, newlines: Newlines | None) -> Engine:
+        if newlines is not None:
+            _check_choice("newlines", newlines, Newlines)
+            return replace(self._engine, newlines=newlines)
+        if not self._warned and holds_wrapped(texts.contents):
+            self._warned = True
+            log.warning(
+                "The text looks wrapped, and each line break ends a sentence. Pass "
+                "newlines='space' to read across them, or newlines='break' if they are meant."
+            )
+        return self._engine
+
 
 def load(
-    model: str | os.PathLike[str], device: str = "auto", *, threads: int | None = None
+    model: str | os.PathLike[str],
+    device: str = "auto",
+    *,
+    threads: int | None = None,
+    precision: Precision = "auto",
 ) -> Tagger:
     """Open a run folder, a bundle or an ONNX export.
 
@@ -66,34 +112,79 @@ def load(
         device: `auto`, `cpu`, `cuda` or `cuda:N`. An ONNX export runs on the CPU.
         threads: How many CPU threads one call may use. By default, one for each core that the
             process may use, up to 4.
+        precision: `int8`, `float32`, or `auto`, which takes int8 for a model that lost at most 0.1
+            F1 by it on its dev set. Only an LSTM on a CPU has int8.
     """
     if threads is not None and threads < 1:
         raise ValueError(f"threads must be at least 1, got {threads}")
-    return Tagger(load_engine(Path(model), str(device), threads))
+    _check_choice("precision", precision, Precision)
+    return Tagger(load_engine(Path(model), str(device), threads, precision))
 
 
-def load_engine(model: Path, device: str = "auto", threads: int | None = None) -> Engine:
+def load_engine(
+    model: Path,
+    device: str = "auto",
+    threads: int | None = None,
+    precision: Precision = "auto",
+    newlines: Newlines = "break",
+) -> Engine:
     threads = threads or min(machine.cores(), _MOST_THREADS)
+    backend: Backend
     if is_graph(model):
         if device.lower() not in ("auto", "cpu"):
             raise UserError(
                 f"an ONNX export runs on the CPU, not on {quote(device)}. Export a bundle."
             )
         spec, graph = load_graph(model)
-        return Engine(spec, OnnxBackend(spec, graph), threads)
-    spec, weights = load_bundle(model)
-    return Engine(spec, backend_for(spec, weights, device, threads), threads)
+        backend = OnnxBackend(spec, graph)
+    else:
+        spec, weights = load_bundle(model)
+        backend = backend_for(spec, weights, device, threads, precision)
+    if precision == "int8" and not backend.int8:
+        log.warning(
+            f"{model} runs in float32. int8 is for an LSTM without a transformer, from a run "
+            "folder or a bundle, on a CPU."
+        )
+    return Engine(spec, backend, threads, newlines)
 
 
-def _checked(texts: Iterable[Input]) -> list[Text]:
+def _check_choice(name: str, value: object, choices: Any) -> None:
+    if value not in get_args(choices):
+        raise ValueError(f"{name} must be one of {', '.join(get_args(choices))}, got {value!r}")
+
+
+def _checked(texts: Iterable[Input], documents: Iterable[Hashable] | None = None) -> Texts:
     if isinstance(texts, str):
         raise TypeError("expected a list of texts; for one, call predict([text])[0]")
-    if _is_table(texts):
+    if not isinstance(texts, list) and _is_table(texts):
         raise TypeError(
             f"expected a list of texts, got a {type(texts).__name__}. Give the column or the "
             'values that hold them, as in predict(table["text"]).'
         )
-    return [Text(text) if isinstance(text, str) else _tokenised(text) for text in texts]
+    contents: Sequence[Any] = list(texts)
+    columns: Sequence[Sequence[Sequence[str]]] = ()
+    if not _are_plain(contents):
+        pairs = [(text, ()) if isinstance(text, str) else _tokenised(text) for text in contents]
+        contents, columns = zip(*pairs, strict=True)
+    if documents is None:
+        return Texts(contents, columns)
+    if isinstance(documents, str | Set | Mapping):
+        raise TypeError(f"documents is a list with a key for each text, got {documents!r:.60}")
+    if len(keys := list(documents)) != len(contents):
+        raise ValueError(f"documents has {len(keys)} keys for {len(contents)} texts")
+    return Texts(contents, columns, keys)
+
+
+def _are_plain(texts: Sequence[Any]) -> bool:
+    """Whether each is a string or a list of strings, found without a step in Python for each."""
+    kinds = set(map(type, texts))
+    if not kinds <= {list, tuple}:
+        return kinds == {str}
+    try:
+        deque(map("".join, texts), maxlen=0)
+    except TypeError:
+        return False
+    return True
 
 
 def _is_table(value: object) -> bool:
@@ -101,7 +192,7 @@ def _is_table(value: object) -> bool:
     return isinstance(value, Mapping) or hasattr(type(value), "columns")
 
 
-def _tokenised(text: Iterable[str | Sequence[str]]) -> Text:
+def _tokenised(text: Iterable[str | Sequence[str]]) -> tuple[Content, Sequence[Sequence[str]]]:
     try:
         if not isinstance(text, list | tuple) and (_is_table(text) or isinstance(text, Set)):
             raise TypeError
@@ -114,4 +205,4 @@ def _tokenised(text: Iterable[str | Sequence[str]]) -> Text:
             "".join(cells)
     except (TypeError, ValueError):
         raise TypeError(f"a text is a string or a list of strings, got {text!r:.60}") from None
-    return Text(tokens, columns)
+    return tokens, columns

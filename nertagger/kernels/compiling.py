@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from numba import njit
+from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 log = logging.getLogger(__name__)
 
@@ -20,11 +23,12 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "cont
 def compiled(function: F) -> F:
     # Numba names its cache after the function, and watches only that function's own file.
     function.__qualname__ += f"_{_checksum_of_sources()}"
+    dispatcher = njit(**_OPTIONS)(function)
     try:
-        return njit(cache=True, **_OPTIONS)(function)
+        dispatcher._cache = _QuickCache(function)
     except RuntimeError:  # Numba found no folder that it may write to.
         _say_that_nothing_is_kept()
-        return njit(**_OPTIONS)(function)
+    return dispatcher
 
 
 def helper(function: F) -> F:
@@ -32,6 +36,34 @@ def helper(function: F) -> F:
     return njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(
         function
     )
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Numba's own first imports all that compiling needs, SciPy too: a third of start-up."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Numba tells it of each function that is not in the cache."""
+
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith(f"{__package__}."):
+            _say_that_it_compiles()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
+
+
+@cache
+def _say_that_it_compiles() -> None:
+    log.info("Compiling for this processor. That takes some seconds, and only the first time.")
 
 
 @cache

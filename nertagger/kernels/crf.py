@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from nertagger.chain.decoder import Reader
 from nertagger.kernels import crf_loops as loops
 from nertagger.kernels.arrays import Floats, Integers, require, require_indices, require_lengths
+from nertagger.kernels.entities import find_entities
 
 
 class Lattice:
@@ -20,8 +22,9 @@ class Lattice:
         require(transitions, np.float64, self.size + 2, self.size + 2)
         require_lengths(lengths, len(emissions))
         self.links = np.empty((4, len(emissions)), np.int64)
-        self.steps = np.empty(lengths.max() + 1, np.int64)
-        loops.arrange(lengths, (-lengths).argsort(kind="stable"), self.links, self.steps)
+        order = (-lengths).argsort(kind="stable")
+        self.steps = np.empty(lengths.item(order.item(0)) + 1, np.int64)
+        loops.arrange(lengths, order, self.links, self.steps)
         self.tokens = self.links[loops.TOKEN]
         self.emissions = emissions.take(self.tokens, 0).astype(np.float64, copy=False)
 
@@ -64,6 +67,25 @@ class Lattice:
                 np.log(alpha, out=alpha)
         return alpha, self._by_token(marginals)
 
+    def entities(
+        self, tags: Integers, reader: Reader, temperature: float, factors: Floats
+    ) -> tuple[Integers, Integers, Floats] | None:
+        """The first and last token of each entity in `tags` [token], and its probability.
+
+        `factors` are `factors_of` the transitions at that temperature. The answer is None if the
+        scores lie too far apart for probabilities; `posterior` can deal with any.
+        """
+        require_indices(tags, self.size, len(self.tokens))
+        require(reader.joins, np.bool_, self.size, self.size)
+        require(reader.kinds, np.int64, self.size)
+        require(factors, np.float64, *self.transitions.shape)
+        self.factors, (self.alpha, _) = factors, _exponentiate(self.emissions, temperature)
+        self.sums, totals = loops.padded(*self.alpha.shape), np.zeros(len(self.lengths))
+        if not loops.forward_scaled(*self._arrays(), totals):
+            return None
+        weighed = self._backward_scaled(np.ones(len(totals)))
+        return find_entities(self.links, factors, self.alpha, self.sums, *weighed, tags, *reader)
+
     def _by_token(self, by_slot: Floats) -> Floats:
         by_token = np.empty(self.emissions.shape)
         by_token[self.tokens] = by_slot[:, : self.size]
@@ -83,19 +105,32 @@ class Lattice:
 
     def _expectations(self, weights: Floats) -> tuple[Floats, Floats]:
         """Each tag's probability in each slot, and each transition's expected count, weighted."""
-        results = loops.padded(*self.alpha.shape), np.zeros(self.transitions.shape)
+        counts = np.zeros(self.transitions.shape)
         if self.scaled:
-            loops.backward_scaled(*self._arrays(), weights, *results)
+            marginals, after = self._backward_scaled(weights)
+            loops.count_scaled(self.links, self.factors, self.alpha, marginals, after, counts)
         else:
-            loops.backward_logs(self.links, self.transitions, self.alpha, weights, *results)
-        return results
+            marginals = np.zeros(self.sums.shape)
+            loops.backward_logs(
+                self.links, self.transitions, self.alpha, weights, marginals, counts
+            )
+        return marginals, counts
+
+    def _backward_scaled(self, weights: Floats) -> tuple[Floats, Floats]:
+        marginals, after = np.zeros(self.sums.shape), np.zeros(self.sums.shape)
+        loops.backward_scaled(*self._arrays(), weights, marginals, after)
+        return marginals, after
 
     def _arrays(self) -> tuple[Integers, Integers, Floats, Floats, Floats]:
         return self.links, self.steps, self.factors, self.alpha, self.sums
 
 
-def _exponentiate(scores: Floats) -> tuple[Floats, Floats]:
+def factors_of(transitions: Floats, temperature: float) -> Floats:
+    return _exponentiate(transitions.reshape(1, -1), temperature)[0].reshape(transitions.shape)
+
+
+def _exponentiate(scores: Floats, temperature: float = 1.0) -> tuple[Floats, Floats]:
     """exp(scores - each row's largest), and those largest. NumPy's exp is the vectorised one."""
     shifted, peaks = np.empty_like(scores), np.empty(len(scores))
-    loops.shift(scores, shifted, peaks)
+    loops.shift(scores, 1 / temperature, shifted, peaks)
     return np.exp(shifted, out=shifted), peaks

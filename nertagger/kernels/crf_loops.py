@@ -50,15 +50,15 @@ def arrange(lengths: Integers, order: Integers, links: Integers, steps: Integers
 
 
 @compiled
-def shift(scores: Floats, shifted: Floats, peaks: Floats) -> None:
-    """Subtract each row's largest score, and raise finite results to the floor."""
+def shift(scores: Floats, scale: float, shifted: Floats, peaks: Floats) -> None:
+    """Subtract each row's largest score, scale, and raise finite results to the floor."""
     for row in range(len(scores)):
         peak = -math.inf
         for j in range(scores.shape[1]):
             peak = scores[row, j] if scores[row, j] > peak else peak
         peaks[row] = peak
         for j in range(scores.shape[1]):
-            score = scores[row, j] - peak
+            score = (scores[row, j] - peak) * scale
             shifted[row, j] = _FLOOR if (score < _FLOOR) & (score > -math.inf) else score
 
 
@@ -106,13 +106,13 @@ def backward_scaled(
     sums: Floats,
     weights: Floats,  # [sentence]
     marginals: Floats,  # out, padded [slot, tag]: each tag's probability, weighted
-    counts: Floats,  # out, zeroed [tag + 2, tag + 2]: each transition's expected count, weighted
+    after: Floats,  # out, padded [slot, tag]: the marginals over the sums
 ) -> None:
-    """Each tag hands its probability back to its predecessors, by their share of its alpha."""
-    slots, size = alpha.shape
-    backwards = _between(factors, True)
-    # A pair's probability is before[i, slot] * factors[i, j] * after[slot, j].
-    before, after = np.zeros((size, slots)), padded(slots, size)
+    """Each tag hands its probability back to its predecessors, by their share of its alpha.
+
+    A pair's probability is then alpha[slot before, i] * factors[i, j] * after[slot, j].
+    """
+    size, backwards = alpha.shape[1], _between(factors, True)
     for t in range(len(steps) - 2, -1, -1):
         first, stop = steps[t], steps[t + 1]
         for slot in range(first, stop):
@@ -120,23 +120,40 @@ def backward_scaled(
                 weight = weights[links[SENTENCE, slot]] / _ending(alpha, slot, factors)
                 for i in range(size):
                     marginals[slot, i] = weight * alpha[slot, i] * factors[i, END]
-                    counts[i, END] += marginals[slot, i]
             else:
                 for i in range(size):
                     marginals[slot, i] *= alpha[slot, i]
-                for i in range(size):
-                    before[i, links[AFTER, slot]] = alpha[slot, i]
             for j in range(size):
                 after[slot, j] = marginals[slot, j] / (sums[slot, j] + 1e-300)
         if t:
             _multiply(after[first:stop], backwards, marginals[steps[t - 1] : first])
-    pairs = padded(size, size)
+
+
+@compiled
+def count_scaled(
+    links: Integers,
+    factors: Floats,
+    alpha: Floats,
+    marginals: Floats,
+    after: Floats,
+    counts: Floats,
+) -> None:
+    """Fill `counts`, zeroed [tag + 2, tag + 2], with each transition's expected count, weighted."""
+    slots, size = alpha.shape
+    before, pairs = np.zeros((size, slots)), _padded(size, size)
+    for slot in range(slots):
+        if links[BEFORE, slot] < 0:
+            for i in range(size):
+                counts[START, i] += marginals[slot, i]
+        for i in range(size):
+            if links[AFTER, slot] < 0:
+                counts[i, END] += marginals[slot, i]
+            else:
+                before[i, links[AFTER, slot]] = alpha[slot, i]
     _multiply(before, after, pairs)
     for i in range(size):
         for j in range(size):
             counts[i, j] = pairs[i, j] * factors[i, j]
-        for slot in range(steps[1]):
-            counts[START, i] += marginals[slot, i]
 
 
 @compiled
@@ -211,7 +228,7 @@ def viterbi(
 ) -> None:
     """Fill `tags` [token]. `best` comes in as the emissions, and ends as each tag's best score."""
     size = best.shape[1]
-    between, arriving = _between(transitions, False), padded(steps[1], size)
+    between, arriving = _between(transitions, False), _padded(steps[1], size)
     for slot in range(steps[1]):
         for j in range(size):
             best[slot, j] += transitions[START, j]
@@ -234,10 +251,12 @@ def viterbi(
         tags[links[TOKEN, slot]] = tag
 
 
-@compiled
 def padded(rows: int, columns: int) -> Floats:
     """Zeros, with the columns rounded up as the `right` and `out` of a product need them."""
     return np.zeros((rows, -(-columns // _COLUMNS) * _COLUMNS))
+
+
+_padded = helper(padded)
 
 
 @helper
@@ -260,7 +279,7 @@ def _maximise(left: Floats, right: Floats, out: Floats) -> None:
 def _between(matrix: Floats, transpose: bool) -> Floats:
     """The tag-to-tag part of a whole transition matrix, padded for a product."""
     size = len(matrix) - 2
-    between = padded(size, size)
+    between = _padded(size, size)
     for i in range(size):
         for j in range(size):
             between[i, j] = matrix[j, i] if transpose else matrix[i, j]

@@ -4,21 +4,20 @@ Each row of a result is worked out on its own, so it never depends on the other 
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from nertagger.kernels.arrays import Singles, require
 from nertagger.kernels.compiling import compiled, helper
-from nertagger.kernels.tiles import add_product, has, tile
+from nertagger.kernels.tiles import Step, add_product, has, tile
 
 # A tile fills most of the processor's vector registers.
 ROWS, COLUMNS = 6, 64 if has("avx512f") else 16
 # This many rows go through the right side together, while their values stay in the cache.
 GROUP = 8 * ROWS
 _CACHE_LINE = 64
-
-_tile, _row_tile = (tile(0.0, add_product, height, COLUMNS) for height in (ROWS, 1))
 
 
 class Packed(NamedTuple):
@@ -34,11 +33,15 @@ def pack(right: Singles) -> Packed:
     """`right` may be laid out in any way."""
     if right.dtype != np.float32 or right.ndim != 2:
         raise TypeError(f"expected a matrix of float32, got {right.dtype} in {right.shape}")
+    return Packed(blocks_of(right), right.shape[1])
+
+
+def blocks_of(right: np.ndarray) -> np.ndarray:
     rows, columns = right.shape
-    blocks = aligned_zeros((-(-columns // COLUMNS), rows, COLUMNS), np.float32)
+    blocks = aligned_zeros((-(-columns // COLUMNS), rows, COLUMNS), right.dtype.type)
     for block, first in zip(blocks, range(0, columns, COLUMNS), strict=True):
         block[:, : columns - first] = right[:, first : first + COLUMNS]
-    return Packed(blocks, columns)
+    return blocks
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
@@ -63,13 +66,21 @@ def _product(left: Singles, blocks: Singles, out: Singles) -> None:
         multiply(left[first : first + GROUP], blocks, out[first : first + GROUP])
 
 
-@helper
-def multiply(left: Singles, blocks: Singles, out: Singles) -> None:
-    """For compiled callers. `out` has room for whole blocks."""
-    # One or two rows that are left over cost less alone than in a whole tile.
-    tiled = len(left) - len(left) % ROWS if len(left) % ROWS <= 2 else len(left)
-    for block in range(len(blocks)):
-        for row in range(0, tiled, ROWS):
-            _tile(left, blocks[block], out, row, 0, block * COLUMNS)
-        for row in range(tiled, len(left)):
-            _row_tile(left, blocks[block], out, row, 0, block * COLUMNS)
+def multiplier(step: Step) -> Callable[[np.ndarray, np.ndarray, np.ndarray], None]:
+    """A product for compiled callers, whose `out` has room for whole blocks."""
+    whole_tile, row_tile = (tile(0, step, height, COLUMNS) for height in (ROWS, 1))
+
+    def multiply(left: np.ndarray, blocks: np.ndarray, out: np.ndarray) -> None:
+        # One or two rows that are left over cost less alone than in a whole tile.
+        tiled = len(left) - len(left) % ROWS if len(left) % ROWS <= 2 else len(left)
+        for block in range(len(blocks)):
+            right = blocks[block]
+            for row in range(0, tiled, ROWS):
+                whole_tile(left, right, out, row, 0, block * COLUMNS)
+            for row in range(tiled, len(left)):
+                row_tile(left, right, out, row, 0, block * COLUMNS)
+
+    return helper(multiply)
+
+
+multiply = multiplier(add_product)

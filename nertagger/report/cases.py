@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nertagger.chain.decoder import Decoded
 from nertagger.chain.posterior import Floats
 from nertagger.corpus.sentence import Example
 from nertagger.inference.engine import Engine
-from nertagger.inference.evaluation import predictions, spans_of, text_of
+from nertagger.inference.evaluation import predictions, spans_of, texts_of
 from nertagger.report.sentences import stretches
 from nertagger.scoring.kinds import Match, matches
 from nertagger.text.spans import Span
+from nertagger.text.split import Split, by_sentence
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,16 +73,20 @@ def _emptiness(
 ) -> list[dict[Span, float]]:
     """For each of each example's `spans`, the lowest probability of O among its units."""
 
-    def outside(decoded: Decoded) -> list[Floats]:
-        return np.split(decoded.posterior.marginals[:, 0], decoded.posterior.lengths.cumsum()[:-1])
+    def outside(split: Split, emissions: np.ndarray) -> tuple[Split, Floats]:
+        return split, engine.backend.decoder.decode(emissions, split.lengths).posterior.marginals[
+            :, 0
+        ]
 
     result = [dict.fromkeys(own, 1.0) for own in spans]
-    asked = [number for number, own in enumerate(spans) if own]
-    for parts, sentences in engine.run([text_of(examples[number]) for number in asked], outside):
-        for (owner, (_, starts, ends)), probabilities in zip(parts, sentences, strict=True):
-            own, lowest = spans[asked[owner]], result[asked[owner]]
+    for split, by_token in engine.run(texts_of(examples), outside):
+        columns = (
+            by_sentence(c.tolist(), split.lengths) for c in (split.starts, split.ends, by_token)
+        )
+        for owner, starts, ends, probabilities in zip(split.owners.tolist(), *columns, strict=True):
+            own, lowest = spans[owner], result[owner]
             first = bisect_right(own, starts[0], key=lambda span: span.end)
             for span in own[first : bisect_left(own, ends[-1], key=lambda span: span.start)]:
                 units = slice(bisect_right(ends, span.start), bisect_left(starts, span.end))
-                lowest[span] = float(probabilities[units].min(initial=lowest[span]))
+                lowest[span] = min([lowest[span], *probabilities[units]])
     return result

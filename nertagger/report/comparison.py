@@ -1,20 +1,23 @@
 """Whether one model is really better than another."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from nertagger.config.schema import ReadingOptions
 from nertagger.errors import UserError
+from nertagger.inference.engine import Engine
 from nertagger.inference.evaluation import predictions, read_for, spans_of
-from nertagger.inference.tagger import load_engine
 from nertagger.report.sentences import stretches
 from nertagger.scoring.metrics import score
 from nertagger.scoring.significance import paired_test, tally
 
 
-def compare(a: Path, b: Path, file: Path, options: ReadingOptions, device: str) -> dict[str, Any]:
+def compare(
+    a: Path, b: Path, file: Path, options: ReadingOptions, load: Callable[[Path], Engine]
+) -> dict[str, Any]:
     """Each model's scores, and B's F1 less A's with its 95% `interval` and its `p_value`."""
-    first, second = load_engine(a, device), load_engine(b, device)
+    first, second = load(a), load(b)
     examples = read_for(a, first, file, options)
     same_columns = first.spec.config.columns == second.spec.config.columns
     others = examples if same_columns else read_for(b, second, file, options)

@@ -21,6 +21,7 @@ class Epoch(NamedTuple):
     epoch: float
     loss: float
     dev_f1: float
+    small_dev: bool = False
 
 
 def training_data(model: Path, given: Sequence[Path], options: ReadingOptions) -> list[Example]:
@@ -44,7 +45,10 @@ def history(model: Path) -> list[Epoch]:
     path = run_folder(model) / "metrics.jsonl"
     try:
         entries = [json.loads(line) for _, line in read_lines(path)] if path.exists() else []
-        return [Epoch(*(float(entry[key]) for key in Epoch._fields)) for entry in entries]
+        return [
+            Epoch(float(e["epoch"]), float(e["loss"]), float(e["dev_f1"]), "small_dev" in e)
+            for e in entries
+        ]
     except (UserError, ValueError, KeyError, TypeError):
         log.warning(f"{path}: damaged, so the learning curves are left out.")
         return []

@@ -1,7 +1,7 @@
 """The report: one HTML file that loads nothing, and in which a user's text is only ever text."""
 
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
@@ -15,26 +15,30 @@ from nertagger.corpus.sentence import Example
 from nertagger.errors import UserError, count
 from nertagger.inference.engine import Engine
 from nertagger.inference.evaluation import read_for
-from nertagger.inference.tagger import load_engine
 from nertagger.outputs import is_stream, named_output
 from nertagger.report import origin, tables
 from nertagger.report.cases import Case, examine, suspects
 from nertagger.report.charts import Chart, axis, chart
 from nertagger.report.listing import listing
 from nertagger.scoring.kinds import count_errors
-from nertagger.training.saving.progress import best_epoch
+from nertagger.training.saving.progress import kept_epoch
 
 _SUSPECTS = 100
 
 
 def write_report(
-    model: Path, file: Path, out: Path, train: Sequence[Path], options: ReadingOptions, device: str
+    model: Path,
+    file: Path,
+    out: Path,
+    train: Sequence[Path],
+    options: ReadingOptions,
+    load: Callable[[Path], Engine],
 ) -> None:
     """Write `out` whole or not at all. Without `train`, a run folder says what it learned from."""
     # The suffix keeps the page off the model's files, and off those that go with the data.
     if out.is_dir() or not (out.suffix.lower() in (".html", ".htm") or is_stream(out)):
         raise UserError(f"{out}: give a file that ends in .html, as in -o report.html.")
-    engine = load_engine(model, device)
+    engine = load(model)
     examples = read_for(model, engine, file, options)
     learned = origin.training_data(model, train, options)
     inputs = {example.place.file for example in (*examples, *learned)}
@@ -88,7 +92,7 @@ def _learning(history: Sequence[origin.Epoch]) -> dict[str, Any] | None:
     return {
         "loss": curve("loss", [entry.loss for entry in history]),
         "f1": curve("F1", [100 * entry.dev_f1 for entry in history]),
-        "best": history[best_epoch([entry.dev_f1 for entry in history])],
+        "best": history[kept_epoch([entry._asdict() for entry in history])],
         "epochs": len(history),
     }
 

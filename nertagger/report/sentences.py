@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from nertagger.corpus.sentence import Example, Sentence
 from nertagger.text.spans import Span
+from nertagger.text.splitting import sentences
 from nertagger.text.tokenizer import Tokenizer
 
 # No model's own, so that two models are compared on the same sentences in either order.
@@ -28,7 +29,7 @@ def stretches(example: Example, *systems: Sequence[Span]) -> Iterator[Stretch]:
     starts = [0]
     if not isinstance(example, Sentence):
         inside = {n for spans in sides for start, end, _ in spans for n in range(start + 1, end)}
-        breaks = [sentence.starts[0] for sentence in _TOKENIZER.sentences(example.content)]
+        breaks = [sentence.starts[0] for sentence in sentences(_TOKENIZER, example.content)]
         starts = [start for start in breaks if start not in inside]
     parts: list[list[list[Span]]] = [[[] for _ in sides] for _ in starts]
     for side, spans in enumerate(sides):

@@ -14,3 +14,8 @@ def covers(spec: ModelSpec) -> bool:
     if isinstance(spec.config, NeuralConfig):
         return spec.featurizer.subwords is None and spec.config.encoder in _ENCODERS
     return spec.config.kind in ("feature-crf", "hmm")
+
+
+def has_int8(spec: ModelSpec) -> bool:
+    """Whether the runtime can also run this model in int8."""
+    return covers(spec) and isinstance(spec.config, NeuralConfig) and spec.config.encoder == "lstm"

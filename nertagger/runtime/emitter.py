@@ -6,7 +6,7 @@ depend on the context, and are added for each token.
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from itertools import compress
 
 import numpy as np
 
@@ -15,24 +15,29 @@ from nertagger.bundle.tensors import Arrays
 from nertagger.config.models import HmmConfig, NeuralConfig
 from nertagger.features.attributes import OF_TOKEN
 from nertagger.features.batch import Ragged
-from nertagger.features.featurizer import Columns, Sentences
+from nertagger.features.featurizer import Columns
 from nertagger.features.vocabulary import UNKNOWN
 from nertagger.kernels.arrays import Integers, Singles
 from nertagger.kernels.windows import add_windows, sum_rows
 from nertagger.runtime import layers
+from nertagger.runtime.encoders import Float32Encoder, Int8Encoder
 from nertagger.runtime.forms import FormCache
-from nertagger.runtime.layers import numbered, under
+from nertagger.runtime.layers import under
 
 Attributes = Mapping[str, Integers]
+# How many of the commonest values stand for all, where int8 needs their spread.
+_SAMPLE = 200
 
 
 class Emitter:
     """Any kind of model's. Its emissions are a network's, a window's, or the sum of both."""
 
-    def __init__(self, spec: ModelSpec, weights: Arrays) -> None:
+    def __init__(self, spec: ModelSpec, weights: Arrays, int8: bool = False) -> None:
         weights, config = under(weights, "emitter"), spec.config
         self._featurizer, self._tags = spec.featurizer, len(spec.tagset)
-        self._network = Network(spec, config, weights) if isinstance(config, NeuralConfig) else None
+        self._network = None
+        if isinstance(config, NeuralConfig):
+            self._network = Network(spec, config, weights, int8)
         self._window: Window | Counts | None = None
         if isinstance(config, HmmConfig):
             self._window = Counts(weights)
@@ -40,10 +45,10 @@ class Emitter:
             self._window = Window(spec, weights["window.table.weight"])
         self._cache = FormCache(self._of_forms)
 
-    def __call__(self, sentences: Sentences, columns: Columns, lengths: Integers) -> Singles:
+    def __call__(self, tokens: Sequence[str], lengths: Integers, columns: Columns) -> Singles:
         """[token, tag]"""
-        (scores, *projected), forms = self._cache.look_up(list(chain.from_iterable(sentences)))
-        context = self._featurizer.in_context(sentences, columns)
+        (scores, *projected), forms = self._cache.look_up(tokens)
+        context = self._featurizer.in_context(tokens, lengths, columns)
         if self._network:
             emissions = self._network(projected, forms, context, lengths)
         else:
@@ -63,7 +68,7 @@ class Emitter:
 class Network:
     """`model.bilstm_crf.BiLSTMEmitter` without its window."""
 
-    def __init__(self, spec: ModelSpec, config: NeuralConfig, weights: Arrays) -> None:
+    def __init__(self, spec: ModelSpec, config: NeuralConfig, weights: Arrays, int8: bool) -> None:
         self._tables = {name: weights[f"embeddings.{name}.weight"] for name in spec.embedded()}
         self._readers: dict[str, layers.StaticVectors | layers.CharacterCNN | layers.CharacterLSTM]
         self._readers = {
@@ -74,41 +79,45 @@ class Network:
             speller = layers.CharacterCNN if config.characters == "cnn" else layers.CharacterLSTM
             self._readers["characters"] = speller(under(weights, "readers.characters"))
 
-        self._first, *upper = map(layers.Recurrent, numbered(under(weights, "layers")))
-        self._upper = list(map(layers.WholeRecurrent, upper))
-        self._output = layers.Linear(weights["output.weight"], weights["output.bias"])
+        self._encoder = Int8Encoder(weights) if int8 else Float32Encoder(weights)
         # For each feature of the first layer's input, whether it depends on the context.
         sizes = spec.embedded() | {name: reader.size for name, reader in self._readers.items()}
         contextual = [name in self._tables and name not in OF_TOKEN for name in sizes]
         placed = np.repeat(contextual, list(sizes.values()))
-        self._from_form = self._first.projections(np.flatnonzero(~placed))
-        self._from_context = []
-        if placed.any():
-            self._from_context = self._first.projections(np.flatnonzero(placed), biased=False)
+        of_form, of_context = np.flatnonzero(~placed), np.flatnonzero(placed)
 
-    def project(self, attributes: Attributes, parts: Mapping[str, Ragged]) -> list[Singles]:
-        """For each direction, what each form adds to the first layer's gates."""
-        read = [reader(parts[name]) for name, reader in self._readers.items()]
-        inputs = np.concatenate([*self._embed(attributes), *read], 1)
-        return [project(inputs) for project in self._from_form]
+        def common_forms() -> Singles:
+            words = spec.featurizer.vocabularies["word"].entries[:_SAMPLE]
+            return self._inputs(*spec.featurizer.of_forms([*words, *map(str.title, words)]))
+
+        def common_contexts() -> Singles:
+            names = compress(sizes, contextual)
+            rows = {name: np.arange(_SAMPLE) % len(self._tables[name]) for name in names}
+            return self._inputs(rows, {})
+
+        self._from_form = self._encoder.projection(of_form, True, common_forms)
+        self._from_context = None
+        if len(of_context):
+            self._from_context = self._encoder.projection(of_context, False, common_contexts)
+
+    def project(self, attributes: Attributes, parts: Mapping[str, Ragged]) -> Sequence[np.ndarray]:
+        """What each form adds to the first layer's gates."""
+        return self._from_form(self._inputs(attributes, parts))
 
     def __call__(
         self, projected: Sequence[Singles], forms: Integers, context: Attributes, lengths: Integers
     ) -> Singles:
         if self._from_context:
-            inputs = np.concatenate(self._embed(context), 1)
-            pairs = zip(self._from_context, projected, strict=True)
-            projected = [project(inputs) + of_forms[forms] for project, of_forms in pairs]
+            pairs = zip(self._from_context(self._inputs(context, {})), projected, strict=True)
+            projected = [self._encoder.add(own, of_forms[forms]) for own, of_forms in pairs]
             forms = np.arange(len(forms))
-        states = self._first(projected, forms, lengths)
-        for layer in self._upper:
-            states = layer(states, lengths)
-        return self._output(states)
+        return self._encoder(projected, forms, lengths)
 
-    def _embed(self, attributes: Attributes) -> list[Singles]:
-        return [
-            table[attributes[name]] for name, table in self._tables.items() if name in attributes
-        ]
+    def _inputs(self, attributes: Attributes, parts: Mapping[str, Ragged]) -> Singles:
+        """[item, feature]: the features that these give, in the model's order."""
+        embedded = [t.take(attributes[n], 0) for n, t in self._tables.items() if n in attributes]
+        read = [reader(parts[name]) for name, reader in self._readers.items() if name in parts]
+        return np.concatenate([*embedded, *read], 1)
 
 
 class Window:

@@ -1,7 +1,7 @@
 """Remembering what was worked out for each word form, in bounded memory."""
 
 from collections.abc import Callable, Sequence
-from itertools import count, filterfalse
+from itertools import count, repeat
 from threading import Lock
 
 import numpy as np
@@ -28,16 +28,24 @@ class FormCache:
     def look_up(self, tokens: Sequence[str]) -> tuple[Sequence[np.ndarray], Integers]:
         """The tables, and each token's row in them. Those rows will never change."""
         with self._lock:
-            if new := list(filterfalse(self._rows.__contains__, tokens)):
-                self._add(list(dict.fromkeys(new)), tokens)
-            rows = np.fromiter(map(self._rows.__getitem__, tokens), np.int64, len(tokens))
+            rows = np.fromiter(map(self._rows.get, tokens, repeat(-1)), np.int64, len(tokens))
+            if rows.item(rows.argmin()) < 0:
+                places = np.flatnonzero(rows < 0)
+                missing = list(map(tokens.__getitem__, places.tolist()))
+                new = list(dict.fromkeys(missing))
+                if self._cost(new) > self._room:
+                    # Other threads may still be reading the full tables, which are left to them.
+                    self._rows, self._tables = {}, ()
+                    places, missing, new = (
+                        np.arange(len(tokens)),
+                        [*tokens],
+                        [*dict.fromkeys(tokens)],
+                    )
+                self._add(new)
+                rows[places] = list(map(self._rows.__getitem__, missing))
             return self._tables, rows
 
-    def _add(self, new: list[str], tokens: Sequence[str]) -> None:
-        if self._cost(new) > self._room:
-            # Other threads may still be reading the full tables, so those are left to them.
-            self._rows, self._tables, self._room = {}, (), 0
-            new = list(dict.fromkeys(tokens))
+    def _add(self, new: list[str]) -> None:
         computed = self._compute(new)
         if not self._tables:
             rows = max(_MOST_BYTES // _row_bytes(computed), len(new))

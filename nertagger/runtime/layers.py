@@ -104,4 +104,4 @@ class StaticVectors:
 
     def __call__(self, words: Ragged) -> Singles:
         sums: Singles = np.add.reduceat(self._table[words.values].astype(np.float32), words.starts)
-        return sums / words.lengths[:, None].astype(np.float32)
+        return np.divide(sums, words.lengths[:, None], dtype=np.float32)

@@ -37,6 +37,17 @@ def score(gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]]) -
     }
 
 
+def micro_f1(gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]]) -> float:
+    """The `f1` of `score`, by the same arithmetic."""
+    right = sum(
+        span in own for own, spans in zip(map(set, gold), predicted, strict=True) for span in spans
+    )
+    if not right:
+        return 0.0
+    precision, recall = right / sum(map(len, predicted)), right / sum(map(len, gold))
+    return 2 * precision * recall / (precision + recall)
+
+
 def judged(predicted: Sequence[S], gold: Example) -> list[S]:
     """The predictions that can be right or wrong: none that touch a token of unknown label."""
     if not isinstance(gold, Sentence) or not gold.unknown:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from nertagger.chain.decoder import Reader, entity_edges
 from nertagger.text.schemes import (
     OUTSIDE,
     PREFIXES,
@@ -30,7 +31,9 @@ class TagSet:
         self.tags = [_parse(name) for name in self.names]
         self.continues = _table(continues, self.tags)
         self.labels = np.array([tag.label for tag in self.tags], object)
-        self.alike = _table(lambda a, b: a.label == b.label, self.tags)
+        self.kinds = np.repeat(range(len(self.types) + 1), [1, *[len(prefixes)] * len(self.types)])
+        """[tag]: the number of its type from 1, or 0 for O."""
+        self.reader = Reader(self.continues, self.kinds)
         self._well_formed = _table(lambda a, b: well_formed(a, b, scheme), self.tags)
         self._numbers = {name: number for number, name in enumerate(self.names)}
 
@@ -42,16 +45,11 @@ class TagSet:
 
     def entities(self, tags: Integers, lengths: Integers) -> tuple[Integers, Integers]:
         """The first and last token of each entity in `tags` [token], for many sentences at once."""
-        joined = np.zeros(len(tags) + 1, bool)
-        joined[1:-1] = self.continues[tags[:-1], tags[1:]]
-        joined[lengths.cumsum()] = False
-        inside = tags != 0
-        return np.flatnonzero(inside & ~joined[:-1]), np.flatnonzero(inside & ~joined[1:])
+        return entity_edges(tags, lengths, self.continues)
 
-    def ill_formed(self, tags: Integers, lengths: Integers) -> int:
-        """How many of those entities the scheme would not have written so."""
-        firsts, lasts = self.entities(tags, lengths)
-        return len(firsts) - int(self._well_formed[tags[firsts], tags[lasts]].sum())
+    def ill_formed(self, openers: Integers, closers: Integers) -> int:
+        """How many entities have a first and a last tag that the scheme would not have written."""
+        return len(openers) - int(np.count_nonzero(self._well_formed[openers, closers]))
 
 
 def allowed_transitions(tags: Sequence[str], scheme: str = "bio") -> NDArray[np.bool_]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from nertagger.bundle.spec import OUTSIDE, ModelSpec
+from nertagger.bundle.spec import OUTSIDE, ModelSpec, Tuning
 from nertagger.bundle.storage import load_bundle
 from nertagger.bundle.tensors import Arrays
 from nertagger.config.schema import Config
@@ -15,6 +15,7 @@ from nertagger.errors import UserError, quote
 from nertagger.limits import MAX_TYPES
 from nertagger.text.tagset import TagSet
 from nertagger.training.job import Job
+from nertagger.training.prepare.augmentation import CASES
 from nertagger.training.prepare.resources import blank_model, check_unchanged
 from nertagger.training.prepare.splits import read_splits
 from nertagger.training.teaching.distillation import teach
@@ -31,7 +32,7 @@ def assemble(
     """`begun` is a resumed run's model, whose tokenizer, vocabularies and vectors are kept."""
     _check_sources(config)
     if begun:
-        spec, weights = begun
+        spec, weights = replace(begun[0], tuning=Tuning()), begun[1]
         splits = read_splits(config.data, config.model, spec.tokenizer)
         check_unchanged(config, splits, spec, weights)
         taught = teach(config, spec, splits, device)
@@ -53,12 +54,18 @@ def assemble(
         log.warning(
             f"train has no entity of the types {quote(absent)}, so the model will unlearn them."
         )
-    spec = replace(origin, config=config.model, tagset=TagSet(types, config.model.scheme))
+    tagset = TagSet(types, config.model.scheme)
+    spec = replace(origin, config=config.model, tagset=tagset, tuning=Tuning())
     taught = teach(config, spec, splits, device)
     sentences = [*(sentence.tokens for sentence in splits.train), *taught.sentences]
     if config.model.counted:
         sentences.append(("",))  # The missing word.
     featurizer = spec.featurizer.learn(sentences, columns_of(splits.train))
+    if config.training.recase and not config.model.counted:
+        # Some letters, shapes and words arise only in another case: Ы, or STRASSE from Straße.
+        forms = list(dict.fromkeys(token for sentence in splits.train for token in sentence.tokens))
+        recased = (CASES[name](form) for name in config.training.cases for form in forms)
+        featurizer = featurizer.learn_forms(list(dict.fromkeys(recased)))
     return Job(config, splits, replace(spec, featurizer=featurizer), taught, origin, weights)
 
 

@@ -18,12 +18,13 @@ _RECORDED: dict[str, Any] = {
     "seed": True,
     "model": True,
     "training": True,
-    "data": {"unlabelled", "labelled_share", "holdout", "merge_records"},
+    "data": {"unlabelled", "labelled_share", "holdout", "holdout_by", "merge_records"},
     "distillation": {"per_epoch", "temperature", "copies"},
 }
 # A resumed run may give these other values. Where that changes its data, a checksum shows it.
 _FREE = {
     *(f"training.{key}" for key in ("epochs", "patience", "accumulation", "bf16", "tensorboard")),
+    "training.document_pass",
     "data.holdout",
     "distillation.copies",
 }

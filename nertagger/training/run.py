@@ -16,16 +16,12 @@ from nertagger.config.loading import load_config
 from nertagger.config.schema import Config
 from nertagger.errors import UserError, count
 from nertagger.files import to_json
-from nertagger.inference.backends.choice import decoder_for, runs_without_torch
-from nertagger.inference.backends.runtime import RuntimeBackend
-from nertagger.inference.backends.torch import TorchBackend
-from nertagger.inference.engine import Engine
-from nertagger.inference.evaluation import evaluate
+from nertagger.inference.evaluation import evaluate, quick_f1
 from nertagger.model.building import as_tensors, weights_of
 from nertagger.model.device import torch_settings
 from nertagger.outputs import write_file
 from nertagger.training.assembly import assemble
-from nertagger.training.finish.calibration import fit_temperature
+from nertagger.training.finish.finishing import engine_of, tune
 from nertagger.training.fit.distributed import joined
 from nertagger.training.fit.trainer import Trainer
 from nertagger.training.job import Job
@@ -122,7 +118,13 @@ def _begin(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progr
 def _fit(
     job: Job, trainer: Trainer, progress: Progress, folder: RunFolder, logger: TensorBoardLogger
 ) -> None:
-    patience = trainer.config.patience
+    patience, small_dev = trainer.config.patience, {}
+    if job.splits.dev_entities < trainer.config.min_dev_entities and trainer.epochs > 1:
+        patience, small_dev = None, {"small_dev": True}
+        log.warning(
+            f"Dev has {count(job.splits.dev_entities, 'entity', 'entities')}, too few to choose an "
+            "epoch by, so the last one is kept. Dev scores are rough; label more for data.dev."
+        )
     trainer.distributed.copy(trainer.tensors().values())
     for epoch in range(len(progress.history) + 1, trainer.epochs + 1):
         if patience and progress.stale_epochs >= patience:
@@ -131,13 +133,14 @@ def _fit(
         started = time.perf_counter()
         with _memory_advice(_ACCUMULATE):
             loss = trainer.train_epoch(trainer.distributed.tell(epoch))
-        f1 = evaluate(_engine(job, trainer), job.splits.dev)["f1"]
+        f1 = quick_f1(engine_of(job.spec, trainer.model), job.splits.dev)
         seconds = round(time.perf_counter() - started, 2)
-        progress.history.append({"epoch": epoch, "loss": loss, "dev_f1": f1, "seconds": seconds})
+        entry = {"epoch": epoch, "loss": loss, "dev_f1": f1, "seconds": seconds}
+        progress.history.append(entry | small_dev)
         folder.save_checkpoint(trainer.state(), progress)
         folder.publish(progress, job.spec, weights_of(trainer.model))
         logger.add(progress.history[-1])
-        mark = "  best" if progress.best["epoch"] == epoch else ""
+        mark = "  best" if progress.best["epoch"] == epoch and not small_dev else ""
         log.info(
             f"epoch {epoch:>2}/{trainer.epochs}  loss {loss:7.3f}  dev F1 {100 * f1:5.2f}  "
             f"{seconds:.1f} s{mark}"
@@ -156,9 +159,9 @@ def _follow(trainer: Trainer) -> None:
 def _finish(job: Job, trainer: Trainer, progress: Progress, folder: RunFolder) -> dict[str, Any]:
     model, splits = trainer.model, job.splits
     model.load_state_dict(as_tensors(load_bundle(folder.best)[1]))
-    model.temperature.fill_(fit_temperature(_engine(job, trainer), splits.dev))
-    save_weights(folder.best, weights_of(model))
-    engine = _engine(job, trainer)
+    spec = tune(job, model)
+    save_weights(folder.best, weights_of(model), spec.tuning)
+    engine = engine_of(spec, model)
     scores = {
         "dev": evaluate(engine, splits.dev),
         "test": evaluate(engine, splits.test) if splits.test else None,
@@ -166,15 +169,6 @@ def _finish(job: Job, trainer: Trainer, progress: Progress, folder: RunFolder) -
     write_file(folder.scores, to_json(scores, indent=2) + "\n")
     log.info(f"The best model, from epoch {progress.best['epoch']}, is in {folder.best}.")
     return scores
-
-
-def _engine(job: Job, trainer: Trainer) -> Engine:
-    """The model as it now is, on the back end that would tag with it."""
-    spec, weights, threads = job.spec, weights_of(trainer.model), torch.get_num_threads()
-    decoder = decoder_for(spec, weights)
-    if runs_without_torch(spec, trainer.distributed.device.type):
-        return Engine(spec, RuntimeBackend(spec, weights, decoder), threads)
-    return Engine(spec, TorchBackend(spec, trainer.model, decoder, threads), threads)
 
 
 @contextmanager

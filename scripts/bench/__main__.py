@@ -10,15 +10,18 @@ from nertagger.training.assembly import assemble
 from scripts.bench.crf import compare_crfs
 from scripts.bench.memory import tagging_memory, training_memory
 from scripts.bench.model import compare_models
+from scripts.bench.peers import MODULES
 from scripts.bench.systems import compare_systems, trained
+from scripts.bench.training import compare_training
 
 RECIPE = "configs/speed.yaml"
-PARTS = ["crf", "model", "systems", "memory"]
+PARTS = ["crf", "training", "systems", "memory"]
 
 parser = argparse.ArgumentParser(description="Benchmark nertagger on CoNLL-2003.")
-parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+parser.add_argument("--only", nargs="+", choices=[*PARTS, "model"], default=PARTS)
 parser.add_argument("--device", default="cpu")
 parser.add_argument("--also", nargs="+", type=Path, default=[], help="More models to compare.")
+parser.add_argument("--skip", nargs="+", choices=MODULES.values(), default=[], help="Peers.")
 arguments = parser.parse_args()
 
 random.seed(0)
@@ -31,8 +34,10 @@ if "crf" in arguments.only:
     compare_crfs([len(sentence.tokens) for sentence in job.splits.train], device)
 if "model" in arguments.only:
     compare_models(job, device)
+if "training" in arguments.only:
+    compare_training(RECIPE, sum(len(sentence.tokens) for sentence in job.splits.train))
 if "systems" in arguments.only:
-    compare_systems(job.splits, {folder.name: folder for folder in arguments.also})
+    compare_systems(job.splits, {folder.name: folder for folder in arguments.also}, arguments.skip)
 if "memory" in arguments.only:
     training_memory("configs/conll2003.yaml")
     tagging_memory(trained("ours", job.splits), job.splits)

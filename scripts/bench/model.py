@@ -1,10 +1,9 @@
-"""Training and tagging beside the textbook model, and beside what the machine can do."""
+"""Training and tagging beside the textbook model, in one process. This is for a GPU."""
 
 import random
 from collections.abc import Sequence
 from itertools import count
 
-import numpy as np
 import torch
 
 from nertagger import Tagger
@@ -18,9 +17,6 @@ from nertagger.training.fit.trainer import Trainer
 from nertagger.training.job import Job
 from scripts.bench.textbook import Textbook
 from scripts.bench.timing import interleaved
-
-# The multiplications and additions of speed.yaml's LSTM for one token, as the textbook does them.
-FLOPS = 2 * 2 * (196 + 128) * 4 * 128
 
 
 def compare_models(job: Job, device: torch.device) -> None:
@@ -46,23 +42,8 @@ def compare_models(job: Job, device: torch.device) -> None:
         for name, (ours, theirs) in (("training", training), ("tagging", tagging))
     ]
     print_table(["tokens a second", "nertagger", "textbook", "ratio"], rows)
-    if device.type == "cpu":
-        rate = _product_rate()
-        print(
-            f"Large fp32 products run at {rate / 1e9:.0f} GFLOP/s. By the LSTM's nominal FLOPs, "
-            f"training reaches {3 * FLOPS * training[0] / rate:.0%} of that, and tagging "
-            f"{FLOPS * tagging[0] / rate:.0%}."
-        )
 
 
 def _speeds(seconds: dict[str, float], *data: Sequence[Example]) -> list[float]:
     pairs = zip(data, seconds.values(), strict=True)
     return [sum(len(sentence.content) for sentence in part) / time for part, time in pairs]
-
-
-def _product_rate() -> float:
-    """The better of NumPy's BLAS and torch's."""
-    matrix = np.ones((2048, 2048), np.float32)
-    tensor = torch.from_numpy(matrix)
-    jobs = {"numpy": lambda: matrix @ matrix, "torch": lambda: tensor @ tensor}
-    return 2 * 2048**3 / min(interleaved({name: job}, 5)[name] for name, job in jobs.items())

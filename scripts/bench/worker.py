@@ -1,6 +1,5 @@
 """One system in a fresh process: `python -m scripts.bench.worker MODULE FOLDER TEXTS.json`."""
 
-import gc
 import json
 import re
 import sys
@@ -15,9 +14,6 @@ predict([["Ada", "left", "Oslo", "."]])
 ready = time.time()
 
 texts = json.loads(Path(file).read_text("utf-8"))
-# Placeholders in place of words let libraries set up their kernels, and teach no cache any word.
-predict([["x"] * len(tokens) for tokens in texts[:256]])
-gc.collect()  # Start-up leaves a full collection due, which is no part of tagging.
 started = time.perf_counter()
 spans = predict(texts)
 seconds = time.perf_counter() - started

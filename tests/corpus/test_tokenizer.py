@@ -1,21 +1,25 @@
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
-from nertagger.text.tokenizer import Tokenizer, choose_unit, learn_tokenizer
+from nertagger.text import splitting
+from nertagger.text.habits import choose_unit, learn_tokenizer
+from nertagger.text.splitting import sentences, splits
+from nertagger.text.tokenizer import Tokenizer
 from tests.corpus.generated import texts
 
 TREEBANK = learn_tokenizer([["do", "n't", "U.S.", "well-known", "Ada", "'s", "#tag"]] * 3, "word")
 
 
-def split(text, tokenizer=None):
-    return [" ".join(sentence.tokens) for sentence in (tokenizer or Tokenizer()).sentences(text)]
+def split(text, tokenizer=None, newlines="break"):
+    return [" ".join(s.tokens) for s in sentences(tokenizer or Tokenizer(), text, newlines)]
 
 
 @pytest.mark.parametrize("tokenizer", [Tokenizer(), Tokenizer("character"), TREEBANK])
 @given(text=texts)
 def test_tokens_cover_the_text_at_exact_offsets(tokenizer, text):
     done = 0
-    for sentence in tokenizer.sentences(text):
+    for sentence in sentences(tokenizer, text):
         for token, start, end in zip(*sentence, strict=True):
             assert text[start:end] == token and done <= start < end
             assert not text[done:start].strip()
@@ -31,6 +35,12 @@ def test_tokens_cover_the_text_at_exact_offsets(tokenizer, text):
         ("李明在IBM。他走了", ["李 明 在 IBM 。", "他 走 了"]),
         ("हिन्दी भाषा", ["हिन्दी भाषा"]),
         ("", []),
+        ("We saw London.Peter left.", ["We saw London .", "Peter left ."]),
+        ("In 1996.Peter saw St.Louis.", ["In 1996 .", "Peter saw St. Louis ."]),
+        ("See www.Tarn.Org or Bo.Lind@x.no now", ["See www.Tarn.Org or Bo.Lind @ x.no now"]),
+        ("bo saw st. louis. j. lind left.", ["bo saw st . louis .", "j . lind left ."]),
+        ("BO SAW ST. LOUIS. HE LEFT.", ["BO SAW ST . LOUIS .", "HE LEFT ."]),
+        ("It took 5 ms. Then approx. one more.", ["It took 5 ms .", "Then approx . one more ."]),
     ],
 )
 def test_default_splitting(text, expected):
@@ -45,7 +55,7 @@ def test_text_is_split_as_the_corpus_was():
 
 
 def test_an_endless_sentence_is_split_and_not_cut():
-    assert [len(s.tokens) for s in Tokenizer().sentences("a " * 25_000)] == [10_000, 10_000, 5000]
+    assert [len(s.tokens) for s in sentences(Tokenizer(), "a " * 25_000)] == [10_000, 10_000, 5000]
 
 
 def test_the_unit_follows_the_script():
@@ -57,7 +67,7 @@ def test_the_unit_follows_the_script():
 @pytest.mark.parametrize("piece", [".", "!", "🇳🇴"])
 def test_a_long_run_does_not_take_quadratic_time(piece, unit):
     text = piece * 500_000
-    tokens = [token for sentence in Tokenizer(unit).sentences(text) for token in sentence.tokens]
+    tokens = [token for sentence in sentences(Tokenizer(unit), text) for token in sentence.tokens]
     if (piece, unit) == (".", "word"):
         assert tokens == [text]
     else:
@@ -66,3 +76,45 @@ def test_a_long_run_does_not_take_quadratic_time(piece, unit):
 
 def test_flags_pair_up_from_the_start_of_their_run():
     assert split("🇳🇴🇸🇪🇩 🇫🇮🇮🇸\ufe0f") == ["🇳🇴 🇸🇪 🇩 🇫🇮 🇮🇸\ufe0f"]
+
+
+@pytest.mark.parametrize(
+    ("corpus", "expected"),
+    [(["Corp.", "St", "St"], "Tarn Corp. left St. Louis"), (["St", "."], "left St . Louis")],
+)
+def test_built_in_abbreviations_hold_beside_the_learned_ones(corpus, expected):
+    assert split(expected.replace(" .", "."), learn_tokenizer([corpus], "word")) == [expected]
+
+
+def test_the_rules_of_version_1_stay_as_they_were():
+    released = Tokenizer(abbreviations=(), version=1)
+    assert split("London.Peter saw St. Louis", released) == ["London.Peter saw St .", "Louis"]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_single_line_break_can_be_a_space(end):
+    text = f"New{end}York{end} {end}Oslo\fBergen"
+    assert split(text) == ["New", "York", "Oslo", "Bergen"]
+    assert split(text, newlines="space") == ["New York", "Oslo", "Bergen"]
+
+
+@pytest.mark.parametrize("newlines", ["break", "space"])
+@given(batch=st.lists(texts, max_size=5))
+def test_a_text_is_split_alike_alone_and_among_others(batch, newlines):
+    def rows(numbers):
+        return [
+            row
+            for s in splits(TREEBANK, batch, numbers, newlines)
+            for row in zip(
+                s.owners.repeat(s.lengths), s.lengths.repeat(s.lengths), *s[:3], strict=True
+            )
+        ]
+
+    assert rows(range(len(batch))) == [row for n in range(len(batch)) for row in rows([n])]
+
+
+def test_a_long_text_is_split_in_parts_as_it_is_whole(monkeypatch):
+    text = 'Dr. Ada left  London.Peter said "No."\nThen\n\n' * 99 + "a " * 900 + " " * 900 + "。End"
+    expected = list(sentences(TREEBANK, text, "space"))
+    monkeypatch.setattr(splitting, "_CHARACTERS", 301)
+    assert list(sentences(TREEBANK, text, "space")) == expected

@@ -122,6 +122,9 @@ def call(folder, sentences):
     if description["format_version"] > 1:
         assert description["attributes"] == order
 
+    if description["model"].get("fold"):
+        assert "`model.fold` is true" in PAGE
+        sentences = [[unicodedata.normalize("NFKC", token) for token in s] for s in sentences]
     forms = sorted({token for tokens in sentences for token in tokens})
     inputs = {
         "lengths": list(map(len, sentences)),

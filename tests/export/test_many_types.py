@@ -1,25 +1,19 @@
 """Memory and work with many entity types."""
 
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper
 
-import nertagger
 from nertagger.chain.posterior import Posterior
-from nertagger.config.schema import ReadingOptions
+from nertagger.chain.search import Moves
 from nertagger.export.chain import _best_moves
-from nertagger.export.folder import export
 from nertagger.export.graph import Graph
-from nertagger.inference.backends import onnx
 from nertagger.text import tagset
 from nertagger.text.schemes import OUTSIDE, PREFIXES, continues
-from tests.support import ROOT, SAMPLE, read
 
-FIXTURES = ROOT / "tests/fixtures/version-1"
 TYPES = [f"T{number}" for number in range(250)]
 
 
@@ -36,39 +30,13 @@ def posterior(emissions, matrix):
     return Posterior(np.array(alpha), np.zeros_like(emissions), np.array([len(alpha)]), matrix)
 
 
-@pytest.mark.parametrize("released", [True, False])
-def test_a_call_of_the_graph_is_sized_by_its_pairs_of_tags(released, monkeypatch):
-    folder = FIXTURES / "onnx" if released else Path("out")
-    if not released:
-        export(FIXTURES / "bundle", folder, "onnx", False, None, ReadingOptions())
-    texts = [sentence.tokens for sentence in read(SAMPLE / "en/test.conll").examples]
-    whole = nertagger.load(folder)
-    expected, tags = whole.predict(texts), 4 * len(whole.labels) + 1
-    run, sizes = onnxruntime.InferenceSession.run, []
-
-    def recording(session, names, inputs):
-        assert names
-        sizes.append(len(inputs["lengths"]))
-        return run(session, names, inputs)
-
-    monkeypatch.setattr(onnxruntime.InferenceSession, "run", recording)
-    monkeypatch.setattr(onnx, "_MOST_MOVES", 3 * tags**2)
-    assert nertagger.load(folder).predict(texts) == expected
-    assert max(sizes) == 3
-
-
-@pytest.mark.parametrize("source", ["onnx", "bundle", "hmm"])
-def test_decoding_outside_the_graph_gives_the_same(source, monkeypatch):
-    folder = FIXTURES / source
-    if source != "onnx":
-        export(FIXTURES / source, folder := Path("out"), "onnx", False, None, ReadingOptions())
-    texts = [sentence.tokens for sentence in read(SAMPLE / "en/test.conll").examples]
-    expected = nertagger.load(folder).predict(texts)
-    monkeypatch.setattr(onnx, "_MOST_TAGS_IN_GRAPH", 0)
-    actual = nertagger.load(folder).predict(texts)
-    assert actual == expected
-    ours, theirs = ([e.confidence for found in side for e in found] for side in (actual, expected))
-    assert ours and ours == pytest.approx(theirs)
+@pytest.mark.parametrize("types", [1, 4, 40])
+@pytest.mark.parametrize("scheme", ["bio", "iobes"])
+def test_numpy_skips_only_moves_that_cannot_win(scheme, types):
+    between = transitions(TYPES[:types], scheme)[:-2, :-2]
+    scores = 5 * np.random.default_rng(1).normal(size=(3, len(between)))
+    best = Moves.of(between).best_of_each(scores)
+    assert np.array_equal(best, (scores[:, :, None] + between).max(1))
 
 
 @pytest.mark.parametrize("scheme", ["bio", "iobes"])

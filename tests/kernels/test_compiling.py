@@ -30,12 +30,15 @@ def kernels(monkeypatch):
 
 
 def run(**environment):
-    program = "from nertagger.kernels.outer import outer; print(outer())"
+    program = "import logging; logging.basicConfig(level='INFO');"
+    program += "from nertagger.kernels.outer import outer; print(outer())"
     return python("-B", "-c", program, env=os.environ | environment, check=True)
 
 
 def test_a_change_in_another_file_is_compiled_anew(kernels):
-    assert run().stdout == "1\n"
+    first, second = run(), run()
+    assert first.stdout == second.stdout == "1\n"
+    assert "Compiling" in first.stderr and not second.stderr
     assert list(kernels.glob("__pycache__/*.nbi"))
     write(kernels / "inner.py", INNER.format(2))
     assert run().stdout == "2\n"

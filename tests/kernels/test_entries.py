@@ -3,7 +3,15 @@
 import numpy as np
 import pytest
 
-from nertagger.kernels import adam, convolution, products, recurrent, windows
+from nertagger.kernels import (
+    adam,
+    convolution,
+    integer_lstm,
+    integers,
+    products,
+    recurrent,
+    windows,
+)
 from nertagger.kernels.crf import Lattice
 
 
@@ -24,13 +32,25 @@ def calls():
         products.product: [singles(3, 2), square],
         recurrent.forward: [singles(2, 8), rows, walk, wide, singles(8), singles(4, 2, 2)],
         recurrent.lstm_backward: [singles(4, 2, 2), singles(4, 14), walk, tall],
+        integers.encode: [singles(3, 2)],
+        integers.product: [
+            *integers.encode(singles(3, 2)),
+            integers.quantise(singles(2, 5)),
+            singles(5),
+        ],
+        integer_lstm.states: [
+            np.zeros((2, 64), np.int16),
+            rows,
+            lengths,
+            integer_lstm.pack([singles(8, 2)]),
+        ],
         windows.sum_rows: [singles(2, 3), np.array([rows, rows])],
         windows.add_windows: [singles(2, 6), rows, lengths, singles(4, 2)],
     }
 
 
 FAULTS = {
-    "type": lambda array: array.astype(np.float64 if array.dtype.kind == "f" else np.int16),
+    "type": lambda array: array.astype(np.float64 if array.dtype.kind == "f" else np.int8),
     "shape": lambda array: array[None],
     "layout": lambda array: array.repeat(2, -1)[..., ::2],
     "index": lambda array: array + 9 if array.dtype == np.int64 else None,

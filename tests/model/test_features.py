@@ -14,7 +14,7 @@ FEATURE_CRF = {"model": {"kind": "feature-crf", "window": 1, "l2": 0.3}}
 
 @pytest.fixture
 def trainer():
-    trainer = tiny_trainer(FEATURE_CRF, base={})
+    trainer = tiny_trainer(FEATURE_CRF | {"training.recase": 0}, base={})
     torch.nn.init.normal_(trainer.model.emitter.window.table.weight)
     return trainer
 

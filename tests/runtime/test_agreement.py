@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from torch.testing import assert_close
 from nertagger.bundle.spec import ModelSpec
 from nertagger.config.models import FeatureConfig, HmmConfig, NeuralConfig
 from nertagger.crf import functional
-from nertagger.features.featurizer import Featurizer
+from nertagger.features.featurizer import Featurizer, flat
 from nertagger.features.gazetteer import Gazetteer
 from nertagger.features.lexicon import Lexicon
 from nertagger.inference.backends.choice import backend_for
@@ -58,7 +59,7 @@ def random_model(config, unit="word", resources=False):
     gazetteers = [Gazetteer(["new oslo", "ada"])] if resources and not config.counted else []
     attributes, count = config.attributes(unit), len(config.columns)
     featurizer = Featurizer.empty(attributes, config.spells(unit), count, gazetteers)
-    featurizer = featurizer.learn([KNOWN], [[KNOWN]] * count)
+    featurizer = featurizer.learn([KNOWN], [KNOWN] * count)
     if resources and config.kind == "neural":
         featurizer = replace(featurizer, lexicons={"vectors0": Lexicon(["ada", "un", " seen"], 3)})
     spec = ModelSpec(config, Tokenizer(unit), TagSet(["A", "B"], config.scheme), featurizer)
@@ -75,15 +76,17 @@ def random_model(config, unit="word", resources=False):
 @given(st.data(), st.sampled_from(["word", "character"]), st.booleans(), texts)
 def test_all_three_agree(kind, data, unit, resources, sentences):
     spec, plain = random_model(data.draw(configs[kind]), unit, resources)
-    cells = [sentences] * len(spec.config.columns)
+    tokens, lengths = flat(sentences)
+    cells = [tokens] * len(spec.config.columns)
     batch = spec.featurizer.encode(sentences, cells)
     emissions, tags = plain.emitter(batch), plain.decode(batch)
     loss = plain.loss(batch, tags)
 
     backend = backend_for(spec, weights_of(plain), "cpu", 1)
     assert isinstance(backend, RuntimeBackend)
-    decoded = backend.decode(sentences, cells)
-    assert_close(torch.from_numpy(decoded.emissions), emissions, atol=1e-4, rtol=1e-4)
+    emitted = backend.emit(tokens, lengths, cells)
+    decoded = backend.decoder.decode(emitted, lengths)
+    assert_close(torch.from_numpy(emitted), emissions, atol=1e-4, rtol=1e-4)
     assert plain.loss(batch, torch.from_numpy(decoded.tags)).item() == pytest.approx(
         loss.item(), abs=1e-3
     )
@@ -105,11 +108,29 @@ def gradients(model, loss):
     return {n: w.grad.to_dense() for n, w in model.named_parameters() if w.grad is not None}
 
 
-def test_a_full_cache_of_forms_changes_nothing(monkeypatch):
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_neither_the_batch_nor_a_full_cache_of_forms_changes_a_bit(monkeypatch, precision):
     spec, model = random_model(NeuralConfig(hidden_size=4))
-    sentences = [[WORDS[(3 * n + k) % len(WORDS)] for k in range(4)] for n in range(20)]
-    expected = backend_for(spec, weights_of(model), "cpu", 1).decode(sentences, []).emissions
+    sentences = [[WORDS[(3 * n + k) % len(WORDS)] for k in range(1 + n % 7)] for n in range(70)]
+    opened = partial(backend_for, spec, weights_of(model), "cpu", 1, precision)
+    expected = opened().emit(*flat(sentences), [])
     monkeypatch.setattr(forms, "_MOST_BYTES", 3000)
-    backend = backend_for(spec, weights_of(model), "cpu", 1)
-    actual = [backend.decode([sentence], []).emissions for sentence in sentences]
+    backend = opened()
+    actual = [backend.emit(*flat([sentence]), []) for sentence in sentences]
     assert np.array_equal(np.concatenate(actual), expected)
+
+
+@settings(max_examples=40)
+@given(configs["neural"], st.sampled_from(["word", "character"]), st.booleans(), texts)
+def test_int8_stays_near_the_plain_model(config, unit, resources, sentences):
+    config = config.model_copy(update={"encoder": "lstm", "window": None})
+    spec, plain = random_model(config, unit, resources)
+    for weight in plain.emitter.layers.parameters():
+        weight.detach().mul_(0.3)  # With larger weights, the recurrence is chaotic.
+    plain.emitter.output.bias.detach().zero_()
+    tokens, lengths = flat(sentences)
+    cells = [tokens] * len(config.columns)
+    expected = plain.emitter(spec.featurizer.encode(sentences, cells)).detach().numpy()
+    backend = backend_for(spec, weights_of(plain), "cpu", 1, "int8")
+    error = abs(backend.emit(tokens, lengths, cells) - expected).max()
+    assert backend.int8 and error < 0.01 + 0.05 * abs(expected).max()

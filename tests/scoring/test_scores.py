@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from nertagger.scoring.metrics import score
+from nertagger.scoring.metrics import micro_f1, score
 from nertagger.text.spans import Span
 from tests.corpus.files import pipe, write_records
 from tests.support import write
@@ -89,3 +89,9 @@ def test_wnut17_s_published_scores(cli, corpora, system, f1):
         corpora / "wnut17-extras/submissions" / system,
     )
     assert round(100 * json.loads(cli("score", *files, "--json").out)["f1"], 2) == f1
+
+
+def test_the_quick_f1_is_seqeval_s():
+    gold = [[Span(0, 1, "A"), Span(2, 4, "B")], [Span(0, 2, "A")], []]
+    for predicted in ([[Span(0, 1, "A"), Span(2, 3, "B")], [], []], [[], [], [Span(0, 2, "A")]]):
+        assert micro_f1(gold, predicted) == score(gold, predicted)["f1"]

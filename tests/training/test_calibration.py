@@ -5,7 +5,8 @@ from safetensors.numpy import load_file
 from nertagger.bundle.storage import load_bundle
 from nertagger.corpus.sentence import Place, Sentence
 from nertagger.inference.backends.choice import backend_for
-from nertagger.inference.engine import Engine, Text
+from nertagger.inference.chunks import Texts
+from nertagger.inference.engine import Engine
 from nertagger.model.building import weights_of
 from nertagger.text.spans import Span
 from nertagger.training.finish.calibration import fit_temperature
@@ -25,14 +26,14 @@ def test_the_temperature_makes_confidence_the_share_that_is_right():
     spans = [(Span(0, 1, "X"),)] * 160 + [()] * 40
     dev = [Sentence(("Ada",), gold, Place("dev", 1)) for gold in spans]
     before, after = (
-        at(temperature, *model).tag([Text(["Ada"])])[0][0][0].confidence
+        at(temperature, *model).tag(Texts([["Ada"]]))[0][0][0].confidence
         for temperature in (1, fit_temperature(at(1, *model), dev))
     )
     assert before > 0.95 and after == pytest.approx(0.8, abs=0.01)
 
 
 def test_the_temperature_changes_no_entity(english):
-    texts = [Text(sentence.tokens) for sentence in read(SAMPLE / "en/test.conll").examples]
+    texts = Texts([sentence.tokens for sentence in read(SAMPLE / "en/test.conll").examples])
     model = load_bundle(english)
     assert at(9, *model).tag(texts) == at(1, *model).tag(texts)
 

@@ -5,9 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
-from nertagger.chain.decoder import Decoded, Decoder
-from nertagger.features.batch import Batch, Dataset, sorted_batches
-from nertagger.features.featurizer import Columns, Sentences
+from nertagger.chain.decoder import Decoder
+from nertagger.features.batch import Batch, Dataset, Integers, sorted_batches
+from nertagger.features.featurizer import Columns
 
 # A call's tokens times its tags stay under this, which bounds its memory.
 MOST_SCORES = 2**19
@@ -16,26 +16,22 @@ MOST_SCORES = 2**19
 class Backend(Protocol):
     chunk_tokens: int
     """How many tokens it likes to be given at a time."""
+    int8: bool
 
     @property
     def decoder(self) -> Decoder: ...
 
-    def decode(self, sentences: Sentences, columns: Columns) -> Decoded: ...
+    def emit(self, tokens: Sequence[str], lengths: Integers, columns: Columns) -> np.ndarray:
+        """The emissions [token, tag], in an array that the caller may change."""
 
 
-def in_batches(
-    compute: Callable[[Batch], Sequence[np.ndarray]],
-    whole: Batch,
-    tokens: int,
-    most: int | None = None,
-) -> Sequence[np.ndarray]:
-    """`compute`'s arrays [token, ...], from batches whose sentences have about one length."""
+def in_batches(compute: Callable[[Batch], np.ndarray], whole: Batch, tokens: int) -> np.ndarray:
+    """`compute`'s array [token, ...], from batches whose sentences have about one length."""
     if len(whole.lengths) == 1:
         return compute(whole)
     dataset, places, results = Dataset(whole), [], []
-    for sentences in sorted_batches(whole.lengths, tokens, most):
+    for sentences in sorted_batches(whole.lengths, tokens):
         batch, own = dataset.batch(sentences)
         places.append(own)
         results.append(compute(batch))
-    order = np.concatenate(places).argsort()
-    return [np.concatenate(parts)[order] for parts in zip(*results, strict=True)]
+    return np.concatenate(results)[np.concatenate(places).argsort()]

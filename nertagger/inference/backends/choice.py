@@ -1,5 +1,7 @@
 """Which back end runs a model. Each is imported only if it is chosen."""
 
+from typing import Literal
+
 import numpy as np
 
 from nertagger import kernels, machine, runtime
@@ -10,13 +12,21 @@ from nertagger.chain.posterior import whole_matrix
 from nertagger.errors import UserError
 from nertagger.inference.backends.backend import Backend
 
+Precision = Literal["auto", "int8", "float32"]
 
-def backend_for(spec: ModelSpec, weights: Arrays, device: str, threads: int) -> Backend:
+# `auto` takes int8 for a model that lost no more F1 than this on dev.
+MOST_INT8_LOSS = 0.001
+
+
+def backend_for(
+    spec: ModelSpec, weights: Arrays, device: str, threads: int, precision: Precision = "auto"
+) -> Backend:
     device, decoder = device.lower(), decoder_for(spec, weights)
     if runs_without_torch(spec, device):
         from nertagger.inference.backends.runtime import RuntimeBackend
 
-        return RuntimeBackend(spec, weights, decoder)
+        int8 = runtime.has_int8(spec) and wants_int8(spec, precision)
+        return RuntimeBackend(spec, weights, decoder, int8)
     try:
         from nertagger.inference.backends.torch import TorchBackend
     except ImportError as error:
@@ -25,6 +35,12 @@ def backend_for(spec: ModelSpec, weights: Arrays, device: str, threads: int) -> 
             "export."
         ) from None
     return TorchBackend.load(spec, weights, decoder, device, threads)
+
+
+def wants_int8(spec: ModelSpec, precision: Precision) -> bool:
+    if precision == "auto":
+        return spec.tuning.int8_loss is not None and spec.tuning.int8_loss <= MOST_INT8_LOSS
+    return precision == "int8"
 
 
 def runs_without_torch(spec: ModelSpec, device: str) -> bool:

@@ -1,84 +1,68 @@
 """The back end that runs an ONNX export. It needs neither torch nor Numba."""
 
-from functools import cached_property
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from nertagger.bundle.spec import ModelSpec
-from nertagger.chain.decoder import Decoded, NumpyDecoder
-from nertagger.chain.posterior import Floats, Posterior
+from nertagger.chain.decoder import NumpyDecoder
 from nertagger.errors import needs_extra
 from nertagger.features.batch import Batch, Integers
-from nertagger.features.featurizer import Columns, Sentences
+from nertagger.features.featurizer import Columns
 from nertagger.inference.backends.backend import MOST_SCORES, in_batches
 from nertagger.inference.backends.cutting import EMISSIONS, without_decoder
 
-# With more tags, decoding in NumPy is faster than in the graph, which holds a score for each
-# sentence and pair of tags.
-_MOST_TAGS_IN_GRAPH = 128
 _BATCH_TOKENS = 2048
-# A call's sentences times its pairs of tags stay under this.
-_MOST_MOVES = 2**22
 
 
 class OnnxBackend:
+    """The graph's own decoder is for other languages. Here the emissions may still be revised."""
+
+    int8 = False
+
     def __init__(self, spec: ModelSpec, graph: bytes) -> None:
-        with needs_extra("onnx"):
-            import onnxruntime
+        self._featurizer, self._session = spec.featurizer, session(without_decoder(graph))
+        self.chunk_tokens = min(8192, MOST_SCORES // len(spec.tagset))
+        inputs = inputs_of(spec.featurizer.encode([["a"]], [["a"]] * len(spec.config.columns)))
+        (tempered,) = self._session.run(["transitions"], inputs)
+        temperature = spec.tuning.temperature
+        self.decoder = NumpyDecoder(tempered * temperature, temperature)
 
-        options = onnxruntime.SessionOptions()
-        # Whole chunks run side by side, which scales better than threads inside an operator.
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False  # It remembers every shape that it has seen.
-        tags, self._featurizer = len(spec.tagset), spec.featurizer
-        self._graph_decodes = tags <= _MOST_TAGS_IN_GRAPH
-        if not self._graph_decodes:
-            graph = without_decoder(graph)
-            options.log_severity_level = 3  # Or it warns of each constant that is now unused.
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-        self.chunk_tokens = min(8192, MOST_SCORES // tags)
-        self._batch_sentences = _MOST_MOVES // tags**2
-        columns = [[["a"]]] * len(spec.config.columns)
-        inputs = _inputs(spec.featurizer.encode([["a"]], columns))
-        self._transitions: Floats = self._session.run(["transitions"], inputs)[0]
+    def emit(self, tokens: Sequence[str], lengths: Integers, columns: Columns) -> np.ndarray:
+        return self.emit_batch(self._featurizer.encode_flat(tokens, lengths, columns))
 
-    @cached_property
-    def decoder(self) -> NumpyDecoder:
-        """The graph's scores are already divided by the temperature."""
-        return NumpyDecoder(self._transitions, 1.0)
+    def emit_batch(self, whole: Batch) -> np.ndarray:
+        return in_batches(self._emit, whole, _BATCH_TOKENS)
 
-    def decode(self, sentences: Sentences, columns: Columns) -> Decoded:
-        return self.decode_batch(self._featurizer.encode(sentences, columns))
-
-    def decode_batch(self, whole: Batch) -> Decoded:
-        if not self._graph_decodes:
-            (emissions,) = in_batches(self._emit, whole, _BATCH_TOKENS)
-            return self.decoder.decode(emissions, whole.lengths)
-        tags, alpha, marginals = in_batches(
-            self._decode, whole, _BATCH_TOKENS, self._batch_sentences
-        )
-        return Decoded(tags, Posterior(alpha, marginals, whole.lengths, self._transitions), None)
-
-    def _decode(self, batch: Batch) -> list[np.ndarray]:
-        outputs = self._session.run(["tags", "alpha", "marginals"], _inputs(batch))
-        return [output[_real(batch.lengths)] for output in outputs]
-
-    def _emit(self, batch: Batch) -> list[np.ndarray]:
-        (emissions,) = self._session.run([EMISSIONS], _inputs(batch))
-        return [emissions.swapaxes(0, 1)[_real(batch.lengths)]]
+    def _emit(self, batch: Batch) -> np.ndarray:
+        (tempered,) = self._session.run([EMISSIONS], inputs_of(batch))
+        return tempered.swapaxes(0, 1)[real_tokens(batch.lengths)] * self.decoder.temperature
 
 
-def _inputs(batch: Batch) -> dict[str, Integers]:
-    real = _real(batch.lengths)
+def session(graph: bytes) -> Any:
+    with needs_extra("onnx"):
+        import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    # Whole chunks run side by side, which scales better than threads inside an operator.
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False  # It remembers every shape that it has seen.
+    options.log_severity_level = 3  # Or it warns of each constant that only the decoder used.
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
+def inputs_of(batch: Batch) -> dict[str, Integers]:
+    real = real_tokens(batch.lengths)
     inputs = {"lengths": batch.lengths, "attributes": _padded(batch.attributes, real, 0)}
     for name, part in batch.parts.items():
-        inputs[name] = _padded(part.values, _real(part.lengths), -1)
+        inputs[name] = _padded(part.values, real_tokens(part.lengths), -1)
     if batch.parts:
         inputs["forms"] = _padded(batch.forms, real, 0)
     return inputs
 
 
-def _real(lengths: Integers) -> np.ndarray:
+def real_tokens(lengths: Integers) -> np.ndarray:
     return np.arange(lengths.max()) < lengths[:, None]
 
 

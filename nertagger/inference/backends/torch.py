@@ -1,5 +1,6 @@
 """The back end for a GPU, and for a model that the runtime does not cover."""
 
+from collections.abc import Sequence
 from threading import Lock
 
 import numpy as np
@@ -7,9 +8,9 @@ import torch
 
 from nertagger.bundle.spec import ModelSpec
 from nertagger.bundle.tensors import Arrays
-from nertagger.chain.decoder import Decoded, Decoder
-from nertagger.features.batch import Batch
-from nertagger.features.featurizer import Columns, Sentences
+from nertagger.chain.decoder import Decoder
+from nertagger.features.batch import Batch, Integers
+from nertagger.features.featurizer import Columns
 from nertagger.inference.backends.backend import MOST_SCORES, in_batches
 from nertagger.model.accelerated import accelerate
 from nertagger.model.bilstm_crf import CrfTagger
@@ -22,6 +23,8 @@ _TURN = Lock()
 
 class TorchBackend:
     """The emitter runs on the model's device, and the chain on the host."""
+
+    int8 = False
 
     def __init__(self, spec: ModelSpec, model: CrfTagger, decoder: Decoder, threads: int) -> None:
         self._featurizer, self._model, self._threads = spec.featurizer, model, threads
@@ -36,13 +39,12 @@ class TorchBackend:
         chosen = choose_device(device)
         return cls(spec, accelerate(load_model(spec, weights), chosen), decoder, threads)
 
-    def decode(self, sentences: Sentences, columns: Columns) -> Decoded:
-        return self.decode_batch(self._featurizer.encode(sentences, columns))
+    def emit(self, tokens: Sequence[str], lengths: Integers, columns: Columns) -> np.ndarray:
+        return self.emit_batch(self._featurizer.encode_flat(tokens, lengths, columns))
 
-    def decode_batch(self, whole: Batch) -> Decoded:
+    def emit_batch(self, whole: Batch) -> np.ndarray:
         with _TURN, torch_settings(self._threads), torch.inference_mode():
-            (emissions,) = in_batches(self._emit, whole, self._batch_tokens)
-        return self.decoder.decode(emissions, whole.lengths)
+            return in_batches(self._emit, whole, self._batch_tokens)
 
-    def _emit(self, batch: Batch) -> list[np.ndarray]:
-        return [self._model.emitter(batch).numpy(force=True)]
+    def _emit(self, batch: Batch) -> np.ndarray:
+        return self._model.emitter(batch).numpy(force=True)

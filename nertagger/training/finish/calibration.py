@@ -7,9 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from nertagger.chain.decoder import Mentions
 from nertagger.corpus.sentence import Example
-from nertagger.inference.engine import Engine, entity
-from nertagger.inference.evaluation import text_of
+from nertagger.inference.engine import Engine
+from nertagger.inference.evaluation import texts_of
 from nertagger.scoring.metrics import judged
 
 log = logging.getLogger(__name__)
@@ -20,13 +21,17 @@ _RANGE = math.log(0.25), math.log(16)
 
 def fit_temperature(engine: Engine, dev: Sequence[Example]) -> float:
     """Minimise the log loss of the confidences in the entities that the model finds on dev."""
-    texts, gold = list(map(text_of, dev)), [{*example.spans} for example in dev]
-    chunks, right, judgeable = [], [], []
-    for parts, decoded in engine.run(texts, lambda decoded: decoded):
-        chunks.append((decoded.emissions, decoded.posterior.lengths))
-        for number, *mention in engine.mentions(decoded):
-            owner, units = parts[number]
-            found = entity(texts[owner], units, *mention)  # type: ignore[arg-type]
+    texts, gold = texts_of(dev), [{*example.spans} for example in dev]
+    chunks = list(engine.run(texts, lambda split, emissions: (split, emissions)))
+
+    def mentions_at(temperature: float) -> list[Mentions]:
+        decoder, reader = engine.backend.decoder.at(temperature), engine.spec.tagset.reader
+        return [decoder.mentions(emissions, split.lengths, reader) for split, emissions in chunks]
+
+    right, judgeable = [], []
+    for (split, _), (tags, firsts, lasts, confidences) in zip(chunks, mentions_at(1), strict=True):
+        made = engine.entities(texts, split, firsts, lasts, tags[firsts], confidences)
+        for owner, found in zip(*made, strict=True):
             right.append((found.start, found.end, found.label) in gold[owner])
             judgeable.append(bool(judged([found], dev[owner])))
     outcomes = np.array(right, bool)[judgeable]
@@ -35,9 +40,8 @@ def fit_temperature(engine: Engine, dev: Sequence[Example]) -> float:
         return 1.0
 
     def loss(log_temperature: float) -> float:
-        decoder = engine.backend.decoder.at(math.exp(log_temperature))
-        found = (m for chunk in chunks for m in engine.mentions(decoder.decode(*chunk)))  # type: ignore[arg-type]
-        confidences = np.array([mention[-1] for mention in found])[judgeable]
+        found = mentions_at(math.exp(log_temperature))
+        confidences = np.concatenate([mentions.confidences for mentions in found])[judgeable]
         return -np.log(np.where(outcomes, confidences, 1 - confidences) + 1e-6).mean()
 
     best = minimize_scalar(loss, bounds=_RANGE, method="bounded", options={"xatol": 0.01})

@@ -29,7 +29,7 @@ class EpochData:
         taught: TeacherLabels,
     ) -> None:
         self._featurizer, self._objective, self._gold = featurizer, objective, gold
-        self._config, self._augmenter = config.training, Augmenter(gold)
+        self._config, self._augmenter = config.training, Augmenter(gold, config.training.cases)
         self.plain = self._encode(gold)
         # A cached transformer has seen only the sentences as they are.
         cached = featurizer.subwords is not None and not config.model.pretrained.fine_tune

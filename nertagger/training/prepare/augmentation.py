@@ -9,17 +9,20 @@ from nertagger.features.attributes import shape
 from nertagger.limits import MAX_TOKENS
 from nertagger.text.spans import Span
 
+CASES = {"lower": str.lower, "upper": str.upper, "title": str.title}
+
 
 class Augmenter:
-    def __init__(self, sentences: Sequence[Sentence]) -> None:
+    def __init__(self, sentences: Sequence[Sentence], cases: Sequence[str] = ("upper",)) -> None:
         mentions: defaultdict[str, dict[tuple[str, ...], None]] = defaultdict(dict)
         for sentence in sentences:
             for start, end, label in sentence.spans:
                 mentions[label][sentence.tokens[start:end]] = None
         self._mentions = {label: list(distinct) for label, distinct in mentions.items()}
+        self._cases = [CASES[name] for name in cases]
 
     def altered(self, sentence: Sentence, swap: float, recase: float, random: Random) -> Sentence:
-        """Swap entities for others of their type, and sometimes put the whole in capitals."""
+        """Swap entities for others of their type, and sometimes put the whole in another case."""
         if sentence.unknown or sentence.columns:
             return sentence
         tokens: list[str] = []
@@ -33,7 +36,9 @@ class Augmenter:
             done = end
         tokens += sentence.tokens[done:]
         if random.random() < recase:
-            tokens = list(map(str.upper, tokens))
+            # A choice among one would still draw a number, and so alter a resumed run.
+            case = random.choice(self._cases) if len(self._cases) > 1 else self._cases[0]
+            tokens = list(map(case, tokens))
         if len(tokens) > MAX_TOKENS:
             return sentence
         return Sentence(tuple(tokens), tuple(spans), sentence.place)

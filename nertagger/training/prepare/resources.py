@@ -39,7 +39,8 @@ def check_unchanged(config: Config, splits: Splits, spec: ModelSpec, weights: Ar
     if not types_of(splits.train) <= {*spec.tagset.types}:
         raise changed("data.train")
     for path, held in zip(model.gazetteers, featurizer.gazetteers.values(), strict=False):
-        if Gazetteer.read(path, splits.tokenizer, config.data.encoding).entries != held.entries:
+        listed = Gazetteer.read(path, splits.tokenizer, config.data.encoding, model.fold)
+        if listed.entries != held.entries:
             raise changed(f"the gazetteer {path}")
     for source, name in zip(model.pretrained.vectors, featurizer.lexicons, strict=False):
         if _is_file_of_vectors(source):
@@ -80,7 +81,8 @@ def blank_model(config: Config, splits: Splits) -> tuple[ModelSpec, Arrays]:
     if model.counted and (model.columns or model.gazetteers):
         raise UserError("an HMM reads words alone. Remove model.columns and model.gazetteers.")
     gazetteers = [
-        Gazetteer.read(path, tokenizer, config.data.encoding) for path in model.gazetteers
+        Gazetteer.read(path, tokenizer, config.data.encoding, model.fold)
+        for path in model.gazetteers
     ]
     attributes, spells = model.attributes(tokenizer.unit), model.spells(tokenizer.unit)
     featurizer = Featurizer.empty(attributes, spells, len(model.columns), gazetteers)
@@ -98,7 +100,7 @@ def blank_model(config: Config, splits: Splits) -> tuple[ModelSpec, Arrays]:
             subwords = replace(subwords, spaces="none")
         for name, tensor in encoder.state_dict().items():
             weights[f"emitter.transformer.encoder.{name}"] = tensor.numpy()
-    featurizer = replace(featurizer, lexicons=lexicons, subwords=subwords)
+    featurizer = replace(featurizer, lexicons=lexicons, subwords=subwords, folds=model.fold)
     return ModelSpec(model, tokenizer, TagSet([], model.scheme), featurizer), weights
 
 

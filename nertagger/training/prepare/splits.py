@@ -17,6 +17,7 @@ from nertagger.corpus.sentence import Example, Sentence, types_of
 from nertagger.errors import UserError, count
 from nertagger.text.spans import Span
 from nertagger.text.tokenizer import Tokenizer
+from nertagger.training.prepare import holdout
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,10 @@ class Splits:
     """In the model's units."""
     dev: list[Example]
     test: list[Example]
+
+    @property
+    def dev_entities(self) -> int:
+        return sum(len(example.spans) for example in self.dev)
 
     def fingerprints(self) -> dict[str, str]:
         """Checksums of the content, which moving a file or saving it anew leaves unchanged."""
@@ -60,14 +65,19 @@ def read_splits(data: DataConfig, model: ModelConfig, tokenizer: Tokenizer | Non
         )
     tokenizer = tokenizer or tokenizer_for(train, None if model.unit == "auto" else model.unit)
     if not dev:
-        train, dev = _hold_out([part for e in train for part in cut(e, tokenizer)], data.holdout)
+        parts = [part for example in train for part in cut(example, tokenizer)]
+        if data.holdout_by == "document":
+            (train, dev), held = holdout.by_document(parts, data.holdout)
+        else:
+            (train, dev), held = holdout.by_sentence(parts, data.holdout), "single sentences"
     sentences = list(tokenized(train, tokenizer, findings))
     others = (list(tokenized(split, tokenizer, Findings())) for split in (dev, test))
     check_splits([sentences, *others], findings)
     findings.log()
     if not data.dev:
         log.warning(
-            f"No data.dev is given, so {count(len(dev), 'sentence')} of train are held out as dev."
+            f"No data.dev is given, so {count(len(dev), 'sentence')} of train are held out as dev, "
+            f"in {held}."
         )
     return Splits(tokenizer, [_in_units(sentence, tokenizer) for sentence in sentences], dev, test)
 
@@ -75,17 +85,6 @@ def read_splits(data: DataConfig, model: ModelConfig, tokenizer: Tokenizer | Non
 def _substance(example: Example) -> tuple[object, ...]:
     more = (example.unknown, example.columns) if isinstance(example, Sentence) else ()
     return example.content, example.spans, *more
-
-
-def _hold_out(examples: list[Example], share: float) -> tuple[list[Example], list[Example]]:
-    """The same sentences are held out whatever the run's seed, and each with all its repeats."""
-    distinct = list(dict.fromkeys(example.content for example in examples))
-    if len(distinct) < 2:
-        raise UserError("data.train has one sentence, so none can be held out. Give data.dev.")
-    size = min(max(1, round(share * len(distinct))), len(distinct) - 1)
-    held = {distinct[n] for n in np.random.default_rng(0).permutation(len(distinct))[:size]}
-    train = [example for example in examples if example.content not in held]
-    return train, [example for example in examples if example.content in held]
 
 
 def _in_units(sentence: Sentence, tokenizer: Tokenizer) -> Sentence:

@@ -11,7 +11,7 @@ from nertagger.corpus.reading import POSITIONS
 from nertagger.errors import count
 
 _TEMPLATE = """\
-# Save this as ner.yaml, then run: nertagger train ner.yaml
+# If this file is ner.yaml, run: nertagger train ner.yaml
 # The model goes to runs/ and this file's name. Keys that are left out have their defaults.
 data:
 {data}

@@ -142,7 +142,7 @@ class RunFolder:
         """Bring `best/` and the log up to the checkpoint, whose `weights` these are."""
         if progress.best is progress.history[-1]:
             if all(map(Path.exists, self._model)):
-                save_weights(self.best, weights)
+                save_weights(self.best, weights, spec.tuning)
             else:
                 save_bundle(self.best, spec, weights)
         write_file(self._log, "".join(to_json(entry) + "\n" for entry in progress.history))

@@ -1,6 +1,6 @@
 """What a checkpoint holds beside its tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,7 +40,7 @@ class Progress:
 
     @property
     def best(self) -> dict[str, Any]:
-        return self.history[best_epoch([entry["dev_f1"] for entry in self.history])]
+        return self.history[kept_epoch(self.history)]
 
     @property
     def stale_epochs(self) -> int:
@@ -49,6 +49,8 @@ class Progress:
         return len(scores) - 1 - scores.index(max(scores)) if any(scores) else 0
 
 
-def best_epoch(scores: Sequence[float]) -> int:
-    """The index of the highest dev F1; of equals, that of the epoch trained longest."""
-    return max(reversed(range(len(scores))), key=scores.__getitem__)
+def kept_epoch(history: Sequence[Mapping[str, Any]]) -> int:
+    """The index of the highest dev F1; of equals, or if dev is too small to tell, the latest."""
+    if history[-1].get("small_dev"):
+        return len(history) - 1
+    return max(reversed(range(len(history))), key=lambda index: history[index]["dev_f1"])

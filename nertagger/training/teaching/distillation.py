@@ -13,6 +13,7 @@ from nertagger.errors import UserError, count
 from nertagger.features.lexicon import CONTINUES
 from nertagger.files import read_lines
 from nertagger.limits import MAX_TOKENS
+from nertagger.text import splitting
 from nertagger.text.joining import join_tokens
 from nertagger.text.tokenizer import Tokenizer
 from nertagger.training.prepare.augmentation import Augmenter, Scrambler
@@ -88,7 +89,7 @@ def _copies(
 
 def _parts(text: Content, tokenizer: Tokenizer) -> Iterator[Sequence[str]]:
     if isinstance(text, str):
-        return (sentence.tokens for sentence in tokenizer.sentences(text))
+        return (sentence.tokens for sentence in splitting.sentences(tokenizer, text))
     units = tokenizer.units(text).tokens
     return (units[start : start + MAX_TOKENS] for start in range(0, len(units), MAX_TOKENS))
 

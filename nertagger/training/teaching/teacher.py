@@ -76,7 +76,8 @@ class Teacher:
         self.tags, self._featurizer = spec.tagset.tags, spec.featurizer
 
         def probabilities(batch: Batch) -> Tensor:
-            return torch.from_numpy(backend.decode_batch(batch).posterior.marginals).half()
+            decoded = backend.decoder.decode(backend.emit_batch(batch), batch.lengths)
+            return torch.from_numpy(decoded.posterior.marginals).half()
 
         self._probabilities = probabilities
         return identity(model)

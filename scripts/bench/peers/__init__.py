@@ -11,6 +11,8 @@ Predict = Callable[[Sequence[Sequence[str]]], Spans]
 
 MODULES = {
     "nertagger": "ours",
+    "nertagger, default.yaml": "ours_default",
+    "nertagger, float32": "ours_float32",
     "nertagger, ONNX": "ours_onnx",
     "textbook": "textbook",
     "CRFsuite": "crfsuite",

@@ -1,0 +1,190 @@
+"""From texts to sentences. Raw text is split at stops and line breaks, and given tokens are one.
+
+No sentence is longer than `MAX_TOKENS`, and how a text is split never depends on the others.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, chain
+from typing import Literal
+
+import numpy as np
+import regex
+
+from nertagger.limits import MAX_TOKENS
+from nertagger.text.characters import Classifier
+from nertagger.text.split import Integers, Split, by_sentence
+from nertagger.text.tokenizer import RUN_ON, TITLES, Tokenizer, Tokens
+
+Content = str | Sequence[str]
+Newlines = Literal["break", "space"]
+
+# So many characters, or given tokens, are split at a time.
+_CHARACTERS, _TOKENS = 2**15, 2**13
+# What follows can still change a sentence that ends this near the end of a part of a text.
+_MARGIN = 256
+
+_SPACE, _LINE, _PARAGRAPH, _PLAIN, _STOP = range(1, 6)
+_IS_STOP = regex.compile(r"\p{STerm}")
+_CLOSERS = r"""[\p{Pe}\p{Pf}"']*+"""
+# Closing quotes and brackets stay with their sentence. A run of stops is tried only from its first,
+# since it would fail in the same way from each of the others.
+_ENDING = regex.compile(
+    rf"(?P<wide>[。！？｡።]\p{{STerm}}*+{_CLOSERS})"
+    rf"|(?<!\p{{STerm}})\p{{STerm}}++"
+    rf"(?:{_CLOSERS}(?=\s++(?:(?P<small>\p{{Ll}})|.))|(?P<run_on>{RUN_ON}))"
+)
+_TITLES = {title.lower() for title in TITLES}
+
+
+def _class_of(character: str) -> int:
+    if character.isspace():
+        if character in "\f\u2029":
+            return _PARAGRAPH
+        return _LINE if character in "\n\r\v\x85\u2028" else _SPACE
+    return _STOP if _IS_STOP.match(character) else _PLAIN
+
+
+_classes = Classifier(_class_of)
+
+
+def sentences(tokenizer: Tokenizer, text: str, newlines: Newlines = "break") -> Iterator[Tokens]:
+    for split in splits(tokenizer, [text], [0], newlines):
+        columns = split.tokens, split.starts.tolist(), split.ends.tolist()
+        yield from map(Tokens, *(by_sentence(column, split.lengths) for column in columns))
+
+
+def splits(
+    tokenizer: Tokenizer, contents: Sequence[Content], order: Iterable[int], newlines: Newlines
+) -> Iterator[Split]:
+    """The sentences of the texts whose numbers are in `order`, some thousand tokens at a time."""
+    for numbers in _batches(contents, order):
+        batch, owners = [contents[number] for number in numbers], np.array(numbers)
+        if not isinstance(batch[0], str):
+            yield _of_tokens(tokenizer, batch, owners)
+        elif len(batch[0]) > _CHARACTERS:
+            yield from _of_long_text(tokenizer, batch[0], owners, newlines)
+        elif split := _of_texts(tokenizer, batch, owners, newlines):  # type: ignore[arg-type]
+            yield split
+
+
+def _batches(contents: Sequence[Content], order: Iterable[int]) -> Iterator[list[int]]:
+    """Texts of one kind that fit a batch, or one that is too long for any. None is empty."""
+    numbers: list[int] = []
+    room, of_raw = 0, False
+    for number in order:
+        size, raw = len(contents[number]), isinstance(contents[number], str)
+        if not size:
+            continue
+        if size > room or raw != of_raw:
+            if numbers:
+                yield numbers
+            numbers, room, of_raw = [], _CHARACTERS if raw else _TOKENS, raw
+        numbers.append(number)
+        room -= size
+    if numbers:
+        yield numbers
+
+
+def _of_tokens(tokenizer: Tokenizer, batch: Sequence[Sequence[str]], owners: Integers) -> Split:
+    tokens, lengths = list(chain.from_iterable(batch)), list(map(len, batch))
+    if tokenizer.splits_any(tokens):
+        units = list(map(tokenizer.units, batch))
+        tokens = list(chain.from_iterable(own.tokens for own in units))
+        lengths = [len(own.tokens) for own in units]
+        starts = np.fromiter(chain.from_iterable(own.starts for own in units), np.int64)
+    else:
+        starts = np.fromiter(chain.from_iterable(map(range, lengths)), np.int64, len(tokens))
+    return _limited(Split(tokens, starts, starts + 1, np.array(lengths), owners))
+
+
+def _of_long_text(
+    tokenizer: Tokenizer, text: str, owners: Integers, newlines: Newlines
+) -> Iterator[Split]:
+    """A part at a time. Each begins with the sentences that the one before could not finish."""
+    done, size = 0, _CHARACTERS
+    while done < len(text):
+        split = _of_texts(tokenizer, [text[done : done + size]], owners, newlines)
+        if split is None:
+            done += size
+            continue
+        whole, following = len(split.lengths), size
+        if done + size < len(text):
+            openings = split.starts[split.lengths.cumsum() - split.lengths]
+            whole = max(int(openings.searchsorted(size - _MARGIN)) - 1, 0)
+            following = int(openings[whole])
+        if whole:
+            split = split.part(0, whole)
+            yield split._replace(starts=split.starts + done, ends=split.ends + done)
+        done, size = done + following, _CHARACTERS if whole else 2 * size
+
+
+def _of_texts(
+    tokenizer: Tokenizer, texts: Sequence[str], owners: Integers, newlines: Newlines
+) -> Split | None:
+    whole = "\n".join(texts)
+    tokens = tokenizer.tokens(whole)
+    if not tokens:
+        return None
+    # The tokens hold every character but white space, in order.
+    classes = _classes(whole.replace("\r\n", " \n"))
+    sizes = np.fromiter(map(len, tokens), np.int64, len(tokens))
+    starts = np.flatnonzero(classes >= _PLAIN)[sizes.cumsum() - sizes]
+    offsets = np.fromiter(accumulate((len(text) + 1 for text in texts), initial=0), np.int64)
+
+    # Each of these marks the first token at or after some places as the first of a sentence.
+    opens = np.zeros(len(tokens) + 1, bool)
+    opens[starts.searchsorted(offsets)] = True
+    opens[starts.searchsorted(np.flatnonzero(classes == _PARAGRAPH))] = True
+    lines = starts.searchsorted(np.flatnonzero(classes == _LINE))
+    opens[lines if newlines == "break" else lines[1:][lines[1:] == lines[:-1]]] = True
+    stops = np.flatnonzero(classes[starts] == _STOP)
+    sources = offsets.searchsorted(starts[stops], "right") - 1
+    candidates = zip(stops.tolist(), starts[stops].tolist(), sources.tolist(), strict=True)
+    opens[starts.searchsorted(_endings(tokenizer, whole, texts, tokens, candidates))] = True
+
+    edges = np.flatnonzero(opens)
+    lengths, sources = edges[1:] - edges[:-1], offsets.searchsorted(starts[edges[:-1]], "right") - 1
+    starts -= offsets[sources].repeat(lengths)
+    return _limited(Split(tokens, starts, starts + sizes, lengths, owners[sources]))
+
+
+def _endings(
+    tokenizer: Tokenizer,
+    whole: str,
+    texts: Sequence[str],
+    tokens: Sequence[str],
+    stops: Iterable[tuple[int, int, int]],  # each one's token, its place in the whole, and its text
+) -> list[int]:
+    """Where sentences end. A stop that is part of a word, as in `U.S.`, is no candidate."""
+    endings, done = [], 0
+    lower, upper = list(map(str.islower, texts)), list(map(str.isupper, texts))
+    for token, place, source in stops:
+        if place < done or not (match := _ENDING.match(whole, place)):
+            continue
+        done, kind = match.end(), match.lastgroup
+        if kind == "wide":
+            ends = True
+        elif tokenizer.version == 1:
+            ends = kind is None
+        elif kind == "small" and not lower[source]:
+            ends = False
+        else:
+            # A title's stop is a token of its own where the corpus splits it off, or case hides it.
+            before = tokens[token - 1] if token and tokens[token] == "." else ""
+            if lower[source] or upper[source]:
+                ends = not (before.lower() in _TITLES or (len(before) == 1 and before.islower()))
+            else:
+                ends = before not in TITLES
+        if ends:
+            endings.append(done)
+    return endings
+
+
+def _limited(split: Split) -> Split:
+    """An endless sentence is cut into several."""
+    if len(split.tokens) <= MAX_TOKENS or split.lengths.max() <= MAX_TOKENS:
+        return split
+    counts = -(-split.lengths // MAX_TOKENS)
+    lengths = np.full(counts.sum(), MAX_TOKENS)
+    lengths[counts.cumsum() - 1] = (split.lengths - 1) % MAX_TOKENS + 1
+    return split._replace(lengths=lengths, owners=split.owners.repeat(counts))

@@ -1,0 +1,44 @@
+"""From the kept epoch's weights to the model that users load."""
+
+from dataclasses import replace
+
+import torch
+
+from nertagger import kernels, runtime
+from nertagger.bundle.spec import ModelSpec, Tuning
+from nertagger.inference.backends.choice import (
+    Precision,
+    backend_for,
+    decoder_for,
+    runs_without_torch,
+)
+from nertagger.inference.backends.torch import TorchBackend
+from nertagger.inference.engine import Engine
+from nertagger.model.bilstm_crf import CrfTagger
+from nertagger.model.building import weights_of
+from nertagger.training.finish.calibration import fit_temperature
+from nertagger.training.finish.choices import document_weight, int8_loss
+from nertagger.training.job import Job
+
+
+def tune(job: Job, model: CrfTagger) -> ModelSpec:
+    """Make the choices that dev decides, and set the model's temperature."""
+    spec, dev = job.spec, job.splits.dev
+    engine = engine_of(spec, model, "float32")
+    if job.config.training.document_pass:
+        spec = replace(spec, tuning=Tuning(document_weight(engine, dev)))
+        engine = replace(engine, spec=spec)
+    if runtime.has_int8(spec) and kernels.compiles():
+        int8 = backend_for(spec, weights_of(model), "cpu", engine.threads, "int8")
+        loss = int8_loss(engine, replace(engine, backend=int8), dev)
+        spec = replace(spec, tuning=replace(spec.tuning, int8_loss=loss))
+    model.temperature.fill_(fit_temperature(engine, dev))
+    return spec
+
+
+def engine_of(spec: ModelSpec, model: CrfTagger, precision: Precision = "auto") -> Engine:
+    """The model as it now is, on the back end that would tag with it."""
+    weights, threads = weights_of(model), torch.get_num_threads()
+    if runs_without_torch(spec, model.temperature.device.type):
+        return Engine(spec, backend_for(spec, weights, "cpu", threads, precision), threads)
+    return Engine(spec, TorchBackend(spec, model, decoder_for(spec, weights), threads), threads)

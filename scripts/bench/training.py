@@ -1,0 +1,51 @@
+"""A whole training run beside the textbook model's, each timed from outside its process.
+
+`python -m scripts.bench.training RECIPE` is the textbook model's run, for one epoch.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+
+from nertagger.cli.output import print_table
+from nertagger.config.loading import load_config
+from nertagger.corpus.reading import read_corpus
+from nertagger.model.device import has_bf16
+from scripts.bench.rates import OPERATIONS, print_share
+from scripts.bench.textbook import Textbook
+
+
+def compare_training(recipe: str, tokens: int) -> None:
+    """Ours runs before and after the peer. Only it scores dev, checkpoints and calibrates."""
+    epochs = load_config(Path(recipe)).training.epochs
+    before = _ours(recipe)
+    whole, printed = _timed("-m", "scripts.bench.training", recipe)
+    theirs, ours = whole + (epochs - 1) * float(printed), (before + _ours(recipe)) / 2
+    row = [f"{epochs} epochs", f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}"]
+    print_table(["seconds", "nertagger", "textbook", "ratio"], [row])
+    kind = "bf16" if has_bf16(torch.device("cpu")) else "float32"
+    print_share("Training", 3 * OPERATIONS * epochs * tokens / ours, kind)
+
+
+def _ours(recipe: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        return _timed("-m", "nertagger", "train", recipe, f"output={folder}", "device=cpu")[0]
+
+
+def _timed(*arguments: str) -> tuple[float, str]:
+    started = time.perf_counter()
+    printed = subprocess.check_output([sys.executable, *arguments], text=True)
+    return time.perf_counter() - started, printed
+
+
+if __name__ == "__main__":
+    data = load_config(Path(sys.argv[1])).data
+    sentences = read_corpus(data.train, data).examples
+    model = Textbook(sentences)
+    examples, started = model.examples(sentences), time.perf_counter()
+    model.train_epoch(examples)
+    print(time.perf_counter() - started)

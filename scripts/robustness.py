@@ -1,0 +1,103 @@
+"""F1 on tokenised data as people might have written it: python -m scripts.robustness DATA MODEL...
+
+Each figure is the mean ± the standard deviation over the models.
+"""
+
+import textwrap
+import time
+from argparse import ArgumentParser
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from statistics import mean, median, stdev
+
+from nertagger.bundle.spec import Tuning
+from nertagger.cli.output import print_table
+from nertagger.config.schema import ReadingOptions
+from nertagger.corpus.reading import read_corpus
+from nertagger.corpus.sentence import Passage, Sentence
+from nertagger.inference.engine import Engine
+from nertagger.inference.evaluation import quick_f1, texts_of
+from nertagger.inference.tagger import load_engine
+from nertagger.text.joining import join_tokens, token_offsets
+from nertagger.text.spans import Span
+
+WIDE = {code: code + 0xFEE0 for code in range(128) if chr(code).isalnum()}
+
+
+def altered(sentences: Sequence[Sentence], change: Callable[[str], str]) -> list[Sentence]:
+    return [replace(s, tokens=tuple(map(change, s.tokens))) for s in sentences]
+
+
+def running_text(sentences: Sequence[Sentence]) -> list[Passage]:
+    """Each document on one line."""
+    passages = []
+    for number, group in groupby(sentences, lambda sentence: sentence.document):
+        text, spans = "", []
+        for sentence in group:
+            starts, ends = token_offsets(sentence.tokens)
+            done = len(text)
+            spans += [Span(done + starts[a], done + ends[b - 1], t) for a, b, t in sentence.spans]
+            text += join_tokens(sentence.tokens) + " "
+        passages.append(Passage(text.rstrip(), tuple(spans), sentence.place, document=number))
+    return passages
+
+
+def wrapped(passage: Passage) -> Passage:
+    text = textwrap.fill(passage.content, 72, break_on_hyphens=False, break_long_words=False)
+    return replace(passage, content=text)
+
+
+def without_pass(engine: Engine) -> Engine:
+    return replace(engine, spec=replace(engine.spec, tuning=Tuning()))
+
+
+def share_of_pass(model: Path, sentences: Sequence[Sentence]) -> float:
+    """Of the time on one thread, for text that the model sees for the first time."""
+    texts, shares = texts_of(sentences), []
+    for _ in range(15):
+        seconds = []
+        for change in (without_pass, replace):
+            fresh = change(load_engine(model, threads=1))
+            started = time.perf_counter()
+            fresh.tag(texts)
+            seconds.append(time.perf_counter() - started)
+        shares.append(1 - seconds[0] / seconds[1])
+    return median(shares)
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("models", nargs="+", type=Path)
+    arguments = parser.parse_args()
+    sentences = read_corpus([arguments.data], ReadingOptions()).examples
+    engines = [load_engine(model, newlines="space") for model in arguments.models]
+    passages = running_text(sentences)
+    cases = {
+        "as it is": (engines, sentences),
+        "without the document pass": (list(map(without_pass, engines)), sentences),
+        "lower case": (engines, altered(sentences, str.lower)),
+        "capitals": (engines, altered(sentences, str.upper)),
+        "Title Case": (engines, altered(sentences, str.title)),
+        "full width": (engines, altered(sentences, lambda token: token.translate(WIDE))),
+        "running text": (engines, passages),
+        "wrapped": (engines, list(map(wrapped, passages))),
+    }
+    for precision in ("float32", "int8"):
+        cases[precision] = (
+            [load_engine(m, precision=precision) for m in arguments.models],
+            sentences,
+        )
+    rows = []
+    for name, (taggers, examples) in cases.items():
+        f1 = [100 * quick_f1(engine, examples) for engine in taggers]
+        rows.append([name, f"{mean(f1):.2f}" + (f" ± {stdev(f1):.2f}" if len(f1) > 1 else "")])
+    print_table(["text", "F1"], rows)
+    if engines[0].spec.tuning.document_weight:
+        print(f"The document pass takes {share_of_pass(arguments.models[0], sentences):.0%}.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+import json
+import os
+import platform
+
+import numpy as np
+import pytest
+
+import nertagger
+from nertagger.kernels import integers
+from tests.support import SAMPLE, python, read
+
+
+def exact_product(rows, inner, columns):
+    """Both sides hold a 127 in every row or column, so that no scale or rounding comes in."""
+    random = np.random.default_rng(0)
+    left, right = (
+        random.choice([-127, -90, 0, 1, 127], size) for size in ((rows, inner), (inner, columns))
+    )
+    left[:, 0], right[0] = 127, -127
+    codes, weight = (
+        integers.encode(left.astype(np.float32)),
+        integers.quantise(right.astype(np.float32)),
+    )
+    return integers.product(*codes, weight, np.zeros(columns, np.float32)), left @ right
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (5, 7, 3), (50, 128, 65), (104, 301, 130)])
+def test_a_product_of_whole_numbers_is_exact(shape):
+    assert np.array_equal(*exact_product(*shape))
+
+
+def test_int16_results_are_rounded_and_clipped():
+    codes = integers.encode(np.array([[1.0], [0.0]], np.float32))
+    weight = integers.quantise(np.array([[2.6, -2.6, 1e6, -1e6]], np.float32))
+    result = integers.product(*codes, weight, np.zeros(4, np.float32), np.int16)
+    assert result.tolist() == [[3, -3, 32767, -32767], [0] * 4]
+
+
+PROGRAM = """
+import json, sys, numpy as np, nertagger
+from nertagger.kernels import integers
+random = np.random.default_rng(0)
+left, right = random.integers(-127, 128, (50, 301)), random.integers(-127, 128, (301, 70))
+left[:, 0] = right[0] = 127
+codes, weight = integers.encode(left.astype("f")), integers.quantise(right.astype("f"))
+assert integers.DEPTH == 2
+assert (integers.product(*codes, weight, np.zeros(70, "f")) == left @ right).all()
+found = nertagger.load(sys.argv[1], "cpu", precision="int8").predict(json.load(sys.stdin))
+print(json.dumps([[[e.start, e.end, e.label] for e in entities] for entities in found]))
+"""
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")
+def test_a_processor_without_vnni_gives_the_same_integers_and_tags(english):
+    texts = [sentence.tokens for sentence in read(SAMPLE / "en/test.conll").examples]
+    target = os.environ | {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": ""}
+    done = python("-c", PROGRAM, english, input=json.dumps(texts), env=target, check=True)
+    found = nertagger.load(english, "cpu", precision="int8").predict(texts)
+    assert json.loads(done.stdout) == [[[e.start, e.end, e.label] for e in own] for own in found]
+    assert any(found)
