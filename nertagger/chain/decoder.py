@@ -42,6 +42,9 @@ class Decoder(Protocol):
 
     def mentions(self, emissions: np.ndarray, lengths: Integers, reader: Reader) -> Mentions: ...
 
+    def marginals(self, emissions: np.ndarray, lengths: Integers) -> Floats:
+        """[token, tag]: those of `decode`, for less work."""
+
     def at(self, temperature: float) -> "Decoder":
         """The same chain at another temperature."""
 
@@ -71,11 +74,26 @@ class NumpyDecoder:
         self._factors = np.exp(self._tempered - self._tempered.max())
 
     def decode(self, emissions: np.ndarray, lengths: Integers) -> Decoded:
-        ends, scores = lengths.cumsum(), emissions.astype(np.float64)
-        firsts, lasts = ends - lengths, ends - 1
-        # For each step after the first, the tokens that take it.
-        steps = [firsts[lengths > step] + step for step in range(1, lengths.max())]
+        firsts, lasts, steps = _walk(lengths)
+        tags = self._viterbi(emissions.astype(np.float64), firsts, lasts, steps)
+        alpha, marginals = self._forward_backward(emissions, firsts, lasts, steps)
+        with np.errstate(divide="ignore"):
+            return Decoded(tags, Posterior(np.log(alpha), marginals, lengths, self._tempered))
 
+    def mentions(self, emissions: np.ndarray, lengths: Integers, reader: Reader) -> Mentions:
+        return mentions_in(self.decode(emissions, lengths), reader)
+
+    def marginals(self, emissions: np.ndarray, lengths: Integers) -> Floats:
+        return self._forward_backward(emissions, *_walk(lengths))[1]
+
+    def at(self, temperature: float) -> "NumpyDecoder":
+        return NumpyDecoder(self.transitions, temperature)
+
+    def _forward_backward(
+        self, emissions: np.ndarray, firsts: Integers, lasts: Integers, steps: list[Integers]
+    ) -> tuple[Floats, Floats]:
+        """Alpha, rescaled at each token, and the marginals."""
+        scores = emissions.astype(np.float64)
         between = self._factors[:START, :START]
         logs = (scores - scores.max(1, keepdims=True)) / self.temperature
         weights = np.exp(np.maximum(logs, FLOOR)) * (logs > -np.inf)
@@ -86,15 +104,7 @@ class NumpyDecoder:
         beta[lasts] = self._factors[:START, END]
         for tokens in reversed(steps):
             beta[tokens - 1] = _normalised(beta[tokens] * weights[tokens] @ between.T)
-        with np.errstate(divide="ignore"):
-            posterior = Posterior(np.log(alpha), _normalised(alpha * beta), lengths, self._tempered)
-        return Decoded(self._viterbi(scores, firsts, lasts, steps), posterior)
-
-    def mentions(self, emissions: np.ndarray, lengths: Integers, reader: Reader) -> Mentions:
-        return mentions_in(self.decode(emissions, lengths), reader)
-
-    def at(self, temperature: float) -> "NumpyDecoder":
-        return NumpyDecoder(self.transitions, temperature)
+        return alpha, _normalised(alpha * beta)
 
     def _viterbi(
         self, best: Floats, firsts: Integers, lasts: Integers, steps: list[Integers]
@@ -108,6 +118,13 @@ class NumpyDecoder:
         for tokens in reversed(steps):
             tags[tokens - 1] = (best[tokens - 1] + into[tags[tokens]]).argmax(1)
         return tags
+
+
+def _walk(lengths: Integers) -> tuple[Integers, Integers, list[Integers]]:
+    """Each sentence's first and last token, and for each later step the tokens that take it."""
+    firsts = lengths.cumsum() - lengths
+    steps = [firsts[lengths > step] + step for step in range(1, lengths.max())]
+    return firsts, firsts + lengths - 1, steps
 
 
 def _normalised(values: Floats) -> Floats:

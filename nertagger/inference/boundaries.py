@@ -25,7 +25,7 @@ def keep_words_whole(
 
     # In any other chain, O or another type can follow I. So each word is held to its likeliest.
     kinds, words = spec.tagset.kinds, (~bound).cumsum() - 1
-    marginals = decoder.decode(emissions, split.lengths).posterior.marginals
+    marginals = decoder.marginals(emissions, split.lengths)
     by_kind = np.add.reduceat(marginals, np.unique(kinds, return_index=True)[1], 1)
     likeliest = np.add.reduceat(by_kind, np.flatnonzero(~bound)).argmax(1)
     in_word = bound | np.append(bound[1:], False)

@@ -1,8 +1,8 @@
-"""The document pass: a word's other mentions are evidence of its type.
+"""The document pass: the rest of a document is evidence of a word's type.
 
-Each token's emissions alone give a probability for each type. A word's emissions then gain, for
-each type, the mean of that probability over its other mentions in the section, in any letter case.
-So a name that is plain in one sentence is found in the others, and the chain still runs only once.
+Each sentence is first read alone. Every token that is then likely to be in an entity votes for its
+type, and the votes raise that type's emissions at the word's other mentions, in any letter case.
+The types that the document has most of gain a little everywhere. The chain then decides anew.
 """
 
 from itertools import repeat
@@ -10,13 +10,16 @@ from itertools import repeat
 import numpy as np
 
 from nertagger.bundle.spec import ModelSpec
+from nertagger.chain.posterior import Floats, Integers
 from nertagger.inference.backends.backend import MOST_SCORES
 from nertagger.inference.chunks import Chunk
 
-# Added to the number of other mentions, so that one counts for less than many.
-_SMOOTHING = 0.5
-# A token whose emissions put every type this far behind O says nothing for any.
-_FAR_BEHIND = 4.0
+TEMPERATURE = 2.0
+"""Of the first reading. It is fixed, so that calibration changes no entity."""
+# A vote is a probability to this power, so that doubtful mentions do not echo each other.
+_POWER, _LEAST_PROBABILITY = 4, 0.2
+# Added to a word's votes for each type, and to a section's tokens of each type.
+_PRIOR_VOTES, _PRIOR_TOKENS = 0.1, 0.5
 _SECTION_TOKENS = 4096
 
 
@@ -27,32 +30,41 @@ def section_tokens(spec: ModelSpec) -> int:
     return min(_SECTION_TOKENS, MOST_SCORES // len(spec.tagset))
 
 
-def add_other_mentions(emissions: np.ndarray, chunk: Chunk, spec: ModelSpec) -> None:
+def add_evidence(emissions: np.ndarray, marginals: Floats, chunk: Chunk, spec: ModelSpec) -> None:
     """A section of one sentence is left as it is."""
     split, sizes = chunk.split, np.diff(chunk.sections, append=len(chunk.split.lengths))
     sections = np.arange(len(sizes)).repeat(sizes).repeat(split.lengths)
-    by_tag = np.ascontiguousarray(emissions.T)
-    telling = np.flatnonzero((by_tag[1:].max(0) > by_tag[0] - _FAR_BEHIND) & (sizes > 1)[sections])
-    if not len(telling):
+    voters = np.flatnonzero((marginals[:, 0] < 1 - _LEAST_PROBABILITY) & (sizes > 1)[sections])
+    if not len(voters):
         return
-    by_tag, types = by_tag[:, telling], len(spec.tagset.types)
-    scores = np.vstack([by_tag[:1], by_tag[1:].reshape(types, -1, len(telling)).max(1)])
-    odds = np.exp(scores - scores.max(0), dtype=np.float64)
-    probabilities = (odds / odds.sum(0))[1:]
+    types = len(spec.tagset.types)
+    probabilities = marginals[voters, 1:].reshape(len(voters), types, -1).sum(2)  # [voter, type]
 
-    # A group is the mentions of one word in one section. Only words that tell something have one.
-    words = _words(split.tokens, spec)
-    numbers = {words[token]: number for number, token in enumerate(telling.tolist())}
+    def by_tag(evidence: Floats) -> np.ndarray:
+        with_outside = np.pad(spec.tuning.document_weight * evidence, [(0, 0), (1, 0)])
+        return with_outside.astype(emissions.dtype).take(spec.tagset.kinds, 1)
+
+    counts = _sums(probabilities, sections[voters], len(sizes)) + _PRIOR_TOKENS
+    emissions += by_tag(counts / counts.sum(1, keepdims=True) - 1 / types).take(sections, 0)
+
+    words = list(map(str.casefold, spec.featurizer.fold(split.tokens)))
+    tokens, groups = _mentions_of(voters, words, sections)
+    votes = np.zeros((len(tokens), types))
+    votes[tokens.searchsorted(voters)] = probabilities**_POWER
+    others = _sums(votes, groups, len(tokens))[groups] - votes
+    emissions[tokens] += by_tag(np.log1p(others / _PRIOR_VOTES))
+
+
+def _mentions_of(
+    voters: Integers, words: list[str], sections: Integers
+) -> tuple[Integers, Integers]:
+    """The tokens that have a voter's word, and a number for each one's word and section."""
+    numbers = {words[token]: token for token in voters.tolist()}
     numbered = np.fromiter(map(numbers.get, words, repeat(-1)), np.int64, len(words))
     tokens = np.flatnonzero(numbered >= 0)
-    keys = numbered[tokens] * len(sizes) + sections[tokens]
-    _, groups, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    own = np.zeros((types, len(tokens)))
-    own[:, tokens.searchsorted(telling)] = probabilities
-    others = np.array([np.bincount(groups, row)[groups] for row in own]) - own
-    evidence = spec.tuning.document_weight * others / (counts[groups] - 1 + _SMOOTHING)
-    emissions[tokens, 1:] += evidence.T[:, spec.tagset.kinds[1:] - 1]
+    keys = sections[tokens] * len(words) + numbered[tokens]
+    return tokens, np.unique(keys, return_inverse=True)[1]
 
 
-def _words(tokens: list[str], spec: ModelSpec) -> list[str]:
-    return list(map(str.casefold, spec.featurizer.fold(tokens)))
+def _sums(rows: Floats, groups: Integers, count: int) -> Floats:
+    return np.array([np.bincount(groups, column, count) for column in rows.T]).T

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
 from nertagger.bundle.spec import ModelSpec
-from nertagger.chain.decoder import Mentions
+from nertagger.chain.decoder import Decoder, Mentions
 from nertagger.chain.posterior import Floats, Integers
 from nertagger.errors import UserError
+from nertagger.inference import documents
 from nertagger.inference.backends.backend import Backend
 from nertagger.inference.boundaries import keep_words_whole
 from nertagger.inference.chunks import Chunk, Texts, chunks, columns_in
-from nertagger.inference.documents import add_other_mentions, section_tokens
 from nertagger.inference.entity import Entity, append_apart, entities_from
 from nertagger.inference.threads import side_by_side
 from nertagger.text.joining import join_tokens
@@ -85,14 +86,19 @@ class Engine:
             columns = columns_in(split, texts, len(spec.config.columns))
             emissions = backend.emit(split.tokens, split.lengths, columns)
             if revised and len(chunk.sections) < len(split.lengths):
-                add_other_mentions(emissions, chunk, spec)
+                marginals = self._first_reader.marginals(emissions, split.lengths)
+                documents.add_evidence(emissions, marginals, chunk, spec)
             if revised and spec.tokenizer.unbroken:
                 keep_words_whole(emissions, split, texts, spec, backend.decoder)
             return work(split, emissions)
 
-        sizes = backend.chunk_tokens, section_tokens(spec)
+        sizes = backend.chunk_tokens, documents.section_tokens(spec)
         cut = chunks(texts, spec.tokenizer, self.newlines, *sizes)
         return side_by_side(finished, cut, self.threads)
+
+    @cached_property
+    def _first_reader(self) -> Decoder:
+        return self.backend.decoder.at(documents.TEMPERATURE)
 
     def _check_columns(self, texts: Texts) -> None:
         if not (names := self.spec.config.columns) and not any(texts.columns):

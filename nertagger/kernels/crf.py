@@ -78,13 +78,24 @@ class Lattice:
         require_indices(tags, self.size, len(self.tokens))
         require(reader.joins, np.bool_, self.size, self.size)
         require(reader.kinds, np.int64, self.size)
+        if not (weighed := self._forward_backward(temperature, factors)):
+            return None
+        return find_entities(self.links, factors, self.alpha, self.sums, *weighed, tags, *reader)
+
+    def marginals(self, temperature: float, factors: Floats) -> Floats | None:
+        """[token, tag], or None as for `entities`."""
+        weighed = self._forward_backward(temperature, factors)
+        return self._by_token(weighed[0]) if weighed else None
+
+    def _forward_backward(
+        self, temperature: float, factors: Floats
+    ) -> tuple[Floats, Floats] | None:
         require(factors, np.float64, *self.transitions.shape)
         self.factors, (self.alpha, _) = factors, _exponentiate(self.emissions, temperature)
         self.sums, totals = loops.padded(*self.alpha.shape), np.zeros(len(self.lengths))
         if not loops.forward_scaled(*self._arrays(), totals):
             return None
-        weighed = self._backward_scaled(np.ones(len(totals)))
-        return find_entities(self.links, factors, self.alpha, self.sums, *weighed, tags, *reader)
+        return self._backward_scaled(np.ones(len(totals)))
 
     def _by_token(self, by_slot: Floats) -> Floats:
         by_token = np.empty(self.emissions.shape)

@@ -74,9 +74,7 @@ def _emptiness(
     """For each of each example's `spans`, the lowest probability of O among its units."""
 
     def outside(split: Split, emissions: np.ndarray) -> tuple[Split, Floats]:
-        return split, engine.backend.decoder.decode(emissions, split.lengths).posterior.marginals[
-            :, 0
-        ]
+        return split, engine.backend.decoder.marginals(emissions, split.lengths)[:, 0]
 
     result = [dict.fromkeys(own, 1.0) for own in spans]
     for split, by_token in engine.run(texts_of(examples), outside):

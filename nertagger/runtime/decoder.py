@@ -30,5 +30,10 @@ class CompiledDecoder:
             return Mentions(tags, *found)
         return mentions_in(self.decode(emissions, lengths), reader)
 
+    def marginals(self, emissions: np.ndarray, lengths: Integers) -> Floats:
+        lattice = Lattice(emissions, lengths, self.transitions)
+        found = lattice.marginals(self.temperature, self._factors)
+        return lattice.posterior(self.temperature)[1] if found is None else found
+
     def at(self, temperature: float) -> "CompiledDecoder":
         return CompiledDecoder(self.transitions, temperature)

@@ -46,4 +46,6 @@ def test_mentions_are_those_of_enumeration(decoder, scale, scheme, constrained):
     ]
     found = decoder(matrix, 1.7).mentions(emissions, lengths, tagset.reader)
     assert list(zip(*found[1:], strict=True)) == expected
+    _, posterior = CompiledDecoder(matrix, 1.7).decode(emissions, lengths)
+    assert decoder(matrix, 1.7).marginals(emissions, lengths) == pytest.approx(posterior.marginals)
     assert (found.lasts > found.firsts).any()

@@ -14,7 +14,7 @@ from nertagger.inference.evaluation import quick_f1, texts_of
 
 log = logging.getLogger(__name__)
 
-_WEIGHTS = 3.0, 4.5, 6.0
+_WEIGHTS = 1.0, 1.5, 2.0
 # A smaller gain in F1, or one worth fewer entities, may well be chance.
 _LEAST_GAIN, _FEWEST_ENTITIES = 0.001, 3
 

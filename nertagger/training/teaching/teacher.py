@@ -76,8 +76,8 @@ class Teacher:
         self.tags, self._featurizer = spec.tagset.tags, spec.featurizer
 
         def probabilities(batch: Batch) -> Tensor:
-            decoded = backend.decoder.decode(backend.emit_batch(batch), batch.lengths)
-            return torch.from_numpy(decoded.posterior.marginals).half()
+            marginals = backend.decoder.marginals(backend.emit_batch(batch), batch.lengths)
+            return torch.from_numpy(marginals).half()
 
         self._probabilities = probabilities
         return identity(model)
