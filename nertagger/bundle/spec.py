@@ -74,7 +74,7 @@ class ModelSpec:
         }
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any], tuning: Tuning) -> "ModelSpec":
+    def from_json(cls, saved: dict[str, Any], tuning: Tuning | None = None) -> "ModelSpec":
         implied = implied_keys(saved["format_version"]).items()
         keys = {k.removeprefix("model."): v for k, v in implied if k.startswith("model.")}
         config: ModelConfig = TypeAdapter(AnyModel).validate_python(keys | saved["model"])
@@ -89,7 +89,9 @@ class ModelSpec:
         habits: dict[str, Any] = {"version": 1}
         habits |= {k: tuple(v) if isinstance(v, list) else v for k, v in saved["tokenizer"].items()}
         tokenizer = Tokenizer(**habits)
-        return cls(config, tokenizer, TagSet(saved["types"], config.scheme), featurizer, tuning)
+        return cls(
+            config, tokenizer, TagSet(saved["types"], config.scheme), featurizer, tuning or Tuning()
+        )
 
 
 def _lexicon_to_json(lexicon: Lexicon) -> dict[str, Any]:

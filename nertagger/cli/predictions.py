@@ -21,6 +21,7 @@ WRAPPED = (
     "The text looks wrapped, and each line break ends a sentence. Give --newlines space to read "
     "across them, or --newlines break if they are meant."
 )
+_JUDGED_LINES = 200
 # Cyan, yellow, magenta, green, blue and red, which types take in turn.
 _COLOURS = 36, 33, 35, 32, 34, 31
 
@@ -40,11 +41,14 @@ def documents_in(
     if newlines == "space":
         yield from paragraph_blocks(blocks, name)
         return
+    opening: list[str] = []  # A pipe may bring its lines one at a time.
     unsaid = newlines is None
     for lines in blocks:
-        if unsaid and looks_wrapped(lines):
-            log.warning(WRAPPED)
-            unsaid = False
+        if unsaid:
+            opening += lines[:_JUDGED_LINES]
+            if wrapped := looks_wrapped(opening):
+                log.warning(WRAPPED)
+            unsaid = not wrapped and len(opening) < _JUDGED_LINES
         yield lines
 
 

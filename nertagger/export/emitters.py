@@ -36,13 +36,9 @@ class Inputs(NamedTuple):
 
 
 @singledispatch
-def express(module: nn.Module, graph: Graph, inputs: object) -> str:
+def express(module: nn.Module, graph: Graph, *inputs: object) -> str:
     """Append what the module computes to the graph."""
-    raise _no_form(module)
-
-
-def _no_form(module: nn.Module) -> UserError:
-    return UserError(f"this model's {type(module).__name__} has no ONNX form. Export a bundle.")
+    raise UserError(f"this model's {type(module).__name__} has no ONNX form. Export a bundle.")
 
 
 @express.register
@@ -55,11 +51,16 @@ def _neural(emitter: BiLSTMEmitter, graph: Graph, inputs: Inputs) -> str:
         parts.append(graph.Gather(express(reader, graph, inputs.parts[name]), inputs.forms))
     states = graph.Concat(*parts, axis=2)
     for layer in emitter.layers:
-        states, _ = _recurrent(layer, graph, states, inputs.lengths)
+        states = express(layer, graph, states, inputs)
     emissions = _linear(emitter.output, graph, states)
     if emitter.window is None:
         return emissions
     return graph.Add(emissions, express(emitter.window, graph, inputs))
+
+
+@express.register
+def _recurrent_encoder(layer: Recurrent, graph: Graph, states: Value, inputs: Inputs) -> str:
+    return _recurrent(layer, graph, states, inputs.lengths)[0]
 
 
 @express.register
@@ -111,10 +112,8 @@ def _static_vectors(vectors: StaticVectors, graph: Graph, rows: Value) -> str:
     return graph.Div(sums, graph.ReduceSum(real, [1]))
 
 
-def _recurrent(layer: nn.Module, graph: Graph, inputs: Value, lengths: Value) -> tuple[str, str]:
+def _recurrent(layer: Recurrent, graph: Graph, inputs: Value, lengths: Value) -> tuple[str, str]:
     """Every state [time, sentence, feature], and the last ones [direction, sentence, unit]."""
-    if not isinstance(layer, Recurrent):
-        raise _no_form(layer)
     operator, directions = type(layer.directions[0]).__name__, len(layer.directions)
     order, attributes = _CELLS[operator]
 

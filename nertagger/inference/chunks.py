@@ -13,7 +13,7 @@ class Texts(NamedTuple):
     columns: Sequence[Sequence[Sequence[str]]] = ()
     """[text, column, token], or empty if no text has any."""
     documents: Sequence[Hashable] | None = None
-    """A key for each text. Without them, each is a document of its own."""
+    """A key for each text. Without one, or with None, a text is a document of its own."""
 
 
 class Chunk(NamedTuple):
@@ -67,4 +67,4 @@ def columns_in(split: Split, texts: Texts, count: int) -> list[list[str]]:
 
 def _numbered(keys: Sequence[Hashable]) -> list[int]:
     numbers: dict[Hashable, int] = {}
-    return [numbers.setdefault(key, len(numbers)) for key in keys]
+    return [n if key is None else numbers.setdefault(key, n) for n, key in enumerate(keys)]

@@ -5,7 +5,7 @@ type, and the votes raise that type's emissions at the word's other mentions, in
 The types that the document has most of gain a little everywhere. The chain then decides anew.
 """
 
-from itertools import repeat
+from itertools import count
 
 import numpy as np
 
@@ -18,6 +18,8 @@ TEMPERATURE = 2.0
 """Of the first reading. It is fixed, so that calibration changes no entity."""
 # A vote is a probability to this power, so that doubtful mentions do not echo each other.
 _POWER, _LEAST_PROBABILITY = 4, 0.2
+# Votes hardly ever put a token in an entity that is less likely than this to be in one.
+_HOPELESS = 1e-3
 # Added to a word's votes for each type, and to a section's tokens of each type.
 _PRIOR_VOTES, _PRIOR_TOKENS = 0.1, 0.5
 _SECTION_TOKENS = 4096
@@ -47,24 +49,16 @@ def add_evidence(emissions: np.ndarray, marginals: Floats, chunk: Chunk, spec: M
     counts = _sums(probabilities, sections[voters], len(sizes)) + _PRIOR_TOKENS
     emissions += by_tag(counts / counts.sum(1, keepdims=True) - 1 / types).take(sections, 0)
 
-    words = list(map(str.casefold, spec.featurizer.fold(split.tokens)))
-    tokens, groups = _mentions_of(voters, words, sections)
+    tokens = np.flatnonzero(marginals[:, 0] < 1 - _HOPELESS)
+    words = spec.featurizer.fold(list(map(split.tokens.__getitem__, tokens.tolist())))
+    numbers: dict[str, int] = {}
+    numbered = np.fromiter(map(numbers.setdefault, map(str.casefold, words), count()), np.int64)
+    _, groups = np.unique(sections[tokens] * len(tokens) + numbered, return_inverse=True)
     votes = np.zeros((len(tokens), types))
     votes[tokens.searchsorted(voters)] = probabilities**_POWER
     others = _sums(votes, groups, len(tokens))[groups] - votes
     emissions[tokens] += by_tag(np.log1p(others / _PRIOR_VOTES))
 
 
-def _mentions_of(
-    voters: Integers, words: list[str], sections: Integers
-) -> tuple[Integers, Integers]:
-    """The tokens that have a voter's word, and a number for each one's word and section."""
-    numbers = {words[token]: token for token in voters.tolist()}
-    numbered = np.fromiter(map(numbers.get, words, repeat(-1)), np.int64, len(words))
-    tokens = np.flatnonzero(numbered >= 0)
-    keys = sections[tokens] * len(words) + numbered[tokens]
-    return tokens, np.unique(keys, return_inverse=True)[1]
-
-
-def _sums(rows: Floats, groups: Integers, count: int) -> Floats:
-    return np.array([np.bincount(groups, column, count) for column in rows.T]).T
+def _sums(rows: Floats, groups: Integers, size: int) -> Floats:
+    return np.array([np.bincount(groups, column, size) for column in rows.T]).T

@@ -168,9 +168,11 @@ def _checked(texts: Iterable[Input], documents: Iterable[Hashable] | None = None
         contents, columns = zip(*pairs, strict=True)
     if documents is None:
         return Texts(contents, columns)
-    if isinstance(documents, str | Set | Mapping):
+    listed = isinstance(documents, Iterable) and not isinstance(documents, str | Set | Mapping)
+    keys = list(documents) if listed else []
+    if not listed or not all(isinstance(key, Hashable) for key in keys):
         raise TypeError(f"documents is a list with a key for each text, got {documents!r:.60}")
-    if len(keys := list(documents)) != len(contents):
+    if len(keys) != len(contents):
         raise ValueError(f"documents has {len(keys)} keys for {len(contents)} texts")
     return Texts(contents, columns, keys)
 

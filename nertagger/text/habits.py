@@ -40,6 +40,12 @@ def learn_tokenizer(sentences: Sequence[Sequence[str]], unit: Unit) -> Tokenizer
     }
     # A corpus that has none splits every stop off, and its model knows no word that ends in one.
     if abbreviations:
+        # In another case they count too, unless that makes one a common word, as with No and Miss.
+        words = Counter(token.lower() for sentence in sentences for token in sentence)
+        plain = [
+            a for a in abbreviations if len(a) > 3 and words[a[:-1].lower()] < words[a.lower()]
+        ]
+        abbreviations.update(case(a) for a in plain for case in (str.lower, str.upper))
         abbreviations.update(Tokenizer.abbreviations)
     return Tokenizer(
         unit,

@@ -3,7 +3,9 @@
 No sentence is longer than `MAX_TOKENS`, and how a text is split never depends on the others.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import accumulate, chain
 from typing import Literal
 
@@ -13,7 +15,7 @@ import regex
 from nertagger.limits import MAX_TOKENS
 from nertagger.text.characters import Classifier
 from nertagger.text.split import Integers, Split, by_sentence
-from nertagger.text.tokenizer import RUN_ON, TITLES, Tokenizer, Tokens
+from nertagger.text.tokenizer import RUN_ON, TITLES, UNSPACED, Tokenizer, Tokens
 
 Content = str | Sequence[str]
 Newlines = Literal["break", "space"]
@@ -31,8 +33,10 @@ _CLOSERS = r"""[\p{Pe}\p{Pf}"']*+"""
 _ENDING = regex.compile(
     rf"(?P<wide>[。！？｡።]\p{{STerm}}*+{_CLOSERS})"
     rf"|(?<!\p{{STerm}})\p{{STerm}}++"
-    rf"(?:{_CLOSERS}(?=\s++(?:(?P<small>\p{{Ll}})|.))|(?P<run_on>{RUN_ON}))"
+    rf"(?:{_CLOSERS}(?=\s++(?:(?P<small>\p{{Ll}})|.))|(?P<run_on>{RUN_ON})"
+    rf"|(?<=[!?]){_CLOSERS}(?P<unspaced>(?={UNSPACED.pattern})))"
 )
+_WORD_BEFORE = regex.compile(r"(?r)[\p{Lu}\p{Ll}]{0,6}")
 _TITLES = {title.lower() for title in TITLES}
 
 
@@ -139,8 +143,8 @@ def _of_texts(
     opens[lines if newlines == "break" else lines[1:][lines[1:] == lines[:-1]]] = True
     stops = np.flatnonzero(classes[starts] == _STOP)
     sources = offsets.searchsorted(starts[stops], "right") - 1
-    candidates = zip(stops.tolist(), starts[stops].tolist(), sources.tolist(), strict=True)
-    opens[starts.searchsorted(_endings(tokenizer, whole, texts, tokens, candidates))] = True
+    endings = _endings(tokenizer, whole, texts, starts[stops].tolist(), sources.tolist())
+    opens[starts.searchsorted(endings)] = True
 
     edges = np.flatnonzero(opens)
     lengths, sources = edges[1:] - edges[:-1], offsets.searchsorted(starts[edges[:-1]], "right") - 1
@@ -149,35 +153,41 @@ def _of_texts(
 
 
 def _endings(
-    tokenizer: Tokenizer,
-    whole: str,
-    texts: Sequence[str],
-    tokens: Sequence[str],
-    stops: Iterable[tuple[int, int, int]],  # each one's token, its place in the whole, and its text
+    tokenizer: Tokenizer, whole: str, texts: Sequence[str], stops: list[int], sources: list[int]
 ) -> list[int]:
-    """Where sentences end. A stop that is part of a word, as in `U.S.`, is no candidate."""
-    endings, done = [], 0
-    lower, upper = list(map(str.islower, texts)), list(map(str.isupper, texts))
-    for token, place, source in stops:
-        if place < done or not (match := _ENDING.match(whole, place)):
-            continue
-        done, kind = match.end(), match.lastgroup
-        if kind == "wide":
-            ends = True
-        elif tokenizer.version == 1:
-            ends = kind is None
-        elif kind == "small" and not lower[source]:
-            ends = False
-        else:
-            # A title's stop is a token of its own where the corpus splits it off, or case hides it.
-            before = tokens[token - 1] if token and tokens[token] == "." else ""
-            if lower[source] or upper[source]:
-                ends = not (before.lower() in _TITLES or (len(before) == 1 and before.islower()))
-            else:
-                ends = before not in TITLES
-        if ends:
-            endings.append(done)
-    return endings
+    """Where sentences end, given each token that begins with a stop and the number of its text."""
+    found: list[tuple[int, int, str | None, int]] = []
+    done = 0
+    for place, source in zip(stops, sources, strict=True):
+        if place >= done and (match := _ENDING.match(whole, place)):
+            found.append((place, done := match.end(), match.lastgroup, source))
+    if tokenizer.version == 1:
+        return [end for _, end, kind, _ in found if kind in (None, "wide")]
+
+    # Some writers begin their sentences with small letters, whatever they do with names.
+    smalls = Counter(
+        source for at, _, kind, source in found if kind == "small" and whole[at] == "."
+    )
+    capitals = Counter(source for _, _, kind, source in found if kind is None)
+    small_openings = {
+        n for n, count in smalls.items() if count > max(1, 1.5 * capitals[n]) or texts[n].islower()
+    }
+    in_capitals = cache(lambda source: texts[source].isupper())
+
+    def ends(place: int, kind: str | None, source: int) -> bool:
+        if kind == "small" and source not in small_openings:
+            return False
+        if whole[place] not in ".．":
+            return True
+        # A title's or an initial's stop can be a token of its own, as in a model of characters.
+        before = _WORD_BEFORE.match(whole, 0, place)[0]  # type: ignore[index]
+        if tokenizer.unit == "character" and (len(before) == 1 or kind == "run_on"):
+            return False
+        if source in small_openings or in_capitals(source):
+            return before.lower() not in _TITLES and not (len(before) == 1 and before.islower())
+        return before not in TITLES
+
+    return [end for place, end, kind, source in found if ends(place, kind, source)]
 
 
 def _limited(split: Split) -> Split:

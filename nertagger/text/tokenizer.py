@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 import regex
@@ -22,11 +22,17 @@ UNSPACED = regex.compile(_UNSPACED)
 _FLAG_HALF = r"[\U0001F1E6-\U0001F1FF]"
 _GRAPHEME = regex.compile(rf"{_FLAG_HALF}{{2}}(?={_FLAG_HALF})|(?!\s)\X|\S")
 # Where a sentence begins straight after a full stop, as in `London.Peter`. An address has none.
-RUN_ON = r"(?<=[\p{L}\p{N}]{2}\.)(?=\p{Lu}\p{Ll})"
+RUN_ON = r"(?<=[\p{L}\p{M}\p{N}]{2}[.．])(?=\p{Lu}\p{Ll})"
 _RUN_ON = regex.compile(RUN_ON, regex.V1)
 _ADDRESS = "@", "/", "www."
 
 TITLES = "Dr", "Gen", "Gov", "Jr", "Mr", "Mrs", "Ms", "Mt", "Prof", "Rev", "Sen", "Sr", "St"
+# These mean nothing else in another case, as MS and rev do.
+_IN_ANY_CASE = "dr.", "jr.", "mr.", "mrs.", "mt.", "prof.", "st."
+# Full-width letters and digits, and the marks that occur inside words.
+_NARROW = {
+    code + 0xFEE0: code for code in range(128) if chr(code).isalnum() or chr(code) in ".'-&@/"
+}
 _MOST_WORDS, _LONGEST_WORD = 100_000, 40
 
 
@@ -88,9 +94,15 @@ class Tokenizer:
         """Here a word is whatever lies between white space."""
         if word.isascii() and word.isalpha():
             return (word,) if self.unit == "word" else word
-        if self.version > 1 and "." in word[:-2] and not any(mark in word for mark in _ADDRESS):
-            return [token for part in _RUN_ON.split(word) for token in self._pattern.findall(part)]
-        return tuple(self._pattern.findall(word))
+        if self.version == 1 or self.unit == "character":
+            return tuple(self._pattern.findall(word))
+        narrow = word.translate(_NARROW)
+        run_on = "." in narrow[:-2] and not any(mark in narrow for mark in _ADDRESS)
+        parts = _RUN_ON.split(narrow) if run_on else [narrow]
+        tokens = tuple(chain.from_iterable(map(self._pattern.findall, parts)))
+        if narrow == word:
+            return tokens
+        return [word[a:b] for a, b in pairwise(accumulate(map(len, tokens), initial=0))]
 
     @cached_property
     def _pattern(self) -> regex.Pattern[str]:
@@ -111,11 +123,12 @@ class Tokenizer:
         word = (
             rf"{opening}{run}(?:(?=[\p{{P}}+])(?!{endings})(?:{joints or '(?!)'}){opening}{run})*+"
         )
+        abbreviation = rf"(?:\p{{L}}\.){{2,12}}|\p{{Lu}}\.|{_any(self.abbreviations, '')}"
+        if self.version > 1:
+            abbreviation += rf"|^[\p{{Lu}}\p{{Ll}}]\p{{M}}*+\.$|{_any(_IN_ANY_CASE)}"
         alternatives = [
             r"""(?:https?://|www\.)[!-~]*[\w/=#]""",
-            rf"(?:\p{{L}}\.){{2,12}}|\p{{Lu}}\.|{_any(self.abbreviations, '')}"
-            if self.abbreviations
-            else "(?!)",
+            abbreviation if self.abbreviations else "(?!)",
             endings,
             _any(c for c in self.clitics if c[-1] == "'"),
             rf"[{regex.escape(self.sigils)}]?{word}" if self.sigils else word,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
+from unicodedata import east_asian_width
 
 import regex
 
@@ -21,12 +22,19 @@ def looks_wrapped(lines: Sequence[str]) -> bool:
     if len(pairs) < 2 or not any(map(_FINISHED.search, lines)):
         return False
     # A few lines, such as addresses, may overhang.
-    width = sorted(len(line) for line, _ in pairs)[len(pairs) * 9 // 10]
+    widths = [_width(line) for line, _ in pairs]
+    width = sorted(widths)[len(pairs) * 9 // 10]
     broken = sum(
-        len(line) + 1 + len(following.split()[0]) > width and not _FINISHED.search(line)
-        for line, following in pairs
+        own + 1 + len(following.split()[0]) > width and not _FINISHED.search(line)
+        for own, (line, following) in zip(widths, pairs, strict=True)
     )
     return width in _WIDTHS and broken >= max(2, len(pairs) / 2)
+
+
+def _width(line: str) -> int:
+    if line.isascii():
+        return len(line)
+    return sum(2 if east_asian_width(character) in "WF" else 1 for character in line)
 
 
 def holds_wrapped(contents: Sequence[object]) -> bool:

@@ -38,8 +38,13 @@ def test_tokens_cover_the_text_at_exact_offsets(tokenizer, text):
         ("We saw London.Peter left.", ["We saw London .", "Peter left ."]),
         ("In 1996.Peter saw St.Louis.", ["In 1996 .", "Peter saw St. Louis ."]),
         ("See www.Tarn.Org or Bo.Lind@x.no now", ["See www.Tarn.Org or Bo.Lind @ x.no now"]),
-        ("bo saw st. louis. j. lind left.", ["bo saw st . louis .", "j . lind left ."]),
-        ("BO SAW ST. LOUIS. HE LEFT.", ["BO SAW ST . LOUIS .", "HE LEFT ."]),
+        ("bo saw st. louis. j. lind left.", ["bo saw st. louis .", "j. lind left ."]),
+        ("BO SAW ST. LOUIS. HE LEFT.", ["BO SAW ST. LOUIS .", "HE LEFT ."]),
+        ("We met DR. LIND and gen. Ruud", ["We met DR. LIND and gen .", "Ruud"]),
+        ("I met bo. he left. OK so. no", ["I met bo .", "he left .", "OK so .", "no"]),
+        ("Ｕ．Ｓ． Ｏ＇Ｂｒｉｅｎ．", ["Ｕ．Ｓ． Ｏ＇Ｂｒｉｅｎ ．"]),
+        ("E\u0301. Zola's cafe\u0301.Bo", ["E\u0301. Zola 's cafe\u0301 .", "Bo"]),
+        ("走了!李明?约翰．李", ["走 了 !", "李 明 ?", "约 翰 ． 李"]),
         ("It took 5 ms. Then approx. one more.", ["It took 5 ms .", "Then approx . one more ."]),
     ],
 )
@@ -118,3 +123,13 @@ def test_a_long_text_is_split_in_parts_as_it_is_whole(monkeypatch):
     expected = list(sentences(TREEBANK, text, "space"))
     monkeypatch.setattr(splitting, "_CHARACTERS", 301)
     assert list(sentences(TREEBANK, text, "space")) == expected
+
+
+@pytest.mark.parametrize("name", ["St. Jude", "J.P. Morgan", "Amazon.Com"])
+def test_a_latin_name_ends_no_sentence_in_a_model_of_characters(name):
+    assert len(split(f"曾任{name}经理。Done. Next", Tokenizer("character"))) == 3
+
+
+def test_learned_abbreviations_hold_in_another_case_unless_they_are_words_there():
+    tokenizer = learn_tokenizer([["Corp.", "Miss.", "miss", "miss"]], "word")
+    assert tokenizer.tokens("corp. CORP. Miss. miss.") == ["corp.", "CORP.", "Miss.", "miss", "."]

@@ -82,6 +82,7 @@ def test_equal_keys_make_a_document_wherever_they_stand(tagger):
     assert labels(found) == [["PER"], ["LOC"], ["PER"], ["LOC"]]
     alone = tagger.predict(texts)
     assert alone[0] == alone[3] and alone == tagger.predict(texts, documents=range(4))
+    assert alone == tagger.predict(texts, documents=[None] * 4)
 
 
 def test_a_string_is_a_document_and_no_other_reaches_it(tagger):
@@ -114,7 +115,7 @@ def test_chunks_are_bounded_and_hold_every_sentence_once():
     assert cut[1].sections[:3] == [0, 33, 66]
 
 
-@pytest.mark.parametrize("keys", [[0], "ab", {0, 1}])
+@pytest.mark.parametrize("keys", [[0], "ab", {0, 1}, 7, [[1], [1]]])
 def test_keys_that_do_not_fit_are_refused(run, keys):
     with pytest.raises((TypeError, ValueError), match="documents"):
         nertagger.load(run).predict([["a"], ["b"]], documents=keys)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import nertagger
+from nertagger.cli.predictions import documents_in
 from nertagger.config.models import NeuralConfig
 from nertagger.inference.backends.choice import backend_for
 from nertagger.inference.engine import Engine
@@ -127,3 +128,13 @@ def test_a_seam_that_the_training_data_breaks_stays_open():
 
 def test_a_chinese_model_keeps_words_whole(chinese):
     assert "letters" in nertagger.load(chinese)._engine.spec.tokenizer.unbroken
+
+
+def test_wide_characters_take_two_columns():
+    assert looks_wrapped(textwrap.wrap("他住在北京的一个小区里面" * 20 + "。", 34))
+
+
+def test_lines_that_arrive_one_at_a_time_get_the_warning_too(caplog):
+    lines = [[line] for line in WRAPPED.splitlines()]
+    assert list(documents_in(iter(lines), "pipe", None)) == lines
+    assert caplog.text.count("looks wrapped") == 1

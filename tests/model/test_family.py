@@ -38,7 +38,7 @@ def case(request, tmp_path_factory):
             write("words.vec", "ada 1 0\nthe 0 1\nin 1 1\n"),
         )
         overrides = settings(
-            "run", {"training.epochs": 8 if language == "zh" else 4}, language, base
+            "run", {"training.epochs": 8 if language == "zh" else 5}, language, base
         )
         scores = nertagger.train(CONFIGS / f"{recipe}.yaml", overrides)
         shutil.move("run/best", "bundle")
@@ -79,7 +79,8 @@ def test_an_onnx_export_finds_the_same(case, cli):
     cli("export", case[0], "out", "--format", "onnx")
     texts = tokens(case[2])
     expected, actual = (
-        nertagger.load(model, "cpu").predict(texts) for model in (case[0], Path("out"))
+        nertagger.load(model, "cpu", precision="float32").predict(texts)
+        for model in (case[0], Path("out"))
     )
     assert actual == expected
     assert confidences(actual) == pytest.approx(confidences(expected), abs=1e-4)

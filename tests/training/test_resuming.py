@@ -23,7 +23,7 @@ def outcome(run):
 
 @pytest.mark.parametrize("signal_number", [signal.SIGKILL, signal.SIGINT], ids=["kill", "ctrl-c"])
 def test_a_killed_run_resumes_to_the_same_result(english, signal_number):
-    overrides = {"training.epochs": 8}
+    overrides = {"training.epochs": 8, "training.recase": 0}
     arguments = "train", DEFAULT, *as_arguments(settings("run", overrides))
     with subprocess.Popen(
         [sys.executable, "-m", "nertagger", *arguments],

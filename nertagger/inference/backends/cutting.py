@@ -16,13 +16,13 @@ EMISSIONS = "emissions"
 def without_decoder(model: bytes) -> bytes:
     """A graph that gives `transitions`, and calibrated `emissions` [time, sentence, tag].
 
-    In every export, the decoder begins with Exp(Max(emissions, floor)), the graph's only Exp, and
+    In every export, the decoder begins with Exp(Max(emissions, floor)), the graph's last Exp, and
     the last node and the last output are `transitions`.
     """
     fields = list(_fields(_first(memoryview(model), _MODEL_GRAPH)))
     nodes = [value for number, value, _ in fields if number == _GRAPH_NODE]
     outputs = [value for number, value, _ in fields if number == _GRAPH_OUTPUT]
-    cut = [bytes(_first(node, _NODE_OPERATOR)) for node in nodes].index(b"Exp") - 1
+    cut = max(n for n, node in enumerate(nodes) if _first(node, _NODE_OPERATOR) == b"Exp") - 1
     naming = (
         _sized(_NODE_INPUT, _first(nodes[cut], _NODE_INPUT))
         + _sized(_NODE_OUTPUT, EMISSIONS.encode())
