@@ -25,8 +25,7 @@ def shape(token: str) -> str:
         return "x"
     if token.istitle() and token.isalpha() and token[1:].islower():
         return "Xx"
-    kinds = token[:32].translate(_ASCII_KINDS) if token.isascii() else map(_kind, token[:32])
-    return "".join(map(itemgetter(0), groupby(kinds)))[:8]
+    return "".join(kind for kind, _ in groupby(map(_kind, token[:32])))[:8]
 
 
 def _kind(character: str) -> str:
@@ -35,7 +34,7 @@ def _kind(character: str) -> str:
     return "0" if character.isdigit() else character
 
 
-_ASCII_KINDS = "".join(_kind(chr(code)) for code in range(128))
+_ASCII_KINDS = bytes(ord(_kind(chr(code))) if code < 128 else code for code in range(256))
 
 
 def words(tokens: Sequence[str]) -> list[str]:
@@ -44,6 +43,16 @@ def words(tokens: Sequence[str]) -> list[str]:
     joined = joined.translate(_ZEROS) if joined.isascii() else _DIGIT.sub("0", joined)
     parts = joined.split("\n")
     return parts if len(parts) == len(tokens) else list(map(word, tokens))
+
+
+def shapes(tokens: Sequence[str]) -> list[str]:
+    """The `shape` of each. Tokens far outnumber their patterns of letters and digits."""
+    joined = "\n".join(tokens).encode(errors="surrogatepass").translate(_ASCII_KINDS)
+    patterns: Sequence[str] = joined.decode(errors="surrogatepass").split("\n")
+    if len(patterns) != len(tokens):
+        patterns = tokens
+    known = {pattern: shape(pattern) for pattern in set(patterns)}
+    return list(map(known.__getitem__, patterns))
 
 
 def _affixes(part: slice, tokens: Sequence[str]) -> list[str]:
@@ -61,7 +70,7 @@ def folded(tokens: Sequence[str]) -> Sequence[str]:
 OF_TOKEN: dict[str, Callable[[Sequence[str]], Iterable[str]]] = {
     "token": list,
     "word": words,
-    "shape": partial(map, shape),
+    "shape": shapes,
     **{f"prefix{n}": partial(_affixes, slice(n)) for n in range(1, 5)},
     **{f"suffix{n}": partial(_affixes, slice(-n, None)) for n in range(1, 5)},
 }

@@ -66,7 +66,7 @@ class Featurizer:
             name: known.plus(OF_TOKEN[name](forms)) if name in OF_TOKEN else known
             for name, known in self.vocabularies.items()
         }
-        alphabet = self.alphabet and self.alphabet.plus("".join(map(_spelling, forms)))
+        alphabet = self.alphabet and self.alphabet.plus("".join(_spellings(forms)))
         return replace(self, vocabularies=vocabularies, alphabet=alphabet)
 
     def fold(self, tokens: Sequence[str]) -> Sequence[str]:
@@ -96,9 +96,11 @@ class Featurizer:
         }
         parts = {name: Ragged.of(map(known.rows, forms)) for name, known in self.lexicons.items()}
         if self.alphabet is not None:
-            spellings = list(map(_spelling, forms))
-            lengths = np.fromiter(map(len, spellings), np.int64)
-            parts["characters"] = Ragged(lengths, self.alphabet.number("".join(spellings)))
+            spellings = _spellings(forms)
+            lengths = np.fromiter(map(len, spellings), np.int64, len(forms))
+            parts["characters"] = Ragged(
+                lengths, self.alphabet.number_characters("".join(spellings))
+            )
         if self.subwords is not None:
             parts["subwords"] = Ragged.of(map(self.subwords.pieces, forms))
             if self.subwords.spaces == "between":
@@ -151,7 +153,6 @@ class _Text:
         return by_sentence(distinct[self.forms].tolist(), self._lengths)
 
 
-def _spelling(token: str) -> str:
-    if len(token) > 2 * SPELT_FROM_EACH_END:
-        return token[:SPELT_FROM_EACH_END] + token[-SPELT_FROM_EACH_END:]
-    return token or " "
+def _spellings(tokens: Sequence[str]) -> list[str]:
+    end = SPELT_FROM_EACH_END
+    return [(t or " ") if len(t) <= 2 * end else t[:end] + t[-end:] for t in tokens]
