@@ -106,8 +106,9 @@ class TrainingConfig(Section):
     """Any of `lower`, `upper` and `title`. Each in the list is equally likely."""
     margin: NonNegative = 2.0
     """The gold tag has to beat each other tag by this much."""
-    miss_margin: NonNegative = 0.0
-    """Inside an entity, it has to beat O by this much more. That trades precision for recall."""
+    miss_margin: NonNegative | None = None
+    """Inside an entity, it has to beat O by this much more. That trades precision for recall. By
+    default it is 0, and rises to 1.5 times `margin` where most names in `train` occur only once."""
     bf16: bool = True
     """Do the large products in bf16 where the device has it. The recurrence and the CRF stay in
     fp32."""

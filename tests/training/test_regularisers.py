@@ -15,7 +15,7 @@ from nertagger.crf.potentials import Potentials
 from nertagger.features.vocabulary import UNKNOWN
 from nertagger.text.spans import Span
 from nertagger.text.tagset import TagSet
-from nertagger.training.fit.objective import Objective
+from nertagger.training.fit.objective import Objective, miss_margin
 from nertagger.training.fit.optimizer import Adam
 from nertagger.training.prepare.augmentation import Augmenter
 from tests.support import tiny_trainer, write
@@ -87,3 +87,11 @@ def test_the_gradient_is_clipped_to_its_largest_norm(clip, expected):
     optimizer.step(0, 1)
     # After one step, Adam's running mean is a tenth of the gradient that it was given.
     assert [10 * mean.item() for mean in optimizer.means.values()] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("names", "given", "expected"), [("aabbc", None, 0), ("abcde", None, 3), ("abcde", 0.5, 0.5)]
+)
+def test_the_miss_margin_follows_the_share_of_names_that_occur_once(names, given, expected):
+    sentences = [Sentence((name,), (Span(0, 1, "X"),), Place("data", 1)) for name in names]
+    assert miss_margin(TrainingConfig(miss_margin=given), sentences) == expected

@@ -6,13 +6,15 @@ are the tags themselves; then come two for a token of unknown label, and one for
 
 import logging
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from nertagger.config.schema import Config
+from nertagger.config.schema import Config, TrainingConfig
+from nertagger.corpus.checks import mentions
 from nertagger.corpus.sentence import Sentence
 from nertagger.crf import functional
 from nertagger.crf.layer import CRF, transitions_of
@@ -57,7 +59,7 @@ class Objective:
         rows[self.unknown_after_known, [tag.role in "IE" for tag in tagset.tags]] = -np.inf
         margins = config.training.margin * (1 - np.eye(size, dtype=np.float32))
         in_entity = [tag != OUTSIDE for tag in tagset.tags]
-        margins[in_entity, _O] += config.training.miss_margin
+        margins[in_entity, _O] += miss_margin(config.training, sentences)
         if self._hides_outside or _lacks_outside(sentences, config.data.labelled_share):
             # With nothing known to be O, tagging everything would cost nothing. So an entity among
             # unknown tokens pays the log probability that the labelling missed it.
@@ -101,6 +103,18 @@ class Objective:
             return -functional.partial_log_likelihood(potentials, sent).sum()
         teacher = potentials._replace(emissions=sent, transitions=transitions_of(self._legal))
         return -functional.expected_log_likelihood(potentials, teacher)
+
+
+def miss_margin(config: TrainingConfig, sentences: Sequence[Sentence]) -> float:
+    """A model misses names that it has not seen, so it is pushed harder where most will be new.
+
+    The share of mentions whose name occurs once is Good and Turing's estimate of how many will be.
+    """
+    if config.miss_margin is not None:
+        return config.miss_margin
+    counts = Counter(mentions(sentences))
+    new = sum(count == 1 for count in counts.values()) / max(counts.total(), 1)
+    return config.margin * float(np.interp(new, [0.45, 0.8], [0, 1.5]))
 
 
 def _lacks_outside(sentences: Sequence[Sentence], share: float) -> bool:
