@@ -61,7 +61,9 @@ class TransformerFeatures(nn.Module):
 
     def _states(self, batch: Batch) -> Tensor:
         def run(ids: Tensor, mask: Tensor) -> Tensor:
-            layers = self.encoder(ids, attention_mask=mask, output_hidden_states=True).hidden_states
+            output = self.encoder(ids, attention_mask=mask, output_hidden_states=True)
+            # transformers 4 lists ModernBERT's last layer without its final norm.
+            layers = *output.hidden_states[:-1], output.last_hidden_state
             return torch.stack(layers[(len(layers) + 1) // 2 :]).float().mean(0)
 
         words, device = pieces_of(batch), self.projection.weight.device
