@@ -72,6 +72,8 @@ def tiny_encoder(folder, cutter, kind="bert", labels=None):
 
     cutter.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
     special = {f"{name}_token": f"[{name.upper()}]" for name in ("pad", "unk", "cls", "sep")}
+    # Unless it is told otherwise, transformers 4 turns a tokenizer's prefix space off.
+    special["add_prefix_space"] = getattr(cutter.pre_tokenizer, "add_prefix_space", False)
     transformers.PreTrainedTokenizerFast(tokenizer_object=cutter, **special).save_pretrained(folder)
 
     config = transformers.AutoConfig.for_model(

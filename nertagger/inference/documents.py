@@ -61,4 +61,4 @@ def add_evidence(emissions: np.ndarray, marginals: Floats, chunk: Chunk, spec: M
 
 
 def _sums(rows: Floats, groups: Integers, size: int) -> Floats:
-    return np.array([np.bincount(groups, column, size) for column in rows.T]).T
+    return np.array([np.bincount(groups, column, size) for column in rows.T], np.float64).T

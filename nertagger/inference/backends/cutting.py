@@ -22,7 +22,9 @@ def without_decoder(model: bytes) -> bytes:
     fields = list(_fields(_first(memoryview(model), _MODEL_GRAPH)))
     nodes = [value for number, value, _ in fields if number == _GRAPH_NODE]
     outputs = [value for number, value, _ in fields if number == _GRAPH_OUTPUT]
-    cut = max(n for n, node in enumerate(nodes) if _first(node, _NODE_OPERATOR) == b"Exp") - 1
+    cut = (
+        max(n for n, node in enumerate(nodes) if bytes(_first(node, _NODE_OPERATOR)) == b"Exp") - 1
+    )
     naming = (
         _sized(_NODE_INPUT, _first(nodes[cut], _NODE_INPUT))
         + _sized(_NODE_OUTPUT, EMISSIONS.encode())
