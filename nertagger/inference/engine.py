@@ -66,7 +66,9 @@ class Engine:
         owners = split.owners.repeat(split.lengths)[firsts].tolist()
         starts, ends = split.starts[firsts].tolist(), split.ends[lasts].tolist()
         parts = [texts.contents[n][a:b] for n, a, b in zip(owners, starts, ends, strict=True)]
-        covered = [part if isinstance(part, str) else join_tokens(part) for part in parts]
+        covered = [part if isinstance(part, str) else " ".join(part) for part in parts]
+        if not "".join(covered).isascii():  # Some scripts have no spaces.
+            covered = [part if isinstance(part, str) else join_tokens(part) for part in parts]
         fields = starts, ends, self.spec.tagset.labels[tags].tolist(), covered, confidences.tolist()
         return owners, entities_from(len(owners), *fields)
 

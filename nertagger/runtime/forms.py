@@ -20,45 +20,45 @@ class FormCache:
 
     def __init__(self, compute: Compute) -> None:
         """`compute` gives some tables [form, ...], in which a row depends on its form alone."""
-        self._compute, self._lock = compute, Lock()
-        self._rows: dict[str, int] = {}
-        self._tables: Sequence[np.ndarray] = ()
-        self._room = 0
+        self._compute, self._store = compute, _Store()
 
     def look_up(self, tokens: Sequence[str]) -> tuple[Sequence[np.ndarray], Integers]:
         """The tables, and each token's row in them. Those rows will never change."""
+        store = self._store
+        rows = np.fromiter(map(store.rows.get, tokens, repeat(-1)), np.int64, len(tokens))
+        if rows.item(rows.argmin()) < 0:
+            places = np.flatnonzero(rows < 0)
+            missing = list(map(tokens.__getitem__, places.tolist()))
+            new = list(dict.fromkeys(missing))
+            # Two threads may work out one form at once, which costs less than waiting would.
+            if not store.add(new, self._compute(new)):
+                if self._store is store:  # Other threads may still be reading the full one.
+                    self._store = _Store()
+                return self.look_up(tokens)
+            rows[places] = list(map(store.rows.__getitem__, missing))
+        return store.tables, rows
+
+
+class _Store:
+    def __init__(self) -> None:
+        self.rows: dict[str, int] = {}
+        self.tables: Sequence[np.ndarray] = ()
+        self._used, self._room, self._lock = 0, _MOST_BYTES, Lock()
+
+    def add(self, forms: Sequence[str], computed: Sequence[np.ndarray]) -> bool:
+        """Return whether there was room. An empty store has room for anything."""
+        cost = len(forms) * _row_bytes(computed) + sum(map(len, forms))
         with self._lock:
-            rows = np.fromiter(map(self._rows.get, tokens, repeat(-1)), np.int64, len(tokens))
-            if rows.item(rows.argmin()) < 0:
-                places = np.flatnonzero(rows < 0)
-                missing = list(map(tokens.__getitem__, places.tolist()))
-                new = list(dict.fromkeys(missing))
-                if self._cost(new) > self._room:
-                    # Other threads may still be reading the full tables, which are left to them.
-                    self._rows, self._tables = {}, ()
-                    places, missing, new = (
-                        np.arange(len(tokens)),
-                        [*tokens],
-                        [*dict.fromkeys(tokens)],
-                    )
-                self._add(new)
-                rows[places] = list(map(self._rows.__getitem__, missing))
-            return self._tables, rows
-
-    def _add(self, new: list[str]) -> None:
-        computed = self._compute(new)
-        if not self._tables:
-            rows = max(_MOST_BYTES // _row_bytes(computed), len(new))
-            self._tables = [np.empty((rows, *part.shape[1:]), part.dtype) for part in computed]
-            self._room = _MOST_BYTES
-        first = len(self._rows)
-        for table, part in zip(self._tables, computed, strict=True):
-            table[first : first + len(new)] = part
-        self._rows.update(zip(new, count(first)))
-        self._room -= self._cost(new)
-
-    def _cost(self, forms: Sequence[str]) -> int:
-        return len(forms) * _row_bytes(self._tables) + sum(map(len, forms))
+            if not self.tables:
+                size = max(_MOST_BYTES // _row_bytes(computed), len(forms))
+                self.tables = [np.empty((size, *part.shape[1:]), part.dtype) for part in computed]
+            elif cost > self._room:
+                return False
+            first, self._used, self._room = self._used, self._used + len(forms), self._room - cost
+        for table, part in zip(self.tables, computed, strict=True):
+            table[first : first + len(forms)] = part
+        self.rows.update(zip(forms, count(first)))
+        return True
 
 
 def _row_bytes(tables: Sequence[np.ndarray]) -> int:

@@ -97,7 +97,9 @@ def _of_tokens(tokenizer: Tokenizer, batch: Sequence[Sequence[str]], owners: Int
         lengths = [len(own.tokens) for own in units]
         starts = np.fromiter(chain.from_iterable(own.starts for own in units), np.int64)
     else:
-        starts = np.fromiter(chain.from_iterable(map(range, lengths)), np.int64, len(tokens))
+        starts = np.arange(len(tokens))
+        if len(lengths) > 1:
+            starts -= (np.cumsum(lengths) - lengths).repeat(lengths)
     return _limited(Split(tokens, starts, starts + 1, np.array(lengths), owners))
 
 
