@@ -1,9 +1,11 @@
 """Splitting text into tokens, the way that a corpus was split. `splitting` finds the sentences."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, chain, pairwise
+from string import ascii_lowercase
 from typing import NamedTuple
 
 import regex
@@ -33,6 +35,8 @@ _IN_ANY_CASE = "dr.", "jr.", "mr.", "mrs.", "mt.", "prof.", "st."
 _NARROW = {
     code + 0xFEE0: code for code in range(128) if chr(code).isalnum() or chr(code) in ".'-&@/"
 }
+# Most words are this simple, and `re` takes a tenth of the time that the whole pattern does.
+_PLAIN = re.compile(r'([A-Za-z]+)([.,;:!?]?[")]?)')
 _MOST_WORDS, _LONGEST_WORD = 100_000, 40
 
 
@@ -90,13 +94,20 @@ class Tokenizer:
     def _known_words(self) -> "_Remembered":
         return _Remembered(self._split_word)
 
+    @cached_property
+    def _may_be_abbreviations(self) -> set[str]:
+        initials = (f"{letter}." for letter in ascii_lowercase)
+        return {*map(str.lower, self.abbreviations), *_IN_ANY_CASE, *initials}
+
     def _split_word(self, word: str) -> Sequence[str]:
         """Here a word is whatever lies between white space."""
-        if word.isascii() and word.isalpha():
-            return (word,) if self.unit == "word" else word
+        if self.unit == "word" and (plain := _PLAIN.fullmatch(word)):
+            letters, marks = plain.groups()
+            if marks[:1] != "." or f"{letters.lower()}." not in self._may_be_abbreviations:
+                return letters, *marks
         if self.version == 1 or self.unit == "character":
             return tuple(self._pattern.findall(word))
-        narrow = word.translate(_NARROW)
+        narrow = word if word.isascii() else word.translate(_NARROW)
         run_on = "." in narrow[:-2] and not any(mark in narrow for mark in _ADDRESS)
         parts = _RUN_ON.split(narrow) if run_on else [narrow]
         tokens = tuple(chain.from_iterable(map(self._pattern.findall, parts)))

@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -133,3 +135,10 @@ def test_a_latin_name_ends_no_sentence_in_a_model_of_characters(name):
 def test_learned_abbreviations_hold_in_another_case_unless_they_are_words_there():
     tokenizer = learn_tokenizer([["Corp.", "Miss.", "miss", "miss"]], "word")
     assert tokenizer.tokens("corp. CORP. Miss. miss.") == ["corp.", "CORP.", "Miss.", "miss", "."]
+
+
+@pytest.mark.parametrize("tokenizer", [Tokenizer(), Tokenizer(version=1), TREEBANK])
+def test_plain_words_are_split_as_the_whole_pattern_splits_them(tokenizer):
+    stems = ["Oslo", "St", "st", "ST", "Gen", "gen", "F", "f", "do", "www", "http"]
+    for word in map("".join, product(stems, ["", *".,;:!?"], ["", '"', ")"])):
+        assert tokenizer.tokens(word) == tokenizer._pattern.findall(word)
