@@ -16,10 +16,10 @@ from nertagger.inference.chunks import Chunk
 
 TEMPERATURE = 2.0
 """Of the first reading. It is fixed, so that calibration changes no entity."""
-# A vote is a probability to this power, so that doubtful mentions do not echo each other.
-_POWER, _LEAST_PROBABILITY = 4, 0.2
+# A vote is a probability to the fourth power, so that doubtful mentions do not echo each other.
+_LEAST_PROBABILITY = 0.2
 # Votes hardly ever put a token in an entity that is less likely than this to be in one.
-_HOPELESS = 1e-3
+_HOPELESS = 5e-3
 # Added to a word's votes for each type, and to a section's tokens of each type.
 _PRIOR_VOTES, _PRIOR_TOKENS = 0.1, 0.5
 _SECTION_TOKENS = 4096
@@ -36,28 +36,40 @@ def add_evidence(emissions: np.ndarray, marginals: Floats, chunk: Chunk, spec: M
     """A section of one sentence is left as it is."""
     split, sizes = chunk.split, np.diff(chunk.sections, append=len(chunk.split.lengths))
     sections = np.arange(len(sizes)).repeat(sizes).repeat(split.lengths)
-    voters = np.flatnonzero((marginals[:, 0] < 1 - _LEAST_PROBABILITY) & (sizes > 1)[sections])
+    outside = marginals[:, 0].copy()
+    voters = np.flatnonzero((outside < 1 - _LEAST_PROBABILITY) & (sizes > 1)[sections])
     if not len(voters):
         return
-    types = len(spec.tagset.types)
-    probabilities = marginals[voters, 1:].reshape(len(voters), types, -1).sum(2)  # [voter, type]
-
-    def by_tag(evidence: Floats) -> np.ndarray:
-        with_outside = np.pad(spec.tuning.document_weight * evidence, [(0, 0), (1, 0)])
-        return with_outside.astype(emissions.dtype).take(spec.tagset.kinds, 1)
-
+    types, weight = len(spec.tagset.types), spec.tuning.document_weight
+    probabilities = np.add.reduceat(
+        marginals.take(voters, 0), _first_tags(spec), 1
+    )  # [voter, type]
     counts = _sums(probabilities, sections[voters], len(sizes)) + _PRIOR_TOKENS
-    emissions += by_tag(counts / counts.sum(1, keepdims=True) - 1 / types).take(sections, 0)
+    shares = counts / counts.sum(1, keepdims=True) - 1 / types
+    emissions += _by_tag(weight * shares, spec).take(sections, 0)
 
-    tokens = np.flatnonzero(marginals[:, 0] < 1 - _HOPELESS)
+    tokens = np.flatnonzero(outside < 1 - _HOPELESS)
     words = spec.featurizer.fold(list(map(split.tokens.__getitem__, tokens.tolist())))
     numbers: dict[str, int] = {}
     numbered = np.fromiter(map(numbers.setdefault, map(str.casefold, words), count()), np.int64)
     _, groups = np.unique(sections[tokens] * len(tokens) + numbered, return_inverse=True)
-    votes = np.zeros((len(tokens), types))
-    votes[tokens.searchsorted(voters)] = probabilities**_POWER
-    others = _sums(votes, groups, len(tokens))[groups] - votes
-    emissions[tokens] += by_tag(np.log1p(others / _PRIOR_VOTES))
+    places, votes = tokens.searchsorted(voters), np.square(np.square(probabilities))
+    others = _sums(votes, groups[places], len(tokens)).take(groups, 0)
+    others[places] -= votes
+    helped = np.flatnonzero(others.any(1))
+    emissions[tokens[helped]] += _by_tag(weight * np.log1p(others[helped] / _PRIOR_VOTES), spec)
+
+
+def _first_tags(spec: ModelSpec) -> Integers:
+    """[type]: each type's tags follow one another."""
+    return np.flatnonzero(np.diff(spec.tagset.kinds)) + 1
+
+
+def _by_tag(evidence: Floats, spec: ModelSpec) -> np.ndarray:
+    """[item, type] as [item, tag], with none for O."""
+    by_kind = np.zeros((len(evidence), evidence.shape[1] + 1), np.float32)
+    by_kind[:, 1:] = evidence
+    return by_kind.take(spec.tagset.kinds, 1)
 
 
 def _sums(rows: Floats, groups: Integers, size: int) -> Floats:

@@ -25,7 +25,7 @@ def training_memory(recipe: str) -> None:
 
 def tagging_memory(model: Path, splits: Splits) -> None:
     text, rows = "".join(" ".join(s.tokens) + "\n" for s in splits.train), []
-    cases = {f"{size} MB in lines": (text, size * 10**6) for size in (1, 20, 100)}
+    cases = {f"{size} MB in lines": (text, size * 10**6) for size in (1, 20, 60)}
     cases |= {
         f"one line of {size} million": (text.replace("\n", " "), size * 10**6) for size in (1, 10)
     }
