@@ -60,7 +60,10 @@ class Lattice:
         self.emissions /= temperature
         self.transitions = self.transitions / temperature
         self._log_partition()
-        marginals, _ = self._expectations(np.ones(len(self.lengths)))
+        weights = np.ones(len(self.lengths))
+        marginals, _ = (
+            self._backward_scaled(weights) if self.scaled else self._expectations(weights)
+        )
         alpha = self._by_token(self.alpha)
         if self.scaled:
             with np.errstate(divide="ignore"):
