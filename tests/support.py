@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -13,6 +14,7 @@ from nertagger.corpus.reading import read_corpus
 from nertagger.training.assembly import assemble
 from nertagger.training.fit.distributed import Distributed
 from nertagger.training.fit.trainer import Trainer
+from nertagger.training.teaching.distillation import labelled
 
 ROOT = Path(__file__).parent.parent
 SAMPLE, CONFIGS = ROOT / "data" / "sample", ROOT / "configs"
@@ -45,10 +47,9 @@ def train_tiny(output, overrides=None, language="en", **flags):
 
 def tiny_trainer(overrides=None, distributed=None, base=TINY):
     distributed = distributed or Distributed(torch.device("cpu"))
-    return Trainer(
-        assemble(load_config(DEFAULT, settings("run", overrides, base=base)), distributed.device),
-        distributed,
-    )
+    job = assemble(load_config(DEFAULT, settings("run", overrides, base=base)))
+    taught = labelled(job.taught, job.config, job.spec, distributed.device)
+    return Trainer(replace(job, taught=taught), distributed)
 
 
 def as_arguments(overrides):

@@ -98,9 +98,15 @@ def _lexicon_to_json(lexicon: Lexicon) -> dict[str, Any]:
     saved: dict[str, Any] = {"size": lexicon.size, "entries": lexicon.entries}
     if lexicon.normaliser is not None:
         saved["normaliser"] = asdict(lexicon.normaliser)
+    if lexicon.shared_rows is not None:
+        saved["rows"] = lexicon.shared_rows
+    if lexicon.covers:
+        saved["covers"] = True
     return saved
 
 
 def _lexicon_from_json(saved: dict[str, Any]) -> Lexicon:
     normaliser = Normaliser(**saved["normaliser"]) if "normaliser" in saved else None
-    return Lexicon(saved["entries"], saved["size"], normaliser)
+    return Lexicon(
+        saved["entries"], saved["size"], normaliser, saved.get("rows"), saved.get("covers", False)
+    )

@@ -20,6 +20,7 @@ ADDED_KEYS: dict[int, dict[str, Any]] = {
         "training.cases": ["upper"],
         "training.min_dev_entities": 0,
         "training.document_pass": False,
+        "distillation.alter": False,
     },
 }
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Exit, Option
 
 from nertagger.cli.options import Data, Json, Model, Running, Threads, reads_data, runs_model
-from nertagger.cli.output import print_scores
+from nertagger.cli.output import print_models, print_scores
 from nertagger.cli.predictions import WRAPPED, documents_in, marked, records, tagged
 from nertagger.errors import UserError
 from nertagger.files import STANDARD_STREAM, line_blocks, on_disk, open_input
@@ -49,6 +49,8 @@ def train(
     split = "test" if scores["test"] else "dev"
     if scores[split]:
         print_scores(scores[split], title=split)
+    if "models" in scores:
+        print_models(scores["models"], split)
 
 
 @reads_data

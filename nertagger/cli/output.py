@@ -72,6 +72,15 @@ def print_scores(scores: dict[str, Any], as_json: bool = False, title: str = "ty
             print(f"\nIll-formed tag sequences, read as conlleval reads them: {faults:,}")
 
 
+def print_models(models: dict[str, dict[str, float]], split: str) -> None:
+    rows = [
+        [name, f"{100 * m['f1']:.2f}", f"{m['tokens_per_second']:,.0f}", f"{m['bytes'] / 1e6:,.0f}"]
+        for name, m in models.items()
+    ]
+    print()
+    print_table(["model", f"{split} F1", "tokens a second", "MB"], rows)
+
+
 def print_comparison(result: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print(to_json(result, indent=2))

@@ -69,19 +69,23 @@ class Pretrained(Section):
     """What a neural model can take from others."""
 
     vectors: Annotated[list[Name], LISTED] = Field(default_factory=list)
-    """Static vectors: a GloVe, word2vec or fastText file, or a Hugging Face encoder by name or
-    folder. Several are joined."""
+    """Static vectors: a GloVe, word2vec or fastText file, or a spaCy pipeline or Hugging Face
+    encoder by name or folder. Several are joined."""
     vector_dim: Size = 256
     """Longer vectors are reduced to this size."""
     vector_limit: Count = 200_000
-    """How many of a file's first words are kept, beside those of the training data."""
+    """How many of the commonest words are kept, beside those of the training data."""
     transformer: Name | None = None
     """A Hugging Face encoder, by name or folder, whose output joins the embeddings."""
+    transformer_layers: Count | None = None
+    """Keep only this many of its layers, from the lowest. By default, all."""
     fine_tune: bool = False
     """Train the transformer too. If false, it runs once over the data and its output is cached."""
+    tuned_layers: Count | None = None
+    """With `fine_tune`, train only this many of its top layers. By default, all of it."""
     transformer_bf16: bool = False
-    """Run a frozen transformer in bf16 where the processor has it: about three times as fast, but
-    a close call can then depend on the batch."""
+    """Run the transformer in bf16 where the processor has it: about three times as fast, but a
+    close call can then depend on the batch."""
 
 
 class NeuralConfig(Pretrained, ModelConfig):

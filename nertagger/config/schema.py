@@ -1,9 +1,9 @@
 """Every key of a config, with its type, default and description."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from nertagger.config.models import AnyModel, NeuralConfig
 from nertagger.config.section import (
@@ -117,18 +117,36 @@ class TrainingConfig(Section):
 
 
 class DistillationConfig(Section):
-    teacher: Name
+    teacher: Name | None = None
     """A nertagger model, or a Hugging Face token classifier by name or folder."""
+    encoder: Name | None = None
+    """In place of `teacher`: a Hugging Face encoder, over which a teacher is trained first."""
+    encoder_layers: Count | None = None
+    """Keep only this many of its layers, from the lowest. By default, all."""
+    tuned_layers: Annotated[int, Field(ge=0, le=1024), NUMBER] = 6
+    """How many of the top ones are fine-tuned. With 0, the encoder runs once over the data."""
+    teacher_epochs: Count = 5
+    """That teacher's passes over the data."""
     text: Annotated[list[Location], LISTED] = Field(default_factory=list)
-    """Files of raw text, a document a line, for the teacher to label."""
+    """Files of raw text, a document a line, for the teacher to label. They may be compressed."""
     tokenized: Annotated[list[Location], LISTED] = Field(default_factory=list)
     """More text, in any format of labelled data. Its labels are ignored."""
+    tokens: Count | None = None
+    """Label only this many tokens of that text, in the sentences that teach most."""
     copies: Annotated[int, Field(ge=0, le=100), NUMBER] = 2
     """How many altered copies of the training set the teacher labels too."""
     per_epoch: Positive = 1.0
     """How many of the teacher's sentences an epoch has for each gold one."""
     temperature: Positive = 1.0
     """Above 1, softens the teacher's probabilities."""
+    alter: bool = True
+    """Recase the teacher's sentences too, and swap the names that it finds into gold ones."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.teacher is None) == (self.encoder is None):
+            raise ValueError("give either a teacher, or an encoder to train one over")
+        return self
 
 
 class Config(Section):

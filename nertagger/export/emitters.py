@@ -12,12 +12,13 @@ from torch import Tensor, nn
 from nertagger.errors import UserError
 from nertagger.export.graph import Graph, Value
 from nertagger.features.vocabulary import UNKNOWN
+from nertagger.features.word_sets import SETS
 from nertagger.model.bilstm_crf import BiLSTMEmitter
 from nertagger.model.characters import CharacterCNN, CharacterLSTM
 from nertagger.model.encoders import Recurrent
 from nertagger.model.feature_crf import FeatureEmitter, WindowFeatures
 from nertagger.model.hmm import HmmEmitter
-from nertagger.model.vectors import StaticVectors
+from nertagger.model.vectors import StaticVectors, WordSets
 
 # For each of ONNX's gates, which of torch's it is, and the operator's further attributes.
 _CELLS = {
@@ -110,6 +111,16 @@ def _static_vectors(vectors: StaticVectors, graph: Graph, rows: Value) -> str:
     real = graph.Cast(graph.GreaterOrEqual(rows, 0), to=TensorProto.FLOAT)
     sums = graph.ReduceSum(graph.lookup(vectors.table, graph.Max(rows, 0)), [1], keepdims=0)
     return graph.Div(sums, graph.ReduceSum(real, [1]))
+
+
+@express.register
+def _word_sets(sets: WordSets, graph: Graph, words: Value) -> str:
+    size = len(sets.table)
+    own_set = graph.Where(graph.Less(words, 0), -1, graph.Div(words, size))
+    members = graph.Equal(graph.Unsqueeze(own_set, [1]), np.arange(SETS)[:, None])
+    members = graph.Cast(members, to=TensorProto.FLOAT)  # [form, set, word]
+    sums = graph.MatMul(members, graph.lookup(sets.table, graph.Mod(words, size)))
+    return graph.Reshape(graph.Div(sums, graph.Max(graph.ReduceSum(members, [2]), 1.0)), [0, -1])
 
 
 def _recurrent(layer: Recurrent, graph: Graph, inputs: Value, lengths: Value) -> tuple[str, str]:

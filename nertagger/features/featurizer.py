@@ -1,5 +1,6 @@
 """From tokens to a `Batch`."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,6 +14,7 @@ from nertagger.features.gazetteer import Gazetteer
 from nertagger.features.lexicon import Lexicon
 from nertagger.features.subwords import Subwords
 from nertagger.features.vocabulary import Vocabulary
+from nertagger.features.word_sets import word_sets
 from nertagger.text.split import by_sentence
 
 # A longer token is spelt by this many characters from each of its ends.
@@ -59,6 +61,17 @@ class Featurizer:
         contextual = {n: self.vocabularies[n].plus(text.values(n)) for n in self._contextual}
         return replace(self, vocabularies=self.vocabularies | contextual).learn_forms(text.distinct)
 
+    def learn_common(self, sentences: Sentences, most: int) -> "Featurizer":
+        """`learn` for a large text, in which only the `most` commonest values that recur count."""
+        tokens, lengths = flat(sentences)
+        text = _Text(self, tokens, lengths, ())
+        contextual = {
+            name: self.vocabularies[name].plus(_common(text.values(name), most))
+            for name in self._contextual
+        }
+        learned = replace(self, vocabularies=self.vocabularies | contextual)
+        return learned.learn_forms(_common(tokens, most))
+
     def learn_forms(self, forms: Sequence[str]) -> "Featurizer":
         """The same for tokens that stand in no sentence."""
         forms = self.fold(forms)
@@ -84,6 +97,9 @@ class Featurizer:
                 row[:] = of_forms[name][text.forms]
             else:
                 row[:] = vocabulary.number(text.values(name))
+        if placed := self.parts_in_context(tokens, lengths):
+            parts = {name: part.take(text.forms) for name, part in parts.items()} | placed
+            return Batch(lengths, attributes, np.arange(len(tokens)), parts)
         return Batch(lengths, attributes, text.forms, parts)
 
     def of_forms(self, forms: Sequence[str]) -> tuple[dict[str, Integers], dict[str, Ragged]]:
@@ -94,7 +110,11 @@ class Featurizer:
             for name, vocabulary in self.vocabularies.items()
             if name in OF_TOKEN
         }
-        parts = {name: Ragged.of(map(known.rows, forms)) for name, known in self.lexicons.items()}
+        parts = {
+            name: Ragged.of(map(lexicon.rows, forms))
+            for name, lexicon in self.lexicons.items()
+            if not lexicon.covers
+        }
         if self.alphabet is not None:
             spellings = _spellings(forms)
             lengths = np.fromiter(map(len, spellings), np.int64, len(forms))
@@ -117,6 +137,14 @@ class Featurizer:
         text = _Text(self, tokens, lengths, columns)
         return {
             name: self.vocabularies[name].number(text.values(name)) for name in self._contextual
+        }
+
+    def parts_in_context(self, tokens: Sequence[str], lengths: Integers) -> dict[str, Ragged]:
+        """The other parts, for each token. Where there are any, no two tokens share a form."""
+        return {
+            name: word_sets(lexicon, self.fold(tokens), lengths)
+            for name, lexicon in self.lexicons.items()
+            if lexicon.covers
         }
 
     @cached_property
@@ -151,6 +179,10 @@ class _Text:
     def _words(self) -> Sentences:
         distinct = np.array(words(self._featurizer.fold(self.distinct)), object)
         return by_sentence(distinct[self.forms].tolist(), self._lengths)
+
+
+def _common(values: Iterable[str], most: int) -> list[str]:
+    return [value for value, count in Counter(values).most_common(most) if count > 1]
 
 
 def _spellings(tokens: Sequence[str]) -> list[str]:

@@ -3,10 +3,13 @@
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import count, repeat
 
+import numpy as np
 import regex
 
 from nertagger.features.attributes import word
+from nertagger.features.batch import Integers
 
 # In front of an entry that carries on a word, like WordPiece's ##.
 CONTINUES = " "
@@ -40,15 +43,28 @@ class Lexicon:
     """
 
     def __init__(
-        self, entries: Iterable[str], size: int, normaliser: Normaliser | None = None
+        self,
+        entries: Iterable[str],
+        size: int,
+        normaliser: Normaliser | None = None,
+        shared_rows: list[int] | None = None,
+        covers: bool = False,
     ) -> None:
+        """`shared_rows` has each entry's row, where some have the same. With `covers`, tokens are
+        characters, and get the vectors of the words that cover them: see `word_sets`."""
         self.entries, self.size, self.normaliser = list(entries), size, normaliser
-        self._rows = {entry: row for row, entry in enumerate(self.entries, 1)}
+        self.shared_rows, self.covers = shared_rows, covers
+        self._rows = dict(zip(self.entries, shared_rows or count(1), strict=False))
+        self._length = 1 + (max(shared_rows) if shared_rows else len(self.entries))
         pieces = "".join(entry for entry in self.entries if entry.startswith(CONTINUES))
         self._has_pieces, self._cased = bool(pieces), pieces != pieces.lower()
 
     def __len__(self) -> int:
-        return len(self.entries) + 1
+        """The rows of its table."""
+        return self._length
+
+    def exact_rows(self, words: Iterable[str]) -> Integers:
+        return np.fromiter(map(self._rows.get, words, repeat(0)), np.int64)
 
     def rows(self, token: str) -> list[int]:
         """The rows whose mean is the token's vector: its own, or else those of its parts."""

@@ -1,25 +1,20 @@
 """Reading files of static vectors, and preparing any table of vectors for a model."""
 
-import bz2
 import codecs
-import gzip
 import logging
-import lzma
 import re
-import zipfile
-import zlib
 from collections.abc import Container, Iterator
 from io import BufferedReader
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from nertagger.compressed import open_unpacked
 from nertagger.errors import UserError, count, quote
-from nertagger.files import MAX_LINE, open_input
+from nertagger.files import MAX_LINE
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +31,7 @@ def read_vectors(path: Path, limit: int, needed: Container[str]) -> tuple[list[s
     kept: dict[str, Table] = {}
     number = undecodable = 0
     try:
-        with open_input(path) as file, _unpacked(file, path) as unpacked:
-            stream = BufferedReader(unpacked, 2**20)
+        with open_unpacked(path) as stream:
             lines = iter(lambda: stream.readline(MAX_LINE).removeprefix(codecs.BOM_UTF8), b"")
             first = next(filter(bytes.strip, lines), b"")
             header = _HEADER.fullmatch(first.strip())
@@ -58,8 +52,6 @@ def read_vectors(path: Path, limit: int, needed: Container[str]) -> tuple[list[s
                     kept.setdefault(entry, vector)
     except ValueError as error:
         raise UserError(f"{path}, vector {number:,}: {error}. {_FORMATS}") from None
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        raise UserError(f"{path}: cannot be unpacked ({error}). Is it cut short?") from None
     if not kept or size < 2:
         raise UserError(f"{path}: holds no vectors. {_FORMATS}")
     if header and int(header[1]) != number:
@@ -80,17 +72,6 @@ def standardised(table: Table, size: int) -> NDArray[np.float16]:
         rotation, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(size, size)))
         table = table @ (axes[:, -size:] @ rotation).astype(np.float32)
     return np.pad(table * (0.5 / (table.std() + 1e-12)), ((1, 0), (0, 0))).astype(np.float16)
-
-
-def _unpacked(file: IO[bytes], path: Path) -> Any:
-    suffix = path.suffix.lower()
-    if suffix != ".zip":
-        openers: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-        return openers[suffix](file) if suffix in openers else file
-    archive = zipfile.ZipFile(file)
-    if len(names := archive.namelist()) != 1:
-        raise UserError(f"{path}: holds {quote(names)}. Unpack it, and name one file.")
-    return archive.open(names[0])
 
 
 def _is_text(head: bytes, size: int) -> bool:

@@ -1,4 +1,4 @@
-"""A feature CRF's scores: sums of a table's rows, over attributes and over a window of tokens."""
+"""Sums of a table's rows: over attributes, over a window of tokens, and over sets of words."""
 
 import numpy as np
 
@@ -13,6 +13,16 @@ def sum_rows(table: Singles, rows: Integers) -> Singles:
     sums = np.zeros((rows.shape[1], table.shape[1]), np.float32)
     _sum_rows(table, rows, sums)
     return sums
+
+
+def mean_rows(table: Singles, rows: Integers, groups: Integers, count: int) -> Singles:
+    """[group, column]: the mean of each group's `rows`, and 0 for a group that has none."""
+    require(table, np.float32, None, None)
+    require_indices(rows, len(table), None)
+    require_indices(groups, count, len(rows))
+    means = np.zeros((count, table.shape[1]), np.float32)
+    _mean_rows(table, rows, groups, np.bincount(groups), means)
+    return means
 
 
 def add_windows(scores: Singles, forms: Integers, lengths: Integers, emissions: Singles) -> None:
@@ -32,6 +42,16 @@ def _sum_rows(table: Singles, rows: Integers, sums: Singles) -> None:
             row = table[rows[attribute, item]]
             for k in range(len(total)):
                 total[k] += row[k]
+
+
+@compiled
+def _mean_rows(
+    table: Singles, rows: Integers, groups: Integers, sizes: Integers, means: Singles
+) -> None:
+    for use, group in enumerate(groups):
+        mean, row, share = means[group], table[rows[use]], np.float32(1 / sizes[group])
+        for k in range(len(mean)):
+            mean[k] += share * row[k]
 
 
 @compiled

@@ -8,11 +8,12 @@ from tqdm import tqdm
 
 from nertagger.bundle.cache import Cache
 from nertagger.bundle.tensors import digest
+from nertagger.clock import Clock
 from nertagger.features.batch import Batch, Dataset, sorted_batches
 
 Compute = Callable[[Batch], Tensor]
 
-_TOKENS_BETWEEN_SAVES = 4096
+_TOKENS_BETWEEN_SAVES = 2048
 
 
 def fill(
@@ -22,13 +23,15 @@ def fill(
     if not len(missing := np.array(cache.missing(keys), np.int64)):
         return
     dataset, lengths = Dataset(data), data.lengths[missing]
-    quiet = None if what else True
-    with tqdm(desc=what, total=int(lengths.sum()), unit="token", leave=False, disable=quiet) as bar:
+    quiet, clock = None if what else True, Clock(what, total := int(lengths.sum()))
+    with tqdm(desc=what, total=total, unit="token", leave=False, disable=quiet) as bar:
         for numbers in sorted_batches(lengths, _TOKENS_BETWEEN_SAVES):
             batch, _ = dataset.batch(missing[numbers])
             rows = np.split(compute(batch).numpy(force=True), batch.lengths.cumsum()[:-1])
             cache.put((keys[number] for number in missing[numbers]), rows)
             bar.update(len(batch.forms))
+            if what:
+                clock.advance(len(batch.forms))
 
 
 def cached(

@@ -9,7 +9,7 @@ from nertagger.model.characters import CharacterCNN, CharacterLSTM
 from nertagger.model.device import send
 from nertagger.model.feature_crf import WindowFeatures
 from nertagger.model.transformer import TransformerFeatures
-from nertagger.model.vectors import StaticVectors
+from nertagger.model.vectors import StaticVectors, WordSets
 
 
 class Embeddings(nn.ModuleDict):
@@ -36,7 +36,7 @@ class Readers(nn.ModuleDict):
     def __init__(self, spec: ModelSpec, config: NeuralConfig) -> None:
         featurizer = spec.featurizer
         readers: dict[str, CharacterCNN | CharacterLSTM | StaticVectors] = {
-            name: StaticVectors(len(lexicon), lexicon.size)
+            name: (WordSets if lexicon.covers else StaticVectors)(len(lexicon), lexicon.size)
             for name, lexicon in featurizer.lexicons.items()
         }
         if featurizer.alphabet is not None:

@@ -19,9 +19,12 @@ _PREFIX_SPACE_TYPES = {"bloom", "deberta", "gpt2", "longformer", "roberta"}
 _CODE_POINTS = range(0xD800), range(0xF900, 0x30000)
 
 
-def load_pretrained(name: str, key: str) -> tuple[Any, Subwords]:
-    """An encoder, with words cut up as in the running text that it was trained on."""
-    model, subwords = _load(name, key, "AutoModel")
+def load_pretrained(name: str, key: str, layers: int | None = None) -> tuple[Any, Subwords]:
+    """An encoder, with words cut up as in the running text that it was trained on.
+
+    Of its `layers`, only so many of the lowest are kept.
+    """
+    model, subwords = _load(name, key, "AutoModel", layers)
     return model, replace(subwords, spaces=_spaces_in_text(subwords))
 
 
@@ -40,8 +43,22 @@ def encoder_table(name: str) -> tuple[list[str], Table, Normaliser]:
     return list(entries), table[list(entries.values())], _normaliser(subwords)
 
 
-def _load(name: str, key: str, head: str) -> tuple[Any, Subwords]:
-    """The model that the config's `key` names, with this head. Only safetensors are opened."""
+def open_encoder(name: str, key: str, layers: int | None = None) -> tuple[Any, Any]:
+    """The config and tokenizer of the model that the config's `key` names, without its weights."""
+    config = _fetch("AutoConfig", name, key)
+    tokenizer = _fetch("AutoTokenizer", name, key)
+    if config.is_encoder_decoder or not hasattr(tokenizer, "backend_tokenizer"):
+        raise UserError(
+            f"{key}: {quote(name, 200)} is not an encoder with a fast tokenizer, as BERT is."
+        )
+    if layers and layers < config.num_hidden_layers:
+        config.num_hidden_layers = layers
+        if getattr(config, "layer_types", None):
+            config.layer_types = config.layer_types[:layers]
+    return config, tokenizer
+
+
+def _fetch(kind: str, name: str, key: str, **options: Any) -> Any:
     with needs_extra("transformers"):
         import transformers
 
@@ -49,9 +66,8 @@ def _load(name: str, key: str, head: str) -> tuple[Any, Subwords]:
     transformers.logging.disable_progress_bar()
     source = str(Path(name).expanduser()) if name.startswith("~") else name
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-        model = getattr(transformers, head).from_pretrained(
-            source, use_safetensors=True, trust_remote_code=False
+        return getattr(transformers, kind).from_pretrained(
+            source, trust_remote_code=False, **options
         )
     except (OSError, ValueError) as error:
         raise UserError(
@@ -59,11 +75,12 @@ def _load(name: str, key: str, head: str) -> tuple[Any, Subwords]:
             f"from Hugging Face ({str(error).strip().splitlines()[0]}). Check the name and the "
             "network, or download the model, with its safetensors, and give its folder."
         ) from None
-    if model.config.is_encoder_decoder or not hasattr(tokenizer, "backend_tokenizer"):
-        raise UserError(
-            f"{key}: {quote(name, 200)} is not an encoder with a fast tokenizer, as BERT is."
-        )
 
+
+def _load(name: str, key: str, head: str, layers: int | None = None) -> tuple[Any, Subwords]:
+    """The model with this head. Only safetensors are opened."""
+    shape, tokenizer = open_encoder(name, key, layers)
+    model = _fetch(head, name, key, config=shape, use_safetensors=True)
     sample = tokenizer("a", return_special_tokens_mask=True)
     ids, special = sample["input_ids"], sample["special_tokens_mask"]
     opening, closing = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]

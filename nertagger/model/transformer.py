@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from nertagger.bundle.cache import Cache
 from nertagger.config.models import Pretrained
-from nertagger.errors import needs_extra
+from nertagger.errors import UserError, needs_extra
 from nertagger.features.batch import Batch, Integers, Ragged, ranges, sorted_batches
 from nertagger.features.subwords import Subwords
 from nertagger.model.caching import cached, fill, identity
@@ -39,7 +39,9 @@ class TransformerFeatures(nn.Module):
         # DistributedDataParallel refuses, so a layer without weights takes its place.
         if getattr(self.encoder, "pooler", None) is not None:
             self.encoder.pooler = nn.Identity()
-        self.encoder.requires_grad_(config.fine_tune)
+        self.encoder.requires_grad_(config.fine_tune and not config.tuned_layers)
+        if config.fine_tune and config.tuned_layers:
+            _layers(self.encoder)[-config.tuned_layers :].requires_grad_(True)
         self.projection = nn.Linear(self.encoder.config.hidden_size, _PROJECTED)
         self.output_size = _PROJECTED
         self.cache: Cache | None = None
@@ -48,7 +50,7 @@ class TransformerFeatures(nn.Module):
         """From now on, a frozen encoder runs only on sentences that it has not seen before."""
         if self.frozen:
             self.cache = Cache(folder, "features-" + identity(self.encoder, self.bf16))
-            fill(self._states, data, _keys(data), self.cache, "transformer")
+            fill(self._states, data, _keys(data), self.cache, "Encoding")
 
     def forward(self, batch: Batch) -> Tensor:
         if self.cache is None:
@@ -67,17 +69,12 @@ class TransformerFeatures(nn.Module):
             return torch.stack(layers[(len(layers) + 1) // 2 :]).float().mean(0)
 
         words, device = pieces_of(batch), self.projection.weight.device
-        if not self.frozen:
-            return _normalised(
-                means(over_pieces(run, words, batch.lengths, self.subwords, device), words.lengths)
-            )
-        self.encoder.eval()
-        with (
-            torch.no_grad(),
-            torch.autocast(device.type, torch.bfloat16, self.bf16 and has_bf16(device)),
-        ):
-            states = over_pieces(run, words, batch.lengths, self.subwords, device)
-        return _normalised(means(states, words.lengths)).half()  # As the cache would return them.
+        if self.frozen:
+            self.encoder.eval()
+        with torch.autocast(device.type, torch.bfloat16, self.bf16 and has_bf16(device)):
+            pieces = over_pieces(run, words, batch.lengths, self.subwords, device)
+        states = _normalised(means(pieces, words.lengths))
+        return states.half() if self.frozen else states  # As the cache would return them.
 
 
 def holds_transformer(model: nn.Module) -> bool:
@@ -125,6 +122,14 @@ def over_pieces(
         outputs.append(states.index_select(0, send(ranges(offsets, sizes), beside)))
         places.append(ranges(firsts[group], sizes))
     return torch.cat(outputs).index_select(0, send(np.concatenate(places).argsort(), beside))
+
+
+def _layers(encoder: Any) -> nn.ModuleList:
+    """From the lowest up. Each architecture has a name of its own for them."""
+    for module in encoder.modules():
+        if isinstance(module, nn.ModuleList) and len(module) == encoder.config.num_hidden_layers:
+            return module
+    raise UserError("this encoder's layers share their weights. Set tuned_layers to null.")
 
 
 def _keys(data: Batch) -> list[bytes]:

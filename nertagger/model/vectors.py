@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from nertagger.features.batch import Integers, Ragged
+from nertagger.features.word_sets import SETS
 from nertagger.model.device import send
 
 
@@ -23,8 +24,23 @@ class StaticVectors(nn.Module):
         return means(rows.float(), words.lengths)
 
 
+class WordSets(StaticVectors):
+    """SoftLexicon: the mean vector of each set of words that cover a character, side by side."""
+
+    def __init__(self, rows: int, size: int) -> None:
+        super().__init__(rows, size)
+        self.output_size = SETS * size
+
+    def forward(self, words: Ragged) -> Tensor:
+        sets, rows = np.divmod(words.values, len(self.table))
+        groups = SETS * np.arange(len(words.lengths)).repeat(words.lengths) + sets
+        vectors = self.table.index_select(0, send(rows[groups.argsort(kind="stable")], self.table))
+        sizes = np.bincount(groups, minlength=SETS * len(words.lengths))
+        return means(vectors.float(), sizes).view(-1, self.output_size)
+
+
 def means(values: Tensor, lengths: Integers) -> Tensor:
-    """The mean of each group of rows."""
+    """The mean of each group of rows, and 0 for an empty one."""
     owners = send(np.arange(len(lengths)).repeat(lengths), values)
     sums = values.new_zeros(len(lengths), values.shape[1]).index_add_(0, owners, values)
-    return sums / send(lengths, values).unsqueeze(1)
+    return sums / send(lengths.clip(1), values).unsqueeze(1)

@@ -1,12 +1,11 @@
 """From tokens to emissions.
 
 What depends on a word's form alone is worked out once for that form: its attributes, its spelling,
-its part in the first layer's gates, and its features' weights. Bigrams, columns and gazetteers
-depend on the context, and are added for each token.
+its part in the first layer's gates, and its features' weights. Bigrams, columns, gazetteers and
+word sets depend on the context, and are added for each token.
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import compress
 
 import numpy as np
 
@@ -25,6 +24,7 @@ from nertagger.runtime.forms import FormCache
 from nertagger.runtime.layers import under
 
 Attributes = Mapping[str, Integers]
+Reader = layers.StaticVectors | layers.WordSets | layers.CharacterCNN | layers.CharacterLSTM
 # How many of the commonest values stand for all, where int8 needs their spread.
 _SAMPLE = 200
 
@@ -50,7 +50,8 @@ class Emitter:
         (scores, *projected), forms = self._cache.look_up(tokens)
         context = self._featurizer.in_context(tokens, lengths, columns)
         if self._network:
-            emissions = self._network(projected, forms, context, lengths)
+            parts = self._featurizer.parts_in_context(tokens, lengths)
+            emissions = self._network(projected, forms, context, parts, lengths)
         else:
             emissions = np.zeros((len(forms), self._tags), np.float32)
         if self._window:
@@ -70,11 +71,14 @@ class Network:
 
     def __init__(self, spec: ModelSpec, config: NeuralConfig, weights: Arrays, int8: bool) -> None:
         self._tables = {name: weights[f"embeddings.{name}.weight"] for name in spec.embedded()}
-        self._readers: dict[str, layers.StaticVectors | layers.CharacterCNN | layers.CharacterLSTM]
-        self._readers = {
-            name: layers.StaticVectors(under(weights, f"readers.{name}"))
-            for name in spec.featurizer.lexicons
-        }
+        self._readers: dict[str, Reader] = {}
+        word_sets = {}
+        for name, lexicon in spec.featurizer.lexicons.items():
+            own = under(weights, f"readers.{name}")
+            if lexicon.covers:
+                self._readers[name] = word_sets[name] = layers.WordSets(own)
+            else:
+                self._readers[name] = layers.StaticVectors(own)
         if spec.featurizer.alphabet is not None:
             speller = layers.CharacterCNN if config.characters == "cnn" else layers.CharacterLSTM
             self._readers["characters"] = speller(under(weights, "readers.characters"))
@@ -82,8 +86,8 @@ class Network:
         self._encoder = Int8Encoder(weights) if int8 else Float32Encoder(weights)
         # For each feature of the first layer's input, whether it depends on the context.
         sizes = spec.embedded() | {name: reader.size for name, reader in self._readers.items()}
-        contextual = [name in self._tables and name not in OF_TOKEN for name in sizes]
-        placed = np.repeat(contextual, list(sizes.values()))
+        contextual = [name for name in self._tables if name not in OF_TOKEN]
+        placed = np.repeat([n in contextual or n in word_sets for n in sizes], [*sizes.values()])
         of_form, of_context = np.flatnonzero(~placed), np.flatnonzero(placed)
 
         def common_forms() -> Singles:
@@ -91,9 +95,8 @@ class Network:
             return self._inputs(*spec.featurizer.of_forms([*words, *map(str.title, words)]))
 
         def common_contexts() -> Singles:
-            names = compress(sizes, contextual)
-            rows = {name: np.arange(_SAMPLE) % len(self._tables[name]) for name in names}
-            return self._inputs(rows, {})
+            rows = {name: np.arange(_SAMPLE) % len(self._tables[name]) for name in contextual}
+            return self._inputs(rows, {n: sets.sample(_SAMPLE) for n, sets in word_sets.items()})
 
         self._from_form = self._encoder.projection(of_form, True, common_forms)
         self._from_context = None
@@ -105,10 +108,15 @@ class Network:
         return self._from_form(self._inputs(attributes, parts))
 
     def __call__(
-        self, projected: Sequence[Singles], forms: Integers, context: Attributes, lengths: Integers
+        self,
+        projected: Sequence[Singles],
+        forms: Integers,
+        context: Attributes,
+        parts: Mapping[str, Ragged],
+        lengths: Integers,
     ) -> Singles:
         if self._from_context:
-            pairs = zip(self._from_context(self._inputs(context, {})), projected, strict=True)
+            pairs = zip(self._from_context(self._inputs(context, parts)), projected, strict=True)
             projected = [self._encoder.add(own, of_forms[forms]) for own, of_forms in pairs]
             forms = np.arange(len(forms))
         return self._encoder(projected, forms, lengths)

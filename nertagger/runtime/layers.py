@@ -6,10 +6,12 @@ import numpy as np
 
 from nertagger.bundle.tensors import Arrays
 from nertagger.features.batch import Ragged
+from nertagger.features.word_sets import SETS
 from nertagger.kernels import recurrent
 from nertagger.kernels.arrays import Integers, Singles
 from nertagger.kernels.convolution import maxima
 from nertagger.kernels.products import pack, product
+from nertagger.kernels.windows import mean_rows
 
 
 def under(weights: Arrays, prefix: str) -> Arrays:
@@ -105,3 +107,21 @@ class StaticVectors:
     def __call__(self, words: Ragged) -> Singles:
         sums: Singles = np.add.reduceat(self._table[words.values].astype(np.float32), words.starts)
         return np.divide(sums, words.lengths[:, None], dtype=np.float32)
+
+
+class WordSets:
+    def __init__(self, weights: Arrays) -> None:
+        self._table = weights["table"]
+        self.size = SETS * self._table.shape[1]
+
+    def __call__(self, words: Ragged) -> Singles:
+        sets, rows = np.divmod(words.values, len(self._table))
+        groups = SETS * np.arange(len(words.lengths)).repeat(words.lengths) + sets
+        distinct, rows = np.unique(rows, return_inverse=True)
+        vectors = self._table[distinct].astype(np.float32)
+        return mean_rows(vectors, rows, groups, SETS * len(words.lengths)).reshape(-1, self.size)
+
+    def sample(self, count: int) -> Ragged:
+        """Characters that have a common word in each of their sets."""
+        rows = np.arange(1, count + 1)[:, None] % len(self._table)
+        return Ragged(np.full(count, SETS), (rows + len(self._table) * np.arange(SETS)).ravel())

@@ -4,8 +4,6 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-import torch
-
 from nertagger.bundle.spec import OUTSIDE, ModelSpec, Tuning
 from nertagger.bundle.storage import load_bundle
 from nertagger.bundle.tensors import Arrays
@@ -17,32 +15,39 @@ from nertagger.text.tagset import TagSet
 from nertagger.training.job import Job
 from nertagger.training.prepare.augmentation import CASES
 from nertagger.training.prepare.resources import blank_model, check_unchanged
-from nertagger.training.prepare.splits import read_splits
-from nertagger.training.teaching.distillation import teach
+from nertagger.training.prepare.splits import Splits, read_splits
+from nertagger.training.teaching.distillation import to_be_labelled
 
 log = logging.getLogger(__name__)
 
 # The model keys that may change when a model is carried on.
-_FREE = {"columns", "dropout", "input_dropout", "l2", "smoothing", "fine_tune", "transformer_bf16"}
+_FREE = {"columns", "dropout", "input_dropout", "l2", "smoothing"}
+_FREE |= {"fine_tune", "tuned_layers", "transformer_bf16"}
+# A teacher's text adds at most this many words or bigrams, which keeps the student small.
+_MOST_TAUGHT_VALUES = 30_000
 
 
 def assemble(
-    config: Config, device: torch.device, begun: tuple[ModelSpec, Arrays] | None = None
+    config: Config, begun: tuple[ModelSpec, Arrays] | None = None, splits: Splits | None = None
 ) -> Job:
-    """`begun` is a resumed run's model, whose tokenizer, vocabularies and vectors are kept."""
+    """Read and check all that a run needs, but for a teacher's labels.
+
+    `begun` is a resumed run's model, whose tokenizer, vocabularies and vectors are kept. `splits`
+    take the place of the config's data.
+    """
     _check_sources(config)
     if begun:
         spec, weights = replace(begun[0], tuning=Tuning()), begun[1]
-        splits = read_splits(config.data, config.model, spec.tokenizer)
+        splits = splits or read_splits(config.data, config.model, spec.tokenizer)
         check_unchanged(config, splits, spec, weights)
-        taught = teach(config, spec, splits, device)
+        taught = to_be_labelled(config, spec, splits)
         return Job(config, splits, spec, taught, spec, weights, resumed=True)
     if base := config.training.start_from:
         origin, weights = load_bundle(base)
         config = _with_model_of(origin, config)
         splits = read_splits(config.data, config.model, origin.tokenizer)
     else:
-        splits = read_splits(config.data, config.model)
+        splits = splits or read_splits(config.data, config.model)
         origin, weights = blank_model(config, splits)
 
     new = sorted(types_of(splits.train) - {*origin.tagset.types})
@@ -56,11 +61,13 @@ def assemble(
         )
     tagset = TagSet(types, config.model.scheme)
     spec = replace(origin, config=config.model, tagset=tagset, tuning=Tuning())
-    taught = teach(config, spec, splits, device)
-    sentences = [*(sentence.tokens for sentence in splits.train), *taught.sentences]
+    taught = to_be_labelled(config, spec, splits)
+    sentences = [sentence.tokens for sentence in splits.train]
     if config.model.counted:
         sentences.append(("",))  # The missing word.
     featurizer = spec.featurizer.learn(sentences, columns_of(splits.train))
+    if taught.real:
+        featurizer = featurizer.learn_common(taught.real, _MOST_TAUGHT_VALUES)
     if config.training.recase and not config.model.counted:
         # Some letters, shapes and words arise only in another case: Ы, or STRASSE from Straße.
         forms = list(dict.fromkeys(token for sentence in splits.train for token in sentence.tokens))
@@ -70,9 +77,12 @@ def assemble(
 
 
 def _check_sources(config: Config) -> None:
-    teacher = config.distillation and Path(config.distillation.teacher).expanduser()
-    sources = {"training.start_from": config.training.start_from, "distillation.teacher": teacher}
-    replaced = config.output.resolve(), (config.output / "best").resolve()
+    teacher = config.distillation and config.distillation.teacher
+    sources = {
+        "training.start_from": config.training.start_from,
+        "distillation.teacher": Path(teacher).expanduser() if teacher else None,
+    }
+    replaced = [(config.output / name).resolve() for name in ("", "best", "teacher")]
     for key, source in sources.items():
         if source and source.resolve() in replaced:
             raise UserError(f"{key} lies in output, where it would be lost. Choose a new output.")

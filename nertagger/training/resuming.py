@@ -19,7 +19,10 @@ _RECORDED: dict[str, Any] = {
     "model": True,
     "training": True,
     "data": {"unlabelled", "labelled_share", "holdout", "holdout_by", "merge_records"},
-    "distillation": {"per_epoch", "temperature", "copies"},
+    "distillation": {
+        *("per_epoch", "temperature", "copies", "tokens", "alter"),
+        *("encoder", "encoder_layers", "tuned_layers", "teacher_epochs"),
+    },
 }
 # A resumed run may give these other values. Where that changes its data, a checksum shows it.
 _FREE = {
@@ -32,11 +35,11 @@ _FREE = {
 _DECIDED_BY_THE_START = {"model.kind", "model.unit"}
 
 
-def new_progress(job: Job, trainer: Trainer) -> Progress:
+def new_progress(job: Job, epochs: int) -> Progress:
     settings = flatten(job.config.model_dump(mode="json", include=_RECORDED))
     inputs = {f"data.{name}": checksum for name, checksum in job.splits.fingerprints().items()}
     inputs["distillation.text"] = digest(job.taught.sentences)
-    return Progress(settings, inputs, trainer.epochs)
+    return Progress(settings, inputs, epochs)
 
 
 def resumed_config(config: Config, saved: Progress) -> Config:
@@ -52,11 +55,15 @@ def resumed_config(config: Config, saved: Progress) -> Config:
     return Config.model_validate(nest(saved.settings | given | fixed))
 
 
-def check_resumable(saved: Progress, wanted: Progress, trainer: Trainer) -> None:
-    """Refuse other data, and say what a new number of epochs does."""
+def check_same_data(saved: Progress, wanted: Progress) -> None:
     for key, checksum in saved.data.items():
         if wanted.data[key] != checksum:
             raise changed(key)
+
+
+def check_resumable(saved: Progress, wanted: Progress, trainer: Trainer) -> None:
+    """Refuse other data, and say what a new number of epochs does."""
+    check_same_data(saved, wanted)
     done = len(saved.history)
     if wanted.epochs < done:
         raise UserError(

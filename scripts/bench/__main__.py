@@ -27,7 +27,7 @@ arguments = parser.parse_args()
 random.seed(0)
 torch.manual_seed(0)
 device = choose_device(arguments.device)
-job = assemble(load_config(Path(RECIPE)), device)
+job = assemble(load_config(Path(RECIPE)))
 where = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
 print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {where}")
 if "crf" in arguments.only:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 from nertagger import UserError
 from nertagger.config.loading import load_config
@@ -37,7 +36,7 @@ def test_dev_and_test_text_never_reaches_the_student(english, caplog):
     )
     text = write("text", f"{dev.upper()}\nRain fell. {test.replace(' .', '.')}\n")
     overrides = {"distillation": {"teacher": english, "text": text, "copies": 0}}
-    job = assemble(load_config(DEFAULT, settings("run", overrides)), torch.device("cpu"))
+    job = assemble(load_config(DEFAULT, settings("run", overrides)))
     assert job.taught.sentences == [("Rain", "fell", ".")]
     assert "Dropped 2 sentences" in caplog.text
 

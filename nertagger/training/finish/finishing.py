@@ -1,11 +1,16 @@
 """From the kept epoch's weights to the model that users load."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
 
 from nertagger import kernels, runtime
 from nertagger.bundle.spec import ModelSpec, Tuning
+from nertagger.features.batch import Integers
+from nertagger.features.featurizer import Columns
+from nertagger.inference.backends.backend import Backend
 from nertagger.inference.backends.choice import (
     Precision,
     backend_for,
@@ -25,6 +30,7 @@ def tune(job: Job, model: CrfTagger) -> ModelSpec:
     """Make the choices that dev decides, and set the model's temperature."""
     spec, dev = job.spec, job.splits.dev
     engine = engine_of(spec, model, "float32")
+    engine = replace(engine, backend=_Remembering(engine.backend))
     if job.config.training.document_pass:
         spec = replace(spec, tuning=Tuning(document_weight(engine, dev)))
         engine = replace(engine, spec=spec)
@@ -42,3 +48,18 @@ def engine_of(spec: ModelSpec, model: CrfTagger, precision: Precision = "auto") 
     if runs_without_torch(spec, model.temperature.device.type):
         return Engine(spec, backend_for(spec, weights, "cpu", threads, precision), threads)
     return Engine(spec, TorchBackend(spec, model, decoder_for(spec, weights), threads), threads)
+
+
+class _Remembering:
+    """A back end that reads each chunk once, however many choices are tried on it."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.chunk_tokens, self.int8 = backend.chunk_tokens, backend.int8
+        self.decoder, self._emit = backend.decoder, backend.emit
+        self._emissions: dict[Hashable, np.ndarray] = {}
+
+    def emit(self, tokens: Sequence[str], lengths: Integers, columns: Columns) -> np.ndarray:
+        key = tuple(tokens), lengths.tobytes(), *map(tuple, columns)
+        if key not in self._emissions:
+            self._emissions[key] = self._emit(tokens, lengths, columns)
+        return self._emissions[key].copy()

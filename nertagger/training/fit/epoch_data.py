@@ -29,7 +29,10 @@ class EpochData:
         taught: TeacherLabels,
     ) -> None:
         self._featurizer, self._objective, self._gold = featurizer, objective, gold
-        self._config, self._augmenter = config.training, Augmenter(gold, config.training.cases)
+        self._config = config.training
+        self._alters_taught = bool(config.distillation and config.distillation.alter)
+        names = taught.names(objective.tagset) if self._alters_taught else ()
+        self._augmenter = Augmenter(gold, config.training.cases, names)
         self.plain = self._encode(gold)
         # A cached transformer has seen only the sentences as they are.
         cached = featurizer.subwords is not None and not config.model.pretrained.fine_tune
@@ -54,13 +57,12 @@ class EpochData:
         """All of that epoch's sentences, and their tokens' targets."""
         data, targets = self.plain
         if self._alters or self._taught:
-            gold, turns = self._gold, np.arange(self._taught_each_epoch)
+            gold, turns, dice = self._gold, np.arange(self._taught_each_epoch), None
             if self._alters:
                 rates, dice = (self._config.swap, self._config.recase), Random(random.random())
                 gold = [self._augmenter.altered(sentence, *rates, dice) for sentence in gold]
-            data, targets = self._encode(
-                gold, self._order.take(turns + number * len(turns), mode="wrap")
-            )
+            taught = self._order.take(turns + number * len(turns), mode="wrap")
+            data, targets = self._encode(gold, taught, dice if self._alters_taught else None)
         if self._hides:
             rows = zip(data.attributes, self._kept, strict=True)
             hidden = [
@@ -70,12 +72,15 @@ class EpochData:
         return data, targets
 
     def _encode(
-        self, gold: Sequence[Sentence], taught: Integers | None = None
+        self, gold: Sequence[Sentence], taught: Integers | None = None, dice: Random | None = None
     ) -> tuple[Batch, Integers]:
         sentences: list[Sequence[str]] = [sentence.tokens for sentence in gold]
         targets = np.fromiter(chain.from_iterable(map(self._objective.targets, gold)), np.int64)
         if taught is not None and len(taught):
-            sentences += [self._taught[number] for number in taught]
+            own = [self._taught[number] for number in taught]
+            if dice:
+                own = [self._augmenter.recased(s, self._config.recase, dice) for s in own]
+            sentences += own
             firsts = self._objective.first_taught + self._lengths.cumsum() - self._lengths
             targets = np.append(targets, ranges(firsts[taught], self._lengths[taught]))
         return self._featurizer.encode(sentences, columns_of(gold)), targets

@@ -12,11 +12,12 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from nertagger.bundle.tensors import Arrays
+from nertagger.clock import Clock
 from nertagger.errors import UserError
-from nertagger.features.batch import Dataset, Integers, shuffled_batches
+from nertagger.features.batch import Batch, Dataset, Integers, shuffled_batches
 from nertagger.model.accelerated import CompiledLSTM, accelerate
 from nertagger.model.device import has_bf16, torch_settings
-from nertagger.model.transformer import TransformerFeatures, holds_transformer
+from nertagger.model.transformer import TransformerFeatures, holds_transformer, pieces_of
 from nertagger.training.fit.distributed import Distributed
 from nertagger.training.fit.epoch_data import EpochData
 from nertagger.training.fit.objective import Objective
@@ -62,13 +63,13 @@ class Trainer:
         """The share of the peak learning rate that an update gets."""
         return schedule(self.config.warmup, step, epochs * self.batches)
 
-    def train_epoch(self, epoch: int) -> float:
+    def train_epoch(self, epoch: int, clock: Clock | None = None) -> float:
         """Run epoch number `epoch`, from 1, and return its mean loss for a sentence."""
         random = np.random.default_rng([self.seed, epoch])
         torch.manual_seed(random.integers(2**62) + self.distributed.rank)
         data, targets = self.epoch_data.epoch(epoch, random)
         dataset = Dataset(data)
-        batches = shuffled_batches(data.lengths, self.batch_size, random)
+        batches = shuffled_batches(self._costs(data), self.batch_size, random)
         quiet = True if self.distributed.rank else None
         progress = tqdm(batches, f"epoch {epoch}", leave=False, disable=quiet, unit="batch")
         total = torch.zeros((), dtype=torch.float64, device=self.distributed.device)
@@ -77,6 +78,8 @@ class Trainer:
             for step, sentences in enumerate(progress, (epoch - 1) * self.batches):
                 total += self.backward(dataset, targets, sentences)
                 self.optimizer.step(step, self.rate(step, self.epochs), helper)
+                if clock:
+                    clock.advance()
                 if step % _STEPS_BETWEEN_CHECKS == 0:
                     self._check(self.distributed.total(total), epoch)
         self.model.eval()
@@ -84,6 +87,12 @@ class Trainer:
             sum(w.detach().abs().max().item() for w in self.optimizer.weights.values()), epoch
         )
         return self._check(self.distributed.total(total), epoch) / len(data.lengths)
+
+    def _costs(self, data: Batch) -> Integers:
+        """Each sentence's length as the slowest layer pads it."""
+        if not (self.spec.featurizer.subwords and self.spec.config.pretrained.fine_tune):
+            return data.lengths
+        return np.add.reduceat(pieces_of(data).lengths, data.lengths.cumsum() - data.lengths)
 
     def backward(self, dataset: Dataset, targets: Integers, sentences: Integers) -> Tensor:
         """Add up the gradient of a batch's loss over all processes. Return this one's loss."""

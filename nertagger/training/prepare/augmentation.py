@@ -13,11 +13,19 @@ CASES = {"lower": str.lower, "upper": str.upper, "title": str.title}
 
 
 class Augmenter:
-    def __init__(self, sentences: Sequence[Sentence], cases: Sequence[str] = ("upper",)) -> None:
+    def __init__(
+        self,
+        sentences: Sequence[Sentence],
+        cases: Sequence[str] = ("upper",),
+        names: Iterable[tuple[tuple[str, ...], str]] = (),
+    ) -> None:
+        """`names`, each with its type, are swapped in beside those of the sentences."""
         mentions: defaultdict[str, dict[tuple[str, ...], None]] = defaultdict(dict)
         for sentence in sentences:
             for start, end, label in sentence.spans:
                 mentions[label][sentence.tokens[start:end]] = None
+        for name, label in names:
+            mentions[label][name] = None
         self._mentions = {label: list(distinct) for label, distinct in mentions.items()}
         self._cases = [CASES[name] for name in cases]
 
@@ -35,13 +43,17 @@ class Augmenter:
             spans.append(Span(len(tokens) - len(mention), len(tokens), label))
             done = end
         tokens += sentence.tokens[done:]
-        if random.random() < recase:
-            # A choice among one would still draw a number, and so alter a resumed run.
-            case = random.choice(self._cases) if len(self._cases) > 1 else self._cases[0]
-            tokens = list(map(case, tokens))
-        if len(tokens) > MAX_TOKENS:
+        altered = self.recased(tuple(tokens), recase, random)
+        if len(altered) > MAX_TOKENS:
             return sentence
-        return Sentence(tuple(tokens), tuple(spans), sentence.place)
+        return Sentence(altered, tuple(spans), sentence.place)
+
+    def recased(self, tokens: tuple[str, ...], rate: float, random: Random) -> tuple[str, ...]:
+        if random.random() >= rate:
+            return tokens
+        # A choice among one would still draw a number, and so alter a resumed run.
+        case = random.choice(self._cases) if len(self._cases) > 1 else self._cases[0]
+        return tuple(map(case, tokens))
 
 
 class Scrambler:

@@ -1,29 +1,20 @@
 """What a new model takes from others: gazetteers, static vectors and a transformer."""
 
-import logging
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from nertagger.bundle.spec import ModelSpec
 from nertagger.bundle.tensors import Arrays
-from nertagger.config.models import Pretrained
 from nertagger.config.schema import Config
-from nertagger.corpus.sentence import Sentence, types_of
+from nertagger.corpus.sentence import types_of
 from nertagger.errors import UserError
 from nertagger.features.featurizer import Featurizer
 from nertagger.features.gazetteer import Gazetteer
-from nertagger.features.lexicon import Lexicon
-from nertagger.features.vectors import read_vectors, standardised
-from nertagger.model.pretrained import encoder_table, load_pretrained
+from nertagger.model.pretrained import load_pretrained
 from nertagger.text.tagset import TagSet
 from nertagger.training.prepare.splits import Splits
-
-log = logging.getLogger(__name__)
-
-_FILE_SUFFIXES = {".txt", ".vec", ".bin", ".gz", ".bz2", ".xz", ".zip"}
+from nertagger.training.prepare.vectors import is_file_of_vectors, load_vectors, report_coverage
 
 
 def changed(key: str, how: str = "since the run began") -> UserError:
@@ -43,8 +34,9 @@ def check_unchanged(config: Config, splits: Splits, spec: ModelSpec, weights: Ar
         if listed.entries != held.entries:
             raise changed(f"the gazetteer {path}")
     for source, name in zip(model.pretrained.vectors, featurizer.lexicons, strict=False):
-        if _is_file_of_vectors(source):
-            lexicon, table = _vectors(source, model.pretrained, splits.train)
+        if is_file_of_vectors(source):
+            covers = featurizer.lexicons[name].covers
+            lexicon, table = load_vectors(source, model.pretrained, splits.train, covers)
             held_table = weights[f"emitter.readers.{name}.table"]
             same_words = lexicon.entries == featurizer.lexicons[name].entries
             if not (same_words and _same_geometry(table, held_table)):
@@ -55,24 +47,6 @@ def _same_geometry(a: np.ndarray, b: np.ndarray) -> bool:
     """Whether neighbouring rows have the same products, which no choice of axes changes."""
     ours, theirs = ((t[1:] * t[:-1]).sum(1, dtype=np.float32) for t in (a, b))
     return a.shape == b.shape and np.allclose(ours, theirs, atol=0.002 * a.shape[1])
-
-
-def _is_file_of_vectors(source: str) -> bool:
-    path = Path(source).expanduser()
-    return path.is_file() or (path.suffix.lower() in _FILE_SUFFIXES and not path.is_dir())
-
-
-def _vectors(
-    source: str, config: Pretrained, train: Sequence[Sentence]
-) -> tuple[Lexicon, np.ndarray]:
-    if _is_file_of_vectors(source):
-        needed = {token.lower() for sentence in train for token in sentence.tokens}
-        entries, table = read_vectors(Path(source).expanduser(), config.vector_limit, needed)
-        normaliser = None
-    else:
-        entries, table, normaliser = encoder_table(source)
-    vectors = standardised(table, config.vector_dim)
-    return Lexicon(entries, vectors.shape[1], normaliser), vectors
 
 
 def blank_model(config: Config, splits: Splits) -> tuple[ModelSpec, Arrays]:
@@ -88,27 +62,20 @@ def blank_model(config: Config, splits: Splits) -> tuple[ModelSpec, Arrays]:
     featurizer = Featurizer.empty(attributes, spells, len(model.columns), gazetteers)
 
     weights, lexicons = {}, {}
+    covers = tokenizer.unit == "character"
     for number, source in enumerate(pretrained.vectors):
         name = f"vectors{number}"
-        lexicons[name], table = _vectors(source, pretrained, splits.train)
+        lexicons[name], table = load_vectors(source, pretrained, splits.train, covers)
         weights[f"emitter.readers.{name}.table"] = table
-        _report_coverage(source, lexicons[name], splits.train)
+        report_coverage(source, lexicons[name], splits.train)
     subwords = None
     if pretrained.transformer:
-        encoder, subwords = load_pretrained(pretrained.transformer, "model.transformer")
+        encoder, subwords = load_pretrained(
+            pretrained.transformer, "model.transformer", pretrained.transformer_layers
+        )
         if tokenizer.unit == "character" and subwords.spaces == "between":
             subwords = replace(subwords, spaces="none")
         for name, tensor in encoder.state_dict().items():
             weights[f"emitter.transformer.encoder.{name}"] = tensor.numpy()
     featurizer = replace(featurizer, lexicons=lexicons, subwords=subwords, folds=model.fold)
     return ModelSpec(model, tokenizer, TagSet([], model.scheme), featurizer), weights
-
-
-def _report_coverage(source: str, lexicon: Lexicon, sentences: Sequence[Sentence]) -> None:
-    rows = list(map(lexicon.rows, {token for sentence in sentences for token in sentence.tokens}))
-    none, several = rows.count([0]) / len(rows), sum(len(r) > 1 for r in rows) / len(rows)
-    log.log(
-        logging.WARNING if none > 0.5 else logging.INFO,
-        f"{source}: {len(lexicon) - 1:,} vectors of {lexicon.size} numbers cover {1 - none:.1%} of "
-        f"the distinct words of train ({several:.1%} by their parts).",
-    )

@@ -15,6 +15,7 @@ from nertagger.corpus.passages import cut, tokenized
 from nertagger.corpus.reading import read_corpus
 from nertagger.corpus.sentence import Example, Sentence, types_of
 from nertagger.errors import UserError, count
+from nertagger.text import splitting
 from nertagger.text.spans import Span
 from nertagger.text.tokenizer import Tokenizer
 from nertagger.training.prepare import holdout
@@ -33,6 +34,16 @@ class Splits:
     @property
     def dev_entities(self) -> int:
         return sum(len(example.spans) for example in self.dev)
+
+    @property
+    def final(self) -> list[Example]:
+        """What a finished model is judged on."""
+        return self.test or self.dev
+
+    def tokens_in(self, examples: Sequence[Example]) -> int:
+        contents = [example.content for example in examples]
+        parts = splitting.splits(self.tokenizer, contents, range(len(contents)), "break")
+        return sum(len(part.tokens) for part in parts)
 
     def fingerprints(self) -> dict[str, str]:
         """Checksums of the content, which moving a file or saving it anew leaves unchanged."""

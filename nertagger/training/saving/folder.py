@@ -1,14 +1,15 @@
 """The run folder, kept so that a run can be stopped at any moment and lose only its epoch.
 
 `last/checkpoint.safetensors` is replaced in one step and is the truth. `best/` and `metrics.jsonl`
-are written after it, and again on resuming, in case the run was stopped in between. Any other file
-in the folder is the user's, and is never touched.
+are written after it, and again on resuming, in case the run was stopped in between. A run's own
+teacher is trained as a run inside `last/`, and then kept in `teacher/`. Any other file in the
+folder is the user's, and is never touched.
 """
 
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -40,7 +41,8 @@ _ELSEWHERE = "choose another folder with output=PATH."
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, teaches: bool = False) -> None:
+        """`teaches` says that the run trains a teacher of its own."""
         self.path, self.best, self.events = path, path / "best", path / "tensorboard"
         self.checkpoint = path / "last" / "checkpoint.safetensors"
         self.config, self.scores = path / "config.yaml", path / "scores.json"
@@ -49,6 +51,14 @@ class RunFolder:
         # In the order of removal: without its checkpoint, what is left can never be resumed.
         self._files = [self.checkpoint, *self._model, self.scores, self._log, self.config]
         self._folders = [self.checkpoint.parent, self.best]
+        self.teacher, self._teaches = path / "teacher", teaches
+        if teaches:
+            self._files += [self.teacher / DESCRIPTION, self.teacher / WEIGHTS]
+            self._folders += [self.teacher, self.teacher_run.path]
+
+    @property
+    def teacher_run(self) -> "RunFolder":
+        return RunFolder(self.checkpoint.parent / "teacher")
 
     def check(self, resume: bool, overwrite: bool) -> None:
         """Refuse to lose anything unasked, and to lose anything of the user's at all."""
@@ -70,7 +80,8 @@ class RunFolder:
                 f"output: {self.path} already holds a run. Carry on with --resume, replace it "
                 f"with --overwrite, or {_ELSEWHERE}"
             )
-        if any(map(Path.exists, self._model)) and not (self.checkpoint.exists() or overwrite):
+        models = (file for file in self._files if file.name in (DESCRIPTION, WEIGHTS))
+        if any(map(Path.exists, models)) and not (self.checkpoint.exists() or overwrite):
             raise UserError(
                 f"output: {self.path} holds a model, but no checkpoint in last/ to resume from. "
                 f"Replace it with --overwrite, or {_ELSEWHERE}"
@@ -118,6 +129,16 @@ class RunFolder:
             file.unlink()
         for file in self.events.glob(f"events.out.tfevents.*{EVENTS_SUFFIX}"):
             file.unlink()
+        if self._teaches:
+            self.teacher_run.remove()
+
+    def remove(self) -> None:
+        """Clear the run, and take its folders away if that leaves them empty."""
+        self.clear()
+        self._lock.unlink(missing_ok=True)
+        for folder in (*self._folders, self.path):
+            with suppress(OSError):
+                folder.rmdir()
 
     def save_config(self, config: Config) -> None:
         if os.path.lexists(self.config) and not is_own(self.config):

@@ -24,6 +24,8 @@ class Progress:
     """A checksum of each input, by the key that names it."""
     epochs: int
     history: list[dict[str, Any]] = field(default_factory=list)
+    teacher: dict[str, Any] | None = None
+    """The figures of the run's own teacher, once it is finished."""
     format_version: int = FORMAT_VERSION
 
     @classmethod
@@ -36,7 +38,9 @@ class Progress:
             data = {new: data[old] for old, new in _CHECKSUMS_OF_VERSION_1.items()}
         if "distillation" in settings:  # It is null, so it has no keys.
             implied = {k: v for k, v in implied.items() if not k.startswith("distillation.")}
-        return cls(implied | settings, data, saved["epochs"], saved["history"])
+        return cls(
+            implied | settings, data, saved["epochs"], saved["history"], saved.get("teacher")
+        )
 
     @property
     def best(self) -> dict[str, Any]:

@@ -60,7 +60,7 @@ class Teacher:
         """[token, tag]: log probabilities, in the student's tags whatever the teacher's scheme."""
         data, keys = self._featurizer.encode(sentences), [to_json(s).encode() for s in sentences]
         with torch.no_grad():
-            given = cached(self._probabilities, data, keys, self._cache, "teacher").astype(
+            given = cached(self._probabilities, data, keys, self._cache, "Labelling").astype(
                 np.float32
             )
         return np.log(translated(given, data.lengths, self.tags, tagset).clip(_FLOOR))

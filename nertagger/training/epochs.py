@@ -1,0 +1,117 @@
+"""One model, from its first epoch or its checkpoint to the one that users load."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from nertagger.bundle.storage import load_bundle, save_weights
+from nertagger.clock import Clock
+from nertagger.errors import UserError, count
+from nertagger.inference.engine import Engine
+from nertagger.inference.evaluation import quick_f1
+from nertagger.model.building import as_tensors, weights_of
+from nertagger.training.finish.finishing import engine_of, tune
+from nertagger.training.fit.trainer import Trainer
+from nertagger.training.job import Job
+from nertagger.training.resuming import check_resumable, new_progress
+from nertagger.training.saving.folder import RunFolder
+from nertagger.training.saving.progress import Progress
+from nertagger.training.saving.tensorboard import TensorBoardLogger
+
+log = logging.getLogger(__name__)
+
+_ACCUMULATE = (
+    "No finished epoch is lost: carry on with --resume and a higher training.accumulation, which "
+    "gives the same updates in less memory."
+)
+
+
+def lead(
+    job: Job, trainer: Trainer, folder: RunFolder, resume: bool, logger: TensorBoardLogger
+) -> tuple[Engine, Progress]:
+    """The first process's part. It leaves the best model in the folder, ready to tag."""
+    progress = _begin(job, trainer, folder, resume)
+    _fit(job, trainer, progress, folder, logger)
+    model = trainer.model
+    model.load_state_dict(as_tensors(load_bundle(folder.best)[1]))
+    spec = tune(job, model)
+    save_weights(folder.best, weights_of(model), spec.tuning)
+    return engine_of(spec, model), progress
+
+
+def follow(trainer: Trainer) -> None:
+    """The other processes take the first one's state, and train whichever epoch it names."""
+    trainer.distributed.copy(trainer.tensors().values())
+    while epoch := trainer.distributed.tell(0):
+        with memory_advice(_ACCUMULATE):
+            trainer.train_epoch(epoch)
+
+
+def _begin(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progress:
+    progress = new_progress(job, trainer.epochs)
+    if resume and folder.checkpoint.exists():
+        state, saved = folder.load_checkpoint()
+        progress.history, progress.teacher = saved.history, saved.teacher
+        if saved.history:  # There is none yet where the run began with its teacher.
+            check_resumable(saved, progress, trainer)
+            trainer.load_state(state)
+            folder.publish(progress, job.spec, weights_of(trainer.model))
+    else:
+        if resume:
+            log.warning(f"{folder.path} has no checkpoint, so the run starts from epoch 1.")
+        folder.clear()
+    folder.save_config(job.config)
+    distributed, unit = trainer.distributed, job.spec.tokenizer.unit
+    log.info(
+        f"Training on {count(len(job.splits.train), 'sentence')} by {unit}, "
+        f"with {count(len(job.spec.tagset.types), 'type')}, on {distributed.device}"
+        + (f", in {distributed.size} processes." if distributed.size > 1 else ".")
+    )
+    return progress
+
+
+def _fit(
+    job: Job, trainer: Trainer, progress: Progress, folder: RunFolder, logger: TensorBoardLogger
+) -> None:
+    patience, small_dev = trainer.config.patience, {}
+    if job.splits.dev_entities < trainer.config.min_dev_entities and trainer.epochs > 1:
+        patience, small_dev = None, {"small_dev": True}
+        log.warning(
+            f"Dev has {count(job.splits.dev_entities, 'entity', 'entities')}, too few to choose an "
+            "epoch by, so the last one is kept. Dev scores are rough; label more for data.dev."
+        )
+    trainer.distributed.copy(trainer.tensors().values())
+    clock = Clock("Training", (trainer.epochs - len(progress.history)) * trainer.batches)
+    for epoch in range(len(progress.history) + 1, trainer.epochs + 1):
+        if patience and progress.stale_epochs >= patience:
+            log.info(f"Stopping early: dev F1 has not risen for {count(patience, 'epoch')}.")
+            break
+        started = time.perf_counter()
+        with memory_advice(_ACCUMULATE):
+            loss = trainer.train_epoch(trainer.distributed.tell(epoch), clock)
+        f1 = quick_f1(engine_of(job.spec, trainer.model), job.splits.dev)
+        seconds = round(time.perf_counter() - started, 2)
+        entry = {"epoch": epoch, "loss": loss, "dev_f1": f1, "seconds": seconds}
+        progress.history.append(entry | small_dev)
+        folder.save_checkpoint(trainer.state(), progress)
+        folder.publish(progress, job.spec, weights_of(trainer.model))
+        logger.add(progress.history[-1])
+        mark = "  best" if progress.best["epoch"] == epoch and not small_dev else ""
+        log.info(
+            f"epoch {epoch:>2}/{trainer.epochs}  loss {loss:7.3f}  dev F1 {100 * f1:5.2f}  "
+            f"{seconds:.1f} s{mark}"
+        )
+        if not clock.has_reported:
+            clock.report()
+    trainer.distributed.tell(0)
+
+
+@contextmanager
+def memory_advice(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except (torch.OutOfMemoryError, MemoryError):
+        raise UserError(f"ran out of memory. {advice}") from None

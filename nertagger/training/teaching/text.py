@@ -1,0 +1,131 @@
+"""The sentences that a teacher is to label: unlabelled text, and altered copies of train."""
+
+import heapq
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from random import Random
+
+from tqdm import tqdm
+
+from nertagger.bundle.spec import ModelSpec
+from nertagger.compressed import open_unpacked
+from nertagger.config.schema import Config, DistillationConfig, ReadingOptions
+from nertagger.corpus.reading import read_corpus
+from nertagger.errors import UserError, count
+from nertagger.features.lexicon import CONTINUES
+from nertagger.files import line_blocks
+from nertagger.limits import MAX_TOKENS
+from nertagger.text import splitting
+from nertagger.text.joining import join_tokens
+from nertagger.text.split import by_sentence
+from nertagger.text.splitting import Content
+from nertagger.text.tokenizer import Tokenizer
+from nertagger.training.prepare.augmentation import Augmenter, Scrambler
+from nertagger.training.prepare.splits import Splits
+from nertagger.training.teaching.labels import Tokens
+from nertagger.training.teaching.selection import most_instructive
+
+log = logging.getLogger(__name__)
+
+# For each token that is wanted, this many characters of a larger text are drawn to choose from.
+_POOL = 40
+
+
+def text_to_label(config: Config, spec: ModelSpec, splits: Splits) -> tuple[list[Tokens], int]:
+    """Distinct sentences that neither dev nor test has, and how many at the end are copies."""
+    settings, tokenizer = config.distillation, spec.tokenizer
+    assert settings is not None
+    stream = _unlabelled(settings, config.data.encoding)
+    texts = _sample(stream, _POOL * settings.tokens) if settings.tokens else list(stream)
+    parts = _sentences(texts, tokenizer)
+
+    scored = [example.content for example in (*splits.dev, *splits.test)]
+    raw = [content if isinstance(content, str) else join_tokens(content) for content in scored]
+    held = set(map(_key, chain(scored, *_sentences(raw, tokenizer))))
+    real, dropped = _without(held, texts, parts)
+    if settings.tokens:
+        real = most_instructive(real, splits.train, tokenizer.unit, settings.tokens)
+        parts = [real]
+    copies = _copies(spec, splits, chain.from_iterable(parts), settings.copies)
+    altered, more = _without(held, copies, _sentences(copies, tokenizer))
+
+    sentences = list(dict.fromkeys(real + altered))
+    log.info(
+        f"The teacher labels {count(len(sentences), 'distinct sentence')}, with "
+        f"{count(sum(map(len, sentences)), 'token')}. Dropped "
+        f"{count(dropped + more, 'sentence')} that dev or test has too."
+    )
+    if not sentences:
+        raise UserError("distillation: the teacher has no text. Give text, tokenized or copies.")
+    return sentences, len(sentences) - len(real)
+
+
+def lines_of(paths: Sequence[Path], encoding: str | None) -> Iterator[str]:
+    for path in paths:
+        with open_unpacked(path) as stream:
+            lines = chain.from_iterable(line_blocks(stream, str(path), encoding))
+            yield from tqdm(filter(None, lines), "Reading", unit="line", leave=False, disable=None)
+
+
+def _unlabelled(settings: DistillationConfig, encoding: str | None) -> Iterator[Content]:
+    yield from lines_of(settings.text, encoding)
+    corpus = read_corpus(settings.tokenized, ReadingOptions(encoding=encoding), labelled=False)
+    yield from (example.content for example in corpus.examples)
+
+
+def _sample(texts: Iterable[Content], size: int) -> list[Content]:
+    """Texts of about that length in all, drawn evenly from a stream of any length, in order."""
+    kept: list[tuple[float, int, Content]] = []
+    random, total = Random(0), 0
+    for number, text in enumerate(texts):
+        heapq.heappush(kept, (random.random(), number, text))
+        total += len(text)
+        while total - len(kept[0][2]) >= size:
+            total -= len(heapq.heappop(kept)[2])
+    return [text for _, _, text in sorted(kept, key=lambda entry: entry[1])]
+
+
+def _sentences(texts: Sequence[Content], tokenizer: Tokenizer) -> list[list[Tokens]]:
+    """Those of each text."""
+    parts: list[list[Tokens]] = [[] for _ in texts]
+    for split in splitting.splits(tokenizer, texts, range(len(texts)), "break"):
+        sentences = by_sentence(split.tokens, split.lengths)
+        for owner, tokens in zip(split.owners.tolist(), sentences, strict=True):
+            parts[owner].append(tuple(tokens))
+    return parts
+
+
+def _without(
+    held: set[str], texts: Sequence[Content], parts: Sequence[Sequence[Tokens]]
+) -> tuple[list[Tokens], int]:
+    """The distinct sentences that are not held, alone or as a text, and how many are."""
+    kept = [
+        sentence
+        for text, own in zip(texts, parts, strict=True)
+        if _key(text[:MAX_TOKENS]) not in held
+        for sentence in own
+        if _key(sentence) not in held
+    ]
+    return list(dict.fromkeys(kept)), sum(map(len, parts)) - len(kept)
+
+
+def _copies(spec: ModelSpec, splits: Splits, text: Iterable[Tokens], copies: int) -> list[Content]:
+    """The same for every seed, so that runs share the teacher's cached labels."""
+    words = [token for sentence in splits.train for token in sentence.tokens]
+    words += chain.from_iterable(text)
+    for lexicon in spec.featurizer.lexicons.values():
+        entries = (entry for entry in lexicon.entries if not entry.startswith(CONTINUES))
+        words += (entry for entry in entries if len(spec.tokenizer.units([entry]).tokens) == 1)
+    augmenter, scrambler, random = Augmenter(splits.train), Scrambler(words), Random(0)
+    return [
+        scrambler.scrambled(augmenter.altered(sentence, 0.5, 0, random), random)
+        for _ in range(copies)
+        for sentence in splits.train
+    ]
+
+
+def _key(content: Content) -> str:
+    """The same whatever the tokenisation, letter case or punctuation."""
+    return "".join(filter(str.isalnum, "".join(content).casefold()))
