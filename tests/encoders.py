@@ -1,7 +1,9 @@
-"""Tiny Hugging Face models, built on the spot."""
+"""Tiny Hugging Face models and spaCy pipelines, built on the spot."""
 
+from pathlib import Path
 from string import ascii_letters, digits, punctuation
 
+import numpy as np
 import torch
 
 SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
@@ -97,3 +99,18 @@ def tiny_encoder(folder, cutter, kind="bert", labels=None):
         torch.manual_seed(0)
         head.from_config(config).save_pretrained(folder)
     return folder
+
+
+def spacy_pipeline(folder, rows):
+    """A saved pipeline with a word for each of `rows`, the commonest first. Row n is [n, 1, n²]."""
+    import spacy
+
+    nlp = spacy.blank("xx")
+    if rows:
+        table = np.array([[n, 1, n * n] for n in range(1 + max(rows.values()))], np.float32)
+        nlp.vocab.vectors = spacy.vectors.Vectors(strings=nlp.vocab.strings, data=table)
+    for word, row in rows.items():
+        nlp.vocab.vectors.add(nlp.vocab.strings.add(word), row=row)
+    Path(folder).parent.mkdir(parents=True, exist_ok=True)
+    nlp.to_disk(folder)
+    return Path(folder)

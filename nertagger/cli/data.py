@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _CASES_SHOWN = 5
+_MINUTES, _MOST_MINUTES = 30, 100_000
 
 
 @reads_data
@@ -95,13 +96,36 @@ def init(
     output: Annotated[
         Path, Option("--output", "-o", help="A new file to write. By default, standard output.")
     ] = STANDARD_STREAM,
+    best: Annotated[
+        bool, Option("--best", help="Train a teacher first, and then a fast student of it.")
+    ] = False,
+    text: Annotated[
+        list[Path] | None,
+        Option(help="With --best: a file of unlabelled text. Repeat it for more."),
+    ] = None,
+    encoder: Annotated[
+        str | None, Option(help="With --best: a Hugging Face encoder. By default, the script's.")
+    ] = None,
+    minutes: Annotated[
+        float | None, Option(help=f"With --best: the time to train for. By default, {_MINUTES}.")
+    ] = None,
 ) -> None:
     """Write a commented config that suits the data."""
-    from nertagger.training.prepare.starter import starter_config
-
     if output.is_file() and not is_stream(output):
         raise UserError(f"{output} already exists. Choose another name, or remove it first.")
-    config = starter_config({"train": train, "dev": dev, "test": test}, options)
+    if not best and (text or encoder or minutes is not None):
+        raise UserError("--text, --encoder and --minutes plan a teacher and a student. Add --best.")
+    if minutes is not None and not 0 < minutes <= _MOST_MINUTES:
+        raise UserError(f"--minutes must be above 0, and at most {_MOST_MINUTES:,}.")
+    files = {"train": train, "dev": dev, "test": test}
+    if best:
+        from nertagger.training.planning.best import best_config
+
+        config = best_config(files, options, text or [], encoder, minutes or _MINUTES)
+    else:
+        from nertagger.training.prepare.starter import starter_config
+
+        config = starter_config(files, options)
     with named_output(output) as partial:
         partial.write_bytes(config.encode())
 

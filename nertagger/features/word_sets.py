@@ -14,7 +14,7 @@ from nertagger.features.lexicon import Lexicon
 
 SETS = 4
 _BEGINS, _RUNS_THROUGH, _ENDS = range(1, SETS)
-LONGEST_WORD = 8
+_LONGEST_WORD = 8
 
 
 def word_sets(lexicon: Lexicon, characters: Sequence[str], lengths: Integers) -> Ragged:
@@ -22,7 +22,7 @@ def word_sets(lexicon: Lexicon, characters: Sequence[str], lengths: Integers) ->
     left = lengths.repeat(lengths) - positions(lengths)
     owners, values = [np.arange(len(characters))], [lexicon.exact_rows(characters)]
     runs = characters
-    for length in range(2, min(LONGEST_WORD, lengths.max()) + 1):
+    for length in range(2, min(_LONGEST_WORD, lengths.max()) + 1):
         runs = list(map(add, runs, characters[length - 1 :]))
         rows = lexicon.exact_rows(runs)
         starts = np.flatnonzero((rows > 0) & (left[: len(rows)] >= length))

@@ -33,7 +33,7 @@ def assemble(
     """Read and check all that a run needs, but for a teacher's labels.
 
     `begun` is a resumed run's model, whose tokenizer, vocabularies and vectors are kept. `splits`
-    take the place of the config's data.
+    take the place of the config's data, unless a model that is carried on has its own tokenizer.
     """
     _check_sources(config)
     if begun:
@@ -82,7 +82,7 @@ def _check_sources(config: Config) -> None:
         "training.start_from": config.training.start_from,
         "distillation.teacher": Path(teacher).expanduser() if teacher else None,
     }
-    replaced = [(config.output / name).resolve() for name in ("", "best", "teacher")]
+    replaced = [(config.output / name).resolve() for name in ("", "best")]
     for key, source in sources.items():
         if source and source.resolve() in replaced:
             raise UserError(f"{key} lies in output, where it would be lost. Choose a new output.")

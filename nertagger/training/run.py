@@ -25,6 +25,8 @@ from nertagger.training.fit.distributed import joined
 from nertagger.training.fit.trainer import Trainer
 from nertagger.training.job import Job
 from nertagger.training.own_teacher import figures, train_teacher
+from nertagger.training.planning.estimate import announce
+from nertagger.training.prepare.splits import read_splits
 from nertagger.training.resuming import resumed_config
 from nertagger.training.saving.folder import RunFolder
 from nertagger.training.saving.progress import Progress
@@ -78,7 +80,10 @@ def run(config: Config, resume: bool, overwrite: bool) -> dict[str, Any]:
         logger = TensorBoardLogger(
             folder.events, config.training.tensorboard and not distributed.rank
         )
-        job = assemble(config, folder.model() if saved else None)
+        splits = None
+        if teaches and not saved and not distributed.rank:
+            announce(config, splits := read_splits(config.data, config.model), distributed.device)
+        job = assemble(config, folder.model() if saved else None, splits)
         if teaches:
             train_teacher(job, distributed, folder, saved, resume, overwrite)
             resume = True  # The student carries on the run that the teacher began.

@@ -2,7 +2,7 @@
 
 import json
 import unicodedata
-from itertools import combinations_with_replacement, groupby
+from itertools import combinations, combinations_with_replacement, count, groupby
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from nertagger.config.schema import ReadingOptions
 from nertagger.export.folder import export
 from nertagger.features.attributes import shape
 from nertagger.features.lexicon import Lexicon, Normaliser
+from tests.encoders import spacy_pipeline
 from tests.support import ROOT, SAMPLE, read, train_tiny, write
 
 PAGE = (ROOT / "docs/deployment.md").read_text("utf-8").partition("### From another language")[2]
@@ -81,6 +82,17 @@ def vector_numbers(entries, token, normaliser=None):
     return look_up(token) or [n for part in parts for n in look_up(part) or cut(part)] or [0]
 
 
+def covering_numbers(lexicon, tokens):
+    entries = lexicon["entries"]
+    numbers = dict(zip(entries, lexicon.get("rows", range(1, len(entries) + 1)), strict=True))
+    n, found = 1 + max(numbers.values()), [[numbers.get(token, 0)] for token in tokens]
+    for first, last in combinations(range(len(tokens)), 2):
+        if last - first < 8 and (own := numbers.get("".join(tokens[first : last + 1]))):
+            for place in range(first, last + 1):
+                found[place].append(own + n * (1 if place == first else 3 if place == last else 2))
+    return found
+
+
 def values(description, name, tokens):
     words = list(map(word, tokens))
     if name.startswith("gazetteer"):
@@ -126,6 +138,10 @@ def call(folder, sentences):
         assert "`model.fold` is true" in PAGE
         sentences = [[unicodedata.normalize("NFKC", token) for token in s] for s in sentences]
     forms = sorted({token for tokens in sentences for token in tokens})
+    rows = [list(map(forms.index, tokens)) for tokens in sentences]
+    if any(lexicon.get("covers") for lexicon in description["lexicons"].values()):
+        forms, numbers = [token for tokens in sentences for token in tokens], count()
+        rows = [[next(numbers) for _ in tokens] for tokens in sentences]
     inputs = {
         "lengths": list(map(len, sentences)),
         "attributes": [
@@ -134,15 +150,18 @@ def call(folder, sentences):
         ],
     }
     for name, lexicon in description["lexicons"].items():
-        inputs[name] = padded(
-            [vector_numbers(lexicon["entries"], form, lexicon.get("normaliser")) for form in forms],
-            -1,
-        )
+        if lexicon.get("covers"):
+            found = [own for tokens in sentences for own in covering_numbers(lexicon, tokens)]
+        else:
+            found = [
+                vector_numbers(lexicon["entries"], f, lexicon.get("normaliser")) for f in forms
+            ]
+        inputs[name] = padded(found, -1)
     if alphabet is not None:
         spelt = [form[:12] + form[-12:] if len(form) > 24 else form for form in forms]
         inputs["characters"] = padded([[number(alphabet, c) for c in form] for form in spelt], -1)
     if alphabet is not None or description["lexicons"]:
-        inputs["forms"] = padded([list(map(forms.index, tokens)) for tokens in sentences], 0)
+        inputs["forms"] = padded(rows, 0)
 
     session = onnxruntime.InferenceSession(str(folder / "model.onnx"))
     given, taken = ([(quoted(r[0])[0], r[1]) for r in table(side)] for side in ("Input", "Output"))
@@ -204,6 +223,16 @@ def test_vectors_and_a_gazetteer():
     names = write("names.txt", "Ada\nAda left Oslo\nOslo\n")
     run = train_tiny("run", {"model.vectors": vectors.resolve(), "model.gazetteers": names})
     assert_agrees(exported(run))
+
+
+def test_the_words_that_cover_each_character():
+    both = read(SAMPLE / "zh/train.conll", SAMPLE / "zh/test.conll").examples
+    names = {"".join(s.tokens[start:end]): label for s in both for start, end, label in s.spans}
+    rows = {label: number for number, label in enumerate(sorted({*names.values()}))}
+    pipeline = spacy_pipeline("zh", {name: rows[label] for name, label in names.items()})
+    folder = exported(train_tiny("run", {"model.vectors": pipeline, "training.epochs": 4}, "zh"))
+    assert json.loads((folder / "model.json").read_text("utf-8"))["lexicons"]["vectors0"]["covers"]
+    assert_agrees(folder, "zh")
 
 
 @pytest.mark.parametrize("entries", [ENTRIES, [*ENTRIES, " FT"], ENTRIES[:5]])

@@ -3,6 +3,7 @@
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -61,7 +62,11 @@ def random_model(config, unit="word", resources=False):
     featurizer = Featurizer.empty(attributes, config.spells(unit), count, gazetteers)
     featurizer = featurizer.learn([KNOWN], [KNOWN] * count)
     if resources and config.kind == "neural":
-        featurizer = replace(featurizer, lexicons={"vectors0": Lexicon(["ada", "un", " seen"], 3)})
+        lexicons = {"vectors0": Lexicon(["ada", "un", " seen"], 3)}
+        if unit == "character":
+            words = ["京", *map("".join, product(KNOWN, repeat=2)), "AdaAdaAda"]
+            lexicons["vectors1"] = Lexicon(words, 2, covers=True)
+        featurizer = replace(featurizer, lexicons=lexicons)
     spec = ModelSpec(config, Tokenizer(unit), TagSet(["A", "B"], config.scheme), featurizer)
     torch.manual_seed(0)
     model = build_model(spec).eval()

@@ -1,6 +1,7 @@
 import json
 import logging
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ from nertagger.config.loading import load_config
 from nertagger.text.schemes import Tag
 from nertagger.text.tagset import TagSet
 from nertagger.training.assembly import assemble
+from nertagger.training.prepare.augmentation import Augmenter
 from nertagger.training.teaching import teacher
+from nertagger.training.teaching.labels import TeacherLabels
 from nertagger.training.teaching.teacher import translated
 from tests.encoders import tiny_bert
 from tests.support import DEFAULT, SAMPLE, read, settings, train_tiny, write
@@ -70,3 +73,25 @@ def test_a_hugging_face_teacher_labels_once(monkeypatch):
 def test_a_teacher_that_lacks_a_type_is_refused(bert):
     with pytest.raises(UserError, match="does not know the types"):
         train_tiny("run", {"distillation.teacher": bert})
+
+
+def test_only_the_recurring_values_of_real_text_enter_the_student(chinese):
+    teaching = {"teacher": chinese, "text": write("text", "甲乙来。\n甲乙去。\n"), "copies": 3}
+    alone, taught = (
+        assemble(load_config(DEFAULT, settings("run", keys, "zh"))).spec.featurizer.vocabularies
+        for keys in ({}, {"distillation": teaching})
+    )
+    assert {*taught["bigram"].entries} - {*alone["bigram"].entries} == {"甲 乙"}
+
+
+def test_the_names_that_the_teacher_is_sure_of_are_swapped_into_gold_sentences():
+    tagset = TagSet(["X"], "iobes")
+    tags = [tagset.names.index(name) for name in ("B-X", "E-X", "O", "S-X", "S-X")]
+    evidence = np.log(np.eye(len(tagset))[tags] * [[0.9], [0.9], [0.9], [0.5], [0.9]] + 0.01)
+    taught = TeacherLabels([("New", "Town", "or", "Doubt"), ("Copy",)], 1, evidence)
+    assert list(taught.names(tagset)) == [(("New", "Town"), "X")]
+
+    (gold,) = read(write("a", "Old B-X\n")).examples
+    augmenter, random = Augmenter([gold], names=taught.names(tagset)), Random(0)
+    altered = {augmenter.altered(gold, 0.9, 0, random).tokens for _ in range(20)}
+    assert altered == {("Old",), ("New", "Town")}

@@ -65,10 +65,10 @@ def _time_layer(shape: Any, length: int, bf16: bool, device: torch.device) -> tu
     def read(sentences: int) -> torch.Tensor:
         ids = torch.full((sentences, length), shape.vocab_size // 2, device=device)
         with torch.autocast(device.type, torch.bfloat16, bf16):
-            return encoder(ids).last_hidden_state.float().square().mean()  # type: ignore[no-any-return]
+            return encoder(ids).last_hidden_state.float().square().mean()
 
     def tune() -> None:
-        (loss := read(BATCH_SIZE)).backward()  # type: ignore[no-untyped-call]
+        (loss := read(BATCH_SIZE)).backward()
         optimizer.step()
         optimizer.zero_grad()
         loss.item()  # It waits for a GPU.

@@ -5,14 +5,18 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from nertagger.config.models import Unit
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.checks import survey
 from nertagger.corpus.reading import POSITIONS
 from nertagger.errors import count
 
-_TEMPLATE = """\
+HEADER = """\
 # If this file is ner.yaml, run: nertagger train ner.yaml
-# The model goes to runs/ and this file's name. Keys that are left out have their defaults.
+# The model goes to runs/ and this file's name. Keys that are left out have their defaults."""
+_TEMPLATE = """\
+{header}
+# For a more accurate model that tags as fast, run `nertagger init` again with --best.
 data:
 {data}
 model:
@@ -31,6 +35,14 @@ _ABSENT = {
 
 def starter_config(splits: Mapping[str, Path | None], options: ReadingOptions) -> str:
     """Commented YAML for these `train`, `dev` and `test` files, which are read to make it."""
+    data, _, unit = data_section(splits, options)
+    return _TEMPLATE.format(header=HEADER, data=data, unit=unit, encoder=_ENCODERS[unit])
+
+
+def data_section(
+    splits: Mapping[str, Path | None], options: ReadingOptions
+) -> tuple[str, ReadingOptions, Unit]:
+    """Its lines, the options that they give, and the unit that suits the files."""
     paths = [path for path in splits.values() if path]
     found = survey(paths, options)
     if any(finding["kind"] == POSITIONS.name for finding in found["findings"]):
@@ -44,16 +56,19 @@ def starter_config(splits: Mapping[str, Path | None], options: ReadingOptions) -
             continue
         file = next(files)
         sizes = count(file["sentences"], "sentence"), count(file["entities"], "entity", "entities")
-        # A config would take a leading ~ for a home folder.
-        location = str(path.absolute() if str(path).startswith("~") else path)
-        lines += [f"  # {file['format']}: {', '.join(sizes)}", f"  {name}: {_yaml(location)}"]
+        lines.append(f"  # {file['format']}: {', '.join(sizes)}")
+        lines.append(f"  {name}: {as_yaml(location(path))}")
     given = options.model_dump(exclude_defaults=True)
-    lines += [f"  {key}: {_yaml(value)}" for key, value in given.items()]
-    unit = found["unit"]
-    return _TEMPLATE.format(data="\n".join(lines), unit=unit, encoder=_ENCODERS[unit])
+    lines += [f"  {key}: {as_yaml(value)}" for key, value in given.items()]
+    return "\n".join(lines), options, found["unit"]
 
 
-def _yaml(value: object) -> str:
+def location(path: Path) -> str:
+    """A config would take a leading ~ for a home folder."""
+    return str(path.absolute() if str(path).startswith("~") else path)
+
+
+def as_yaml(value: object) -> str:
     """JSON is YAML too, once whatever is not printable is escaped."""
     if (
         isinstance(value, str)

@@ -9,10 +9,11 @@ import numpy as np
 from nertagger import compressed
 from nertagger.config.models import Pretrained
 from nertagger.corpus.sentence import Sentence
+from nertagger.features.featurizer import flat
 from nertagger.features.lexicon import CONTINUES, Lexicon
 from nertagger.features.spacy_vectors import find_vocabulary, read_spacy_vectors
 from nertagger.features.vectors import read_vectors, standardised
-from nertagger.features.word_sets import LONGEST_WORD
+from nertagger.features.word_sets import word_sets
 from nertagger.model.pretrained import encoder_table
 
 log = logging.getLogger(__name__)
@@ -32,10 +33,8 @@ def load_vectors(
     needed = {token.lower() for sentence in train for token in sentence.tokens}
     normaliser = shared_rows = None
     if is_file_of_vectors(source):
-        needed |= _runs(train) if covers else set()
         entries, table = read_vectors(Path(source).expanduser(), config.vector_limit, needed)
     elif vocabulary := find_vocabulary(source):
-        needed |= _runs(train) if covers else set()
         entries, rows, table = read_spacy_vectors(vocabulary, config.vector_limit, needed)
         shared_rows = [row + 1 for row in rows]
     else:
@@ -47,23 +46,18 @@ def load_vectors(
 
 
 def report_coverage(source: str, lexicon: Lexicon, sentences: Sequence[Sentence]) -> None:
-    rows = list(map(lexicon.rows, {token for sentence in sentences for token in sentence.tokens}))
-    none, several = rows.count([0]) / len(rows), sum(len(r) > 1 for r in rows) / len(rows)
+    if lexicon.covers:
+        covered = (word_sets(lexicon, *flat([s.tokens for s in sentences])).lengths > 1).mean()
+        what, least = "the characters of train with longer words", 0.1
+    else:
+        rows = list(map(lexicon.rows, {token for s in sentences for token in s.tokens}))
+        covered, several = 1 - rows.count([0]) / len(rows), np.mean([len(r) > 1 for r in rows])
+        what, least = f"the distinct words of train ({several:.1%} by their parts)", 0.5
     log.log(
-        logging.WARNING if none > 0.5 else logging.INFO,
-        f"{source}: {len(lexicon) - 1:,} vectors of {lexicon.size} numbers cover {1 - none:.1%} of "
-        f"the distinct words of train ({several:.1%} by their parts).",
+        logging.WARNING if covered < least else logging.INFO,
+        f"{source}: {len(lexicon) - 1:,} vectors of {lexicon.size} numbers cover {covered:.1%} of "
+        f"{what}.",
     )
-
-
-def _runs(sentences: Sequence[Sentence]) -> set[str]:
-    """Whatever may be a word in these sentences of characters."""
-    return {
-        "".join(tokens[start : start + length]).lower()
-        for tokens in (sentence.tokens for sentence in sentences)
-        for length in range(2, LONGEST_WORD + 1)
-        for start in range(len(tokens) - length + 1)
-    }
 
 
 def _in_own_script(pieces: Sequence[str], words: Collection[str], limit: int) -> list[int]:

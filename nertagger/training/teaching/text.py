@@ -4,7 +4,6 @@ import heapq
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from pathlib import Path
 from random import Random
 
 from tqdm import tqdm
@@ -37,7 +36,7 @@ def text_to_label(config: Config, spec: ModelSpec, splits: Splits) -> tuple[list
     """Distinct sentences that neither dev nor test has, and how many at the end are copies."""
     settings, tokenizer = config.distillation, spec.tokenizer
     assert settings is not None
-    stream = _unlabelled(settings, config.data.encoding)
+    stream = unlabelled(settings, config.data.encoding)
     texts = _sample(stream, _POOL * settings.tokens) if settings.tokens else list(stream)
     parts = _sentences(texts, tokenizer)
 
@@ -62,15 +61,11 @@ def text_to_label(config: Config, spec: ModelSpec, splits: Splits) -> tuple[list
     return sentences, len(sentences) - len(real)
 
 
-def lines_of(paths: Sequence[Path], encoding: str | None) -> Iterator[str]:
-    for path in paths:
+def unlabelled(settings: DistillationConfig, encoding: str | None) -> Iterator[Content]:
+    for path in settings.text:
         with open_unpacked(path) as stream:
             lines = chain.from_iterable(line_blocks(stream, str(path), encoding))
             yield from tqdm(filter(None, lines), "Reading", unit="line", leave=False, disable=None)
-
-
-def _unlabelled(settings: DistillationConfig, encoding: str | None) -> Iterator[Content]:
-    yield from lines_of(settings.text, encoding)
     corpus = read_corpus(settings.tokenized, ReadingOptions(encoding=encoding), labelled=False)
     yield from (example.content for example in corpus.examples)
 

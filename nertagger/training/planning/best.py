@@ -1,0 +1,116 @@
+"""The config of `init --best`: a teacher and a student, in plain numbers that fit a given time."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from nertagger.config.schema import Config, ReadingOptions
+from nertagger.errors import UserError
+from nertagger.files import STANDARD_STREAM, open_input
+from nertagger.model.device import choose_device
+from nertagger.training.planning import encoders
+from nertagger.training.planning.estimate import described
+from nertagger.training.planning.plan import plan_for, seconds_of, sizes_of
+from nertagger.training.planning.rates import measure
+from nertagger.training.prepare.splits import read_splits
+from nertagger.training.prepare.starter import HEADER, as_yaml, data_section, location
+from nertagger.training.teaching.text import unlabelled
+
+log = logging.getLogger(__name__)
+
+_TEMPLATE = """\
+{header}
+# It trains a teacher, which labels text for a student that needs no transformer.
+# Where this was written, that takes {time}.
+data:
+{data}
+model:  # the student
+{model}
+training:
+  epochs: {plan.epochs}
+distillation:
+  encoder: {encoder}
+  encoder_layers: {plan.encoder_layers}
+  tuned_layers: {plan.tuned_layers}
+  teacher_epochs: {plan.teacher_epochs}
+{text}
+  copies: {plan.copies}  # altered copies of train, which the teacher labels too
+  per_epoch: {plan.per_epoch}
+"""
+# With a teacher's text, the student needs less dropout and no window features.
+_STUDENT = {
+    "vector_limit": 60_000,
+    "word_dim": 32,
+    "bigram_dim": 32,
+    "window": None,
+    "input_dropout": 0.2,
+    "dropout": 0.3,
+}
+# The machine may be busier during the run than while it is timed.
+_PLANNED_SHARE = 0.95
+_NO_TEXT = (
+    "With no --text, the teacher labels only altered copies of train, and the student keeps less "
+    "of its lead. Unlabelled text from your field shows the student the names that train lacks."
+)
+
+
+def best_config(
+    files: Mapping[str, Path | None],
+    options: ReadingOptions,
+    text: Sequence[Path],
+    encoder: str | None,
+    minutes: float,
+) -> str:
+    """Commented YAML for these `train`, `dev` and `test` files, and files of unlabelled `text`."""
+    for path in text:
+        if path == STANDARD_STREAM or (path.exists() and not path.is_file()):
+            raise UserError(f"--text: {path} is no file. Give each file of raw text by its name.")
+        open_input(path).close()
+    data, options, unit = data_section(files, options)
+    reading = {"data": {**files, **options.model_dump()}, "model": {"unit": unit}}
+    plain = Config.model_validate(reading)
+    splits = read_splits(plain.data, plain.model)
+    encoder = encoder or encoders.encoder_for(splits.train)
+    _say_what_is_downloaded(encoder)
+
+    model = {"unit": unit, "vectors": encoder, **_STUDENT}
+    teaching = {"encoder": encoder, "text": list(text)}
+    config = Config.model_validate(reading | {"model": model, "distillation": teaching})
+    assert config.distillation is not None
+    log.info("Timing this machine.")
+    rates, seconds = measure(config, splits, choose_device(config.device)), 60 * minutes
+    lines = unlabelled(config.distillation, options.encoding)
+    sizes = sizes_of(splits, lines, 1.5 * seconds / (rates.layers * rates.reading))
+    if text and not sizes.text:
+        raise UserError("--text: the files hold no text.")
+    plan = plan_for(_PLANNED_SHARE * seconds, sizes, rates)
+
+    needed = seconds_of(plan, sizes, rates)
+    log.info(f"Training will take {described(needed)}.")
+    if sum(needed) > seconds:
+        log.warning(f"No teacher and student fit --minutes {minutes:g} here. This is the quickest.")
+    if text:
+        sources = f"  text: [{', '.join(as_yaml(location(path)) for path in text)}]\n"
+        sources += f"  tokens: {plan.tokens}  # so many of that text are labelled"
+    else:
+        log.warning(_NO_TEXT)
+        sources = "  # text: FILE  # unlabelled text from your field gives a better student"
+    return _TEMPLATE.format(
+        header=HEADER,
+        time=described(needed).partition(":")[0],
+        data=data,
+        model="\n".join(f"  {key}: {as_yaml(value)}" for key, value in model.items()),
+        encoder=as_yaml(encoder),
+        text=sources,
+        plan=plan,
+    )
+
+
+def _say_what_is_downloaded(encoder: str) -> None:
+    if Path(encoder).expanduser().is_dir():
+        return
+    size = f" ({encoders.MEGABYTES[encoder]:,} MB)" if encoder in encoders.MEGABYTES else ""
+    log.info(
+        f"The encoder is {encoder}. Its tokenizer is fetched from Hugging Face now, and `train` "
+        f"will download its weights{size}, unless they are already cached."
+    )
