@@ -1,7 +1,10 @@
 """Telling the user how long a slow stage has left."""
 
 import logging
+import sys
 import time
+
+from tqdm import tqdm
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +30,8 @@ class Clock:
     def report(self) -> None:
         self._reported = time.monotonic()
         share = self._done / self._total
-        log.info(f"{self._stage}: {share:.0%} done, and about {duration(self.left())} left.")
+        with tqdm.external_write_mode(sys.stderr):  # Or the line would run on from a progress bar.
+            log.info(f"{self._stage}: {share:.0%} done, and about {duration(self.left())} left.")
 
     @property
     def has_reported(self) -> bool:

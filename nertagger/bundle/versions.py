@@ -20,6 +20,8 @@ ADDED_KEYS: dict[int, dict[str, Any]] = {
         "training.cases": ["upper"],
         "training.min_dev_entities": 0,
         "training.document_pass": False,
+        "distillation.encoder": None,
+        "distillation.tokens": None,
         "distillation.alter": False,
     },
 }

@@ -5,7 +5,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-from nertagger.bundle.storage import DESCRIPTION, WEIGHTS, load_bundle, save_bundle
+import torch
+
+from nertagger.bundle.storage import DESCRIPTION, WEIGHTS, is_model, load_bundle, save_bundle
+from nertagger.errors import UserError
+from nertagger.inference.backends.choice import backend_for
 from nertagger.inference.engine import Engine
 from nertagger.inference.evaluation import quick_f1
 from nertagger.training.assembly import assemble
@@ -35,8 +39,9 @@ def train_teacher(
     progress, own = new_progress(student, epochs=0), folder.teacher_run
     if saved:
         check_same_data(saved, progress)
-    if distributed.tell(bool(saved and saved.teacher)):
-        log.info(f"The teacher in {folder.teacher} is finished.")
+    if distributed.tell(int(bool(saved and saved.teacher))):
+        if not distributed.rank:
+            _keep_teacher(folder)
         return
     config = teacher_config(student.config, own.path)
     begun = bool(saved) and own.checkpoint.exists()
@@ -54,16 +59,29 @@ def train_teacher(
         folder.save_config(student.config)
         log.info(f"First the teacher, over {config.model.pretrained.transformer}.")
         with own.locked():
-            engine, _ = lead(job, trainer, own, begun, TensorBoardLogger(own.events, False))
+            lead(job, trainer, own, begun, TensorBoardLogger(own.events, False))
         save_bundle(folder.teacher, *load_bundle(own.best))
         log.info("Scoring the teacher.")
-        progress.teacher = figures(engine, student.splits, folder.teacher)
+        progress.teacher = figures(folder.teacher, student.splits, distributed.device)
         folder.save_checkpoint({}, progress)
         own.remove()
 
 
-def figures(engine: Engine, splits: Splits, bundle: Path) -> dict[str, Any]:
-    """A model's F1 and speed on test, or else on dev, and its size."""
+def _keep_teacher(folder: RunFolder) -> None:
+    if not is_model(folder.teacher):
+        raise UserError(
+            f"cannot resume: the teacher is gone from {folder.teacher}. Restore it, or start again "
+            "with --overwrite."
+        )
+    with folder.locked():
+        folder.teacher_run.remove()  # The run may have been stopped just before it did this.
+    log.info(f"The teacher in {folder.teacher} is finished.")
+
+
+def figures(bundle: Path, splits: Splits, device: torch.device) -> dict[str, Any]:
+    """A model's F1 and speed on test, or else on dev, as a user will find them, and its size."""
+    (spec, weights), threads = load_bundle(bundle), torch.get_num_threads()
+    engine = Engine(spec, backend_for(spec, weights, str(device), threads), threads)
     quick_f1(engine, splits.train[:1])  # It loads whatever tagging needs.
     started = time.perf_counter()
     f1 = quick_f1(engine, splits.final)

@@ -23,10 +23,9 @@ from nertagger.training.assembly import assemble
 from nertagger.training.epochs import follow, lead, memory_advice
 from nertagger.training.fit.distributed import joined
 from nertagger.training.fit.trainer import Trainer
-from nertagger.training.job import Job
 from nertagger.training.own_teacher import figures, train_teacher
 from nertagger.training.planning.estimate import announce
-from nertagger.training.prepare.splits import read_splits
+from nertagger.training.prepare.splits import Splits, read_splits
 from nertagger.training.resuming import resumed_config
 from nertagger.training.saving.folder import RunFolder
 from nertagger.training.saving.progress import Progress
@@ -95,18 +94,20 @@ def run(config: Config, resume: bool, overwrite: bool) -> dict[str, Any]:
             return {"dev": None, "test": None}
         with folder.locked():
             folder.check(resume, overwrite)  # Another run may have finished in the meantime.
-            return _scores(job, *lead(job, trainer, folder, resume, logger), folder)
+            engine, progress = lead(job, trainer, folder, resume, logger)
+            return _scores(job.splits, engine, progress, folder, distributed.device)
 
 
-def _scores(job: Job, engine: Engine, progress: Progress, folder: RunFolder) -> dict[str, Any]:
-    splits, models = job.splits, {}
-    if progress.teacher:
-        student = figures(engine, splits, folder.best)
-        models["models"] = {"teacher": progress.teacher, "student": student}
+def _scores(
+    splits: Splits, engine: Engine, progress: Progress, folder: RunFolder, device: torch.device
+) -> dict[str, Any]:
     scores: dict[str, Any] = {
         "dev": evaluate(engine, splits.dev),
         "test": evaluate(engine, splits.test) if splits.test else None,
-    } | models
+    }
+    if progress.teacher:
+        student = figures(folder.best, splits, device)
+        scores["models"] = {"teacher": progress.teacher, "student": student}
     write_file(folder.scores, to_json(scores, indent=2) + "\n")
     log.info(f"The best model, from epoch {progress.best['epoch']}, is in {folder.best}.")
     return scores

@@ -128,6 +128,7 @@ def test_a_fault_loses_no_run_and_the_user_s_files_stay(bert):
     for fault, message in [
         ({"distillation.text": "absent"}, "absent: cannot be read"),
         ({"distillation.text": write("cut.xz", Path("text.xz").read_bytes()[:-9])}, "cut short"),
+        ({"data.unlabelled": "unknown"}, "unknown label"),
         ({"distillation.encoder": str(Path.cwd())}, "distillation.encoder"),
     ]:
         with pytest.raises(UserError, match=message):
@@ -138,6 +139,9 @@ def test_a_fault_loses_no_run_and_the_user_s_files_stay(bert):
     nertagger.train(DEFAULT, keys | {"seed": 2}, overwrite=True)
     assert weights("run/teacher") != before and notes.read_text() == "mine"
 
+    Path("run/teacher/model.json").unlink()
+    with pytest.raises(UserError, match="the teacher is gone"):
+        nertagger.train(DEFAULT, keys | {"seed": 2}, resume=True)
     shutil.copyfile(notes, "run/teacher/model.json")
     with pytest.raises(UserError, match="did not write"):
         nertagger.train(DEFAULT, keys, overwrite=True)

@@ -46,10 +46,10 @@ class Objective:
         self.first_taught = self.unknown_after_known + 1
         self._hides_outside = config.data.unlabelled == "unknown"
         self.partial = self._hides_outside or any(sentence.unknown for sentence in sentences)
-        if self.partial and (config.model.counted or taught is not None):
+        if self.partial and config.model.counted:
             raise UserError(
-                "data.train has tokens of unknown label, which neither an HMM nor distillation can "
-                "use. Label them, or choose another model."
+                "data.train has tokens of unknown label, which an HMM cannot use. Label them, or "
+                "choose another model."
             )
 
         unknown_rows = [self.unknown, self.unknown_after_known]

@@ -28,6 +28,7 @@ model:  # the student
 {model}
 training:
   epochs: {plan.epochs}
+  patience: null
 distillation:
   encoder: {encoder}
   encoder_layers: {plan.encoder_layers}
@@ -43,11 +44,15 @@ _STUDENT = {
     "word_dim": 32,
     "bigram_dim": 32,
     "window": None,
-    "input_dropout": 0.2,
-    "dropout": 0.3,
+    "input_dropout": 0.25,
+    "dropout": 0.35,
 }
 # The machine may be busier during the run than while it is timed.
 _PLANNED_SHARE = 0.95
+_SHORT_LINES = (
+    "The sentences of --text are far shorter than those of train. It should be raw text, with no "
+    "line break inside a sentence. A file of columns goes under distillation.tokenized."
+)
 _NO_TEXT = (
     "With no --text, the teacher labels only altered copies of train, and the student keeps less "
     "of its lead. Unlabelled text from your field shows the student the names that train lacks."
@@ -83,6 +88,8 @@ def best_config(
     sizes = sizes_of(splits, lines, 1.5 * seconds / (rates.layers * rates.reading))
     if text and not sizes.text:
         raise UserError("--text: the files hold no text.")
+    if text and sizes.text_sentence < min(sizes.sentence / 3, 6):
+        log.warning(_SHORT_LINES)
     plan = plan_for(_PLANNED_SHARE * seconds, sizes, rates)
 
     needed = seconds_of(plan, sizes, rates)

@@ -13,10 +13,12 @@ from nertagger.training.teaching.recipe import BATCH_SIZE, DEV_TOKENS
 
 # Seconds for loading and saving: in all, and for each epoch of a teacher and of a student.
 _FIXED, _TEACHER_EPOCH, _STUDENT_EPOCH = 60, 4, 1
-_TEACHER_SHARE, _TEACHER_STEPS, _TUNED_LAYERS, _FROZEN_EPOCHS = 0.35, 250, 6, 10
+_TEACHER_SHARE, _TEACHER_STEPS, _TUNED_LAYERS, _FROZEN_EPOCHS = 0.35, 300, 6, 10
 # How often the student sees each of the teacher's sentences: as planned, and if time is left over.
 _PASSES, _MOST_PASSES = 8, 20
-_STUDENT_EPOCHS, _MOST_COPIES = 30, 20
+_STUDENT_EPOCHS, _MOST_COPIES = 40, 20
+# Until the teacher can label this many tokens, more text is worth more than its upper layers.
+_PLENTY = 1_000_000
 
 
 class Sizes(NamedTuple):
@@ -57,7 +59,8 @@ def sizes_of(splits: Splits, text: Iterable[Content], most: float) -> Sizes:
             tokens, sentences = tokens + len(part.tokens), sentences + len(part.lengths)
         if tokens >= most:
             break
-    train, dev, final = map(splits.tokens_in, (splits.train, splits.dev, splits.final))
+    train = splits.tokens_in(splits.train)
+    dev, final = splits.tokens_in(splits.dev), splits.tokens_in(splits.final)
     return Sizes(train, dev, final, tokens, train / len(splits.train), tokens / max(sentences, 1))
 
 
@@ -79,10 +82,19 @@ def seconds_of(plan: Plan, sizes: Sizes, rates: Rates) -> Seconds:
 
 def plan_for(seconds: float, sizes: Sizes, rates: Rates) -> Plan:
     """The best teacher that fits its share, then as much text as the rest allows."""
-    teachers = _teachers(sizes, rates)
     share = seconds * _TEACHER_SHARE * (1 if sizes.text else 1.5)
-    plan = next((t for t in teachers if seconds_of(t, sizes, rates).teacher <= share), teachers[-1])
+    *better, last = _teachers(sizes, rates)
+    for teacher in better:
+        if seconds_of(teacher, sizes, rates).teacher <= share:
+            plan = _with_student(teacher, seconds, sizes, rates)
+            if plan.encoder_layers == last.encoder_layers or plan.tokens >= min(
+                sizes.text, _PLENTY
+            ):
+                return plan
+    return _with_student(last, seconds, sizes, rates)
 
+
+def _with_student(plan: Plan, seconds: float, sizes: Sizes, rates: Rates) -> Plan:
     def fits(candidate: Plan) -> bool:
         return sum(seconds_of(candidate, sizes, rates)) <= seconds
 
@@ -108,11 +120,9 @@ def _teachers(sizes: Sizes, rates: Rates) -> list[Plan]:
 
 
 def _filled(plan: Plan, sizes: Sizes, taught: int, passes: int) -> Plan:
-    """Copies of train get a tenth of those tokens, and whatever the text cannot fill."""
-    copies = max(taught // 10, taught - sizes.text) // sizes.train
-    copies = min(max(copies, 0 if sizes.text else 1), _MOST_COPIES)
-    tokens = min(sizes.text, max(taught - copies * sizes.train, 1))
-    plan = plan._replace(tokens=int(float(f"{tokens:.3g}")), copies=copies)
+    """Copies of train make up for whatever the text lacks of those tokens."""
+    copies = max((taught - sizes.text) // sizes.train, 0 if sizes.text else 1)
+    plan = plan._replace(tokens=min(sizes.text, max(round(taught, -3), 1000)), copies=copies)
     # With much gold, fewer epochs give the student as many updates.
     ratio = _taught(plan, sizes)[1] * sizes.sentence / sizes.train
     epochs = min(max(round(passes * ratio), 12), _STUDENT_EPOCHS)

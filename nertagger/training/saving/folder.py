@@ -100,6 +100,8 @@ class RunFolder:
                 continue  # If the user has edited it, it stays as it is.
             if os.path.lexists(file) and not is_own(file):
                 yield file
+        if self._teaches:
+            yield from self.teacher_run._foreign(resume)
         lock = self._lock
         if lock.is_symlink() or (lock.exists() and (not lock.is_file() or lock.stat().st_size)):
             yield lock

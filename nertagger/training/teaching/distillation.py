@@ -18,6 +18,11 @@ def to_be_labelled(config: Config, spec: ModelSpec, splits: Splits) -> TeacherLa
         raise UserError(
             "distillation: the student cannot be an HMM, read columns, or hold a transformer."
         )
+    if config.data.unlabelled == "unknown" or any(sentence.unknown for sentence in splits.train):
+        raise UserError(
+            "data.train has tokens of unknown label, which distillation cannot use. Label them, or "
+            "train without a teacher."
+        )
     return TeacherLabels(*text_to_label(config, spec, splits))
 
 
