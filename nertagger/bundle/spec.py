@@ -77,7 +77,10 @@ class ModelSpec:
     def from_json(cls, saved: dict[str, Any], tuning: Tuning | None = None) -> "ModelSpec":
         implied = implied_keys(saved["format_version"]).items()
         keys = {k.removeprefix("model."): v for k, v in implied if k.startswith("model.")}
-        config: ModelConfig = TypeAdapter(AnyModel).validate_python(keys | saved["model"])
+        keys |= saved["model"]
+        if saved["format_version"] == 1 and keys.get("fine_tune"):  # It ignored the key then.
+            keys["transformer_bf16"] = False
+        config: ModelConfig = TypeAdapter(AnyModel).validate_python(keys)
         featurizer = Featurizer(
             {name: Vocabulary(entries) for name, entries in saved["vocabularies"].items()},
             None if saved["alphabet"] is None else Vocabulary(saved["alphabet"]),

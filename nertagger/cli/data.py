@@ -104,7 +104,7 @@ def init(
         Option(help="With --best: a file of unlabelled text. Repeat it for more."),
     ] = None,
     encoder: Annotated[
-        str | None, Option(help="With --best: a Hugging Face encoder. By default, the script's.")
+        str | None, Option(help="With --best: a Hugging Face encoder, in place of our choice.")
     ] = None,
     minutes: Annotated[
         float | None, Option(help=f"With --best: the time to train for. By default, {_MINUTES}.")

@@ -74,7 +74,8 @@ class Pretrained(Section):
     vector_dim: Size = 256
     """Longer vectors are reduced to this size."""
     vector_limit: Count = 200_000
-    """How many of the commonest words are kept, beside those of the training data."""
+    """How many words are kept, beside those of the training data: a file's first, spaCy's
+    commonest, or an encoder's pieces in the data's script."""
     transformer: Name | None = None
     """A Hugging Face encoder, by name or folder, whose output joins the embeddings."""
     transformer_layers: Count | None = None

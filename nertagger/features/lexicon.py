@@ -1,7 +1,7 @@
 """Finding the static vectors of any token, seen in training or not."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count, repeat
 
@@ -65,6 +65,13 @@ class Lexicon:
 
     def exact_rows(self, words: Iterable[str]) -> Integers:
         return np.fromiter(map(self._rows.get, words, repeat(0)), np.int64)
+
+    def loose_rows(self, words: Sequence[str]) -> Integers:
+        """A word that has no row may take that of another spelling."""
+        rows = self.exact_rows(words)
+        for number in np.flatnonzero(rows == 0).tolist():
+            rows[number] = self._whole(words[number]) or 0
+        return rows
 
     def rows(self, token: str) -> list[int]:
         """The rows whose mean is the token's vector: its own, or else those of its parts."""

@@ -20,7 +20,7 @@ _LONGEST_WORD = 8
 def word_sets(lexicon: Lexicon, characters: Sequence[str], lengths: Integers) -> Ragged:
     """For each character, `set * len(lexicon) + row` of each word in each of its sets."""
     left = lengths.repeat(lengths) - positions(lengths)
-    owners, values = [np.arange(len(characters))], [lexicon.exact_rows(characters)]
+    owners, values = [np.arange(len(characters))], [lexicon.loose_rows(characters)]
     runs = characters
     for length in range(2, min(_LONGEST_WORD, lengths.max()) + 1):
         runs = list(map(add, runs, characters[length - 1 :]))

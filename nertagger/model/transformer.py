@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from nertagger.bundle.cache import Cache
 from nertagger.config.models import Pretrained
-from nertagger.errors import UserError, needs_extra
+from nertagger.errors import needs_extra
 from nertagger.features.batch import Batch, Integers, Ragged, ranges, sorted_batches
 from nertagger.features.subwords import Subwords
 from nertagger.model.caching import cached, fill, identity
@@ -41,7 +41,7 @@ class TransformerFeatures(nn.Module):
             self.encoder.pooler = nn.Identity()
         self.encoder.requires_grad_(config.fine_tune and not config.tuned_layers)
         if config.fine_tune and config.tuned_layers:
-            _layers(self.encoder)[-config.tuned_layers :].requires_grad_(True)
+            _top(self.encoder, config.tuned_layers).requires_grad_(True)
         self.projection = nn.Linear(self.encoder.config.hidden_size, _PROJECTED)
         self.output_size = _PROJECTED
         self.cache: Cache | None = None
@@ -124,12 +124,12 @@ def over_pieces(
     return torch.cat(outputs).index_select(0, send(np.concatenate(places).argsort(), beside))
 
 
-def _layers(encoder: Any) -> nn.ModuleList:
-    """From the lowest up. Each architecture has a name of its own for them."""
+def _top(encoder: Any, layers: int) -> nn.Module:
+    """Each architecture has a name of its own for its layers. Where they are shared, all of it."""
     for module in encoder.modules():
         if isinstance(module, nn.ModuleList) and len(module) == encoder.config.num_hidden_layers:
-            return module
-    raise UserError("this encoder's layers share their weights. Set tuned_layers to null.")
+            return module[-layers:]
+    return encoder
 
 
 def _keys(data: Batch) -> list[bytes]:

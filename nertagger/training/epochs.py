@@ -104,7 +104,7 @@ def _fit(
             f"epoch {epoch:>2}/{trainer.epochs}  loss {loss:7.3f}  dev F1 {100 * f1:5.2f}  "
             f"{seconds:.1f} s{mark}"
         )
-        if not clock.has_reported:
+        if not clock.has_reported and epoch < trainer.epochs:
             clock.report()
     trainer.distributed.tell(0)
 

@@ -47,6 +47,11 @@ def resumed_config(config: Config, saved: Progress) -> Config:
     given = flatten(config.model_dump(mode="json", exclude_unset=True))
     if (config.distillation is None) != ("distillation" in saved.settings):
         raise changed("distillation")
+    if (
+        config.distillation
+        and config.distillation.encoder != saved.settings["distillation.encoder"]
+    ):
+        raise changed("distillation.encoder")
     fixed = {key: value for key, value in saved.settings.items() if key not in _FREE}
     for key, before in fixed.items():
         decided = config.training.start_from and key in _DECIDED_BY_THE_START

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -70,6 +70,7 @@ def run(config: Config, resume: bool, overwrite: bool) -> dict[str, Any]:
         joined(config.device) as distributed,
         _own_torch_state(config.threads, distributed.device),
         memory_advice("Free some, or train a smaller model or on another device."),
+        ExitStack() as held,
     ):
         if not distributed.rank:
             folder.check(resume, overwrite)
@@ -85,6 +86,9 @@ def run(config: Config, resume: bool, overwrite: bool) -> dict[str, Any]:
         job = assemble(config, folder.model() if saved else None, splits)
         if teaches:
             train_teacher(job, distributed, folder, saved, resume, overwrite)
+            if not distributed.rank:
+                held.enter_context(folder.locked())
+            log.info("Now the teacher's labels, and then the student.")
             resume = True  # The student carries on the run that the teacher began.
         with distributed.first_alone():
             job = replace(job, taught=labelled(job.taught, config, job.spec, distributed.device))

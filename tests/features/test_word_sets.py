@@ -26,6 +26,10 @@ def test_a_character_gets_the_words_that_it_is_begins_runs_through_and_ends():
     ]
 
 
+def test_a_character_falls_back_on_its_other_spellings():
+    assert word_sets(Lexicon(["a", "0"], 1), *flat(["A7?"])).values.tolist() == [1, 2, 0]
+
+
 def test_each_set_is_the_mean_of_its_words():
     layer = WordSets(len(LEXICON), 1)
     layer.table.copy_(torch.arange(7)[:, None])

@@ -14,6 +14,7 @@ from nertagger import UserError
 from nertagger.bundle.storage import load_bundle
 from nertagger.model.pretrained import load_pretrained
 from nertagger.training.planning import rates
+from nertagger.training.saving.folder import RunFolder
 from tests.support import DEFAULT, SAMPLE, as_arguments, python, read, settings, write
 
 TRAIN = (SAMPLE / "en/train.conll").read_text().split("\n\n")
@@ -135,6 +136,9 @@ def test_a_fault_loses_no_run_and_the_user_s_files_stay(bert):
             nertagger.train(DEFAULT, keys | fault, overwrite=True)
     with pytest.raises(UserError, match="teacher_epochs has changed"):
         nertagger.train(DEFAULT, keys | {"distillation.teacher_epochs": 3}, resume=True)
+    other = {"distillation.encoder": None, "distillation.teacher": "run/teacher"}
+    with pytest.raises(UserError, match="encoder has changed"):
+        nertagger.train(DEFAULT, keys | other, resume=True)
     assert weights("run/teacher") == before
     nertagger.train(DEFAULT, keys | {"seed": 2}, overwrite=True)
     assert weights("run/teacher") != before and notes.read_text() == "mine"
@@ -145,6 +149,22 @@ def test_a_fault_loses_no_run_and_the_user_s_files_stay(bert):
     shutil.copyfile(notes, "run/teacher/model.json")
     with pytest.raises(UserError, match="did not write"):
         nertagger.train(DEFAULT, keys, overwrite=True)
+
+
+def test_a_run_that_lies_where_the_teacher_would_is_not_taken_for_it(bert, english):
+    shutil.copytree(english, "run/teacher")
+    with pytest.raises(UserError, match="did not write"):
+        nertagger.train(DEFAULT, overrides(bert), overwrite=True)
+
+
+def test_no_other_run_takes_the_folder_while_the_teacher_labels(bert, monkeypatch):
+    def take_the_folder(*_):
+        with RunFolder(Path("run")).locked():
+            pytest.fail("the folder was not locked")
+
+    monkeypatch.setattr("nertagger.training.run.labelled", take_the_folder)
+    with pytest.raises(UserError, match="another run is using"):
+        nertagger.train(DEFAULT, overrides(bert, tokens=300))
 
 
 def test_without_text_the_teacher_labels_copies(cli, bert):

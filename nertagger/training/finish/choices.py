@@ -32,10 +32,10 @@ def document_weight(engine: Engine, dev: Sequence[Example]) -> float:
     weight = max(scores, key=scores.__getitem__)
     gain, entities = scores[weight] - without, sum(len(example.spans) for example in dev)
     helps = gain >= _LEAST_GAIN and gain * entities >= _FEWEST_ENTITIES
-    log.info(
-        f"The document pass changes dev F1 by {100 * gain:+z.2f}, so it "
-        f"{'is used' if helps else 'stays off'}."
-    )
+    verdict = "so it is used" if helps else "so it stays off"
+    if gain > 0 and not helps:
+        verdict = f"which may be chance, {verdict}"
+    log.info(f"The document pass changes dev F1 by {100 * gain:+z.2f}, {verdict}.")
     return weight if helps else 0.0
 
 

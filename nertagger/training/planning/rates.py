@@ -15,6 +15,7 @@ from nertagger.training.assembly import assemble
 from nertagger.training.fit.distributed import Distributed
 from nertagger.training.fit.trainer import Trainer
 from nertagger.training.prepare.splits import Splits
+from nertagger.training.teaching.distillation import check_student
 from nertagger.training.teaching.recipe import BATCH_SIZE
 
 _SENTENCES, _LAYERS, _SECONDS = 300, 2, 1.5
@@ -38,6 +39,7 @@ class Rates(NamedTuple):
 def measure(config: Config, splits: Splits, device: torch.device) -> Rates:
     settings = config.distillation
     assert settings is not None and settings.encoder is not None
+    check_student(config, splits)
     sample = replace(splits, train=splits.train[:: max(len(splits.train) // _SENTENCES, 1)])
     shape, tokenizer = open_encoder(
         settings.encoder, "distillation.encoder", settings.encoder_layers

@@ -15,6 +15,7 @@ from nertagger.features.spacy_vectors import find_vocabulary, read_spacy_vectors
 from nertagger.features.vectors import read_vectors, standardised
 from nertagger.features.word_sets import word_sets
 from nertagger.model.pretrained import encoder_table
+from nertagger.text.tokenizer import UNSPACED
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ def is_file_of_vectors(source: str) -> bool:
 def load_vectors(
     source: str, config: Pretrained, train: Sequence[Sentence], covers: bool
 ) -> tuple[Lexicon, np.ndarray]:
-    """`covers` asks for the words that cover each character, which an encoder does not have."""
+    """`covers` asks for the words that cover each character, where the source has such words."""
     needed = {token.lower() for sentence in train for token in sentence.tokens}
     normaliser = shared_rows = None
     if is_file_of_vectors(source):
@@ -41,6 +42,7 @@ def load_vectors(
         entries, table, normaliser = encoder_table(source)
         kept = _in_own_script(entries, needed, config.vector_limit)
         entries, table, covers = [entries[row] for row in kept], table[kept], False
+    covers = covers and any(len(entry) > 1 and UNSPACED.match(entry) for entry in entries)
     vectors = standardised(table, config.vector_dim)
     return Lexicon(entries, vectors.shape[1], normaliser, shared_rows, covers), vectors
 

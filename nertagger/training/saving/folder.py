@@ -47,6 +47,7 @@ class RunFolder:
         self.checkpoint = path / "last" / "checkpoint.safetensors"
         self.config, self.scores = path / "config.yaml", path / "scores.json"
         self._log, self._lock = path / "metrics.jsonl", path / ".nertagger-lock"
+        self._holder = FileLock(self._lock)
         self._model = [self.best / DESCRIPTION, self.best / WEIGHTS]
         # In the order of removal: without its checkpoint, what is left can never be resumed.
         self._files = [self.checkpoint, *self._model, self.scores, self._log, self.config]
@@ -102,17 +103,21 @@ class RunFolder:
                 yield file
         if self._teaches:
             yield from self.teacher_run._foreign(resume)
+            # Either would be opened in place of the teacher.
+            yield from filter(Path.exists, [self.teacher / "best", self.teacher / GRAPH])
         lock = self._lock
         if lock.is_symlink() or (lock.exists() and (not lock.is_file() or lock.stat().st_size)):
             yield lock
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The system drops the lock when its process dies. Its file means nothing by itself."""
+        """The system drops the lock when its process dies. Its file means nothing by itself.
+
+        Whoever holds it may take it again.
+        """
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self._lock)
         try:
-            lock.acquire(timeout=0)
+            self._holder.acquire(timeout=0)
         except Timeout:
             raise UserError(
                 f"output: another run is using {self.path}. Wait for it, or choose another folder."
@@ -124,7 +129,7 @@ class RunFolder:
                         leftover.unlink()
             yield
         finally:
-            lock.release()
+            self._holder.release()
 
     def clear(self) -> None:
         for file in filter(is_own, self._files):

@@ -10,20 +10,26 @@ from nertagger.training.teaching.labels import TeacherLabels
 from nertagger.training.teaching.teacher import Teacher
 from nertagger.training.teaching.text import text_to_label
 
+_UNFIT = "distillation: the student cannot be an HMM, read columns, or hold a transformer."
+
 
 def to_be_labelled(config: Config, spec: ModelSpec, splits: Splits) -> TeacherLabels:
     if config.distillation is None:
         return TeacherLabels()
-    if config.model.counted or config.model.columns or spec.featurizer.subwords:
-        raise UserError(
-            "distillation: the student cannot be an HMM, read columns, or hold a transformer."
-        )
+    check_student(config, splits)
+    if spec.featurizer.subwords:  # The model that is carried on may bring one.
+        raise UserError(_UNFIT)
+    return TeacherLabels(*text_to_label(config, spec, splits))
+
+
+def check_student(config: Config, splits: Splits) -> None:
+    if config.model.counted or config.model.columns or config.model.pretrained.transformer:
+        raise UserError(_UNFIT)
     if config.data.unlabelled == "unknown" or any(sentence.unknown for sentence in splits.train):
         raise UserError(
             "data.train has tokens of unknown label, which distillation cannot use. Label them, or "
             "train without a teacher."
         )
-    return TeacherLabels(*text_to_label(config, spec, splits))
 
 
 def labelled(

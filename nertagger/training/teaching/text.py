@@ -29,7 +29,7 @@ from nertagger.training.teaching.selection import most_instructive
 log = logging.getLogger(__name__)
 
 # For each token that is wanted, this many characters of a larger text are drawn to choose from.
-_POOL = 40
+_POOL = {"word": 40, "character": 7}
 
 
 def text_to_label(config: Config, spec: ModelSpec, splits: Splits) -> tuple[list[Tokens], int]:
@@ -37,7 +37,8 @@ def text_to_label(config: Config, spec: ModelSpec, splits: Splits) -> tuple[list
     settings, tokenizer = config.distillation, spec.tokenizer
     assert settings is not None
     stream = unlabelled(settings, config.data.encoding)
-    texts = _sample(stream, _POOL * settings.tokens) if settings.tokens else list(stream)
+    pool = _POOL[tokenizer.unit] * (settings.tokens or 0)
+    texts = _sample(stream, pool) if pool else list(stream)
     parts = _sentences(texts, tokenizer)
 
     scored = [example.content for example in (*splits.dev, *splits.test)]
@@ -52,7 +53,7 @@ def text_to_label(config: Config, spec: ModelSpec, splits: Splits) -> tuple[list
 
     sentences = list(dict.fromkeys(real + altered))
     log.info(
-        f"The teacher labels {count(len(sentences), 'distinct sentence')}, with "
+        f"The teacher will label {count(len(sentences), 'distinct sentence')}, with "
         f"{count(sum(map(len, sentences)), 'token')}. Dropped "
         f"{count(dropped + more, 'sentence')} that dev or test has too."
     )
@@ -71,15 +72,16 @@ def unlabelled(settings: DistillationConfig, encoding: str | None) -> Iterator[C
 
 
 def _sample(texts: Iterable[Content], size: int) -> list[Content]:
-    """Texts of about that length in all, drawn evenly from a stream of any length, in order."""
-    kept: list[tuple[float, int, Content]] = []
+    """Texts of about so many characters in all, drawn evenly from a stream, in their order."""
+    kept: list[tuple[float, int, int, Content]] = []
     random, total = Random(0), 0
     for number, text in enumerate(texts):
-        heapq.heappush(kept, (random.random(), number, text))
-        total += len(text)
-        while total - len(kept[0][2]) >= size:
-            total -= len(heapq.heappop(kept)[2])
-    return [text for _, _, text in sorted(kept, key=lambda entry: entry[1])]
+        length = len(text) if isinstance(text, str) else sum(map(len, text))
+        heapq.heappush(kept, (random.random(), number, length, text))
+        total += length
+        while total - kept[0][2] >= size:
+            total -= heapq.heappop(kept)[2]
+    return [text for *_, text in sorted(kept, key=lambda entry: entry[1])]
 
 
 def _sentences(texts: Sequence[Content], tokenizer: Tokenizer) -> list[list[Tokens]]:
