@@ -83,7 +83,8 @@ class Pretrained(Section):
     fine_tune: bool = False
     """Train the transformer too. If false, it runs once over the data and its output is cached."""
     tuned_layers: Count | None = None
-    """With `fine_tune`, train only this many of its top layers. By default, all of it."""
+    """With `fine_tune`, train only this many of its top layers, and read the last one alone. By
+    default, all of it is trained."""
     transformer_bf16: bool = False
     """Run the transformer in bf16 where the processor has it: about three times as fast, but a
     close call can then depend on the batch."""

@@ -78,6 +78,8 @@ class TrainingConfig(Section):
     """Stop after this many epochs without a better dev F1. `null` turns early stopping off."""
     min_dev_entities: Annotated[int, Field(ge=0, le=10**18), NUMBER] = 50
     """A dev set with fewer entities chooses no epoch: the run goes to its end, and keeps that."""
+    keep_last: bool = False
+    """Do the same whatever the size of dev."""
     document_pass: bool = True
     """Use a name's other mentions in its document, if that raises F1 on dev."""
     batch_size: Count | None = None
@@ -125,7 +127,7 @@ class DistillationConfig(Section):
     """Keep only this many of its layers, from the lowest. By default, all."""
     tuned_layers: Annotated[int, Field(ge=0, le=1024), NUMBER] = 6
     """How many of the top ones are fine-tuned. With 0, the encoder runs once over the data."""
-    teacher_epochs: Count = 5
+    teacher_epochs: Count = 6
     """That teacher's passes over the data."""
     text: Annotated[list[Location], LISTED] = Field(default_factory=list)
     """Files of raw text, a document a line, for the teacher to label. They may be compressed."""

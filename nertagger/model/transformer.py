@@ -25,7 +25,10 @@ _PROJECTED = 256
 
 
 class TransformerFeatures(nn.Module):
-    """For each word, the mean of its pieces' states in the encoder's upper half, projected."""
+    """For each word, the mean of its pieces' states in the encoder's upper half, projected.
+
+    Where only the top layers are fine-tuned, the last one's states take the place of that half.
+    """
 
     def __init__(self, subwords: Subwords, config: Pretrained) -> None:
         super().__init__()
@@ -40,6 +43,7 @@ class TransformerFeatures(nn.Module):
         if getattr(self.encoder, "pooler", None) is not None:
             self.encoder.pooler = nn.Identity()
         self.encoder.requires_grad_(config.fine_tune and not config.tuned_layers)
+        self.reads_last_layer = bool(config.fine_tune and config.tuned_layers)
         if config.fine_tune and config.tuned_layers:
             _top(self.encoder, config.tuned_layers).requires_grad_(True)
         self.projection = nn.Linear(self.encoder.config.hidden_size, _PROJECTED)
@@ -64,6 +68,8 @@ class TransformerFeatures(nn.Module):
     def _states(self, batch: Batch) -> Tensor:
         def run(ids: Tensor, mask: Tensor) -> Tensor:
             output = self.encoder(ids, attention_mask=mask, output_hidden_states=True)
+            if self.reads_last_layer:
+                return output.last_hidden_state.float()
             # transformers 4 lists ModernBERT's last layer without its final norm.
             layers = *output.hidden_states[:-1], output.last_hidden_state
             return torch.stack(layers[(len(layers) + 1) // 2 :]).float().mean(0)

@@ -76,9 +76,11 @@ def _begin(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progr
 def _fit(
     job: Job, trainer: Trainer, progress: Progress, folder: RunFolder, logger: TensorBoardLogger
 ) -> None:
-    patience, small_dev = trainer.config.patience, {}
-    if job.splits.dev_entities < trainer.config.min_dev_entities and trainer.epochs > 1:
-        patience, small_dev = None, {"small_dev": True}
+    patience, kept = trainer.config.patience, {}
+    if trainer.config.keep_last:
+        patience, kept = None, {"keep_last": True}
+    elif job.splits.dev_entities < trainer.config.min_dev_entities and trainer.epochs > 1:
+        patience, kept = None, {"small_dev": True}
         log.warning(
             f"Dev has {count(job.splits.dev_entities, 'entity', 'entities')}, too few to choose an "
             "epoch by, so the last one is kept. Dev scores are rough; label more for data.dev."
@@ -95,11 +97,11 @@ def _fit(
         f1 = quick_f1(engine_of(job.spec, trainer.model), job.splits.dev)
         seconds = round(time.perf_counter() - started, 2)
         entry = {"epoch": epoch, "loss": loss, "dev_f1": f1, "seconds": seconds}
-        progress.history.append(entry | small_dev)
+        progress.history.append(entry | kept)
         folder.save_checkpoint(trainer.state(), progress)
         folder.publish(progress, job.spec, weights_of(trainer.model))
         logger.add(progress.history[-1])
-        mark = "  best" if progress.best["epoch"] == epoch and not small_dev else ""
+        mark = "  best" if progress.best["epoch"] == epoch and not kept else ""
         log.info(
             f"epoch {epoch:>2}/{trainer.epochs}  loss {loss:7.3f}  dev F1 {100 * f1:5.2f}  "
             f"{seconds:.1f} s{mark}"

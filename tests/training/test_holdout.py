@@ -57,3 +57,12 @@ def test_a_dev_set_too_small_to_choose_by_keeps_the_last_epoch(
     assert len((run / "metrics.jsonl").read_text().splitlines()) == epochs
     assert (load_bundle(run)[1]["crf.transitions"] == last["weight/crf.transitions"]).all() == kept
     assert ("72 entities, too few" in caplog.text) == kept
+
+
+def test_the_last_epoch_can_be_kept_whatever_dev_says(monkeypatch, caplog):
+    caplog.set_level("INFO", "nertagger")
+    scores = iter([0.9, 0.5, 0.1])
+    monkeypatch.setattr("nertagger.training.epochs.quick_f1", lambda *_: next(scores))
+    keys = {"keep_last": True, "epochs": 3, "patience": 1, "min_dev_entities": 0}
+    train_tiny("run", {f"training.{key}": value for key, value in keys.items()})
+    assert "from epoch 3" in caplog.text

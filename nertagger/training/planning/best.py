@@ -28,7 +28,7 @@ model:  # the student
 {model}
 training:
   epochs: {plan.epochs}
-  patience: null
+  keep_last: true
 distillation:
   encoder: {encoder}
   encoder_layers: {plan.encoder_layers}

@@ -13,12 +13,12 @@ from nertagger.training.teaching.recipe import BATCH_SIZE, DEV_TOKENS
 
 # Seconds for loading and saving: in all, and for each epoch of a teacher and of a student.
 _FIXED, _TEACHER_EPOCH, _STUDENT_EPOCH = 60, 4, 1
-_TEACHER_SHARE, _TEACHER_STEPS, _TUNED_LAYERS, _FROZEN_EPOCHS = 0.35, 300, 6, 10
+_TEACHER_SHARE, _TEACHER_STEPS, _TUNED_LAYERS, _FROZEN_EPOCHS = 0.35, 380, 6, 10
 # How often the student sees each of the teacher's sentences: as planned, and if time is left over.
 _PASSES, _MOST_PASSES = 8, 20
 _STUDENT_EPOCHS, _MOST_COPIES = 40, 20
 # Until the teacher can label this many tokens, more text is worth more than its upper layers.
-_PLENTY = 1_000_000
+_PLENTY = 400_000
 
 
 class Sizes(NamedTuple):

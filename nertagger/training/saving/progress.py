@@ -54,7 +54,7 @@ class Progress:
 
 
 def kept_epoch(history: Sequence[Mapping[str, Any]]) -> int:
-    """The index of the highest dev F1; of equals, or if dev is too small to tell, the latest."""
-    if history[-1].get("small_dev"):
+    """The index of the highest dev F1; of equals, or if dev is not to choose, the latest."""
+    if history[-1].get("small_dev") or history[-1].get("keep_last"):
         return len(history) - 1
     return max(reversed(range(len(history))), key=lambda index: history[index]["dev_f1"])

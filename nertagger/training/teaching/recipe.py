@@ -8,7 +8,7 @@ from nertagger.config.schema import Config, TrainingConfig
 from nertagger.training.prepare.splits import Splits
 
 BATCH_SIZE = 16
-# A teacher is slow, so its epochs are compared on no more of dev than this.
+# A teacher is slow, so it is watched and calibrated on no more of dev than this.
 DEV_TOKENS = 5000
 _RUNS_OF_DEV = 10
 
@@ -40,7 +40,9 @@ def teacher_config(config: Config, output: Path) -> Config:
         learning_rate=2e-3,
         transformer_learning_rate=1e-4,
         warmup=0.1,
-        swap=0.2,
+        # Dev F1 swings while the learning rate is high, and would choose a half-trained epoch.
+        keep_last=tuned,
+        swap=0,
         recase=0.1,
         margin=0,
         bf16=config.training.bf16,
