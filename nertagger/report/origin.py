@@ -16,12 +16,14 @@ from nertagger.files import read_lines
 
 log = logging.getLogger(__name__)
 
+_LAST_IS_KEPT = "small_dev", "keep_last"
+
 
 class Epoch(NamedTuple):
     epoch: float
     loss: float
     dev_f1: float
-    small_dev: bool = False
+    keep_last: bool = False
 
 
 def training_data(model: Path, given: Sequence[Path], options: ReadingOptions) -> list[Example]:
@@ -46,7 +48,12 @@ def history(model: Path) -> list[Epoch]:
     try:
         entries = [json.loads(line) for _, line in read_lines(path)] if path.exists() else []
         return [
-            Epoch(float(e["epoch"]), float(e["loss"]), float(e["dev_f1"]), "small_dev" in e)
+            Epoch(
+                float(e["epoch"]),
+                float(e["loss"]),
+                float(e["dev_f1"]),
+                any(map(e.get, _LAST_IS_KEPT)),
+            )
             for e in entries
         ]
     except (UserError, ValueError, KeyError, TypeError):

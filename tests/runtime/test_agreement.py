@@ -138,4 +138,6 @@ def test_int8_stays_near_the_plain_model(config, unit, resources, sentences):
     expected = plain.emitter(spec.featurizer.encode(sentences, cells)).detach().numpy()
     backend = backend_for(spec, weights_of(plain), "cpu", 1, "int8")
     error = abs(backend.emit(tokens, lengths, cells) - expected).max()
-    assert backend.int8 and error < 0.01 + 0.05 * abs(expected).max()
+    # Four standard deviations of what rounding the states to steps of 1 / 127 does to an emission.
+    rounding = 4 / (127 * 12**0.5) * plain.emitter.output.weight.norm(dim=1).max().item()
+    assert backend.int8 and error < max(rounding, 0.01) + 0.05 * abs(expected).max()

@@ -7,7 +7,6 @@ import pytest
 from nertagger.bundle.storage import load_bundle
 from nertagger.bundle.tensors import load_tensors
 from nertagger.config.schema import Config
-from nertagger.training import run as running
 from nertagger.training.prepare.splits import read_splits
 from tests.support import train_tiny, write
 
@@ -50,7 +49,7 @@ def test_a_dev_set_too_small_to_choose_by_keeps_the_last_epoch(
     least, epochs, kept, monkeypatch, caplog
 ):
     falling = iter([0.9, 0.5, 0.1])
-    monkeypatch.setattr(running, "quick_f1", lambda *_: next(falling))
+    monkeypatch.setattr("nertagger.training.epochs.quick_f1", lambda *_: next(falling))
     overrides = {"training.min_dev_entities": least, "training.patience": 1, "training.epochs": 3}
     run = train_tiny("run", overrides)
     last, _ = load_tensors(run / "last/checkpoint.safetensors", "")
