@@ -1,5 +1,5 @@
 # A small student of a BERT tagger. Training needs the transformers extra; tagging does not.
-# Any English text will do as unlabelled text; docs/accuracy.md says what these files are.
+# Any English text will do as unlabelled text; docs/distillation.md says what these files are.
 data:
   train: data/conll2003/eng.train
   dev: data/conll2003/eng.testa
