@@ -88,11 +88,14 @@ def _text_rows(lines: Iterator[bytes]) -> Iterator[Row]:
 
 
 def _binary_rows(stream: BufferedReader, size: int) -> Iterator[Row]:
-    while stream.peek().strip():
+    while True:
         name = bytearray()
         while (byte := stream.read(1)) not in b" " and len(name) < 1000:
             name += byte
-        yield bytes(name.lstrip(b"\n")), stream.read(4 * size)
+        data = stream.read(4 * size)
+        if not (name.strip() or data.strip()):
+            return
+        yield bytes(name.lstrip(b"\n")), data
 
 
 def _parse(entry: str, data: bytes, size: int, binary: bool) -> tuple[str, Table]:

@@ -43,6 +43,15 @@ def test_every_format_gives_the_same_vectors(name):
     assert words == WORDS and np.allclose(table, TABLE)
 
 
+def test_no_vector_is_lost_where_a_buffer_ends_on_a_line_break():
+    # A row has 17 bytes, so in one of these files the first buffer ends on one.
+    rows = [b"%07d " % n + np.array([n, 1], "<f4").tobytes() + b"\n" for n in range(1000)]
+    for shift in range(17):
+        path = write("a.bin", b"1000 2\n" + b"w" * shift + b"".join(rows))
+        words, _ = read_vectors(path, 1, {"0000999"})
+        assert words[-1] == "0000999"
+
+
 def test_past_the_limit_only_needed_words_are_kept():
     assert read_vectors(write("a", GLOVE), 1, {"øslo"})[0] == ["the", "Øslo"]
 
