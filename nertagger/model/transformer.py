@@ -75,9 +75,12 @@ class TransformerFeatures(nn.Module):
             return torch.stack(layers[(len(layers) + 1) // 2 :]).float().mean(0)
 
         words, device = pieces_of(batch), self.projection.weight.device
+        bf16 = self.bf16 and has_bf16(device)
         if self.frozen:
             self.encoder.eval()
-        with torch.autocast(device.type, torch.bfloat16, self.bf16 and has_bf16(device)):
+        else:  # On a GPU, the trainer runs all that it trains in bf16.
+            bf16 = bf16 or torch.is_autocast_enabled(device.type)
+        with torch.autocast(device.type, torch.bfloat16, bf16):
             pieces = over_pieces(run, words, batch.lengths, self.subwords, device)
         states = _normalised(means(pieces, words.lengths))
         return states.half() if self.frozen else states  # As the cache would return them.

@@ -7,7 +7,9 @@ from safetensors.numpy import load_file
 
 import nertagger
 from nertagger import UserError
+from nertagger.config.models import Pretrained
 from nertagger.features.batch import Ragged
+from nertagger.features.featurizer import Featurizer
 from nertagger.features.lexicon import Lexicon
 from nertagger.model.pretrained import encoder_table, load_pretrained
 from nertagger.model.transformer import TransformerFeatures, over_pieces
@@ -77,3 +79,14 @@ def test_a_missing_model_or_extra_says_what_to_do(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(UserError, match=r"pip install '\.\[transformers\]'"):
         train_tiny("run", {"model.vectors": "some/encoder"})
+
+
+@pytest.mark.parametrize(("fine_tune", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])
+def test_only_a_fine_tuned_encoder_follows_the_trainer_s_autocast(bert, fine_tune, dtype):
+    _, subwords = load_pretrained(str(bert), "")
+    layer, seen = TransformerFeatures(subwords, Pretrained(fine_tune=fine_tune)), []
+    linear = next(m for m in layer.encoder.modules() if isinstance(m, torch.nn.Linear))
+    linear.register_forward_hook(lambda _, __, output: seen.append(output.dtype))
+    with torch.autocast("cpu", torch.bfloat16):
+        layer(Featurizer(subwords=subwords).encode([["Ada", "left"]]))
+    assert seen == [dtype]
