@@ -56,17 +56,18 @@ configs = {
 texts = st.lists(st.lists(st.sampled_from(WORDS), min_size=1, max_size=9), min_size=1, max_size=9)
 
 
-def random_model(config, unit="word", resources=False):
+def random_model(config, unit="word", resources=False, word_sets=False):
     gazetteers = [Gazetteer(["new oslo", "ada"])] if resources and not config.counted else []
     attributes, count = config.attributes(unit), len(config.columns)
     featurizer = Featurizer.empty(attributes, config.spells(unit), count, gazetteers)
     featurizer = featurizer.learn([KNOWN], [KNOWN] * count)
     if resources and config.kind == "neural":
-        lexicons = {"vectors0": Lexicon(["ada", "un", " seen"], 3)}
-        if unit == "character":
-            words = ["京", *map("".join, product(KNOWN, repeat=2)), "AdaAdaAda"]
-            lexicons["vectors1"] = Lexicon(words, 2, covers=True)
-        featurizer = replace(featurizer, lexicons=lexicons)
+        featurizer = replace(featurizer, lexicons={"vectors0": Lexicon(["ada", "un", " seen"], 3)})
+    if word_sets and config.kind == "neural":
+        covering = Lexicon(
+            ["京", *map("".join, product(KNOWN, repeat=2)), "AdaAdaAda"], 2, covers=True
+        )
+        featurizer = replace(featurizer, lexicons=featurizer.lexicons | {"vectors1": covering})
     spec = ModelSpec(config, Tokenizer(unit), TagSet(["A", "B"], config.scheme), featurizer)
     torch.manual_seed(0)
     model = build_model(spec).eval()
@@ -80,7 +81,9 @@ def random_model(config, unit="word", resources=False):
 @settings(max_examples=40)
 @given(st.data(), st.sampled_from(["word", "character"]), st.booleans(), texts)
 def test_all_three_agree(kind, data, unit, resources, sentences):
-    spec, plain = random_model(data.draw(configs[kind]), unit, resources)
+    spec, plain = random_model(
+        data.draw(configs[kind]), unit, resources, resources and unit == "character"
+    )
     tokens, lengths = flat(sentences)
     cells = [tokens] * len(spec.config.columns)
     batch = spec.featurizer.encode(sentences, cells)
@@ -138,6 +141,15 @@ def test_int8_stays_near_the_plain_model(config, unit, resources, sentences):
     expected = plain.emitter(spec.featurizer.encode(sentences, cells)).detach().numpy()
     backend = backend_for(spec, weights_of(plain), "cpu", 1, "int8")
     error = abs(backend.emit(tokens, lengths, cells) - expected).max()
-    # Four standard deviations of what rounding the states to steps of 1 / 127 does to an emission.
-    rounding = 4 / (127 * 12**0.5) * plain.emitter.output.weight.norm(dim=1).max().item()
-    assert backend.int8 and error < max(rounding, 0.01) + 0.05 * abs(expected).max()
+    assert backend.int8 and error < 0.01 + 0.05 * abs(expected).max()
+
+
+def test_int8_stays_near_the_plain_model_with_word_sets():
+    config = NeuralConfig(hidden_size=16, word_dim=3, bigram_dim=0, window=None)
+    spec, plain = random_model(config, "character", word_sets=True)
+    plain.emitter.output.bias.detach().zero_()
+    sentences = [KNOWN, ["Ada"] * 4, ["京", "unseen"]]
+    expected = plain.emitter(spec.featurizer.encode(sentences)).detach().numpy()
+    backend = backend_for(spec, weights_of(plain), "cpu", 1, "int8")
+    error = abs(backend.emit(*flat(sentences), []) - expected).max()
+    assert backend.int8 and error < 0.01 + 0.05 * abs(expected).max()
