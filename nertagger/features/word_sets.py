@@ -31,3 +31,9 @@ def word_sets(lexicon: Lexicon, characters: Sequence[str], lengths: Integers) ->
             values.append(role * len(lexicon) + rows[starts])
     owner = np.concatenate(owners)
     return Ragged(np.bincount(owner), np.concatenate(values)[owner.argsort(kind="stable")])
+
+
+def members(words: Ragged, table_rows: int) -> tuple[Integers, Integers]:
+    """For each of `word_sets`' values: its row, and its set's number among all characters' sets."""
+    sets, rows = np.divmod(words.values, table_rows)
+    return rows, SETS * np.arange(len(words.lengths)).repeat(words.lengths) + sets

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from nertagger.features.batch import Integers, Ragged
-from nertagger.features.word_sets import SETS
+from nertagger.features.word_sets import SETS, members
 from nertagger.model.device import send
 
 
@@ -32,8 +32,7 @@ class WordSets(StaticVectors):
         self.output_size = SETS * size
 
     def forward(self, words: Ragged) -> Tensor:
-        sets, rows = np.divmod(words.values, len(self.table))
-        groups = SETS * np.arange(len(words.lengths)).repeat(words.lengths) + sets
+        rows, groups = members(words, len(self.table))
         vectors = self.table.index_select(0, send(rows[groups.argsort(kind="stable")], self.table))
         sizes = np.bincount(groups, minlength=SETS * len(words.lengths))
         return means(vectors.float(), sizes).view(-1, self.output_size)

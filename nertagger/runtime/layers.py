@@ -6,7 +6,7 @@ import numpy as np
 
 from nertagger.bundle.tensors import Arrays
 from nertagger.features.batch import Ragged
-from nertagger.features.word_sets import SETS
+from nertagger.features.word_sets import SETS, members
 from nertagger.kernels import recurrent
 from nertagger.kernels.arrays import Integers, Singles
 from nertagger.kernels.convolution import maxima
@@ -115,8 +115,7 @@ class WordSets:
         self.size = SETS * self._table.shape[1]
 
     def __call__(self, words: Ragged) -> Singles:
-        sets, rows = np.divmod(words.values, len(self._table))
-        groups = SETS * np.arange(len(words.lengths)).repeat(words.lengths) + sets
+        rows, groups = members(words, len(self._table))
         distinct, rows = np.unique(rows, return_inverse=True)
         vectors = self._table[distinct].astype(np.float32)
         return mean_rows(vectors, rows, groups, SETS * len(words.lengths)).reshape(-1, self.size)

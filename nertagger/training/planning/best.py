@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from nertagger.clock import duration
 from nertagger.config.schema import Config, ReadingOptions
 from nertagger.errors import UserError
 from nertagger.files import STANDARD_STREAM, open_input
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 _TEMPLATE = """\
 {header}
 # It trains a teacher, which labels text for a student that needs no transformer.
-# Where this was written, that takes {time}.
+# Where this was written, that takes about {time}.
 data:
 {data}
 model:  # the student
@@ -104,7 +105,7 @@ def best_config(
         sources = "  # text: FILE  # unlabelled text from your field gives a better student"
     return _TEMPLATE.format(
         header=HEADER,
-        time=described(needed).partition(":")[0],
+        time=duration(sum(needed)),
         data=data,
         model="\n".join(f"  {key}: {as_yaml(value)}" for key, value in model.items()),
         encoder=as_yaml(encoder),

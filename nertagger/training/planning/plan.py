@@ -87,9 +87,8 @@ def plan_for(seconds: float, sizes: Sizes, rates: Rates) -> Plan:
     for teacher in better:
         if seconds_of(teacher, sizes, rates).teacher <= share:
             plan = _with_student(teacher, seconds, sizes, rates)
-            if plan.encoder_layers == last.encoder_layers or plan.tokens >= min(
-                sizes.text, _PLENTY
-            ):
+            has_upper_layers = plan.encoder_layers > last.encoder_layers
+            if not has_upper_layers or plan.tokens >= min(sizes.text, _PLENTY):
                 return plan
     return _with_student(last, seconds, sizes, rates)
 

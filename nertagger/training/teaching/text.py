@@ -110,6 +110,8 @@ def _without(
 
 def _copies(spec: ModelSpec, splits: Splits, text: Iterable[Tokens], copies: int) -> list[Content]:
     """The same for every seed, so that runs share the teacher's cached labels."""
+    if not copies:
+        return []
     words = [token for sentence in splits.train for token in sentence.tokens]
     words += chain.from_iterable(text)
     for lexicon in spec.featurizer.lexicons.values():
