@@ -79,7 +79,7 @@ class TrainingConfig(Section):
     min_dev_entities: Annotated[int, Field(ge=0, le=10**18), NUMBER] = 50
     """A dev set with fewer entities chooses no epoch: the run goes to its end, and keeps that."""
     keep_last: bool = False
-    """Do the same whatever the size of dev."""
+    """Run to the end and keep the last epoch, whatever dev says."""
     document_pass: bool = True
     """Use a name's other mentions in its document, if that raises F1 on dev."""
     batch_size: Count | None = None

@@ -16,7 +16,7 @@ HEADER = """\
 # The model goes to runs/ and this file's name. Keys that are left out have their defaults."""
 _TEMPLATE = """\
 {header}
-# For a more accurate model that tags as fast, run `nertagger init` again with --best.
+# For a more accurate model, run `nertagger init` again with --best.
 data:
 {data}
 model:
