@@ -45,9 +45,13 @@ def _has_documents(engine: Engine, examples: Sequence[Example]) -> bool:
 
 
 def int8_loss(float32: Engine, int8: Engine, dev: Sequence[Example]) -> float:
+    """The F1 that int8 loses. On a small dev set, one close call would look like a large loss."""
     loss = quick_f1(float32, dev) - quick_f1(int8, dev)
+    change = f"{-100 * loss:+z.2f}"
+    if loss > 0 and loss * sum(len(example.spans) for example in dev) < _FEWEST_ENTITIES:
+        loss, change = 0.0, f"{change}, which may be chance"
     log.info(
-        f"int8 changes dev F1 by {-100 * loss:+z.2f}, so the model tags in "
+        f"int8 changes dev F1 by {change}, so the model tags in "
         f"{'int8' if loss <= MOST_INT8_LOSS else 'float32'} by default."
     )
     return loss
