@@ -3,5 +3,7 @@
 MAX_TOKENS = 10_000
 """In a sentence."""
 MAX_TYPES = 250
+MAX_DEPTH = 8
+"""Of entities that lie on one token."""
 MAX_READINGS = 100
 """Of a text, from `n_best`."""

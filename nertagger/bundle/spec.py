@@ -40,6 +40,17 @@ class ModelSpec:
     tagset: TagSet
     featurizer: Featurizer
     tuning: Tuning = Tuning()
+    chains: int = 1
+    """One for each depth of entities, the outermost first."""
+
+    @property
+    def nested(self) -> bool:
+        return self.chains > 1
+
+    @property
+    def outputs(self) -> int:
+        """The emitter's scores for a token: one chain's tags after another's."""
+        return self.chains * len(self.tagset)
 
     def embedded(self) -> dict[str, int]:
         """The attributes that a neural model has an embedding of, with its size."""
@@ -65,6 +76,7 @@ class ModelSpec:
             "format_version": FORMAT_VERSION,
             "model": self.config.model_dump(mode="json", exclude=OUTSIDE),
             "types": self.tagset.types,
+            "chains": self.chains,
             "tokenizer": asdict(self.tokenizer),
             "vocabularies": {n: known.entries for n, known in featurizer.vocabularies.items()},
             "alphabet": featurizer.alphabet and featurizer.alphabet.entries,
@@ -91,10 +103,9 @@ class ModelSpec:
         )
         habits: dict[str, Any] = {"version": 1}
         habits |= {k: tuple(v) if isinstance(v, list) else v for k, v in saved["tokenizer"].items()}
-        tokenizer = Tokenizer(**habits)
-        return cls(
-            config, tokenizer, TagSet(saved["types"], config.scheme), featurizer, tuning or Tuning()
-        )
+        tokenizer, tagset = Tokenizer(**habits), TagSet(saved["types"], config.scheme)
+        chains = saved.get("chains", 1)
+        return cls(config, tokenizer, tagset, featurizer, tuning or Tuning(), chains)
 
 
 def _lexicon_to_json(lexicon: Lexicon) -> dict[str, Any]:

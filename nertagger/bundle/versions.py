@@ -15,6 +15,7 @@ FORMAT_VERSION = 2
 ADDED_KEYS: dict[int, dict[str, Any]] = {
     2: {
         "data.merge_records": False,
+        "data.nested": False,
         "data.holdout_by": "sentence",
         "model.fold": False,
         "training.cases": ["upper"],

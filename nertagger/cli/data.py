@@ -57,10 +57,11 @@ def _print_counts(files: list[dict[str, Any]]) -> None:
         return [key.replace("_", " "), *cells]
 
     sizes = "sentences", "tokens", "median_length", "longest", "entities"
+    nesting = [row("nested", ","), row("nested_share", ".1%")]
     labels = sorted({label for file in files for label in file["types"]})
     print_table(
         ["", *(Path(file["file"]).name for file in files)],
-        [row(key, ",") for key in sizes],
+        [row(key, ",") for key in sizes] + (nesting if any(f["nested"] for f in files) else []),
         [[label, *(f"{file['types'].get(label, 0):,}" for file in files)] for label in labels],
         [row(key, ".1%") for key in ("unseen_words", "unseen_entities") if len(files) > 1],
     )

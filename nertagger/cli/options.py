@@ -38,6 +38,9 @@ def _reading_flags(
     strip_positions: Annotated[
         bool, Option("--strip-positions", help="Remove the number glued to each character.")
     ] = False,
+    nested: Annotated[
+        bool, Option("--nested", help="Keep spans that overlap, and read every column of tags.")
+    ] = False,
 ) -> "ReadingOptions":
     from nertagger.config.loading import reading_options
 
@@ -50,6 +53,7 @@ def _reading_flags(
         "columns": {role.strip().lower(): where.strip() for role, _, where in pairs},
         "label_names": label_names,
         "strip_positions": strip_positions,
+        "nested": nested,
     }
     return reading_options(flags)
 

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from nertagger.errors import count
 from nertagger.files import to_json
 
 # Control characters, and those that reorder the text around them.
@@ -65,11 +66,26 @@ def print_scores(scores: dict[str, Any], as_json: bool = False, title: str = "ty
         types = [_row(name, figures) for name, figures in scores["types"].items()]
         averages = [_row("micro", scores), _row("macro", scores["macro"])]
         print_table([title, *_FIGURES], types, averages)
+        if "inner" in scores:
+            recalls = (
+                f"{100 * scores[name]['recall']:.2f} of {scores[name]['support']:,} {name}"
+                for name in ("outer", "inner")
+            )
+            print(f"\nRecall: {' entities, and '.join(recalls)} ones")
+        _print_left_out(scores)
         if errors := scores.get("errors"):
             kinds = (f"{number:,} {kind.replace('_', ' ')}" for kind, number in errors.items())
             print(f"\nErrors: {', '.join(kinds)}")
         if faults := scores.get("ill_formed"):
             print(f"\nIll-formed tag sequences, read as conlleval reads them: {faults:,}")
+
+
+def _print_left_out(scores: dict[str, Any]) -> None:
+    if left_out := scores.get("left_out"):
+        print(
+            f"\nThese scores leave out {count(left_out, 'gold span')} that a flat reading drops. "
+            "To count them, give --nested, or data.nested: true in a config."
+        )
 
 
 def print_models(models: dict[str, dict[str, float]], split: str) -> None:
@@ -86,7 +102,11 @@ def print_comparison(result: dict[str, Any], as_json: bool) -> None:
         print(to_json(result, indent=2))
         return
     rows = [_row(f"{side.upper()}  {result[side]['model']}", result[side]) for side in "ab"]
-    print_table(["model", *_FIGURES], rows)
+    depths = [name for name in ("outer", "inner") if name in result["a"]]
+    for row, side in zip(rows, "ab", strict=True):
+        row += [f"{100 * result[side][name]['recall']:.2f}" for name in depths]
+    print_table(["model", *_FIGURES, *(f"{name} recall" for name in depths)], rows)
+    _print_left_out(result)
     gain, low, high = (f"{100 * n:+z.2f}" for n in (result["difference"], *result["interval"]))
     print(f"\nF1 of B less A: {gain} (95% interval {low} to {high}), p = {result['p_value']:.4f}")
     if result["p_value"] <= 0.05:

@@ -45,6 +45,9 @@ class ReadingOptions(Section):
     """The names of tags that are numbers, from 0 up. By default, a `label.json` beside the file."""
     strip_positions: bool = False
     """Remove the number that is glued to each character, as in the Weibo corpus."""
+    nested: bool = False
+    """Keep spans that overlap, and read every column of entity tags. A model that is trained so
+    finds entities inside others."""
 
 
 class DataConfig(ReadingOptions):

@@ -16,6 +16,7 @@ from nertagger.errors import count, quote
 from nertagger.limits import MAX_TOKENS
 from nertagger.text.habits import choose_unit, learn_tokenizer
 from nertagger.text.joining import join_tokens
+from nertagger.text.nesting import is_flat, longest_apart
 from nertagger.text.seams import unbroken_seams
 from nertagger.text.tokenizer import Tokenizer
 
@@ -116,6 +117,7 @@ def survey(paths: Sequence[Path], options: ReadingOptions) -> dict[str, Any]:
         "files": [
             {"file": str(path), "format": "; ".join(dict.fromkeys(corpus.formats.values()))}
             | _counts(split)
+            | _nesting(corpus.examples)
             | ({} if split is splits[0] else _novelty(split, splits[0]))
             for path, corpus, split in zip(paths, corpora, splits, strict=True)
         ],
@@ -148,6 +150,13 @@ def _counts(split: Sequence[Sentence]) -> dict[str, Any]:
         "median_length": round(median(lengths or [0])),
         "longest": max(lengths, default=0),
     }
+
+
+def _nesting(examples: Sequence[Example]) -> dict[str, Any]:
+    """Of all spans, whether or not they were read: how many a flat model cannot have."""
+    spans = [(*example.spans, *example.left_out) for example in examples]
+    nested = sum(len(own) - len(longest_apart(own)) for own in spans if not is_flat(own))
+    return {"nested": nested, "nested_share": nested / max(sum(map(len, spans)), 1)}
 
 
 def _novelty(split: Sequence[Sentence], train: Sequence[Sentence]) -> dict[str, float]:

@@ -1,8 +1,8 @@
 """Writing labelled data: as records, or as columns."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise, zip_longest
+from itertools import chain, pairwise, product, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from nertagger.errors import UserError, quote
 from nertagger.files import to_json
 from nertagger.outputs import named_output
 from nertagger.text.joining import join_tokens, token_offsets
+from nertagger.text.nesting import depth, layers
 from nertagger.text.schemes import Scheme, write_tags
 from nertagger.text.spans import Span
 from nertagger.text.tokenizer import Tokenizer
@@ -60,16 +61,18 @@ def convert(path: Path, out: Path, options: ReadingOptions, scheme: Scheme = "bi
     return corpus
 
 
-def column_lines(sentences: Iterable[Sentence], scheme: Scheme = "bio") -> Iterator[str]:
-    document = 0
+def column_lines(sentences: Sequence[Sentence], scheme: Scheme = "bio") -> Iterator[str]:
+    """With a column of tags for each layer of spans, the outermost first."""
+    document, width = 0, max([1, *(depth(sentence.spans) for sentence in sentences)])
     for sentence in sentences:
         if sentence.document != document:
             document = sentence.document
-            yield "-DOCSTART-\tO\n\n"
-        tags = write_tags(sentence.spans, len(sentence.tokens), scheme)
-        for index in sentence.unknown:
+            yield "-DOCSTART-" + "\tO" * width + "\n\n"
+        own = layers(sentence.spans, width)
+        columns = [write_tags(spans, len(sentence.tokens), scheme) for spans in own]
+        for tags, index in product(columns, sentence.unknown):
             tags[index] = UNKNOWN_TAG
-        yield from map("{}\t{}\n".format, sentence.tokens, tags)
+        yield from ("\t".join(row) + "\n" for row in zip(sentence.tokens, *columns, strict=True))
         yield "\n"
 
 
@@ -95,7 +98,7 @@ def _check_columns(
 ) -> None:
     """Columns have no escapes, so the only proof that they hold the data is to read them."""
     try:
-        again = read_corpus([path], ReadingOptions(format="columns")).examples
+        again = read_corpus([path], ReadingOptions(format="columns", nested=True)).examples
     except UserError:
         again = []
     odd = (s for s in sentences if {"\t", "\n", "\r"} & {*"".join(s.tokens)})
@@ -110,7 +113,7 @@ def _check_columns(
             f"{quote(' '.join(sentence.tokens))}. Convert to .jsonl instead."
         )
     for sentence in sentences if scheme == "io" else ():
-        for left, right in pairwise(sentence.spans):
+        for left, right in chain.from_iterable(map(pairwise, layers(sentence.spans))):
             if (left.end, left.label) == (right.start, right.label):
                 phrase = join_tokens(sentence.tokens[left.start : right.end])
                 findings.add(MERGED, sentence.place, quote(phrase))

@@ -1,12 +1,13 @@
 """Making one document of the several records that an annotation tool exports for it."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.passages import make_passage
 from nertagger.corpus.sentence import Example, Passage, Place
 from nertagger.errors import quote
+from nertagger.text.nesting import outer_first
 from nertagger.text.spans import Span
 
 MERGED = Kind(
@@ -19,7 +20,7 @@ DIFFERING = Kind(
     "differing-records",
     Severity.WARNING,
     "Documents that were labelled more than once, and differently",
-    "The spans of all are kept, unless they overlap. To choose, remove the other records.",
+    "Their spans are put together. To choose, remove the other records.",
 )
 NO_SPANS = Kind(
     "no-spans",
@@ -38,7 +39,12 @@ class Version(Passage):
     """Whether the tool also exports documents that nobody has looked at."""
 
 
-def merged(examples: Iterable[Example], findings: Findings) -> Iterator[Example]:
+def version_of(passage: Passage, key: Hashable, doubtful_if_empty: bool = False) -> Version:
+    fields = passage.content, passage.spans, passage.place
+    return Version(*fields, key, doubtful_if_empty, left_out=passage.left_out)
+
+
+def merged(examples: Iterable[Example], findings: Findings, nested: bool) -> Iterator[Example]:
     """Each document stands where its first record stood. Other examples pass through."""
     documents: dict[Hashable, list[Version]] = {}
     order: list[Example | list[Version]] = []
@@ -51,10 +57,10 @@ def merged(examples: Iterable[Example], findings: Findings) -> Iterator[Example]
             order.append(versions)
         versions.append(example)
     for entry in order:
-        yield _document(entry, findings) if isinstance(entry, list) else entry
+        yield _document(entry, findings, nested) if isinstance(entry, list) else entry
 
 
-def _document(versions: Sequence[Version], findings: Findings) -> Passage:
+def _document(versions: Sequence[Version], findings: Findings, nested: bool) -> Passage:
     first, *repeats = versions
     for repeat in repeats:
         findings.add(MERGED, repeat.place, f"the same as {first.place}")
@@ -65,12 +71,12 @@ def _document(versions: Sequence[Version], findings: Findings) -> Passage:
         return Passage(first.content, (), first.place)
 
     chosen = labelled[0]
-    other = next((version for version in labelled if version.spans != chosen.spans), None)
-    if other is None:
-        return Passage(chosen.content, chosen.spans, chosen.place)
-    findings.add(DIFFERING, other.place, f"its spans are not those of {chosen.place}")
+    if other := next((version for version in labelled if version.spans != chosen.spans), None):
+        findings.add(DIFFERING, other.place, f"its spans are not those of {chosen.place}")
     places: dict[Span, Place] = {}
     for version in labelled:
         for span in version.spans:
             places.setdefault(span, version.place)
-    return make_passage(chosen.content, places.items(), chosen.place, findings)
+    whole = make_passage(chosen.content, places.items(), chosen.place, findings, nested)
+    left_out = {span for one in (whole, *labelled) for span in one.left_out} - {*whole.spans}
+    return replace(whole, left_out=tuple(sorted(left_out, key=outer_first)))

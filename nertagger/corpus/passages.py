@@ -1,22 +1,28 @@
 """Raw text with character spans: making the spans sound, and cutting the text into sentences."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import pairwise
+from operator import itemgetter
 
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.sentence import Example, Passage, Place, Sentence
 from nertagger.errors import UserError, quote
-from nertagger.text.spans import Span
+from nertagger.text.nesting import longest_apart, outer_first
+from nertagger.text.spans import Span, shifted
 from nertagger.text.splitting import sentences
 from nertagger.text.tokenizer import Tokenizer, Tokens
 
 TRIMMED = Kind("trimmed", Severity.NOTE, "Spans with spaces at an edge", "They are trimmed.")
 EMPTY = Kind("empty-span", Severity.WARNING, "Spans that cover no text", "They are left out.")
+REPEATED = Kind("repeated-span", Severity.NOTE, "Spans that are given twice", "Each counts once.")
 OVERLAP = Kind(
     "overlap",
     Severity.WARNING,
     "Spans that overlap another",
-    "A token has one tag, so the longest stays, or the first of equals.",
+    "A token has one tag, so the longest stays, or the first of equals. To keep all, give "
+    "--nested, or data.nested: true in a config.",
 )
 SPLIT_TOKEN = Kind(
     "split-token",
@@ -33,10 +39,14 @@ JOINED = Kind(
 
 
 def make_passage(
-    text: str, spans: Iterable[tuple[Span, Place]], origin: Place, findings: Findings
+    text: str,
+    spans: Iterable[tuple[Span, Place]],
+    origin: Place,
+    findings: Findings,
+    nested: bool = False,
 ) -> Passage:
-    """Trim the spans, each given with its place, and keep the longest of those that overlap."""
-    trimmed = []
+    """Trim the spans, each given with its place. Unless `nested`, those that overlap give way."""
+    places: dict[Span, Place] = {}
     for (start, end, label), place in spans:
         if not label.strip():
             raise UserError(f"{place}: the span from {start} to {end} has no type. Give it one.")
@@ -46,18 +56,19 @@ def make_passage(
             continue
         if covered != covered.strip():
             findings.add(TRIMMED, place, quote(covered))
-        first = end - len(covered.lstrip())
-        trimmed.append((Span(first, start + len(covered.rstrip()), label.strip()), place))
+        span = Span(end - len(covered.lstrip()), start + len(covered.rstrip()), label.strip())
+        if span in places:
+            findings.add(REPEATED, place, f"{quote(covered)} as {quote(span.label)}")
+        places.setdefault(span, place)
+    if nested:
+        return Passage(text, tuple(sorted(places, key=outer_first)), origin)
 
-    taken, kept = bytearray(len(text)), []
-    for span, place in sorted(trimmed, key=lambda one: (one[0].start - one[0].end, one[0].start)):
-        start, end, label = span
-        if taken.find(1, start, end) < 0:
-            taken[start:end] = b"\1" * (end - start)
-            kept.append(span)
-        else:
-            findings.add(OVERLAP, place, f"{quote(text[start:end])} as {quote(label)} is left out")
-    return Passage(text, tuple(sorted(kept)), origin)
+    kept = longest_apart(places)
+    left_out = sorted(places.keys() - kept, key=outer_first)
+    for span in left_out:
+        detail = f"{quote(text[span.start : span.end])} as {quote(span.label)} is left out"
+        findings.add(OVERLAP, places[span], detail)
+    return Passage(text, tuple(kept), origin, left_out=tuple(left_out))
 
 
 def cut(example: Example, tokenizer: Tokenizer) -> list[Example]:
@@ -67,10 +78,10 @@ def cut(example: Example, tokenizer: Tokenizer) -> list[Example]:
     parts: list[Example] = []
     for tokens, spans in _aligned(example, tokenizer, Findings()):
         first, last = tokens.starts[0], tokens.ends[-1]
-        shifted = tuple(Span(start - first, end - first, label) for start, end, label in spans)
-        parts.append(
-            Passage(example.content[first:last], shifted, example.place, document=example.document)
-        )
+        own = slice(*(bisect_left(example.left_out, n, key=itemgetter(0)) for n in (first, last)))
+        kept, left_out = (shifted(side, -first) for side in (spans, example.left_out[own]))
+        text = example.content[first:last]
+        parts.append(replace(example, content=text, spans=kept, left_out=left_out))
     return parts
 
 
@@ -97,6 +108,7 @@ def _aligned(
     edges = sorted({edge for span in waiting for edge in span[:2]}, reverse=True)
     pieces: list[tuple[int, int]] = []
     spans: list[Span] = []
+    furthest = Span(0, 0, "")
     for sentence in sentences(tokenizer, text):
         for token, start, end in zip(*sentence, strict=True):
             inner = []
@@ -108,8 +120,9 @@ def _aligned(
             pieces += pairwise([start, *inner, end])
         while waiting and waiting[-1].start < end:
             spans.append(waiting.pop())
-        if spans and spans[-1].end > end:
-            start, end, _ = spans[-1]
+            furthest = max(furthest, spans[-1], key=itemgetter(1))
+        if furthest.end > end:
+            start, end, _ = furthest
             findings.add(JOINED, passage.place, quote(text[start : min(end, start + 80)]))
             continue
         starts, ends = zip(*pieces, strict=True)

@@ -19,7 +19,8 @@ from nertagger.corpus.source import Source
 from nertagger.corpus.tagged import too_many_types
 from nertagger.errors import UserError, count
 from nertagger.files import open_input
-from nertagger.limits import MAX_TYPES
+from nertagger.limits import MAX_DEPTH, MAX_TYPES
+from nertagger.text.nesting import depth
 
 SKIPPED = Kind(
     "skipped-file", Severity.NOTE, "Files that hold no labelled data", "They are skipped."
@@ -97,7 +98,9 @@ def read_corpus(
             reasons = "".join(f" {kind.what}: {len(cases):,}." for kind, cases in corpus.findings)
             raise UserError(f"{path}: holds no sentences.{reasons}")
     if merge:
-        corpus.examples = list(merged(corpus.examples, corpus.findings))
+        corpus.examples = list(merged(corpus.examples, corpus.findings, options.nested))
+    for example in corpus.examples if options.nested else ():
+        _check_depth(example)
     corpus.examples = [
         replace(example, document=number) if isinstance(example, Passage) else example
         for number, example in enumerate(corpus.examples, 1)
@@ -111,6 +114,13 @@ def _counting_types(examples: Iterable[Example], types: set[str]) -> Iterator[Ex
         if len(types) > MAX_TYPES:
             raise too_many_types(example.place)
         yield example
+
+
+def _check_depth(example: Example) -> None:
+    if depth(example.spans) > MAX_DEPTH:
+        raise UserError(
+            f"{example.place}: entities nest over the limit of {MAX_DEPTH} deep. Remove the inmost."
+        )
 
 
 def _files(path: Path, findings: Findings) -> Iterator[Path]:

@@ -22,7 +22,7 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Sentence:
-    """Tokens, with sorted spans that count tokens and do not overlap."""
+    """Tokens, with spans that count them, outer first. They overlap only if read as nested."""
 
     tokens: tuple[str, ...]
     spans: tuple[Span, ...]
@@ -33,6 +33,8 @@ class Sentence:
     """The tokens whose label is not known. None of them lies in a span."""
     columns: tuple[tuple[str, ...], ...] = ()
     """Further inputs, such as parts of speech, each with a value for every token."""
+    left_out: tuple[Span, ...] = ()
+    """The further spans that it would have if it were read as nested."""
 
     @property
     def content(self) -> tuple[str, ...]:
@@ -42,13 +44,14 @@ class Sentence:
 
 @dataclass(frozen=True, slots=True)
 class Passage:
-    """Raw text of any length, with sorted spans that count code points and do not overlap."""
+    """Raw text of any length. It is as a `Sentence`, but its spans count code points."""
 
     content: str
     spans: tuple[Span, ...]
     place: Place
     document: int = field(default=0, kw_only=True)
-    """As a `Sentence`'s. Each text of a file is a document, and its parts keep its number."""
+    """Each text of a file is a document, and its parts keep its number."""
+    left_out: tuple[Span, ...] = field(default=(), kw_only=True)
 
 
 Example = Sentence | Passage

@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
-from nertagger.corpus.findings import Kind, Severity
+from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.numbered import name_numbers
 from nertagger.corpus.sentence import Place, Sentence
 from nertagger.corpus.source import Source
 from nertagger.corpus.spelling import UNKNOWN_TAG, Style, split_tag, style_of
 from nertagger.errors import UserError, quote
 from nertagger.limits import MAX_TOKENS, MAX_TYPES
+from nertagger.text.nesting import outer_first
 from nertagger.text.schemes import ROLES, Scheme, Tag, find_spans, well_formed
 
 ILL_FORMED = Kind(
@@ -51,6 +54,36 @@ def decode_tags(sentences: Iterable[Tagged], source: Source) -> tuple[list[Sente
                 cause = ", after a sentence break" if cut_off else ""
                 source.findings.add(ILL_FORMED, source.at(lines[start]), " as ".join(shown) + cause)
     return decoded, scheme
+
+
+def decode_layers(
+    layers: Sequence[Iterable[Tagged]], source: Source
+) -> tuple[list[Sentence], Scheme]:
+    """Each layer has the same sentences, with other tags. Unless nested, only the first counts."""
+    sentences, scheme = decode_tags(layers[0], source)
+    for layer in layers[1:]:
+        if source.options.nested:
+            sentences = list(map(_joined, sentences, decode_tags(layer, source)[0]))
+            continue
+        with suppress(UserError):  # A fault in tags that are not read must not stop the reading.
+            others, _ = decode_tags(layer, replace(source, findings=Findings()))
+            sentences = list(map(_leaving_out, sentences, others))
+    return sentences, scheme
+
+
+def _joined(sentence: Sentence, other: Sentence) -> Sentence:
+    if not other.spans and not other.unknown:
+        return sentence
+    spans = sorted({*sentence.spans, *other.spans}, key=outer_first)
+    unknown = {*sentence.unknown, *other.unknown}.difference(*(range(*s[:2]) for s in spans))
+    return replace(sentence, spans=tuple(spans), unknown=tuple(sorted(unknown)))
+
+
+def _leaving_out(sentence: Sentence, other: Sentence) -> Sentence:
+    if not other.spans:
+        return sentence
+    left_out = {*sentence.left_out, *other.spans} - {*sentence.spans}
+    return replace(sentence, left_out=tuple(sorted(left_out, key=outer_first)))
 
 
 def too_long(place: Place) -> UserError:

@@ -14,7 +14,7 @@ from nertagger.inference.engine import Engine
 from nertagger.inference.entity import Entity
 from nertagger.inference.remembered import read_as_run_did
 from nertagger.scoring.kinds import count_errors
-from nertagger.scoring.metrics import Metrics, judged, micro_f1, score
+from nertagger.scoring.metrics import Metrics, judged, left_out_of, micro_f1, score
 from nertagger.text.spans import Span
 
 
@@ -27,6 +27,8 @@ def read_for(
         columns = engine.spec.config.columns
         return read_corpus([path], options, inputs=columns, labelled=labelled)
 
+    if engine.spec.nested:
+        flags = flags.model_copy(update={"nested": True})
     corpus = read_as_run_did(read, model, path, flags)
     corpus.findings.log()
     return corpus.examples
@@ -50,7 +52,8 @@ def spans_of(entities: Sequence[Entity]) -> list[Span]:
 def evaluate(engine: Engine, examples: Sequence[Example]) -> Metrics:
     found, ill_formed = predictions(engine, examples)
     sides = [example.spans for example in examples], list(map(spans_of, found))
-    return score(*sides) | {"errors": count_errors(*sides), "ill_formed": ill_formed}
+    faults = {"errors": count_errors(*sides), "ill_formed": ill_formed}
+    return score(*sides) | faults | left_out_of(examples)
 
 
 def quick_f1(engine: Engine, examples: Sequence[Example]) -> float:
@@ -70,4 +73,4 @@ def tagged_columns(
     found, _ = engine.tag(texts_of(sentences))
     spans = (spans_of([e for e in entities if e.confidence >= least]) for entities in found)
     pairs = zip(sentences, spans, strict=True)
-    return column_lines(replace(s, spans=tuple(spans), unknown=()) for s, spans in pairs)
+    return column_lines([replace(s, spans=tuple(spans), unknown=()) for s, spans in pairs])

@@ -15,7 +15,7 @@ from nertagger.corpus.source import Source
 from nertagger.corpus.tagged import decode_tags
 from nertagger.errors import UserError, count, quote
 from nertagger.files import on_disk
-from nertagger.scoring.metrics import Metrics, judged, score
+from nertagger.scoring.metrics import Metrics, judged, left_out_of, score
 from nertagger.text.spans import Span
 
 DIFFERENT_TOKENS = Kind(
@@ -51,7 +51,7 @@ def score_files(gold_file: Path, predicted_file: Path | None, options: ReadingOp
         )
     _check_tokens(gold, predicted, findings)
     findings.log()
-    return score([ours for ours, _ in pairs], [theirs for _, theirs in pairs])
+    return score([ours for ours, _ in pairs], [theirs for _, theirs in pairs]) | left_out_of(gold)
 
 
 def _with_text(corpus: Corpus) -> list[Example]:
@@ -64,9 +64,9 @@ def _read_predicted(path: Path, options: ReadingOptions, gold: Sequence[Example]
 
     It did if it holds exactly the gold text when read without them.
     """
-    if options != ReadingOptions():
+    if options != (bare := ReadingOptions(nested=options.nested)):
         with suppress(UserError):
-            plain = read_corpus([path], ReadingOptions(), tag_column=-1)
+            plain = read_corpus([path], bare, tag_column=-1)
             # Among several columns of tags, the options choose.
             chosen = any(kind is SEVERAL_TAG_COLUMNS for kind, _ in plain.findings)
             if not chosen and [*map(_letters, _with_text(plain))] == [*map(_letters, gold)]:
@@ -79,7 +79,11 @@ def _letters(example: Example) -> str:
 
 
 def _read_both(source: Source) -> tuple[list[Sentence], list[Sentence]]:
-    table = ColumnFile(source)
+    if source.options.nested:
+        raise UserError(
+            "--nested reads every column of tags as one side. Give two files: score GOLD PREDICTED."
+        )
+    table = ColumnFile(source, both=True)
     layout = table.layout
     columns = layout.tags[-2:] if len(layout.tags) > 1 else (layout.width - 2, layout.width - 1)
     if layout.token in columns or (len(layout.tags) < 2 and layout.style != "type"):

@@ -1,8 +1,10 @@
 """The kinds of error, from how gold and predicted entities overlap."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from nertagger.text.nesting import outer_first
 from nertagger.text.spans import Span
 
 Kind = Literal["correct", "missed", "spurious", "wrong_type", "wrong_boundary"]
@@ -10,7 +12,7 @@ ERRORS: tuple[Kind, ...] = ("missed", "spurious", "wrong_type", "wrong_boundary"
 
 
 class Match(NamedTuple):
-    """The entities of both sides that overlap one another, directly or through others."""
+    """Entities of both sides that stand for each other. One side may have none."""
 
     gold: list[Span]
     predicted: list[Span]
@@ -26,8 +28,30 @@ class Match(NamedTuple):
         return "correct" if self.gold == self.predicted else "wrong_type"
 
 
-def matches(gold: Sequence[Span], predicted: Sequence[Span]) -> Iterator[Match]:
-    """In the order of the text. The spans of one side must not overlap each other."""
+def matches(gold: Sequence[Span], predicted: Sequence[Span]) -> list[Match]:
+    """In the order of the text. Equal spans are paired first, and then equal places."""
+    found, ours, theirs = [], {*gold}, {*predicted}
+    for span in ours & theirs:
+        found.append(Match([span], [span]))
+    places = defaultdict(list)
+    for span in sorted(theirs - ours, reverse=True):
+        places[span[:2]].append(span)
+    unpaired = []
+    for span in sorted(ours - theirs):
+        if rivals := places.get(span[:2]):
+            found.append(Match([span], [rivals.pop()]))
+        else:
+            unpaired.append(span)
+    for match in _overlapping(unpaired, [span for rivals in places.values() for span in rivals]):
+        if match.gold and match.predicted:
+            found.append(match)
+        else:
+            found += [Match([span], []) for span in match.gold]
+            found += [Match([], [span]) for span in match.predicted]
+    return sorted(found, key=lambda match: min(map(outer_first, match.gold + match.predicted)))
+
+
+def _overlapping(gold: Sequence[Span], predicted: Sequence[Span]) -> Iterator[Match]:
     match, end = Match([], []), 0
     for span, side in sorted([*((span, 0) for span in gold), *((span, 1) for span in predicted)]):
         if 0 < end <= span.start:

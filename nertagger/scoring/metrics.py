@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
 from nertagger.corpus.sentence import Example, Sentence
-from nertagger.text.schemes import write_tags
+from nertagger.text.nesting import inner, is_flat, layers
 from nertagger.text.spans import Span
 
 Metrics = dict[str, Any]
@@ -24,7 +24,8 @@ S = TypeVar("S", bound=_Located)
 def score(gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]]) -> Metrics:
     """Micro-averaged scores, with `macro` and each of the `types` beside them.
 
-    Both arguments hold the spans of each text, which may count tokens or characters.
+    Both arguments hold the spans of each text, which may count tokens or characters. Where gold
+    spans lie inside others, `outer` and `inner` have the recall of each sort.
     """
     types = sorted({span.label for spans in (*gold, *predicted) for span in spans})
     # seqeval mangles some names, so it is shown numbers. It fails where there is no entity.
@@ -34,7 +35,14 @@ def score(gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]]) -
         **_figures(report.get("micro avg", _NOTHING)),
         "macro": _figures(report.get("macro avg", _NOTHING)),
         "types": {label: _figures(report[alias]) for label, alias in aliases.items()},
+        **_recall_by_depth(gold, predicted),
     }
+
+
+def left_out_of(gold: Sequence[Example]) -> Metrics:
+    """How many spans a flat reading kept from the scores, if any."""
+    left_out = sum(len(example.left_out) for example in gold)
+    return {"left_out": left_out} if left_out else {}
 
 
 def micro_f1(gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]]) -> float:
@@ -56,6 +64,21 @@ def judged(predicted: Sequence[S], gold: Example) -> list[S]:
     return [span for span in predicted if unknown.isdisjoint(range(span.start, span.end))]
 
 
+def _recall_by_depth(
+    gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]]
+) -> Metrics:
+    if all(map(is_flat, gold)):
+        return {}
+    found: dict[str, list[bool]] = {"outer": [], "inner": []}
+    for ours, theirs, inside in zip(gold, map(set, predicted), map(inner, gold), strict=True):
+        for span in ours:
+            found["inner" if span in inside else "outer"].append(span in theirs)
+    return {
+        name: {"recall": sum(hits) / max(len(hits), 1), "support": len(hits)}
+        for name, hits in found.items()
+    }
+
+
 def _seqeval_report(
     gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]], aliases: Mapping[str, str]
 ) -> dict[str, Any]:
@@ -64,12 +87,12 @@ def _seqeval_report(
 
     sides: tuple[list[list[str]], ...] = [], []
     for pair in zip(gold, predicted, strict=True):
-        # Only the order of the boundaries matters, so each stretch between two is one token.
-        edges = sorted({edge for spans in pair for span in spans for edge in span[:2]})
-        rank = {edge: number for number, edge in enumerate(edges)}
-        for side, spans in zip(sides, pair, strict=True) if edges else ():
-            ranked = (Span(rank[start], rank[end], aliases[label]) for start, end, label in spans)
-            side.append(write_tags(ranked, len(edges) - 1, "bio"))
+        # Tags cannot overlap, so each layer of both sides' spans is shown as a sentence.
+        ours, theirs = map(set, pair)
+        for layer in layers(ours | theirs):
+            # Only the order of the spans matters, so each is one token.
+            for side, own in zip(sides, (ours, theirs), strict=True):
+                side.append([f"B-{aliases[s.label]}" if s in own else "O" for s in layer])
     return classification_report(
         *sides, output_dict=True, mode="strict", scheme=IOB2, zero_division=0
     )

@@ -1,5 +1,6 @@
 """Spans are the truth; tags are only ever an encoding of them."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 
@@ -9,3 +10,7 @@ class Span(NamedTuple):
     start: int
     end: int
     label: str
+
+
+def shifted(spans: Iterable[Span], by: int) -> tuple[Span, ...]:
+    return tuple(Span(start + by, end + by, label) for start, end, label in spans)

@@ -17,3 +17,14 @@ def span_lists(draw, length):
     labels = strategies.sampled_from([None, *LABELS])
     spans = (Span(start, end, draw(labels)) for start, end in pairwise(edges))
     return tuple(span for span in spans if span.label)
+
+
+@strategies.composite
+def overlapping_spans(draw, length, most=8):
+    """Any spans at all, outer first."""
+    edges = strategies.sets(strategies.integers(0, length), min_size=2, max_size=2).map(sorted)
+    drawn = draw(
+        strategies.lists(strategies.tuples(edges, strategies.sampled_from(LABELS)), max_size=most)
+    )
+    spans = {Span(start, end, label) for (start, end), label in drawn}
+    return tuple(sorted(spans, key=lambda span: (span.start, -span.end, span.label)))

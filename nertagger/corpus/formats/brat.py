@@ -70,7 +70,7 @@ def read_brat(source: Source) -> Passage:
     ]
     text = max(texts, key=lambda text: sum(annotation.agrees(text) for annotation in annotations))
     spans = [(span, one.place) for one in annotations for span in _spans(one, text, source)]
-    return make_passage(text, spans, source.at(1), source.findings)
+    return make_passage(text, spans, source.at(1), source.findings, source.options.nested)
 
 
 def _annotations(source: Source) -> list[_Annotation]:

@@ -24,4 +24,4 @@ def read_cluener(records: Iterable[Record], source: Source) -> Iterator[Passage]
             for mention, offsets in mentions.items()
             for first, last in offsets
         )
-        yield place_marks(record.text, marks, place, source.findings)
+        yield place_marks(record.text, marks, place, source)

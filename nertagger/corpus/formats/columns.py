@@ -4,7 +4,8 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice, starmap
+from functools import partial
+from itertools import chain, islice, starmap, tee
 
 from nertagger.corpus.findings import Kind, Severity
 from nertagger.corpus.formats.layout import find_layout
@@ -12,7 +13,7 @@ from nertagger.corpus.formats.rows import SAMPLE, SEPARATORS, Row, looks_like_co
 from nertagger.corpus.sentence import Sentence
 from nertagger.corpus.source import Source
 from nertagger.corpus.spelling import UNKNOWN_TAG, split_tag
-from nertagger.corpus.tagged import Tagged, decode_tags, too_long
+from nertagger.corpus.tagged import Tagged, decode_layers, too_long
 from nertagger.errors import UserError, count, quote
 from nertagger.files import read_lines
 from nertagger.limits import MAX_TOKENS
@@ -21,7 +22,8 @@ SEVERAL_TAG_COLUMNS = Kind(
     "several-tag-columns",
     Severity.WARNING,
     "Files with more than one column of tags",
-    "To read another, give --columns tag=N, or data.columns in a config.",
+    "To read another, give --columns tag=N, and to read all, --nested. A config has data.columns "
+    "and data.nested.",
 )
 TITLE = Kind("title", Severity.NOTE, "Lines above the header", "They are skipped.")
 
@@ -32,26 +34,32 @@ _RANGE = re.compile(r"\d+[-.]\d+")
 class ColumnFile:
     """Reads its lines once, as a stream: the first rows show the layout."""
 
-    def __init__(self, source: Source) -> None:
-        self.source, file = source, str(source.path)
+    def __init__(self, source: Source, both: bool = False) -> None:
+        """With `both`, its columns of tags are the gold and the predicted ones."""
+        self.source, self.both, file = source, both, str(source.path)
         rows, self.separator = split_rows(read_lines(source.path, source.options.encoding), file)
         head = list(islice(rows, SAMPLE))
         self.layout, self.rows = find_layout(head, source), chain(head, rows)
 
     def choose_tags(self, which: int) -> None:
-        """Read this one of the layout's tag columns, and say so if there was a choice."""
+        """Put this one of the layout's tag columns first, and say so if there was a choice."""
         tags = self.layout.tags
-        if len(tags) > 1:
-            self.layout = replace(self.layout, tags=(tags[which],))
+        if len(tags) > 1 and not self.source.options.nested:
+            self.layout = replace(self.layout, tags=tuple(dict.fromkeys((tags[which], *tags))))
             numbers = " and ".join(str(column + 1) for column in tags)
             detail = f"of columns {numbers}, {tags[which] + 1} is read"
             self.source.findings.add(SEVERAL_TAG_COLUMNS, self.source.at(1), detail)
 
+    @property
+    def read_tags(self) -> tuple[int, ...]:
+        """The columns whose entities count."""
+        return self.layout.tags[: None if self.source.options.nested or self.both else 1]
+
     def __str__(self) -> str:
         layout = self.layout
-        tag = next(iter(layout.tags), None)
-        roles = {"token": layout.token, "tag": tag, "sentence": layout.sentence}
-        places = (f"{role} {number + 1}" for role, number in roles.items() if number is not None)
+        roles = {"token": [layout.token], "tag": self.read_tags, "sentence": [layout.sentence]}
+        numbers = {role: [str(n + 1) for n in own if n is not None] for role, own in roles.items()}
+        places = (f"{role} {'+'.join(own)}" for role, own in numbers.items() if own)
         return f"columns separated by {SEPARATORS[self.separator]} ({', '.join(places)})"
 
     def tagged(self, rows: list[Row], document: int, which: int = 0) -> Tagged:
@@ -127,7 +135,7 @@ class ColumnFile:
             return True
         if len(cells) == layout.width and all(
             cells[n].isdecimal() or split_tag(layout.tag(cells[n]), layout.style)
-            for n in layout.tags
+            for n in self.read_tags
         ):
             return False
         return not within_sentence and looks_like_comment(" ".join(cells))
@@ -135,7 +143,7 @@ class ColumnFile:
     def _mend(self, row: Row) -> Row:
         """Fill a row whose missing cells are not needed; refuse any other of the wrong width."""
         layout, cells = self.layout, row.cells
-        needed = max([layout.token, *layout.tags, *layout.inputs])
+        needed = max([layout.token, *self.read_tags, *layout.inputs])
         if self.separator != " " and needed < len(cells):
             if len(cells) < layout.width:
                 return Row(row.line, cells + [""] * (layout.width - len(cells)))
@@ -159,5 +167,9 @@ def read_columns(source: Source, which: int = 0) -> tuple[list[Sentence], str]:
     """The sentences, and a description of the format. `which` picks among columns of tags."""
     table = ColumnFile(source)
     table.choose_tags(which)
-    sentences, scheme = decode_tags(starmap(table.tagged, table.groups()), source)
+    layers = [
+        starmap(partial(table.tagged, which=number), groups)
+        for number, groups in enumerate(tee(table.groups(), max(len(table.layout.tags), 1)))
+    ]
+    sentences, scheme = decode_layers(layers, source)
     return sentences, f"{table}, {scheme.upper()} tags"

@@ -1,7 +1,7 @@
 """Telling the JSON formats apart."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import Any
 
 from nertagger.config.schema import Format
@@ -10,10 +10,10 @@ from nertagger.corpus.formats.json_stream import Record, read_records
 from nertagger.corpus.formats.label_studio import holds_regions, read_label_studio
 from nertagger.corpus.formats.prodigy import read_prodigy
 from nertagger.corpus.formats.records import SPAN_KEYS, doccano_key, read_doccano, read_own
-from nertagger.corpus.formats.tokens import TAG_KEYS, tagged_records
+from nertagger.corpus.formats.tokens import INNER_KEY, TAG_KEYS, inner_tags, tagged_records
 from nertagger.corpus.sentence import Example
 from nertagger.corpus.source import Source
-from nertagger.corpus.tagged import decode_tags
+from nertagger.corpus.tagged import decode_layers
 
 _READERS: dict[Format, Callable[[Iterable[Record], Source], Iterator[Example]]] = {
     "records": read_own,
@@ -34,7 +34,12 @@ def read_json(source: Source) -> tuple[Iterable[Example], str]:
         name = "tokens" if {"token", "tag"} & {*source.options.columns} else _recognise(more[0][0])
     name = "records" if name == "auto" else name
     if name == "tokens":
-        sentences, scheme = decode_tags(tagged_records(chain(head, records), source), source)
+        head = head or list(islice(records, 1))
+        readers = [tagged_records]
+        if head and INNER_KEY in head[0][0] and "tag" not in source.options.columns:
+            readers.append(inner_tags)
+        copies = zip(readers, tee(chain(head, records), len(readers)), strict=True)
+        sentences, scheme = decode_layers([read(own, source) for read, own in copies], source)
         return sentences, f"JSON tokens, {scheme.upper()} tags"
     return _READERS[name](chain(head, records), source), f"JSON {name}"
 

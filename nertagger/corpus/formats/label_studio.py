@@ -85,7 +85,7 @@ def read_label_studio(records: Iterable[Record], source: Source) -> Iterator[Pas
     key = str(source.named("text").get("text") or _text_key(tasks)) if tasks else ""
     for data, marks, place, _ in tasks:
         text = parse(_Text, {"text": data.get(key)}, place).text
-        yield place_marks(text, marks, place, source.findings)
+        yield place_marks(text, marks, place, source)
 
 
 def holds_regions(value: object) -> bool:

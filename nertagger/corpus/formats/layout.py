@@ -65,6 +65,10 @@ def find_layout(head: Sequence[Row], source: Source) -> Layout:
     if misc:
         columns[-1] = tuple(map(_misc_tag, columns[-1]))
 
+    further = []
+    if source.options.nested and "+" in str(named.get("tag")):
+        named["tag"], *others = (part.strip() for part in str(named["tag"]).split("+"))
+        further = [_resolve("tag", where, header, width, file) for where in others]
     given = {role: _resolve(role, where, header, width, file) for role, where in named.items()}
     titled = {
         role: [n for n, cell in enumerate(header.cells[:width]) if _names(cell, role)]
@@ -73,6 +77,7 @@ def find_layout(head: Sequence[Row], source: Source) -> Layout:
     }
     free = [n for n, cells in enumerate(columns) if n not in given.values() and any(cells)]
     tags = [given["tag"]] if "tag" in given else _tag_columns(columns, free, titled.get("tag"))
+    tags += further
     if (
         not source.labelled
         and "tag" not in given
@@ -135,7 +140,8 @@ def _names(cell: str, role: str) -> bool:
 
 def _is_header(row: Row, named: Mapping[str, int | str]) -> bool:
     cells = [cell.lower() for cell in row.cells[:_MAX_COLUMNS]]
-    if titles := [str(where).lower() for where in named.values() if not str(where).isdecimal()]:
+    given = (part.strip() for where in named.values() for part in str(where).lower().split("+"))
+    if titles := [title for title in given if not title.isdecimal()]:
         return any(title in cells for title in titles)
     return all(any(_names(cell, role) for cell in cells) for role in ("token", "tag")) and not any(
         cell == "o" or cell[:2] in ("b-", "i-") for cell in cells

@@ -7,9 +7,10 @@ from typing import Annotated
 
 from pydantic import AliasChoices, BaseModel, Field, StringConstraints
 
-from nertagger.corpus.findings import Findings, Kind, Severity
+from nertagger.corpus.findings import Kind, Severity
 from nertagger.corpus.passages import make_passage
 from nertagger.corpus.sentence import Passage, Place
+from nertagger.corpus.source import Source
 from nertagger.errors import UserError, quote
 from nertagger.text.spans import Span
 from nertagger.text.tokenizer import UNSPACED
@@ -46,12 +47,12 @@ class Mark(BaseModel):
 
 
 def place_marks(
-    text: str, marks: Iterable[Mark], place: Place, findings: Findings, utf16: bool = False
+    text: str, marks: Iterable[Mark], place: Place, source: Source, utf16: bool = False
 ) -> Passage:
     """`utf16` says how offsets count, but a span's own text has the last word."""
     # Where the second unit of each two-unit character lies.
     halves = [match.end() + n for n, match in enumerate(_TWO_UNITS.finditer(text))]
-    spans = []
+    spans, findings = [], source.findings
     for mark in marks:
         given = mark.start, mark.end
         converted = _code_point(mark.start, halves), _code_point(mark.end, halves)
@@ -69,7 +70,7 @@ def place_marks(
             else:
                 findings.add(UTF16, place, read)
         spans.append((Span(*found, mark.label), place))
-    return make_passage(text, spans, place, findings)
+    return make_passage(text, spans, place, findings, source.options.nested)
 
 
 def _code_point(unit: int, halves: list[int]) -> int:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from nertagger.corpus.findings import Kind, Severity
 from nertagger.corpus.formats.json_stream import Record, parse
 from nertagger.corpus.formats.offsets import Mark, Text, place_marks
-from nertagger.corpus.merging import Version
+from nertagger.corpus.merging import version_of
 from nertagger.corpus.sentence import Passage
 from nertagger.corpus.source import Source
 
@@ -47,8 +47,8 @@ def read_prodigy(records: Iterable[Record], source: Source) -> Iterator[Passage]
             if task.view == "ner":
                 source.findings.add(BINARY, place, "its _view_id is ner, not ner_manual")
             accepted = (span for span in spans if span.answer == "accept")
-            passage = place_marks(task.text, accepted, place, source.findings)
+            passage = place_marks(task.text, accepted, place, source)
             # Scripts write `spans` too, and a text that they repeat is another example.
             if fields.keys() & {"answer", "_input_hash"}:
-                passage = Version(task.text, passage.spans, place, ("prodigy", source.repeat))
+                passage = version_of(passage, ("prodigy", source.repeat))
             yield passage

@@ -8,13 +8,14 @@ from pydantic import BaseModel, BeforeValidator, Field
 from nertagger.corpus.findings import Kind, Severity
 from nertagger.corpus.formats.json_stream import Record, parse
 from nertagger.corpus.formats.offsets import Mark, Text, place_marks
-from nertagger.corpus.merging import NO_SPANS, Version
+from nertagger.corpus.merging import NO_SPANS, Version, version_of
 from nertagger.corpus.sentence import Example, Passage, Place, Sentence
 from nertagger.corpus.source import Source
 from nertagger.corpus.tagged import too_long
 from nertagger.errors import UserError, quote
 from nertagger.limits import MAX_TOKENS
 from nertagger.text.joining import join_tokens, token_offsets
+from nertagger.text.nesting import outer_first
 from nertagger.text.spans import Span
 
 SPAN_KEYS = ("entities", "label", "labels")
@@ -49,7 +50,7 @@ class _Converted(_Record):
 def read_doccano(records: Iterable[Record], source: Source) -> Iterator[Example]:
     for fields, place in records:
         record = parse(_Record, _common_keys(fields, place, source), place)
-        passage = place_marks(record.text, record.spans, place, source.findings, utf16=True)
+        passage = place_marks(record.text, record.spans, place, source, utf16=True)
         doubtful = source.labelled and not record.spans
         if fields.get("id") is not None:
             yield _version(passage, fields, source, doubtful)
@@ -62,10 +63,10 @@ def read_doccano(records: Iterable[Record], source: Source) -> Iterator[Example]
 def read_own(records: Iterable[Record], source: Source) -> Iterator[Example]:
     for fields, place in records:
         record = parse(_Converted, fields | _common_keys(fields, place, source), place)
-        sentence = None if record.raw else _sentence(record, place)
+        sentence = None if record.raw else _sentence(record, place, source.options.nested)
         if sentence and source.training and len(sentence.tokens) > MAX_TOKENS:
             raise too_long(place)
-        example = sentence or place_marks(record.text, record.spans, place, source.findings)
+        example = sentence or place_marks(record.text, record.spans, place, source)
         # The file of a doccano user who has labelled nothing comes here too.
         if isinstance(example, Passage) and doccano_key(fields):
             example = _version(example, fields, source)
@@ -92,7 +93,7 @@ def _version(
     passage: Passage, fields: dict[str, Any], source: Source, doubtful: bool = False
 ) -> Version:
     key = "doccano", source.repeat, str(fields["id"])
-    return Version(passage.content, passage.spans, passage.place, key, doubtful)
+    return version_of(passage, key, doubtful)
 
 
 def _common_keys(fields: dict[str, Any], place: Place, source: Source) -> dict[str, Any]:
@@ -118,7 +119,7 @@ def _common_keys(fields: dict[str, Any], place: Place, source: Source) -> dict[s
     return {"text": fields[str(text)], "entities": fields[filled[0]] if filled else []}
 
 
-def _sentence(record: _Converted, place: Place) -> Sentence | None:
+def _sentence(record: _Converted, place: Place, nested: bool) -> Sentence | None:
     """The tokenised sentence that the record was written from, if it still is just that."""
     if not record.tokens or join_tokens(record.tokens) != record.text:
         return None
@@ -128,10 +129,11 @@ def _sentence(record: _Converted, place: Place) -> Sentence | None:
     spans: list[Span] = []
     for mark in record.spans:
         span = Span(first.get(mark.start, -1), stop.get(mark.end, -1), mark.label)
-        fits = (spans[-1].end if spans else 0) <= span.start < span.end
+        fits = (spans[-1].end if spans and not nested else 0) <= span.start < span.end
         if not (fits and mark.label.strip() and mark.agrees(record.text, mark.start, mark.end)):
             return None
         spans.append(span)
     free = set(range(len(starts))).difference(*(range(*span[:2]) for span in spans))
     unknown = tuple(sorted(free.intersection(record.unknown)))
-    return Sentence(tuple(record.tokens), tuple(spans), place, record.document, unknown)
+    ordered = tuple(sorted({*spans}, key=outer_first))
+    return Sentence(tuple(record.tokens), ordered, place, record.document, unknown)

@@ -1,6 +1,7 @@
 """JSON records of tokens and their tags, as Hugging Face datasets have them."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from pydantic import BaseModel, ConfigDict
 
@@ -14,11 +15,19 @@ from nertagger.limits import MAX_TOKENS
 
 # In order of preference: beside `ner_tags`, `tags` are parts of speech.
 TAG_KEYS = ("ner_tags", "tags", "labels")
+INNER_KEY = "nested_ner_tags"
+_INNER = {"tag": INNER_KEY}
 
 
 class _Lists(BaseModel):
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
     __pydantic_extra__: dict[str, list[Text]]
+
+
+def inner_tags(records: Iterable[Record], source: Source) -> Iterator[Tagged]:
+    """The same sentences, with the tags of the entities that lie inside others."""
+    options = source.options.model_copy(update={"columns": source.options.columns | _INNER})
+    return tagged_records(records, replace(source, options=options))
 
 
 def tagged_records(records: Iterable[Record], source: Source) -> Iterator[Tagged]:

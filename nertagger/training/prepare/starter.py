@@ -27,6 +27,8 @@ training:
   # epochs: 30
 """
 _ENCODERS = {"word": "google-bert/bert-base-cased", "character": "google-bert/bert-base-chinese"}
+# Nesting is turned on where a flat model would lose more of the entities than this.
+_MOST_LEFT_OUT = 0.02
 _ABSENT = {
     "dev": "chooses the best epoch; without it, a tenth of train is held out",
     "test": "scored once, at the end",
@@ -45,8 +47,12 @@ def data_section(
     """Its lines, the options that they give, and the unit that suits the files."""
     paths = [path for path in splits.values() if path]
     found = survey(paths, options)
-    if any(finding["kind"] == POSITIONS.name for finding in found["findings"]):
-        options = options.model_copy(update={"strip_positions": True})
+    needed = {
+        "strip_positions": any(finding["kind"] == POSITIONS.name for finding in found["findings"]),
+        "nested": found["files"][0]["nested_share"] > _MOST_LEFT_OUT,
+    }
+    if any(needed.values()):
+        options = options.model_copy(update={key: True for key in needed if needed[key]})
         found = survey(paths, options)
 
     lines, files = [], iter(found["files"])
