@@ -118,7 +118,7 @@ def predict(
         with on_disk(source) as path:
             sys.stdout.writelines(tagged_columns(model, engine, path, options, min_confidence))
         return
-    if given := options.model_dump(exclude_defaults=True, exclude={"encoding"}):
+    if given := options.model_dump(exclude_defaults=True, exclude={"encoding", "nested"}):
         flag = "--" + next(iter(given)).replace("_", "-")
         raise UserError(f"raw text has no use for {flag}. Leave it out, or give --tokenized.")
     with open_input(source) as stream:
@@ -128,7 +128,10 @@ def predict(
         form = marked if sys.stdout.isatty() and not json else records
         # A pipe's lines are answered as they come, without waiting for the next.
         ahead = stream.seekable()
-        for output in tagged(running.load(model), texts, form, min_confidence, n_best, ahead):
+        engine = running.load(model)
+        if options.nested and not engine.spec.nested:
+            raise UserError(f"{model} is flat. For --nested, train it with data.nested: true.")
+        for output in tagged(engine, texts, form, min_confidence, n_best, ahead):
             sys.stdout.write(output)
             sys.stdout.flush()
 

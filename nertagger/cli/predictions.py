@@ -107,15 +107,27 @@ def marked(block: Block) -> str:
     """Each text with its entities as `[Ada|PER]`, in colour unless NO_COLOR is set."""
     plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
 
+    def paint(entity: "Entity | None") -> str:
+        if plain or entity is None:
+            return "" if plain else "\x1b[0m"
+        return f"\x1b[1;{_COLOURS[block.types.index(entity.label) % len(_COLOURS)]}m"
+
     def shown(text: str, entities: Sequence["Entity"]) -> str:
         parts, done = [], 0
-        for entity in entities:
-            mark = printable(f"[{entity.text}|{entity.label}]", lines=True)
-            colour = _COLOURS[block.types.index(entity.label) % len(_COLOURS)]
-            parts.append(printable(text[done : entity.start], lines=True))
-            parts.append(mark if plain else f"\x1b[1;{colour}m{mark}\x1b[0m")
-            done = entity.end
-        return "".join(parts) + printable(text[done:], lines=True) + "\n"
+        around: list[Entity] = []  # The entities that are open, the outermost first.
+        for entity in (*entities, None):
+            start = len(text) if entity is None else entity.start
+            while around and around[-1].end <= start:
+                closed = around.pop()
+                parts.append(printable(f"{text[done : closed.end]}|{closed.label}]", lines=True))
+                parts.append(paint(around[-1] if around else None))
+                done = closed.end
+            parts.append(printable(text[done:start], lines=True))
+            done = start
+            if entity is not None:
+                parts.append(paint(entity) + "[")
+                around.append(entity)
+        return "".join(parts) + "\n"
 
     lines = []
     for number, (text, entities) in enumerate(zip(block.texts, block.found, strict=True)):

@@ -10,6 +10,7 @@ from nertagger.features.batch import Batch
 from nertagger.features.featurizer import flat
 from nertagger.inference.backends.onnx import OnnxBackend, inputs_of, real_tokens, session
 from nertagger.inference.backends.torch import TorchBackend
+from nertagger.inference.nested import by_chain
 
 _LENGTHS = [[1], [2], [9], [150], [4, 4], [30, 1, 7], list(range(1, 41))]
 # The most by which the marginals of any one token, or in int8 of the average token, may differ.
@@ -23,17 +24,23 @@ def check_export(spec: ModelSpec, source: TorchBackend, graph: bytes, quantized:
     differences, losses, export = [], [], OnnxBackend(spec, graph)
     whole = session(graph) if len(spec.tagset) <= _MOST_TAGS_CHECKED else None
     for batch in _batches(spec):
-        best, expected = source.decoder.decode(source.emit_batch(batch), batch.lengths)
-        tags, actual = export.decoder.decode(export.emit_batch(batch), batch.lengths)
+        lengths, size = np.tile(batch.lengths, spec.chains), len(spec.tagset)
+        (best, expected), (tags, actual) = (
+            own.decoder.decode(
+                by_chain(own.emit_batch(batch), spec.chains).reshape(-1, size), lengths
+            )
+            for own in (source, export)
+        )
         results = [(tags, actual.marginals)]
         if whole:
+            rows = np.arange(len(lengths)).reshape(-1, spec.chains).T.ravel()
             outputs = whole.run(["tags", "marginals"], inputs_of(batch))
-            results.append(tuple(output[real_tokens(batch.lengths)] for output in outputs))
+            results.append(tuple(output[rows][real_tokens(lengths)] for output in outputs))
         for tags, marginals in results:
             differences.append(np.abs(expected.marginals - marginals).sum(1) / 2)
             # Paths may tie, so it is their probabilities that have to agree.
             loss = expected.log_probabilities(best) - expected.log_probabilities(tags)
-            losses.append(loss / batch.lengths)
+            losses.append(loss / lengths)
     summary, limit = (np.mean, _QUANTIZED) if quantized else (np.max, _EXACT)
     worst = np.max([summary(np.concatenate(figures)) for figures in (differences, losses)])
     if not worst <= limit:

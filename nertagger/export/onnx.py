@@ -27,11 +27,15 @@ def to_onnx(spec: ModelSpec, tagger: CrfTagger, quantize: bool) -> ModelProto:
     emissions = express(tagger.emitter, graph, inputs)
     transitions = tagger.crf.transition_matrix().double().numpy(force=True)
     temperature, size = float(tagger.temperature), len(spec.tagset)
+    rows = "sentence"
+    if spec.nested:  # Each sentence's chains follow one another, as sentences of their own.
+        emissions, rows = graph.Reshape(emissions, [0, -1, size]), "sentence_and_chain"
+        real = graph.Reshape(graph.Tile(real, [1, 1, spec.chains]), [0, -1, 1])
     tags, alpha, marginals = decode(graph, emissions, real, transitions, temperature)
-    graph.output("tags", graph.Transpose(tags), TensorProto.INT64, ["sentence", "time"])
+    graph.output("tags", graph.Transpose(tags), TensorProto.INT64, [rows, "time"])
     for name, value in (("alpha", alpha), ("marginals", marginals)):
         by_sentence = graph.Transpose(value, perm=[1, 0, 2])
-        graph.output(name, by_sentence, TensorProto.DOUBLE, ["sentence", "time", size])
+        graph.output(name, by_sentence, TensorProto.DOUBLE, [rows, "time", size])
     graph.output("transitions", transitions / temperature, TensorProto.DOUBLE, [size + 2] * 2)
 
     model = helper.make_model(

@@ -29,7 +29,7 @@ def section_tokens(spec: ModelSpec) -> int:
     """How much of a document is pooled at a time, which keeps memory flat in its length."""
     if not spec.tuning.document_weight:
         return 0
-    return min(_SECTION_TOKENS, MOST_SCORES // len(spec.tagset))
+    return min(_SECTION_TOKENS, MOST_SCORES // spec.outputs)
 
 
 def add_evidence(emissions: np.ndarray, marginals: Floats, chunk: Chunk, spec: ModelSpec) -> None:

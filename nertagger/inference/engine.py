@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, cycle
 from typing import TypeVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from nertagger.inference.backends.backend import Backend
 from nertagger.inference.boundaries import keep_words_whole
 from nertagger.inference.chunks import Chunk, Texts, chunks, columns_in
 from nertagger.inference.entity import Entity, append_apart, entities_from
+from nertagger.inference.nested import by_chain, nest
 from nertagger.inference.threads import side_by_side
 from nertagger.text.joining import join_tokens
 from nertagger.text.split import Split
@@ -43,15 +45,18 @@ class Engine:
         def work(split: Split, emissions: np.ndarray) -> tuple[Split, Mentions]:
             return split, self.backend.decoder.mentions(emissions, split.lengths, tagset.reader)
 
-        found: list[list[Entity]] = [[] for _ in texts.contents]
+        chains: list[list[list[Entity]]] = [
+            [[] for _ in texts.contents] for _ in range(self.spec.chains)
+        ]
         ill_formed = 0
-        for split, (tags, firsts, lasts, confidences) in self.run(texts, work):
+        for found, (split, mentions) in zip(cycle(chains), self.run(texts, work)):
+            tags, firsts, lasts, confidences = mentions
             openers = tags[firsts]
             ill_formed += tagset.ill_formed(openers, tags[lasts])
             made = self.entities(texts, split, firsts, lasts, openers, confidences)
             for owner, entity in zip(*made, strict=True):
                 append_apart(found[owner], entity)
-        return found, ill_formed
+        return list(map(nest, *chains)) if self.spec.nested else chains[0], ill_formed
 
     def entities(
         self,
@@ -77,26 +82,31 @@ class Engine:
     ) -> Iterator[T]:
         """What `work` makes of each chunk's sentences and their emissions [token, tag].
 
-        A text's sentences come in order. `revised` emissions hold all that the decoder should know
-        beside the model's own scores.
+        A text's sentences come in order, and each chunk comes once for each chain. `revised`
+        emissions hold all that the decoder should know beside the model's own scores.
         """
         spec, backend = self.spec, self.backend
         self._check_columns(texts)
 
-        def finished(chunk: Chunk) -> T:
+        def finished(chunk: Chunk) -> list[T]:
             split = chunk.split
             columns = columns_in(split, texts, len(spec.config.columns))
-            emissions = backend.emit(split.tokens, split.lengths, columns)
-            if revised and len(chunk.sections) < len(split.lengths):
-                marginals = self._first_reader.marginals(emissions, split.lengths)
-                documents.add_evidence(emissions, marginals, chunk, spec)
-            if revised and spec.tokenizer.unbroken:
-                keep_words_whole(emissions, split, texts, spec, backend.decoder)
-            return work(split, emissions)
+            chains = by_chain(backend.emit(split.tokens, split.lengths, columns), spec.chains)
+            for emissions in chains if revised else ():
+                self._revise(emissions, chunk, texts)
+            return [work(split, emissions) for emissions in chains]
 
         sizes = backend.chunk_tokens, documents.section_tokens(spec)
         cut = chunks(texts, spec.tokenizer, self.newlines, *sizes)
-        return side_by_side(finished, cut, self.threads)
+        return chain.from_iterable(side_by_side(finished, cut, self.threads))
+
+    def _revise(self, emissions: np.ndarray, chunk: Chunk, texts: Texts) -> None:
+        split = chunk.split
+        if len(chunk.sections) < len(split.lengths):
+            marginals = self._first_reader.marginals(emissions, split.lengths)
+            documents.add_evidence(emissions, marginals, chunk, self.spec)
+        if self.spec.tokenizer.unbroken:
+            keep_words_whole(emissions, split, texts, self.spec, self.backend.decoder)
 
     @cached_property
     def _first_reader(self) -> Decoder:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nertagger.errors import UserError
 from nertagger.inference.chunks import Texts
 from nertagger.inference.engine import Engine
 from nertagger.inference.entity import Entity, append_apart
@@ -26,6 +27,10 @@ class Reading(NamedTuple):
 
 
 def best_readings(engine: Engine, texts: Texts, n: int) -> list[list[Reading]]:
+    if engine.spec.nested:
+        raise UserError(
+            "a nested model gives no n-best readings. Each entity still has its confidence."
+        )
     # Each reading is its log probability and a linked list of its sentences' entities.
     best: list[list[tuple[float, Any]]] = [[(0.0, None)] for _ in texts.contents]
     for sentences in engine.run(texts, partial(_best_paths, engine, texts, n)):

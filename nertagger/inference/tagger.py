@@ -58,7 +58,7 @@ class Tagger:
         documents: Iterable[Hashable] | None = None,
         newlines: Newlines | None = None,
     ) -> list[list[Entity]]:
-        """The entities of each text, in order."""
+        """The entities of each text: by start, then the longer first, then by type."""
         if not 0 <= min_confidence <= 1:
             raise ValueError(f"min_confidence must be from 0 to 1, got {min_confidence}")
         checked = _checked(texts, documents)
@@ -112,8 +112,8 @@ def load(
         device: `auto`, `cpu`, `cuda` or `cuda:N`. An ONNX export runs on the CPU.
         threads: How many CPU threads one call may use. By default, one for each core that the
             process may use, up to 4.
-        precision: `int8`, `float32`, or `auto`, which takes int8 for a model that lost at most 0.1
-            F1 by it on its dev set. Only an LSTM on a CPU has int8.
+        precision: `int8`, `float32`, or `auto`, which takes int8 for a model that lost next to
+            nothing by it on its dev set. Only an LSTM on a CPU has int8.
     """
     if threads is not None and threads < 1:
         raise ValueError(f"threads must be at least 1, got {threads}")

@@ -37,8 +37,9 @@ class BiLSTMEmitter(Emitter):
         self.input_dropout = LockedDropout(config.input_dropout)
         self.layers = encoders.stack(size, config)
         self.dropout = LockedDropout(config.dropout)
-        self.output = nn.Linear(encoders.output_size(self.layers), len(spec.tagset))
-        self.output.bias.detach()[0] += 5  # Most tokens are O, so the model starts out saying so.
+        self.output = nn.Linear(encoders.output_size(self.layers), spec.outputs)
+        # Most tokens are O, the first tag, so the model starts out saying so.
+        self.output.bias.detach()[:: len(spec.tagset)] += 5
         self.window = inputs.window(spec, config)  # Huang's features, unless they are turned off
 
     def forward(self, batch: Batch) -> Tensor:
@@ -71,18 +72,21 @@ class CrfTagger(nn.Module):
 
     def loss(self, batch: Batch, tags: Tensor) -> Tensor:
         """The negative log likelihood of `tags` [token], by the forward algorithm."""
-        return -reference.log_likelihood(*self._scores(batch), _padded(tags, batch)).sum()
+        emissions, lengths, transitions = self._scores(batch)
+        padded = _padded(tags, lengths)
+        return -reference.log_likelihood(emissions, lengths, transitions, padded).sum()
 
     def decode(self, batch: Batch) -> Tensor:
         """The best tags [token], by Viterbi."""
-        paths = reference.viterbi(*self._scores(batch))
-        return torch.cat([path[:length] for path, length in zip(paths, batch.lengths, strict=True)])
+        emissions, lengths, transitions = self._scores(batch)
+        paths = reference.viterbi(emissions, lengths, transitions)
+        return torch.cat([path[:length] for path, length in zip(paths, lengths, strict=True)])
 
     def _scores(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        emissions = _padded(self.emitter(batch), batch)
-        lengths = torch.as_tensor(batch.lengths, device=emissions.device)
-        return emissions, lengths, self.crf.transition_matrix()
+        potentials = self(batch)
+        lengths = torch.as_tensor(potentials.lengths, device=potentials.emissions.device)
+        return _padded(potentials.emissions, lengths), lengths, self.crf.transition_matrix()
 
 
-def _padded(values: Tensor, batch: Batch) -> Tensor:
-    return pad_sequence(list(values.split(batch.lengths.tolist())), batch_first=True)
+def _padded(values: Tensor, lengths: Tensor) -> Tensor:
+    return pad_sequence(list(values.split(lengths.tolist())), batch_first=True)

@@ -13,6 +13,7 @@ from nertagger.model.bilstm_crf import BiLSTMEmitter, CrfTagger
 from nertagger.model.emitter import Emitter
 from nertagger.model.feature_crf import FeatureEmitter
 from nertagger.model.hmm import HmmEmitter
+from nertagger.model.nested import NestedCrfTagger
 
 EMITTERS: dict[str, Callable[[ModelSpec, Any], Emitter]] = {
     "neural": BiLSTMEmitter,
@@ -28,7 +29,7 @@ def build_model(spec: ModelSpec) -> CrfTagger:
     if spec.config.counted or not spec.config.chained:
         for weight in crf.requires_grad_(False).parameters():
             weight.zero_()
-    return CrfTagger(emitter, crf)
+    return NestedCrfTagger(emitter, crf) if spec.nested else CrfTagger(emitter, crf)
 
 
 def load_model(spec: ModelSpec, weights: Arrays) -> CrfTagger:

@@ -27,7 +27,7 @@ class WindowFeatures(nn.Module):
         self.rows, self.width = spec.featurizer.rows(attributes), 2 * window + 1
         self.sizes = [len(spec.featurizer.vocabularies[name]) for name in attributes]
         self.firsts = np.cumsum([0, *self.sizes[:-1]])
-        zeros = torch.zeros(sum(self.sizes), self.width * len(spec.tagset))
+        zeros = torch.zeros(sum(self.sizes), self.width * spec.outputs)
         self.table = nn.EmbeddingBag.from_pretrained(zeros, freeze=False, mode="sum", sparse=True)
 
     def features(self, batch: Batch) -> Integers:

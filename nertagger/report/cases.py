@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from nertagger.inference.engine import Engine
 from nertagger.inference.evaluation import predictions, spans_of, texts_of
 from nertagger.report.sentences import stretches
 from nertagger.scoring.kinds import Match, matches
+from nertagger.text.nesting import layers
 from nertagger.text.spans import Span
 from nertagger.text.split import Split, by_sentence
 
@@ -46,7 +48,7 @@ def examine(engine: Engine, examples: Sequence[Example]) -> list[Case]:
     for example, spans, entities, confidences in rows:
         confidences |= {span: e.confidence for span, e in zip(spans, entities, strict=True)}
         for start, end, (gold, ours) in stretches(example, spans):
-            cases.append(Case(example, start, end, gold, ours, [*matches(gold, ours)], confidences))
+            cases.append(Case(example, start, end, gold, ours, matches(gold, ours), confidences))
     return cases
 
 
@@ -77,14 +79,29 @@ def _emptiness(
         return split, engine.backend.decoder.marginals(emissions, split.lengths)[:, 0]
 
     result = [dict.fromkeys(own, 1.0) for own in spans]
-    for split, by_token in engine.run(texts_of(examples), outside):
+    wanted = [
+        _by_chain(e.spans, own, engine.spec.chains) for e, own in zip(examples, spans, strict=True)
+    ]
+    chains = cycle(range(engine.spec.chains))
+    for chain, (split, by_token) in zip(
+        chains, engine.run(texts_of(examples), outside), strict=False
+    ):
         columns = (
             by_sentence(c.tolist(), split.lengths) for c in (split.starts, split.ends, by_token)
         )
         for owner, starts, ends, probabilities in zip(split.owners.tolist(), *columns, strict=True):
-            own, lowest = spans[owner], result[owner]
+            own, lowest = wanted[owner][chain], result[owner]
             first = bisect_right(own, starts[0], key=lambda span: span.end)
             for span in own[first : bisect_left(own, ends[-1], key=lambda span: span.start)]:
                 units = slice(bisect_right(ends, span.start), bisect_left(starts, span.end))
                 lowest[span] = min([lowest[span], *probabilities[units]])
+    # A model has no opinion on what lies deeper than its last chain.
+    for lowest, own in zip(result, wanted, strict=True):
+        lowest |= dict.fromkeys(lowest.keys() - set().union(*own), 0.0)
     return result
+
+
+def _by_chain(gold: Sequence[Span], spans: Sequence[Span], chains: int) -> list[list[Span]]:
+    """Those `spans` of the gold ones that each chain should have found."""
+    wanted = {*spans}
+    return [[span for span in layer if span in wanted] for layer in layers(gold, chains)[:chains]]

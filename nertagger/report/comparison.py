@@ -9,7 +9,7 @@ from nertagger.errors import UserError
 from nertagger.inference.engine import Engine
 from nertagger.inference.evaluation import predictions, read_for, spans_of
 from nertagger.report.sentences import stretches
-from nertagger.scoring.metrics import score
+from nertagger.scoring.metrics import left_out_of, score
 from nertagger.scoring.significance import paired_test, tally
 
 
@@ -18,6 +18,8 @@ def compare(
 ) -> dict[str, Any]:
     """Each model's scores, and B's F1 less A's with its 95% `interval` and its `p_value`."""
     first, second = load(a), load(b)
+    if first.spec.nested or second.spec.nested:
+        options = options.model_copy(update={"nested": True})
     examples = read_for(a, first, file, options)
     same_columns = first.spec.config.columns == second.spec.config.columns
     others = examples if same_columns else read_for(b, second, file, options)
@@ -37,4 +39,5 @@ def compare(
         "b": {"model": str(b), **score(gold, theirs)},
         **result._asdict(),
         "sentences": len(sentences),
+        **left_out_of(examples),
     }

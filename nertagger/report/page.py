@@ -51,6 +51,7 @@ def write_report(
         model=str(model),
         file=str(file),
         train=list(dict.fromkeys(example.place.file for example in learned)),
+        left_out=sum(len(example.left_out) for example in examples),
         learning=_learning(origin.history(model)),
         **_panels(engine, cases, learned),
     )

@@ -34,7 +34,7 @@ class Emitter:
 
     def __init__(self, spec: ModelSpec, weights: Arrays, int8: bool = False) -> None:
         weights, config = under(weights, "emitter"), spec.config
-        self._featurizer, self._tags = spec.featurizer, len(spec.tagset)
+        self._featurizer, self._tags = spec.featurizer, spec.outputs
         self._network = None
         if isinstance(config, NeuralConfig):
             self._network = Network(spec, config, weights, int8)

@@ -14,6 +14,7 @@ from nertagger.limits import MAX_TYPES
 from nertagger.text.tagset import TagSet
 from nertagger.training.job import Job
 from nertagger.training.prepare.augmentation import CASES
+from nertagger.training.prepare.chains import chains_for
 from nertagger.training.prepare.resources import blank_model, check_unchanged
 from nertagger.training.prepare.splits import Splits, read_splits
 from nertagger.training.teaching.distillation import to_be_labelled
@@ -45,11 +46,15 @@ def assemble(
     if base := config.training.start_from:
         origin, weights = load_bundle(base)
         config = _with_model_of(origin, config)
+        if origin.nested and not config.data.nested:
+            raise UserError("the model in training.start_from is nested. Set data.nested: true.")
         splits = read_splits(config.data, config.model, origin.tokenizer)
     else:
         splits = splits or read_splits(config.data, config.model)
         origin, weights = blank_model(config, splits)
 
+    if config.data.nested and config.model.counted:
+        raise UserError("an HMM has one chain. Remove data.nested, or choose another model.")
     new = sorted(types_of(splits.train) - {*origin.tagset.types})
     if len(types := [*origin.tagset.types, *new]) > MAX_TYPES:
         raise UserError(
@@ -60,7 +65,8 @@ def assemble(
             f"train has no entity of the types {quote(absent)}, so the model will unlearn them."
         )
     tagset = TagSet(types, config.model.scheme)
-    spec = replace(origin, config=config.model, tagset=tagset, tuning=Tuning())
+    chains = max(chains_for(splits.train), origin.chains) if config.data.nested else 1
+    spec = replace(origin, config=config.model, tagset=tagset, tuning=Tuning(), chains=chains)
     taught = to_be_labelled(config, spec, splits)
     sentences = [sentence.tokens for sentence in splits.train]
     if config.model.counted:

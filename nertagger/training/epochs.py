@@ -65,9 +65,10 @@ def _begin(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progr
         folder.clear()
     folder.save_config(job.config)
     distributed, unit = trainer.distributed, job.spec.tokenizer.unit
+    depths = f" at {job.spec.chains} depths" if job.spec.nested else ""
     log.info(
         f"Training on {count(len(job.splits.train), 'sentence')} by {unit}, "
-        f"with {count(len(job.spec.tagset.types), 'type')}, on {distributed.device}"
+        f"with {count(len(job.spec.tagset.types), 'type')}{depths}, on {distributed.device}"
         + (f", in {distributed.size} processes." if distributed.size > 1 else ".")
     )
     return progress

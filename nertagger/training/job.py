@@ -8,7 +8,7 @@ from torch import Tensor
 from nertagger.bundle.spec import ModelSpec
 from nertagger.bundle.tensors import Arrays
 from nertagger.config.schema import Config
-from nertagger.model.bilstm_crf import CrfTagger
+from nertagger.model.bilstm_crf import BiLSTMEmitter, CrfTagger
 from nertagger.model.building import as_tensors, build_model, load_model
 from nertagger.model.feature_crf import WindowFeatures
 from nertagger.training.prepare.splits import Splits
@@ -45,7 +45,13 @@ def _inherit(new: CrfTagger, old: CrfTagger) -> None:
 
 
 def _blocks(model: CrfTagger) -> list[Tensor]:
-    windows = [module for module in model.modules() if isinstance(module, WindowFeatures)]
-    joined = {id(window.table.weight): window.blocks() for window in windows}
+    """Its tensors, with an axis of their own for whatever can grow: words, chains and tags."""
+    by_tag = -1, model.crf.num_tags
+    joined: dict[int, list[Tensor]] = {}
+    for module in model.modules():
+        if isinstance(module, WindowFeatures):
+            joined[id(module.table.weight)] = [b.unflatten(2, by_tag) for b in module.blocks()]
+        elif isinstance(module, BiLSTMEmitter):
+            joined |= {id(w): [w.unflatten(0, by_tag)] for w in module.output.parameters()}
     tensors = model.state_dict(keep_vars=True).values()
     return [block for tensor in tensors for block in joined.get(id(tensor), [tensor])]

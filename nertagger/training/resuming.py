@@ -18,7 +18,7 @@ _RECORDED: dict[str, Any] = {
     "seed": True,
     "model": True,
     "training": True,
-    "data": {"unlabelled", "labelled_share", "holdout", "holdout_by", "merge_records"},
+    "data": {"unlabelled", "labelled_share", "holdout", "holdout_by", "merge_records", "nested"},
     "distillation": {
         *("per_epoch", "temperature", "copies", "tokens", "alter"),
         *("encoder", "encoder_layers", "tuned_layers", "teacher_epochs"),

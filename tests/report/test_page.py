@@ -37,8 +37,8 @@ def report(browser, cli, english):
     page.on("dialog", lambda dialog: (events.append(dialog.message), dialog.dismiss()))
     page.on("request", lambda request: request.url == url or events.append(request.url))
 
-    def open_report(content, name="data.conll"):
-        cli("report", english, write(name, content), "-o", "page.html")
+    def open_report(content, name="data.conll", *flags):
+        cli("report", english, write(name, content), "-o", "page.html", *flags)
         page.goto(url)
         return page
 
@@ -122,3 +122,13 @@ def test_250_types_are_all_scored_and_the_matrix_keeps_the_worst(report):
     page = report(records(*(("it is .", [[0, 2, f"T{n}"]]) for n in range(250))), "data.jsonl")
     assert page.locator("#scores tbody tr").count() == 251
     assert "16 of 250" in page.inner_text("#confusion caption")
+
+
+def test_an_entity_inside_another_follows_its_sentence_or_is_said_to_be_left_out(report):
+    text = "Ada B-PER O\nleft O O\nOslo B-LOC B-ORG\n. O O\n\n"
+    text += "Ada B-PER B-X\nleft O I-X\nOslo B-LOC O\n"
+    assert "leave out 2 gold spans" in report(text).inner_text("#left-out")
+    page = report(text, "data.conll", "--nested")
+    assert "100.0 of 1 inner one" in page.inner_text("#depths")
+    assert page.locator("#sentences .inside").all_text_contents()[1] == "Ada\u2060PER"
+    assert page.locator("#sentences .error .gold .type").all_text_contents() == ["ORG", "X"]

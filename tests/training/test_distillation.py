@@ -89,7 +89,7 @@ def test_the_names_that_the_teacher_is_sure_of_are_swapped_into_gold_sentences()
     tags = [tagset.names.index(name) for name in ("B-X", "E-X", "O", "S-X", "S-X")]
     evidence = np.log(np.eye(len(tagset))[tags] * [[0.9], [0.9], [0.9], [0.5], [0.9]] + 0.01)
     taught = TeacherLabels([("New", "Town", "or", "Doubt"), ("Copy",)], 1, evidence)
-    assert list(taught.names(tagset)) == [(("New", "Town"), "X")]
+    assert list(taught.names(tagset)) == [(("New", "Town"), ((0, 2, "X"),))]
 
     (gold,) = read(write("a", "Old B-X\n")).examples
     augmenter, random = Augmenter([gold], names=taught.names(tagset)), Random(0)

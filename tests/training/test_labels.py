@@ -50,7 +50,7 @@ def test_an_unknown_token_adds_up_its_possible_labels():
         )
         batch, targets = trainer.epoch_data.plain
         with torch.no_grad():
-            return np.exp(-trainer.objective.loss(trainer.model(batch), targets).item())
+            return np.exp(-trainer.objective.loss(trainer.model(batch), targets[0]).item())
 
     # I-PER is not among them: a labelled span is whole.
     assert probability("?") == pytest.approx(probability("O") + probability("B-PER"), rel=1e-4)

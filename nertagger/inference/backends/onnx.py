@@ -23,7 +23,7 @@ class OnnxBackend:
 
     def __init__(self, spec: ModelSpec, graph: bytes) -> None:
         self._featurizer, self._session = spec.featurizer, session(without_decoder(graph))
-        self.chunk_tokens = min(8192, MOST_SCORES // len(spec.tagset))
+        self.chunk_tokens = min(8192, MOST_SCORES // spec.outputs)
         inputs = inputs_of(spec.featurizer.encode([["a"]], [["a"]] * len(spec.config.columns)))
         (tempered,) = self._session.run(["transitions"], inputs)
         temperature = spec.tuning.temperature
@@ -37,6 +37,7 @@ class OnnxBackend:
 
     def _emit(self, batch: Batch) -> np.ndarray:
         (tempered,) = self._session.run([EMISSIONS], inputs_of(batch))
+        tempered = tempered.reshape(len(tempered), len(batch.lengths), -1)  # Joins the chains.
         return tempered.swapaxes(0, 1)[real_tokens(batch.lengths)] * self.decoder.temperature
 
 

@@ -10,4 +10,4 @@ from nertagger.runtime.emitter import Emitter
 class RuntimeBackend:
     def __init__(self, spec: ModelSpec, weights: Arrays, decoder: Decoder, int8: bool) -> None:
         self.emit, self.decoder, self.int8 = Emitter(spec, weights, int8), decoder, int8
-        self.chunk_tokens = min(4096, MOST_SCORES // len(spec.tagset))
+        self.chunk_tokens = min(4096, MOST_SCORES // spec.outputs)

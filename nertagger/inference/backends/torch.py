@@ -29,7 +29,7 @@ class TorchBackend:
     def __init__(self, spec: ModelSpec, model: CrfTagger, decoder: Decoder, threads: int) -> None:
         self._featurizer, self._model, self._threads = spec.featurizer, model, threads
         self.decoder, on_cpu = decoder, model.temperature.is_cpu
-        self.chunk_tokens = min(32_768, MOST_SCORES // len(spec.tagset))
+        self.chunk_tokens = min(32_768, MOST_SCORES // spec.outputs)
         self._batch_tokens = 8192 if on_cpu else 65_536
 
     @classmethod

@@ -25,6 +25,17 @@ function weave(letters, start, end, pieces) {
   return [...nodes, letters.slice(start, end).join("")];
 }
 
+/** Pieces that overlap cannot share a line, so nested ones go to further lines, the outer first. */
+function layers(pieces) {
+  const found = [[]];
+  for (const piece of pieces.sort((a, b) => a[0] - b[0] || b[1] - a[1])) {
+    const free = found.find((layer) => !layer.length || layer.at(-1)[1] <= piece[0]);
+    if (free) free.push(piece);
+    else found.push([piece]);
+  }
+  return found;
+}
+
 function marked(letters, [start, end, type]) {
   const text = letters.slice(start, end).join("");
   // The word joiner keeps the type on the line of its entity.
@@ -36,9 +47,13 @@ function contrast(letters, [kind, gold, predicted, confidence], wanted) {
   const spans = [...gold, ...predicted];
   const start = Math.min(...spans.map((span) => span[0]));
   const end = Math.max(...spans.map((span) => span[1]));
+  const lines = (own) =>
+    layers(own.map((span) => marked(letters, span))).map((layer) =>
+      element("span", "layer", weave(letters, start, end, layer)),
+    );
   const lane = (side, own, note) => [
     element("small", "side", side),
-    element("span", side, weave(letters, start, end, own.map((span) => marked(letters, span)))),
+    element("span", side, lines(own)),
     element("small", "note", element("bdi", "", note)),
   ];
   const box = element(
@@ -66,7 +81,9 @@ function sentenceItem([text, file, where, matches, unknown], isWanted) {
     const token = element("span", "unknown", letters.slice(start, end).join(""));
     pieces.push([start, end, Object.assign(token, { title: "Its label is unknown" })]);
   }
-  const body = element("p", "text", weave(letters, 0, letters.length, pieces));
+  const [outer, ...deeper] = layers(pieces);
+  const inside = deeper.map((layer) => element("span", "layer inside", layer.map((piece) => piece[2])));
+  const body = element("p", "text", weave(letters, 0, letters.length, outer), inside);
   // The text's language is unknown; inheriting English would steer the choice of Han glyphs.
   Object.assign(body, { dir: direction(text), lang: "" });
   const name = files.length > 1 ? files[file] : files[file].split(/[\\/]/).pop();

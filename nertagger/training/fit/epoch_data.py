@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 from random import Random
 
 import numpy as np
 
+from nertagger.bundle.spec import ModelSpec
 from nertagger.config.schema import Config
 from nertagger.corpus.sentence import Sentence, columns_of
 from nertagger.features.batch import Batch, Integers, ranges
-from nertagger.features.featurizer import Featurizer
 from nertagger.features.vocabulary import UNKNOWN
 from nertagger.training.fit.objective import Objective
 from nertagger.training.prepare.augmentation import Augmenter
@@ -23,11 +22,12 @@ class EpochData:
     def __init__(
         self,
         config: Config,
-        featurizer: Featurizer,
+        spec: ModelSpec,
         objective: Objective,
         gold: Sequence[Sentence],
         taught: TeacherLabels,
     ) -> None:
+        featurizer, self._chains = spec.featurizer, spec.chains
         self._featurizer, self._objective, self._gold = featurizer, objective, gold
         self._config = config.training
         self._alters_taught = bool(config.distillation and config.distillation.alter)
@@ -54,7 +54,7 @@ class EpochData:
             self._kept.append((1 - self._config.word_dropout) * counts / (counts + rare))
 
     def epoch(self, number: int, random: np.random.Generator) -> tuple[Batch, Integers]:
-        """All of that epoch's sentences, and their tokens' targets."""
+        """All of that epoch's sentences, and their tokens' targets [chain, token]."""
         data, targets = self.plain
         if self._alters or self._taught:
             gold, turns, dice = self._gold, np.arange(self._taught_each_epoch), None
@@ -75,12 +75,14 @@ class EpochData:
         self, gold: Sequence[Sentence], taught: Integers | None = None, dice: Random | None = None
     ) -> tuple[Batch, Integers]:
         sentences: list[Sequence[str]] = [sentence.tokens for sentence in gold]
-        targets = np.fromiter(chain.from_iterable(map(self._objective.targets, gold)), np.int64)
+        targets = self._objective.targets(gold, self._chains)
         if taught is not None and len(taught):
             own = [self._taught[number] for number in taught]
             if dice:
                 own = [self._augmenter.recased(s, self._config.recase, dice) for s in own]
             sentences += own
             firsts = self._objective.first_taught + self._lengths.cumsum() - self._lengths
-            targets = np.append(targets, ranges(firsts[taught], self._lengths[taught]))
+            rows = ranges(firsts[taught], self._lengths[taught])
+            chains = self._lengths.sum() * np.arange(self._chains)[:, None]
+            targets = np.append(targets, chains + rows, 1)
         return self._featurizer.encode(sentences, columns_of(gold)), targets

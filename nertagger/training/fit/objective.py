@@ -1,7 +1,7 @@
 """The loss, for labels that are known, partly known, or a teacher's.
 
-Every token has one integer, its target, which picks a row of evidence about its tag. The first rows
-are the tags themselves; then come two for a token of unknown label, and one for each taught token.
+Every token has one integer in each chain, its target, which picks a row of evidence about its tag.
+First come the tags, then two rows for a token of unknown label, and one for each taught token.
 """
 
 import logging
@@ -22,7 +22,9 @@ from nertagger.crf.potentials import Potentials
 from nertagger.errors import UserError
 from nertagger.features.batch import Integers
 from nertagger.model.device import send
+from nertagger.text.nesting import layers
 from nertagger.text.schemes import OUTSIDE
+from nertagger.text.spans import Span
 from nertagger.text.tagset import TagSet, allowed_transitions
 
 log = logging.getLogger(__name__)
@@ -72,8 +74,17 @@ class Objective:
         for weight in self._legal.requires_grad_(False).parameters():
             weight.zero_()
 
-    def targets(self, sentence: Sentence) -> list[int]:
-        tags = self.tagset.encode(sentence.spans, len(sentence.tokens))
+    def targets(self, sentences: Sequence[Sentence], chains: int) -> Integers:
+        """[chain, token]"""
+        rows: list[list[int]] = [[] for _ in range(chains)]
+        for sentence in sentences:
+            by_depth = layers(sentence.spans, chains) if chains > 1 else [sentence.spans]
+            for row, spans in zip(rows, by_depth, strict=True):
+                row += self._targets(spans, sentence)
+        return np.array(rows, np.int64)
+
+    def _targets(self, spans: Sequence[Span], sentence: Sentence) -> list[int]:
+        tags = self.tagset.encode(spans, len(sentence.tokens))
         outside = (index for index, tag in enumerate(tags) if tag == _O)
         for index in outside if self._hides_outside else sentence.unknown:
             follows = index == 0 or tags[index - 1] < self.unknown
@@ -120,7 +131,7 @@ def miss_margin(config: TrainingConfig, sentences: Sequence[Sentence]) -> float:
 def _lacks_outside(sentences: Sequence[Sentence], share: float) -> bool:
     """Whether most tokens are of unknown label, and fewer are known to be O than in entities."""
     unknown = sum(len(sentence.unknown) for sentence in sentences)
-    inside = sum(end - start for sentence in sentences for start, end, _ in sentence.spans)
+    inside = sum(end - start for s in sentences for start, end, _ in layers(s.spans, 1)[0])
     outside = sum(len(sentence.tokens) for sentence in sentences) - unknown - inside
     if lacking := outside < min(inside, unknown):
         log.warning(

@@ -40,9 +40,10 @@ class Trainer:
         self.objective = Objective(
             config, spec.tagset, gold, job.taught.evidence, distributed.device
         )
-        self.epoch_data = EpochData(config, spec.featurizer, self.objective, gold, job.taught)
+        self.epoch_data = EpochData(config, spec, self.objective, gold, job.taught)
         if not (job.resumed and config.model.counted):  # Or it would count the data twice.
-            self.model.emitter.prepare(*self.epoch_data.plain, self.model.crf)
+            data, targets = self.epoch_data.plain
+            self.model.emitter.prepare(data, targets[0], self.model.crf)
         with distributed.first_alone():
             for module in self.model.modules():
                 if isinstance(module, TransformerFeatures):
@@ -112,7 +113,8 @@ class Trainer:
         on_gpu = self.distributed.device.type == "cuda"
         with torch.autocast("cuda", torch.bfloat16) if self._bf16 and on_gpu else nullcontext():
             potentials = self._shared(batch)
-        loss = self.objective.loss(potentials, targets[tokens]) + self.model.emitter.penalty(batch)
+        loss = self.objective.loss(potentials, targets[:, tokens].ravel())
+        loss = loss + self.model.emitter.penalty(batch)
         if loss.requires_grad:
             (loss * scale).backward()
         return loss.detach()

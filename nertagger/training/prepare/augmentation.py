@@ -1,15 +1,36 @@
 """Altered copies of labelled sentences."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from random import Random
+from typing import NamedTuple
 
 from nertagger.corpus.sentence import Sentence
 from nertagger.features.attributes import shape
 from nertagger.limits import MAX_TOKENS
-from nertagger.text.spans import Span
+from nertagger.text.spans import Span, shifted
 
 CASES = {"lower": str.lower, "upper": str.upper, "title": str.title}
+
+
+class Mention(NamedTuple):
+    """An outermost entity."""
+
+    tokens: tuple[str, ...]
+    spans: tuple[Span, ...]
+    """Its own, and then those inside it, counted from its start."""
+
+
+def mentions_of(tokens: tuple[str, ...], spans: Sequence[Span]) -> Iterator[tuple[Span, Mention]]:
+    """The spans come outer first, and do not cross."""
+    first = 0
+    for stop in range(1, len(spans) + 1):
+        outer = spans[first]
+        if stop == len(spans) or spans[stop].start >= outer.end:
+            own = shifted(spans[first:stop], -outer.start)
+            yield outer, Mention(tokens[outer.start : outer.end], own)
+            first = stop
 
 
 class Augmenter:
@@ -17,16 +38,13 @@ class Augmenter:
         self,
         sentences: Sequence[Sentence],
         cases: Sequence[str] = ("upper",),
-        names: Iterable[tuple[tuple[str, ...], str]] = (),
+        names: Iterable[Mention] = (),
     ) -> None:
-        """`names`, each with its type, are swapped in beside those of the sentences."""
-        mentions: defaultdict[str, dict[tuple[str, ...], None]] = defaultdict(dict)
-        for sentence in sentences:
-            for start, end, label in sentence.spans:
-                mentions[label][sentence.tokens[start:end]] = None
-        for name, label in names:
-            mentions[label][name] = None
-        self._mentions = {label: list(distinct) for label, distinct in mentions.items()}
+        """`names` are swapped in beside those of the sentences."""
+        own = (mention for s in sentences for _, mention in mentions_of(s.tokens, s.spans))
+        self._mentions: defaultdict[str, list[Mention]] = defaultdict(list)
+        for mention in dict.fromkeys(chain(own, names)):
+            self._mentions[mention.spans[0].label].append(mention)
         self._cases = [CASES[name] for name in cases]
 
     def altered(self, sentence: Sentence, swap: float, recase: float, random: Random) -> Sentence:
@@ -34,13 +52,14 @@ class Augmenter:
         if sentence.unknown or sentence.columns:
             return sentence
         tokens: list[str] = []
-        spans, done = [], 0
-        for start, end, label in sentence.spans:
-            mention = sentence.tokens[start:end]
+        spans: list[Span] = []
+        done = 0
+        for (start, end, label), mention in mentions_of(sentence.tokens, sentence.spans):
             if random.random() < swap:
                 mention = random.choice(self._mentions[label])
-            tokens += sentence.tokens[done:start] + mention
-            spans.append(Span(len(tokens) - len(mention), len(tokens), label))
+            tokens += sentence.tokens[done:start]
+            spans += shifted(mention.spans, len(tokens))
+            tokens += mention.tokens
             done = end
         tokens += sentence.tokens[done:]
         altered = self.recased(tuple(tokens), recase, random)

@@ -19,6 +19,7 @@ from nertagger.text import splitting
 from nertagger.text.spans import Span
 from nertagger.text.tokenizer import Tokenizer
 from nertagger.training.prepare import holdout
+from nertagger.training.prepare.chains import learnable
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +83,8 @@ def read_splits(data: DataConfig, model: ModelConfig, tokenizer: Tokenizer | Non
         else:
             (train, dev), held = holdout.by_sentence(parts, data.holdout), "single sentences"
     sentences = list(tokenized(train, tokenizer, findings))
+    if data.nested:
+        sentences = learnable(sentences, findings)
     others = (list(tokenized(split, tokenizer, Findings())) for split in (dev, test))
     check_splits([sentences, *others], findings)
     findings.log()

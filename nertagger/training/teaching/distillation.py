@@ -40,6 +40,6 @@ def labelled(
         return taught
     name = settings.teacher or str(config.output / "teacher")
     teacher = Teacher(name, spec.tokenizer.unit, config.cache, device)
-    teacher.check(spec.tagset)
-    evidence = teacher.evidence(taught.sentences, spec.tagset) / settings.temperature
+    teacher.check(spec.tagset, spec.chains)
+    evidence = teacher.evidence(taught.sentences, spec.tagset, spec.chains) / settings.temperature
     return taught._replace(evidence=torch.from_numpy(evidence).log_softmax(1).numpy())

@@ -19,6 +19,7 @@ from nertagger.features.featurizer import Featurizer
 from nertagger.files import to_json
 from nertagger.inference.backends.choice import decoder_for
 from nertagger.inference.backends.torch import TorchBackend
+from nertagger.inference.nested import by_chain
 from nertagger.model.accelerated import accelerate
 from nertagger.model.building import load_model
 from nertagger.model.caching import cached, identity
@@ -36,6 +37,7 @@ _FLOOR = 1e-7
 
 class Teacher:
     tags: list[Tag]
+    chains = 1
     _featurizer: Featurizer
     _probabilities: Callable[[Batch], Tensor]
 
@@ -44,7 +46,12 @@ class Teacher:
         key = self._own(path, unit, device) if is_model(path) else self._foreign(name, device)
         self._cache = Cache(cache, f"teacher-{key}")
 
-    def check(self, tagset: TagSet) -> None:
+    def check(self, tagset: TagSet, chains: int = 1) -> None:
+        if chains > 1 and self.chains == 1:
+            raise UserError(
+                "distillation.teacher is flat, so it would teach the student to miss inner "
+                "entities. Choose a nested one, or give distillation.encoder."
+            )
         known = {tag.label for tag in self.tags} - {""}
         if lacking := sorted({*tagset.types} - known):
             raise UserError(
@@ -56,14 +63,18 @@ class Teacher:
                 f"The teacher's types {quote(extra)} are not in train, and are taught as O."
             )
 
-    def evidence(self, sentences: Sequence[Sequence[str]], tagset: TagSet) -> np.ndarray:
-        """[token, tag]: log probabilities, in the student's tags whatever the teacher's scheme."""
+    def evidence(
+        self, sentences: Sequence[Sequence[str]], tagset: TagSet, chains: int = 1
+    ) -> np.ndarray:
+        """[chain * token, tag]: log probabilities, in the student's tags and chains."""
         data, keys = self._featurizer.encode(sentences), [to_json(s).encode() for s in sentences]
         with torch.no_grad():
-            given = cached(self._probabilities, data, keys, self._cache, "Labelling").astype(
-                np.float32
-            )
-        return np.log(translated(given, data.lengths, self.tags, tagset).clip(_FLOOR))
+            given = cached(self._probabilities, data, keys, self._cache, "Labelling")
+        result = np.zeros((chains, len(given), len(tagset)), np.float32)
+        result[self.chains :, :, 0] = 1  # It knows no entity that lies so deep.
+        for own, theirs in zip(result, by_chain(given, self.chains), strict=False):
+            own[:] = translated(theirs.astype(np.float32), data.lengths, self.tags, tagset)
+        return np.log(result.clip(_FLOOR)).reshape(-1, len(tagset))
 
     def _own(self, path: Path, unit: Unit, device: torch.device) -> str:
         spec, weights = load_bundle(path)
@@ -73,11 +84,12 @@ class Teacher:
             )
         model = accelerate(load_model(spec, weights), device)
         backend = TorchBackend(spec, model, decoder_for(spec, weights), torch.get_num_threads())
-        self.tags, self._featurizer = spec.tagset.tags, spec.featurizer
+        self.tags, self.chains, self._featurizer = spec.tagset.tags, spec.chains, spec.featurizer
 
         def probabilities(batch: Batch) -> Tensor:
-            marginals = backend.decoder.marginals(backend.emit_batch(batch), batch.lengths)
-            return torch.from_numpy(marginals).half()
+            chains = by_chain(backend.emit_batch(batch), spec.chains)
+            marginals = [backend.decoder.marginals(own, batch.lengths) for own in chains]
+            return torch.from_numpy(np.hstack(marginals)).half()
 
         self._probabilities = probabilities
         return identity(model)
