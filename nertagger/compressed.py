@@ -9,10 +9,51 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from nertagger.errors import UserError, quote
 from nertagger.files import open_input
+
+_DAMAGED = OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
+MAX_UNPACKED = 256 * 2**20
+"""Of labelled data, which is held in memory."""
+
+
+def too_large(path: Path) -> UserError:
+    return UserError(
+        f"{path}: unpacks to over the limit of {MAX_UNPACKED >> 20} MB. Unpack it, or split it."
+    )
+
+
+@contextmanager
+def unpacked_copy(path: Path) -> Iterator[Path]:
+    """A folder with all that a zip holds, or the one file of any other, until the block ends."""
+    with TemporaryDirectory() as name:
+        copy = Path(name, path.stem)
+        if path.suffix.lower() == ".zip":
+            _extract(path, copy)
+        else:
+            with open_unpacked(path) as stream, copy.open("wb") as file:
+                while block := stream.read(2**20):
+                    if file.write(block) and file.tell() > MAX_UNPACKED:
+                        raise too_large(path)
+        try:
+            yield copy
+        except UserError as error:
+            raise UserError(str(error).replace(str(copy), str(path))) from None
+
+
+def _extract(path: Path, folder: Path) -> None:
+    """zipfile keeps each member inside the folder, and to the size that it declares."""
+    try:
+        with open_input(path) as file, zipfile.ZipFile(file) as archive:
+            if sum(max(member.file_size, 4096) for member in archive.infolist()) > MAX_UNPACKED:
+                raise too_large(path)
+            folder.mkdir()
+            archive.extractall(folder)
+    except (*_DAMAGED, RuntimeError, ValueError) as error:
+        raise UserError(f"{path}: cannot be unpacked ({error}). Is it cut short?") from None
 
 
 @contextmanager
@@ -25,7 +66,7 @@ def open_unpacked(path: Path) -> Iterator[BufferedReader]:
         try:
             with unpack(file) as unpacked:
                 yield BufferedReader(unpacked, 2**20)
-        except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        except _DAMAGED as error:
             raise UserError(f"{path}: cannot be unpacked ({error}). Is it cut short?") from None
 
 

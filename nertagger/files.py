@@ -101,6 +101,14 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         return "".join(decode_blocks(stream, str(path), encoding))
 
 
+def decoded(opening: bytes, encoding: str | None) -> str:
+    """A file's first bytes, to tell its format by. Its reader will name a wrong encoding."""
+    try:
+        return opening.decode(encoding or "utf-8", "replace").removeprefix("\ufeff")
+    except (LookupError, ValueError):
+        return ""
+
+
 def open_input(path: Path) -> io.BufferedReader:
     try:
         return open(0, "rb", closefd=False) if path == STANDARD_STREAM else path.open("rb")

@@ -27,7 +27,7 @@ def _reading_flags(
     encoding: Annotated[str | None, Option(help="If not UTF-8: latin-1, gbk, ...")] = None,
     format: Annotated[
         str,
-        Option(help="columns, tokens, records, doccano, label-studio, prodigy, cluener or brat."),
+        Option(help="columns, tokens, records, inline, doccano, label-studio, prodigy, brat, ..."),
     ] = "auto",
     columns: Annotated[
         str | None, Option(help="By number, header or JSON key, as in token=2,tag=NER.")
@@ -40,6 +40,13 @@ def _reading_flags(
     ] = False,
     nested: Annotated[
         bool, Option("--nested", help="Keep spans that overlap, and read every column of tags.")
+    ] = False,
+    offsets: Annotated[
+        str, Option(help="What offsets count: code-points, utf-16, bytes or tokens.")
+    ] = "auto",
+    ends: Annotated[str, Option(help="Whether ends are exclusive or inclusive.")] = "auto",
+    skip_bad: Annotated[
+        bool, Option("--skip-bad", help="Leave out, and list, the items that cannot be read.")
     ] = False,
 ) -> "ReadingOptions":
     from nertagger.config.loading import reading_options
@@ -54,6 +61,9 @@ def _reading_flags(
         "label_names": label_names,
         "strip_positions": strip_positions,
         "nested": nested,
+        "offsets": offsets,
+        "ends": ends,
+        "skip_bad": skip_bad,
     }
     return reading_options(flags)
 

@@ -25,7 +25,16 @@ def _split_at_commas(value: Any) -> Any:
 
 
 Format = Literal[
-    "auto", "columns", "tokens", "records", "doccano", "label-studio", "prodigy", "cluener", "brat"
+    "auto",
+    "columns",
+    "tokens",
+    "records",
+    "inline",
+    "doccano",
+    "label-studio",
+    "prodigy",
+    "cluener",
+    "brat",
 ]
 Case = Annotated[Literal["lower", "upper", "title"], ANY_CASE]
 Files = Annotated[list[Location], Field(min_length=1), LISTED]
@@ -40,7 +49,16 @@ class ReadingOptions(Section):
     """The files' format. `auto` recognises it by content."""
     columns: dict[str, int | str] = Field(default_factory=dict)
     """Where the `token`, `tag` and `sentence` columns are, by number from 1 or by header. In
-    JSON, the keys of the `token` and `tag` lists, or of the `text`."""
+    records, the keys of `token` and `tag`, or of `text` and `spans`, and of a span's `start`,
+    `end`, `type` and `mention`."""
+    offsets: Annotated[Literal["auto", "code-points", "utf-16", "bytes", "tokens"], ANY_CASE] = (
+        "auto"
+    )
+    """What the spans' offsets count. `auto` checks them against the text."""
+    ends: Annotated[Literal["auto", "exclusive", "inclusive"], ANY_CASE] = "auto"
+    """Whether a span's end lies after it, or is its last place."""
+    skip_bad: bool = False
+    """Leave out, and list, each record or sentence that cannot be read."""
     label_names: Annotated[list[str], BeforeValidator(_split_at_commas)] | None = None
     """The names of tags that are numbers, from 0 up. By default, a `label.json` beside the file."""
     strip_positions: bool = False

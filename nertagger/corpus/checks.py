@@ -11,13 +11,13 @@ from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.passages import tokenized
 from nertagger.corpus.reading import read_corpus
-from nertagger.corpus.sentence import Example, Place, Sentence, types_of
+from nertagger.corpus.sentence import Example, Passage, Place, Sentence, types_of
 from nertagger.errors import count, quote
 from nertagger.limits import MAX_TOKENS
 from nertagger.text.habits import choose_unit, learn_tokenizer
 from nertagger.text.joining import join_tokens
 from nertagger.text.nesting import is_flat, longest_apart
-from nertagger.text.seams import unbroken_seams
+from nertagger.text.seams import cuts_word, unbroken_seams
 from nertagger.text.tokenizer import Tokenizer
 
 NO_ENTITY = Kind(
@@ -68,6 +68,7 @@ _LONGEST_PHRASE = 8
 
 def tokenizer_for(examples: Sequence[Example], unit: Unit | None = None) -> Tokenizer:
     """The tokenizer of a model that is trained on these examples."""
+    unit = unit or ("character" if _end_inside_words(examples) else None)
     unit = unit or choose_unit("".join(example.content) for example in examples)
     if unit == "character":
         # Only where spans count characters can they end inside a word.
@@ -77,6 +78,13 @@ def tokenizer_for(examples: Sequence[Example], unit: Unit | None = None) -> Toke
         )
     sentences = [example.tokens for example in examples if isinstance(example, Sentence)]
     return learn_tokenizer(sentences, unit) if sentences else Tokenizer(unit)
+
+
+def _end_inside_words(examples: Sequence[Example]) -> bool:
+    """Whether so many spans do, as before Korean particles, that whole words will not serve."""
+    texts = [e for e in examples if isinstance(e, Passage)]
+    cuts = [cuts_word(e.content, span.end) for e in texts for span in e.spans]
+    return sum(cuts) > max(len(cuts) / 4, 20)
 
 
 def check_splits(splits: Sequence[Sequence[Sentence]], findings: Findings) -> None:

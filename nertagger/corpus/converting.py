@@ -40,7 +40,7 @@ def convert(path: Path, out: Path, options: ReadingOptions, scheme: Scheme = "bi
         )
     corpus = read_corpus([path], options)
     texts = [text_of(file) for file in corpus.formats if is_annotations(file)]
-    inputs = [*corpus.formats, *texts, path.with_name(LABEL_FILE) if path.name else path]
+    inputs = [path, *corpus.formats, *texts, path.with_name(LABEL_FILE) if path.name else path]
     if out.exists() and any(file.exists() and out.samefile(file) for file in inputs):
         raise UserError(f"{out} is part of the input. Choose another name.")
 

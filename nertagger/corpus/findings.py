@@ -23,6 +23,9 @@ class Kind(NamedTuple):
     advice: str
 
 
+BAD_ITEM = Kind("bad-item", Severity.WARNING, "Items that cannot be read", "They are left out.")
+
+
 class Case(NamedTuple):
     place: Place
     detail: str
@@ -48,3 +51,5 @@ class Findings:
         for kind, cases in self:
             level = min(kind.severity, logging.WARNING)
             log.log(level, f"{kind.what}: {len(cases):,}, first at {cases[0]}. {kind.advice}")
+            for case in cases[1:] if kind is BAD_ITEM else ():
+                log.warning(f"Also left out: {case}")

@@ -16,6 +16,7 @@ LABEL_FILE = "label.json"
 def name_numbers(numbers: Mapping[str, Place], source: Source) -> dict[str, str]:
     """The name of each number, given where each first stands."""
     beside = source.path.with_name(LABEL_FILE)
+    beside = beside if beside.is_file() else (source.name or source.path).with_name(LABEL_FILE)
     if source.options.label_names:
         names = {str(n): name for n, name in enumerate(source.options.label_names)}
     elif beside.is_file():

@@ -1,7 +1,7 @@
 """Raw text with character spans: making the spans sound, and cutting the text into sentences."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from operator import itemgetter
@@ -9,6 +9,7 @@ from operator import itemgetter
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.sentence import Example, Passage, Place, Sentence
 from nertagger.errors import UserError, quote
+from nertagger.text.joining import join_tokens
 from nertagger.text.nesting import longest_apart, outer_first
 from nertagger.text.spans import Span, shifted
 from nertagger.text.splitting import sentences
@@ -46,29 +47,43 @@ def make_passage(
     nested: bool = False,
 ) -> Passage:
     """Trim the spans, each given with its place. Unless `nested`, those that overlap give way."""
-    places: dict[Span, Place] = {}
+    trimmed = []
     for (start, end, label), place in spans:
-        if not label.strip():
-            raise UserError(f"{place}: the span from {start} to {end} has no type. Give it one.")
         covered = text[start:end]
-        if not covered.strip():
+        if label.strip() and not covered.strip():
             findings.add(EMPTY, place, f"{quote(label)} from {start} to {end}")
             continue
         if covered != covered.strip():
             findings.add(TRIMMED, place, quote(covered))
-        span = Span(end - len(covered.lstrip()), start + len(covered.rstrip()), label.strip())
-        if span in places:
-            findings.add(REPEATED, place, f"{quote(covered)} as {quote(span.label)}")
-        places.setdefault(span, place)
-    if nested:
-        return Passage(text, tuple(sorted(places, key=outer_first)), origin)
+        first, last = end - len(covered.lstrip()), start + len(covered.rstrip())
+        trimmed.append((Span(first, last, label), place))
+    kept, left_out = settled(text, trimmed, findings, nested)
+    return Passage(text, kept, origin, left_out=left_out)
 
-    kept = longest_apart(places)
+
+def settled(
+    content: Sequence[str], spans: Iterable[tuple[Span, Place]], findings: Findings, nested: bool
+) -> tuple[tuple[Span, ...], tuple[Span, ...]]:
+    """The distinct spans of a text or of tokens, outer first, and those that are left out."""
+
+    def shown(span: Span) -> str:
+        part = content[span.start : span.end]
+        return (
+            f"{quote(part if isinstance(part, str) else join_tokens(part))} as {quote(span.label)}"
+        )
+
+    places: dict[Span, Place] = {}
+    for (start, end, label), place in spans:
+        if not label.strip():
+            raise UserError(f"{place}: the span from {start} to {end} has no type. Give it one.")
+        if (span := Span(start, end, label.strip())) in places:
+            findings.add(REPEATED, place, shown(span))
+        places.setdefault(span, place)
+    kept = sorted(places, key=outer_first) if nested else longest_apart(places)
     left_out = sorted(places.keys() - kept, key=outer_first)
     for span in left_out:
-        detail = f"{quote(text[span.start : span.end])} as {quote(span.label)} is left out"
-        findings.add(OVERLAP, places[span], detail)
-    return Passage(text, tuple(kept), origin, left_out=tuple(left_out))
+        findings.add(OVERLAP, places[span], f"{shown(span)} is left out")
+    return tuple(kept), tuple(left_out)
 
 
 def cut(example: Example, tokenizer: Tokenizer) -> list[Example]:

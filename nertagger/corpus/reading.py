@@ -7,23 +7,23 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from nertagger.config.schema import ReadingOptions
-from nertagger.corpus.download import how_to_get
 from nertagger.corpus.findings import Findings, Kind, Severity
-from nertagger.corpus.formats.brat import annotations_of, is_annotations, read_brat
+from nertagger.corpus.folders import sources_in, unpacked_name
+from nertagger.corpus.formats.brat import is_annotations, read_brat
 from nertagger.corpus.formats.columns import read_columns
-from nertagger.corpus.formats.json_files import read_json
+from nertagger.corpus.formats.containers import items_of
+from nertagger.corpus.formats.shapes import read_items
+from nertagger.corpus.formats.tables import read_pair
 from nertagger.corpus.merging import merged
-from nertagger.corpus.numbered import LABEL_FILE
-from nertagger.corpus.sentence import Example, Passage, Place, Sentence
+from nertagger.corpus.sentence import Example, Passage, Sentence
 from nertagger.corpus.source import Source
 from nertagger.corpus.tagged import too_many_types
 from nertagger.errors import UserError, count
-from nertagger.files import open_input
 from nertagger.limits import MAX_DEPTH, MAX_TYPES
 from nertagger.text.nesting import depth
 
-SKIPPED = Kind(
-    "skipped-file", Severity.NOTE, "Files that hold no labelled data", "They are skipped."
+LANGUAGE = Kind(
+    "language-prefix", Severity.NOTE, "Files with a language before each token", "It is removed."
 )
 POSITIONS = Kind(
     "position-numbers",
@@ -52,9 +52,7 @@ EMPTY_TOKEN = Kind(
 
 _LONG_SENTENCE = 300
 _POSITION = re.compile(r"(.{1,8}?)[0-9]{1,3}", re.S)
-_JSON = re.compile(rb'[\s\[]*\{\s*"')
-_NOT_DATA = re.compile(rf"(?i)(readme|licen[cs]e).*|.*\.(md|conf|ya?ml)|{LABEL_FILE}")
-_PACKED = {b"PK\3\4": "an Excel workbook or a zip", b"\x1f\x8b": "a gzip", b"PAR1": "a Parquet"}
+_LANGUAGE = re.compile(r"[a-z]{2,6}(?:-[a-z]+)*:")
 
 
 @dataclass
@@ -87,13 +85,14 @@ def read_corpus(
     named: Counter[Path] = Counter()
     for path in paths:
         before = len(corpus.examples)
-        for file in _files(path, corpus.findings):
-            source = Source(
-                file, options, corpus.findings, inputs or {}, training, labelled, named[file]
-            )
+        template = Source(path, options, corpus.findings, inputs or {}, training, labelled)
+        for source, tags in sources_in(template):
+            file = source.name or source.path
+            source = replace(source, repeat=named[file])
             named[file] += 1
-            examples, corpus.formats[file] = _read_file(source, tag_column)
-            corpus.examples += _finished(list(_counting_types(examples, types)), source)
+            with unpacked_name(source):
+                examples, corpus.formats[file] = _read_file(source, tags, tag_column)
+                corpus.examples += _finished(list(_counting_types(examples, types)), source)
         if len(corpus.examples) == before:
             reasons = "".join(f" {kind.what}: {len(cases):,}." for kind, cases in corpus.findings)
             raise UserError(f"{path}: holds no sentences.{reasons}")
@@ -123,50 +122,18 @@ def _check_depth(example: Example) -> None:
         )
 
 
-def _files(path: Path, findings: Findings) -> Iterator[Path]:
-    if not path.exists():
-        raise UserError(f"{path}: no such file or folder. {how_to_get(path) or 'Check the path.'}")
-    if not path.is_dir():
-        yield annotations_of(path) or path
-        return
-    files = [
-        file
-        for file in sorted(path.rglob("*"))
-        if file.is_file() and not any(part[0] == "." for part in file.relative_to(path).parts)
-    ]
-    brat = any(map(is_annotations, files))
-    for file in files:
-        if is_annotations(file) or not (
-            brat or _NOT_DATA.fullmatch(file.name) or not file.stat().st_size
-        ):
-            yield file
-        elif not annotations_of(file) and file.name != LABEL_FILE:
-            findings.add(
-                SKIPPED, Place(str(file), 1), "it has no .ann file" if brat else "not data"
-            )
-
-
-def _read_file(source: Source, tag_column: int) -> tuple[Iterable[Example], str]:
-    name, suffix = source.options.format, source.path.suffix.lower()
-    if name == "auto" and suffix != ".ann":
-        with open_input(source.path) as stream:
-            head = stream.read(4096) if source.path.is_file() else b""  # A pipe is read only once.
-        for signature, kind in _PACKED.items():
-            if head.startswith(signature):
-                raise UserError(
-                    f"{source.path}: this is {kind} file. Unpack it, or save it as CSV."
-                )
-        # Without the marks and the zeros of UTF-16, JSON opens alike in any encoding.
-        if (
-            not _JSON.match(head.translate(None, b"\0\xef\xbb\xbf\xfe\xff"))
-            and "json" not in suffix
-        ):
-            name = "columns"
-    if name == "columns":
-        return read_columns(source, tag_column)
-    if name == "brat" or (name == "auto" and suffix == ".ann"):
+def _read_file(source: Source, tags: Path | None, tag_column: int) -> tuple[Iterable[Example], str]:
+    name = source.options.format
+    if tags:
+        return read_items(
+            read_pair(source, tags), f"lines beside {tags.name}, as", source.without_columns()
+        )
+    if name == "brat" or (name == "auto" and is_annotations(source.path)):
         return [read_brat(source)], "brat"
-    return read_json(source)
+    if name != "columns" and (found := items_of(source)):
+        own = source.without_columns() if found[1] == "WebAnno TSV" else source
+        return read_items(*found, own)
+    return read_columns(source, tag_column)
 
 
 def _finished(examples: Sequence[Example], source: Source) -> Sequence[Example]:
@@ -186,12 +153,36 @@ def _finished(examples: Sequence[Example], source: Source) -> Sequence[Example]:
             source.findings.add(
                 EMPTY_TOKEN, sentence.place, f"token {sentence.tokens.index('') + 1}"
             )
+    if len(sentences) == len(examples) > 0:
+        examples = sentences = _without_language(sentences, source)
+        if source.labelled and _spell_out_spaces(sentences):
+            return [
+                Passage("".join(s.tokens), s.spans, s.place, left_out=s.left_out) for s in sentences
+            ]
     if source.options.strip_positions:
         return [e if isinstance(e, Passage) else _without_positions(e) for e in examples]
     sample = [token for sentence in sentences[:100] for token in sentence.tokens]
     if len(sample) > 2 and all(map(_POSITION.fullmatch, sample)) and not "".join(sample).isascii():
         source.findings.add(POSITIONS, sentences[0].place, " ".join(sample[:4]))
     return examples
+
+
+def _without_language(sentences: list[Sentence], source: Source) -> list[Sentence]:
+    """WikiANN writes `en:Oslo`."""
+    match = _LANGUAGE.match(sentences[0].tokens[0])
+    if not match or len(sentences[0].tokens) + len(sentences) < 4:
+        return sentences
+    if not all(token.startswith(match[0]) for s in sentences for token in s.tokens):
+        return sentences
+    source.findings.add(LANGUAGE, sentences[0].place, match[0])
+    return [replace(s, tokens=tuple(t[match.end() :] for t in s.tokens)) for s in sentences]
+
+
+def _spell_out_spaces(sentences: Sequence[Sentence]) -> bool:
+    """Whether these are the characters of raw text in a script with spaces, as KLUE has them."""
+    if any(s.unknown or s.columns or {*map(len, s.tokens)} != {1} for s in sentences):
+        return False
+    return 10 * sum(s.tokens.count(" ") for s in sentences) > sum(len(s.tokens) for s in sentences)
 
 
 def _without_positions(sentence: Sentence) -> Sentence:

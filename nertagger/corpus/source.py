@@ -1,11 +1,12 @@
 """One file that is being read, with all that its reader needs to know."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from nertagger.config.schema import ReadingOptions
-from nertagger.corpus.findings import Findings
+from nertagger.corpus.findings import BAD_ITEM, Findings
 from nertagger.corpus.sentence import Place
 from nertagger.errors import UserError, quote
 
@@ -23,9 +24,24 @@ class Source:
     """If not, tokens may come without tags."""
     repeat: int = 0
     """How often the split has named this file before. A file that is named twice counts twice."""
+    name: Path | None = None
+    """What the user calls it, if `path` is an unpacked copy."""
 
     def at(self, line: int, record: int = 0) -> Place:
-        return Place(str(self.path), line, record)
+        return Place(str(self.name or self.path), line, record)
+
+    @contextmanager
+    def item(self, place: Place) -> Iterator[None]:
+        """Around the reading of one record or sentence, which the user may have us skip."""
+        try:
+            yield
+        except UserError as error:
+            if not self.options.skip_bad:
+                raise UserError(f"{error} To leave such items out, give --skip-bad.") from None
+            self.findings.add(BAD_ITEM, place, str(error).removeprefix(f"{place}: "))
+
+    def without_columns(self) -> "Source":
+        return replace(self, options=self.options.model_copy(update={"columns": {}}))
 
     def named(self, *roles: str) -> dict[str, int | str]:
         """Where the user said that things are, for a format that has these `roles`."""

@@ -33,6 +33,20 @@ def split_tag(text: str, style: Style) -> tuple[str, str] | None:
     return match["prefix"].upper() or "I", match["label"] or UNTYPED
 
 
+def plain_tags(tags: Collection[str]) -> dict[str, str]:
+    """A file's distinct tags, with its other spellings of outside and of unknown made ours."""
+    plain = {tag: tag for tag in tags}
+    worded = [tag for tag in tags if any(map(str.isalpha, tag))]
+    others = ("other",) if {"O", "o"}.isdisjoint(tags) else ()
+    for tag in tags:
+        bare = re.sub(r"(?i)^[BIESLUM][-_]", "", tag)
+        if bare == "O" or (tag == "0" and worded) or tag.lower() in others:
+            plain[tag] = "O"
+        elif (tag == "-" and worded) or (bare == "null" != tag):
+            plain[tag] = UNKNOWN_TAG
+    return plain
+
+
 def style_of(tags: Collection[str]) -> Style:
     """The style of a file's distinct tags. One `B-` or `I-` settles it, so that a slip shows."""
     tags = [tag for tag in tags if tag not in _NO_ENTITY]

@@ -10,7 +10,7 @@ from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.numbered import name_numbers
 from nertagger.corpus.sentence import Place, Sentence
 from nertagger.corpus.source import Source
-from nertagger.corpus.spelling import UNKNOWN_TAG, Style, split_tag, style_of
+from nertagger.corpus.spelling import UNKNOWN_TAG, plain_tags, split_tag, style_of
 from nertagger.errors import UserError, quote
 from nertagger.limits import MAX_TOKENS, MAX_TYPES
 from nertagger.text.nesting import outer_first
@@ -32,17 +32,31 @@ class Tagged(NamedTuple):
     lines: Sequence[int]
     document: int = 0
     columns: tuple[tuple[str, ...], ...] = ()
+    deeper: tuple[tuple[str, ...], ...] = ()
+    """Further layers of tags."""
 
 
 def decode_tags(sentences: Iterable[Tagged], source: Source) -> tuple[list[Sentence], Scheme]:
-    """Find a file's spelling and scheme, which only the whole file shows, and its spans."""
+    """Find a file's spelling and scheme, which only the whole file shows, and its spans.
+
+    A sentence that is skipped for a bad tag keeps its place, with no tokens.
+    """
     sentences, places = _gather(sentences, source)
-    spelt = _spellings(places, source)
+    names = _names(places, source)
+    style, unknowns = style_of(names.values()), {t for t in names if names[t] == UNKNOWN_TAG}
+    spelt = {tag: parts for tag, name in names.items() if (parts := split_tag(name, style))}
     parsed = {tag: Tag(ROLES.get(prefix, "O"), label) for tag, (prefix, label) in spelt.items()}
     decoded = []
-    for tokens, tags, lines, document, columns in sentences:
+    for tokens, tags, lines, document, columns, _ in sentences:
+        if not parsed.keys() >= {*tags}:
+            line, tag = next(
+                pair for pair in zip(lines, tags, strict=True) if pair[1] not in parsed
+            )
+            with source.item(source.at(line)):
+                raise _not_a_tag(tag, source.at(line))
+            tokens = tags = ()
         spans = find_spans([parsed[tag] for tag in tags])
-        unknown = tuple(index for index, tag in enumerate(tags) if tag == UNKNOWN_TAG)
+        unknown = tuple(index for index, tag in enumerate(tags) if tag in unknowns)
         decoded.append(Sentence(tokens, spans, source.at(lines[0]), document, unknown, columns))
 
     scheme = _scheme({prefix for prefix, _ in spelt.values()}, sentences, decoded, parsed)
@@ -56,22 +70,27 @@ def decode_tags(sentences: Iterable[Tagged], source: Source) -> tuple[list[Sente
     return decoded, scheme
 
 
-def decode_layers(
-    layers: Sequence[Iterable[Tagged]], source: Source
-) -> tuple[list[Sentence], Scheme]:
-    """Each layer has the same sentences, with other tags. Unless nested, only the first counts."""
-    sentences, scheme = decode_tags(layers[0], source)
-    for layer in layers[1:]:
+def decode_layers(tagged: Iterable[Tagged], source: Source) -> tuple[list[Sentence], Scheme]:
+    """Unless nested, the deeper layers of tags only show what is left out."""
+    every, _ = _gather(tagged, source)
+    sentences, scheme = decode_tags(every, source)
+    for depth in range(max((len(sentence.deeper) for sentence in every), default=0)):
+        layer = [
+            s._replace(tags=s.deeper[depth] if depth < len(s.deeper) else ("O",) * len(s.tags))
+            for s in every
+        ]
         if source.options.nested:
             sentences = list(map(_joined, sentences, decode_tags(layer, source)[0]))
             continue
         with suppress(UserError):  # A fault in tags that are not read must not stop the reading.
             others, _ = decode_tags(layer, replace(source, findings=Findings()))
             sentences = list(map(_leaving_out, sentences, others))
-    return sentences, scheme
+    return [sentence for sentence in sentences if sentence.tokens], scheme
 
 
 def _joined(sentence: Sentence, other: Sentence) -> Sentence:
+    if not other.tokens:
+        return other
     if not other.spans and not other.unknown:
         return sentence
     spans = sorted({*sentence.spans, *other.spans}, key=outer_first)
@@ -118,25 +137,21 @@ def _gather(sentences: Iterable[Tagged], source: Source) -> tuple[list[Tagged], 
     return gathered, places
 
 
-def _spellings(places: Mapping[str, Place], source: Source) -> dict[str, tuple[str, str]]:
-    """The prefix and type of each distinct tag."""
+def _names(places: Mapping[str, Place], source: Source) -> dict[str, str]:
+    """What each distinct tag stands for."""
     names = {tag: tag for tag in places}
     numbers = {tag: place for tag, place in places.items() if tag != UNKNOWN_TAG}
     if numbers and all(tag.removeprefix("-").isdecimal() for tag in numbers):
         names |= name_numbers(numbers, source)
-    style = style_of(names.values())
-    return {tag: _split(name, style, places[tag]) for tag, name in names.items()}
+    plain = plain_tags({*names.values()})
+    return {tag: plain[name] for tag, name in names.items()}
 
 
-def _split(tag: str, style: Style, place: Place) -> tuple[str, str]:
-    if parts := split_tag(tag, style):
-        return parts
+def _not_a_tag(tag: str, place: Place) -> UserError:
     advice = "Give each token one tag: O, or a prefix and a type as in B-PER."
-    if tag == "0":
-        advice = "The tag for a token outside any entity is the letter O, not a zero."
-    elif place.line == 1:
+    if place.line == 1:
         advice += " If this line is a title or a header, remove it."
-    raise UserError(f"{place}: {quote(tag)} is not a tag. {advice}")
+    return UserError(f"{place}: {quote(tag)} is not a tag. {advice}")
 
 
 def _scheme(

@@ -28,7 +28,7 @@ def read_as_run_did(
         return read(flags)
     given = flags.model_dump(exclude_defaults=True)
     own = run.model_dump(include=set(ReadingOptions.model_fields), exclude_defaults=True)
-    remembered = {key: value for key, value in own.items() if key not in given}
+    remembered = {key: value for key, value in own.items() if key not in (*given, "skip_bad")}
     if not remembered:
         return read(flags)
 

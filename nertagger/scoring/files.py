@@ -83,7 +83,7 @@ def _read_both(source: Source) -> tuple[list[Sentence], list[Sentence]]:
         raise UserError(
             "--nested reads every column of tags as one side. Give two files: score GOLD PREDICTED."
         )
-    table = ColumnFile(source, both=True)
+    table = ColumnFile(source)
     layout = table.layout
     columns = layout.tags[-2:] if len(layout.tags) > 1 else (layout.width - 2, layout.width - 1)
     if layout.token in columns or (len(layout.tags) < 2 and layout.style != "type"):
@@ -92,12 +92,11 @@ def _read_both(source: Source) -> tuple[list[Sentence], list[Sentence]]:
             "predicted. Otherwise give two files: score GOLD PREDICTED."
         )
     table.layout = replace(layout, tags=columns)
-    groups = list(table.groups())
-    gold, predicted = (
-        decode_tags((table.tagged(*group, which) for group in groups), source)[0]
-        for which in (0, 1)
-    )
-    return gold, predicted
+    tagged = [table.tagged(*group) for group in table.groups()]
+    sides = tagged, [sentence._replace(tags=sentence.deeper[0]) for sentence in tagged]
+    pairs = zip(*(decode_tags(side, source)[0] for side in sides), strict=True)
+    kept = [pair for pair in pairs if pair[0].tokens and pair[1].tokens]
+    return [gold for gold, _ in kept], [predicted for _, predicted in kept]
 
 
 def _aligned(gold: Example, predicted: Example) -> tuple[Sequence[Span], Sequence[Span]]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from nertagger.text.characters import Classifier
 from nertagger.text.spans import Span
+from nertagger.text.tokenizer import UNSPACED
 
 _OTHER, _LETTER, _DIGIT, _POINT = range(1, 5)
 _SEAMS = {
@@ -39,6 +40,12 @@ def seams(text: str, kinds: Iterable[str]) -> NDArray[np.bool_]:
         for pair in _SEAMS[kind]:
             is_seam[pair] = True
     return is_seam[classes[:-1], classes[1:]]
+
+
+def cuts_word(text: str, edge: int) -> bool:
+    """Whether a letter or digit of a script with spaces stands on each side of that offset."""
+    pair = text[edge - 1 : edge + 1]
+    return len(pair) == 2 and pair.isalnum() and not UNSPACED.search(pair)
 
 
 def unbroken_seams(texts: Iterable[tuple[str, Sequence[Span]]]) -> tuple[str, ...]:

@@ -15,6 +15,8 @@ def test_check_counts_each_split(cli):
     report = json.loads(cli("check", write("train", TRAIN), write("dev", DEV), "--json").out)
     train, dev = report["files"]
     assert train == {
+        "nested": 0,
+        "nested_share": 0,
         "file": "train",
         "format": "columns separated by spaces (token 1, tag 2), BIO tags",
         "sentences": 3,

@@ -32,8 +32,8 @@ WORDS = [
 ]
 
 
-def convert(path, out, scheme="bio"):
-    return converting.convert(Path(path), Path(out), ReadingOptions(), scheme)
+def convert(path, out, scheme="bio", **options):
+    return converting.convert(Path(path), Path(out), ReadingOptions(**options), scheme)
 
 
 @strategies.composite
@@ -75,12 +75,15 @@ def test_offsets_give_the_entity_in_any_text(text, data):
         return len(text[:offset].encode("utf-16-le")) // 2
 
     triples = [[units(start), units(end), label] for start, end, label in spans]
-    convert(write_records("in.jsonl", {"text": text, "label": triples}), "out.jsonl")
+    convert(
+        write_records("in.jsonl", {"text": text, "label": triples}), "out.jsonl", offsets="utf-16"
+    )
     expected = [(text[a:b].strip(), label) for a, b, label in spans if text[a:b].strip()]
     record = json.loads(Path("out.jsonl").read_bytes())
     assert [(e["text"], e["label"]) for e in record["entities"]] == expected
     assert all(text[e["start"] : e["end"]] == e["text"] for e in record["entities"])
-    assert read_back("out.jsonl") == read_back("in.jsonl")
+    (given,) = read("in.jsonl", offsets="utf-16").examples
+    assert read_back("out.jsonl") == [(given.content, given.spans)]
 
 
 def test_documents_and_unknown_labels_survive_both_outputs():

@@ -13,65 +13,12 @@ from tests.support import findings, read
 
 pytestmark = pytest.mark.corpora
 
-# Formats and dialects that nertagger does not read. Every other file is checked in full.
-UNREAD_CORPORA = {
-    "cmeee/CMeEE_dev.json",
-    "other-tools/docbin-units.spacy",
-    "other-tools/gliner-sample.json",
-    "other-tools/hipe-ajmc.tsv",
-    "other-tools/lists-mountains.csv",
-    "other-tools/pairs-products.txt",
-    "other-tools/parquet-abbreviations.parquet",
-    "other-tools/pubtator-ncbi.txt",
-}
-UNREAD_CASES = {
-    "class-labels.parquet",
-    "cmeee.json",
-    "conllu-name-space.conllu",
-    "conllu-plus-eleven.conllup",
-    "conllu-plus.conllup",
-    "conllu-tag-key.conllu",
-    "dataturks.json",
-    "docbin.spacy",
-    "doccano-crlf.jsonl",
-    "dygie.jsonl",
-    "empty-chunk-column.conll",
-    "gliner.json",
-    "hipe.tsv",
-    "inclusive-ends.jsonl",
-    "indented-tab.conll",
-    "inline-enamex.txt",
-    "json-lists.tsv",
-    "korean-characters.tsv",
-    "labelstudio-end-past-text.json",
-    "labelstudio.csv",
-    "misaligned-dash.conll",
-    "ner-annotator.json",
-    "null-type.conll",
-    "ontonotes.gold_conll",
-    "other-outside.tsv",
-    "parallel-files",
-    "prefixed-outside.conll",
-    "presidio.json",
-    "pubtator.txt",
-    "python-lists.csv",
-    "rasa-nlu.yml",
-    "rasa.json",
-    "sentence-cells.csv",
-    "spacy-ents.jsonl",
-    "spacy-pairs.json",
-    "spacy-pairs.txt",
-    "spacy-paragraphs.json",
-    "span-pair.json",
-    "spert.json",
-    "string-tags.parquet",
-    "token-offsets.jsonl",
-    "webanno.tsv",
-    "wikiann-prefix.txt",
-    "word-bar-tag.iob",
-    "word-slash-tag.txt",
-    "words-key.jsonl",
-    "zero-outside.conll",
+ERRORS = {
+    "integer-tags.jsonl": "line 1: .*--label-names",
+    "missing-tag.conll": "line 3:",
+    "gbk.bmes": "line 1: .*--encoding",
+    "inclusive-ends.jsonl": "line 1: the offsets do not fit.*seem to be inclusive",
+    "token-offsets.jsonl": "line 1: the offsets do not fit.*count tokens and not characters",
 }
 
 
@@ -81,10 +28,7 @@ def labelled(corpus):
 
 def test_every_corpus_has_its_known_counts(corpora):
     rows = list(csv.DictReader((corpora / "counts.tsv").read_text().splitlines(), delimiter="\t"))
-    assert UNREAD_CORPORA.issubset(row["file"] for row in rows)
     for row in rows:
-        if row["file"] in UNREAD_CORPORA:
-            continue
         examples = read(corpora / row["file"]).examples
         assert sum(len(e.spans) for e in examples) == int(row["entities"]), row
         if row["sentences"]:
@@ -95,14 +39,9 @@ def test_every_corpus_has_its_known_counts(corpora):
 def test_every_awkward_case_comes_out_as_expected(corpora):
     folder = corpora.parent / "cases"
     cases = json.loads((folder / "expected.json").read_text("utf-8"))
-    assert UNREAD_CASES.issubset(cases)
     for name, expected in cases.items():
-        if name in UNREAD_CASES:
-            continue
         if "error_names" in expected:
-            with pytest.raises(
-                UserError, match=rf"{name}, line (3:|1: .*--(encoding|label-names))"
-            ):
+            with pytest.raises(UserError, match=f"{name}, {ERRORS[name]}"):
                 read(folder / name)
             continue
         corpus = read(folder / name)

@@ -81,7 +81,7 @@ def test_a_line_or_record_over_the_limit_is_refused(line):
 
 
 def test_an_array_on_one_line_may_be_longer_than_a_line():
-    record = {"text": "a" * 2**20, "label": [[0, 1, "A"]]}
+    record = {"text": "a " * 2**19, "label": [[0, 1, "A"]]}
     assert len(read(write("data", json.dumps([record] * 17))).examples) == 17
 
 

@@ -1,44 +1,52 @@
-"""The records of a JSON file, one at a time: JSON lines, or an array laid out in any way."""
+"""The items of a JSON file, one at a time: JSON lines, or an array laid out in any way."""
 
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from contextlib import nullcontext
+from typing import Any
 
 from nertagger.corpus.sentence import Place
 from nertagger.corpus.source import Source
-from nertagger.errors import UserError, quote
+from nertagger.errors import UserError
 from nertagger.files import MAX_LINE, decode_blocks, open_input
 
-Record = tuple[dict[str, Any], Place]
-Shape = TypeVar("Shape", bound=BaseModel)
+Item = tuple[Any, Place]
 
-_BETWEEN = re.compile(r"[\s,\[\]\ufeff]*")
+# Outside an array, a bracket opens one, unless it opens a pair such as ["text", {...}].
+_OUTSIDE = re.compile(r'[\s,\ufeff]*+(\[(?=\s*+[^\s"]))?\s*+')
+_INSIDE = re.compile(r"[\s,]*+(\])?")
 
 
-def read_records(source: Source) -> Iterator[Record]:
-    """Only one record is held at a time, so an array on one line may be of any size."""
+def read_json(source: Source) -> Iterator[Item]:
+    """Only one item is held at a time, so an array on one line may be of any size."""
     decoder = json.JSONDecoder()
     with open_input(source.path) as stream:
         blocks = decode_blocks(stream, str(source.path), source.options.encoding)
-        text, at, line, number, depth, ended = "", 0, 1, 0, 0, False
+        text, at, line, number, inside, ended = "", 0, 1, 0, False, False
         while at < len(text) or not ended:
-            gap = _BETWEEN.match(text, at)
+            gap = (_INSIDE if inside else _OUTSIDE).match(text, at)
             assert gap
-            line += gap[0].count("\n")
-            depth += gap[0].count("[") - gap[0].count("]")
-            at, place = gap.end(), source.at(line, number + 1 if depth > 0 else 0)
+            at, line = gap.end(), line + gap[0].count("\n")
+            if gap[1]:
+                inside = not inside
+                continue
+            place = source.at(line, number + 1 if inside else 0)
             try:
-                record, end = decoder.raw_decode(text, at)
+                item, end = decoder.raw_decode(text, at)
             except json.JSONDecodeError as error:
                 unfinished = error.msg.startswith("Unterminated") or error.pos > len(text) - 10
                 if ended and at == len(text):
                     break
-                if ended or not unfinished:
+                end = text.find("\n", at)
+                if ended or not (unfinished or (end < 0 and not inside)):
+                    # Only in JSON lines is it plain where the next item begins.
+                    alone = not inside and text[at + 1 : end].strip()
                     where = source.at(line + text.count("\n", at, error.pos))
-                    raise UserError(f"{where}: not valid JSON: {error.msg}.") from None
+                    with source.item(place) if alone else nullcontext():
+                        raise UserError(f"{where}: not valid JSON: {error.msg}.") from None
+                    at = len(text) if end < 0 else end
+                    continue
                 _check_size(text[at:], place)
                 # Reading as much again each time keeps the repeated attempts linear.
                 text, at, wanted = text[at:], 0, 2 * (len(text) - at)
@@ -49,27 +57,12 @@ def read_records(source: Source) -> Iterator[Record]:
             except (RecursionError, ValueError):
                 raise UserError(f"{place}: nested too deeply, or a number is too long.") from None
             _check_size(text[at:end], place)
-            if not isinstance(record, dict):
-                raise UserError(f"{place}: expected a record in braces, not {quote(record)}.")
-            yield record, place
+            yield item, place
             at, line, number = end, line + text.count("\n", at, end), number + 1
-    if depth > 0:
+    if inside:
         raise UserError(
             f"{source.at(line)}: the JSON array is never closed. Is the file cut short?"
         )
-
-
-def parse(shape: type[Shape], value: object, place: Place) -> Shape:
-    try:
-        return shape.model_validate(value)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        path = ".".join(map(str, fault["loc"]))
-        found = "" if fault["type"] == "missing" else f", not {quote(fault['input'])}"
-        raise UserError(
-            f"{place}: {path}: {fault['msg'].lower()}{found}. Mend the record, or name the "
-            "file's format with --format, or data.format in a config."
-        ) from None
 
 
 def _check_size(record: str, place: Place) -> None:

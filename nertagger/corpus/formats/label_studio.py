@@ -1,14 +1,16 @@
 """Label Studio's JSON export, and its JSON-MIN, which has a flat record for each annotation."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from pydantic import AliasChoices, BaseModel, Field
 
 from nertagger.corpus.findings import Findings, Kind, Severity
-from nertagger.corpus.formats.json_stream import Record, parse
-from nertagger.corpus.formats.offsets import Mark, Text, place_marks
-from nertagger.corpus.sentence import Passage, Place
+from nertagger.corpus.formats.fields import Record, Text, parse
+from nertagger.corpus.formats.marks import Mark
+from nertagger.corpus.formats.offsets import Marked, Rule
+from nertagger.corpus.formats.records import placed
+from nertagger.corpus.sentence import Example, Place
 from nertagger.corpus.source import Source
 from nertagger.errors import UserError, quote
 
@@ -67,13 +69,15 @@ class _Task(NamedTuple):
     """Its id in JSON-MIN. A newer one has a higher id."""
 
 
-def read_label_studio(records: Iterable[Record], source: Source) -> Iterator[Passage]:
+def read_label_studio(records: Iterable[Record], source: Source) -> tuple[list[Example], str]:
     found: dict[object, _Task] = {}
     for number, (fields, place) in enumerate(records):
         full, name = isinstance(fields.get("data"), dict), f"task {quote(fields.get('id'))}"
-        task = (_full if full else _minimal)(fields, place, source.findings)
+        task = None
+        with source.item(place):
+            if not (task := (_full if full else _minimal)(fields, place, source.findings)):
+                source.findings.add(UNANNOTATED, place, name)
         if not task:
-            source.findings.add(UNANNOTATED, place, name)
             continue
         # Joined exports repeat ids, so only the same id with the same data is the same task.
         strings = [value for value in task.data.values() if isinstance(value, str)]
@@ -83,9 +87,12 @@ def read_label_studio(records: Iterable[Record], source: Source) -> Iterator[Pas
         found[identity] = max(found.get(identity, task), task, key=lambda one: one.annotation)
     tasks = list(found.values())
     key = str(source.named("text").get("text") or _text_key(tasks)) if tasks else ""
+    texts = []
     for data, marks, place, _ in tasks:
-        text = parse(_Text, {"text": data.get(key)}, place).text
-        yield place_marks(text, marks, place, source)
+        with source.item(place):
+            texts.append(Marked(parse(_Text, {"text": data.get(key)}, place).text, marks, place))
+    examples, rule = placed(texts, Rule(), source)
+    return examples, f"text {quote(key)}; {rule}"
 
 
 def holds_regions(value: object) -> bool:
@@ -120,9 +127,9 @@ def _minimal(fields: dict[str, Any], place: Place, findings: Findings) -> _Task 
     if not regions and fields.get("annotation_id") in (None, ""):
         return None
     data = {key: value for key, value in fields.items() if key not in _BOOKKEEPING}
-    number = fields.get("annotation_id")
+    number = str(fields.get("annotation_id"))[:18]
     marks = _marks(regions, place, findings)
-    return _Task(data, marks, place, number if isinstance(number, int) else 0)
+    return _Task(data, marks, place, int(number) if number.isdecimal() else 0)
 
 
 def _marks(regions: list[Any], place: Place, findings: Findings) -> list[Mark]:
@@ -140,7 +147,7 @@ def _text_key(tasks: list[_Task]) -> str:
 
     def agreeing(key: str) -> int:
         texts = ((str(data.get(key)), marks) for data, marks, *_ in tasks[:1000])
-        return sum(mark.agrees(text, mark.start, mark.end) for text, ms in texts for mark in ms)
+        return sum(_fits(mark, text) for text, marks in texts for mark in marks)
 
     votes = {key: agreeing(key) for key, value in tasks[0].data.items() if isinstance(value, str)}
     most = max(votes.values(), default=0)
@@ -151,3 +158,7 @@ def _text_key(tasks: list[_Task]) -> str:
             "Name it with --columns text=KEY, or data.columns in a config."
         )
     return "text" if "text" in best else best[0]
+
+
+def _fits(mark: Mark, text: str) -> bool:
+    return mark.end <= len(text) and (mark.text or "").strip() in text[mark.start : mark.end]

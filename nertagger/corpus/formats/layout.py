@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from nertagger.corpus.formats.rows import Row
 from nertagger.corpus.source import Source
-from nertagger.corpus.spelling import Style, split_tag, style_of
+from nertagger.corpus.spelling import Style, plain_tags, split_tag, style_of
 from nertagger.errors import UserError, quote
 
 NAME_COLUMNS = "Name the columns with --columns token=1,tag=2, or data.columns in a config."
@@ -18,14 +18,16 @@ _HEADERS = {
     "token": re.compile(r"(token|word|form|text|char|character)s?( text)?|字|词|字符"),
     "tag": re.compile(
         r"((ner?|bio|iob2?|entity|gold) ?)?(tag|label)s?|ner?|bio|iob2?|entity|标签"
-        r"|pred(icted|iction)?|gold"
+        r"|pred(icted|iction)?|gold|ne coarse lit|ne nested|(\w+:)?ne|named ?entity"
     ),
     "sentence": re.compile(r"sent(ence)?s? ?(#|id|idx|index|no\.?|num|number)?|句子"),
 }
 _INDEX = re.compile(r"\d{1,9}(?:[-.]\d{1,9})?", re.A)
 _NUMBERED = re.compile(r"|\D*\d+(?:\.0)?")
 # The tag among the `key=value` pairs of CoNLL-U's last column.
-_MISC_TAG = re.compile(r"(?:^|\|)(?:name|ner?|entity)=([^|]*)", re.I)
+_MISC_TAG = re.compile(r"(?:^|[| ])(?:name|ner?|entity|tag)=([^|]*?)(?= \w+=|\||$)", re.I)
+_GLOBAL_COLUMNS = re.compile(r"# ?global\.columns ?= ?(.*)")
+_NAMED_TAG = re.compile(r"[BI]-.+|(?i:other)")
 _CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "INTJ", "CONJP", "LST", "UCP"}
 
 
@@ -45,6 +47,13 @@ class Layout:
     misc: bool
     """Whether the tag is one of several `key=value` pairs in its cell."""
 
+    def restarts(self, rows: Sequence[Row], row: Row) -> bool:
+        """Whether a row opens another sentence than `rows`: by its index, or by HIPE's flag."""
+        if self.index is not None:
+            return row.cells[self.index] == rows[0].cells[self.index]
+        flagged = self.width > 2 and "EndOfSentence" in rows[-1].cells[-1]
+        return flagged and not any(row.cells[n].startswith("I-") for n in self.tags)
+
     def tag(self, cell: str) -> str:
         return _misc_tag(cell) if self.misc else cell
 
@@ -52,7 +61,7 @@ class Layout:
 def find_layout(head: Sequence[Row], source: Source) -> Layout:
     """Work out the layout from a file's first rows, and from what the user said of it."""
     file, named = str(source.path), source.named("token", "tag", "sentence")
-    header = next((row for row in head[:20] if _is_header(row, named)), None)
+    header = next((row for row in map(_titles, head[:20]) if _is_header(row, named)), None)
     body = [row for row in head if row.cells and row.line > (header.line if header else 0)]
     body = [row for row in body if row.cells[0] != "-DOCSTART-"]
     plain = [row for row in body if not row.cells[0].startswith("#")] or body
@@ -69,6 +78,7 @@ def find_layout(head: Sequence[Row], source: Source) -> Layout:
     if source.options.nested and "+" in str(named.get("tag")):
         named["tag"], *others = (part.strip() for part in str(named["tag"]).split("+"))
         further = [_resolve("tag", where, header, width, file) for where in others]
+    columns = [_plain(cells) for cells in columns]
     given = {role: _resolve(role, where, header, width, file) for role, where in named.items()}
     titled = {
         role: [n for n, cell in enumerate(header.cells[:width]) if _names(cell, role)]
@@ -127,6 +137,19 @@ def _columns(
         width = max(widths)
     table = (row.cells + [""] * width for row in rows if usual <= len(row.cells) <= width)
     return list(zip(*(cells[:width] for cells in table), strict=True))
+
+
+def _titles(row: Row) -> Row:
+    """CoNLL-U Plus has its header in a comment."""
+    match = _GLOBAL_COLUMNS.match(" ".join(row.cells))
+    return Row(row.line, match[1].split()) if match else row
+
+
+def _plain(cells: tuple[str, ...]) -> tuple[str, ...]:
+    """A column that may be one of tags, with O for its other spellings."""
+    if len(distinct := {*cells}) > 1000 or not any(map(_NAMED_TAG.fullmatch, distinct)):
+        return cells
+    return tuple(map(plain_tags(distinct).__getitem__, cells))
 
 
 def _misc_tag(cell: str) -> str:

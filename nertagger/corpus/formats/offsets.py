@@ -1,104 +1,235 @@
-"""Spans as annotation tools write them, and their offsets, which tools count in two ways."""
+"""What a file's offsets count. The spans' own text decides, or else how they fit the words."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Iterable
-from typing import Annotated
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
 
-from pydantic import AliasChoices, BaseModel, Field, StringConstraints
+import numpy as np
 
 from nertagger.corpus.findings import Kind, Severity
-from nertagger.corpus.passages import make_passage
-from nertagger.corpus.sentence import Passage, Place
+from nertagger.corpus.formats.marks import Mark
+from nertagger.corpus.sentence import Place
 from nertagger.corpus.source import Source
 from nertagger.errors import UserError, quote
+from nertagger.text.joining import join_tokens, token_offsets
+from nertagger.text.seams import cuts_word
 from nertagger.text.spans import Span
-from nertagger.text.tokenizer import UNSPACED
 
 UTF16 = Kind(
     "utf-16-offsets",
     Severity.NOTE,
     "Spans whose offsets are read as UTF-16 units, in which an emoji counts twice",
-    "Browser tools count so. If a script wrote code points, give --format records.",
+    "Browser tools count so. If a script wrote code points, give --offsets code-points.",
 )
 CODE_POINTS = Kind(
     "code-point-offsets",
     Severity.WARNING,
     "Spans that fit their words only if an emoji counts once, but were read as if it counts twice",
-    "If a script wrote this file, give --format records.",
+    "If a script wrote this file, give --offsets code-points.",
+)
+OTHER_RULE = Kind(
+    "offset-rule",
+    Severity.NOTE,
+    "Files whose spans fit best by an unusual rule",
+    "It is used. To insist on another, give --offsets and --ends.",
+)
+PAST_END = Kind(
+    "end-past-text", Severity.NOTE, "Spans that end past their text", "Their own text shows where."
 )
 
-# The constraint makes pydantic refuse half of a surrogate pair, which no file could hold.
-Text = Annotated[str, StringConstraints(min_length=0)]
-_TWO_UNITS = re.compile("[\U00010000-\U0010ffff]")
+# For each unit but tokens: what it counts otherwise than Python does, and by how much more.
+_UNITS: dict[str, dict[str, int]] = {
+    "code-points": {},
+    "utf-16": {"[\U00010000-\U0010ffff]": 1},
+    "code-points, CRLF as one": {"\r(?=\n)": -1},
+    "utf-16, CRLF as one": {"[\U00010000-\U0010ffff]": 1, "\r(?=\n)": -1},
+    "code-points, LF as two": {"(?<!\r)\n": 1},
+    "bytes": {"[^\0-\x7f]": 1, "[^\0-\u07ff]": 1, "[^\0-\uffff]": 1},
+}
+_CHARACTERS = list(_UNITS)[:-1]
+Located = tuple[int, int] | None
 
 
-class Mark(BaseModel):
-    start: int = Field(validation_alias=AliasChoices("start", "start_offset"))
-    end: int = Field(validation_alias=AliasChoices("end", "end_offset"))
-    label: Text
-    text: str | None = None
+class Marked(NamedTuple):
+    """A text whose spans are yet to be placed."""
 
-    def agrees(self, text: str, start: int, end: int) -> bool:
-        """Tools trim a span's text, and write its line breaks as spaces or as a literal `\\n`."""
-        if not 0 <= start <= end <= len(text):
-            return False
-        return self.text is None or _squeezed(self.text) == _squeezed(text[start:end])
+    text: str
+    marks: list[Mark]
+    place: Place
+    tokens: Sequence[str] = ()
+    document: int = 0
+    unknown: Sequence[int] = ()
+    key: Hashable = None
+    """What it shares with an annotation tool's other records of the same document."""
 
 
-def place_marks(
-    text: str, marks: Iterable[Mark], place: Place, source: Source, utf16: bool = False
-) -> Passage:
-    """`utf16` says how offsets count, but a span's own text has the last word."""
-    # Where the second unit of each two-unit character lies.
-    halves = [match.end() + n for n, match in enumerate(_TWO_UNITS.finditer(text))]
-    spans, findings = [], source.findings
-    for mark in marks:
-        given = mark.start, mark.end
-        converted = _code_point(mark.start, halves), _code_point(mark.end, halves)
-        readings = [converted, given] if utf16 else [given, converted]
-        readings = readings[: 1 if mark.text is None else 2]
-        found = next((reading for reading in readings if mark.agrees(text, *reading)), None)
+class Rule(NamedTuple):
+    unit: str = "code-points"
+    inclusive: bool = False
+
+    def __str__(self) -> str:
+        return f"offsets count {self.unit}, with {'in' if self.inclusive else 'ex'}clusive ends"
+
+
+def choose_rule(texts: Sequence[Marked], usual: Rule, source: Source) -> Rule:
+    """The format's `usual` rule, unless the user names another, or another clearly fits better."""
+    options = source.options
+    unit = usual.unit if options.offsets == "auto" else options.offsets
+    usual = Rule(unit, usual.inclusive if options.ends == "auto" else options.ends == "inclusive")
+    ours = _readings(texts, usual)
+    if all(fits for _, fits in ours):
+        return usual
+    quoted = any(mark.text is not None for text in texts for mark in text.marks)
+    units = [unit]
+    if options.offsets == "auto" and unit != "tokens":
+        # A named format says whether an emoji counts twice.
+        units += [other for other in _CHARACTERS if other.startswith(unit)]
+        units += _CHARACTERS if options.format == "auto" else []
+        units += [*_UNITS, "tokens"] if quoted else []
+    ends = [usual.inclusive]
+    if options.ends == "auto" and (quoted or unit == "tokens"):
+        ends.append(not usual.inclusive)
+
+    def gain(rule: Rule) -> int:
+        pairs = [(a[1], b[1]) for a, b in zip(ours, _readings(texts, rule), strict=True) if a != b]
+        before, after = (sum(pair[side] for pair in pairs) for side in (0, 1))
+        return after - before if after >= 0.75 * len(pairs) else 0
+
+    best = max((Rule(u, inclusive) for inclusive in ends for u in dict.fromkeys(units)), key=gain)
+    if not quoted and best.unit != "tokens" and options.offsets == options.ends == "auto":
+        _check_fit(texts, best)
+    if best != usual:
+        source.findings.add(OTHER_RULE, texts[0].place, str(best))
+    return best
+
+
+def _check_fit(texts: Sequence[Marked], rule: Rule) -> None:
+    """Some spans do end inside a word, as before a Korean particle. So a cause has to show."""
+    marks = [(text, mark) for text in texts for mark in text.marks]
+    pairs = zip(marks, _readings(texts, rule), strict=True)
+    misfits = [(text, mark, found) for (text, mark), (found, fits) in pairs if not fits]
+    empty = sum(mark.start == mark.end for _, mark in marks)
+    if len(misfits) < 3 or (2 * len(misfits) <= len(marks) and 50 * empty <= len(marks)):
+        return
+    causes = {
+        rule._replace(
+            inclusive=True
+        ): "The ends seem to be inclusive. If so, give --ends inclusive",
+        Rule("bytes"): "They seem to count bytes. If so, give --offsets bytes",
+        Rule("tokens", bool(empty)): "They seem to count tokens and not characters. If so, give "
+        "--offsets tokens" + (" --ends inclusive" if empty else ""),
+    }
+    likely = (
+        cause
+        for other, cause in causes.items()
+        if sum(fits for _, fits in _readings(texts, other)) >= len(marks) - len(misfits) / 10
+    )
+    shifted = sum(not found or cuts_word(text.text, found[0]) for text, _, found in misfits)
+    changed = "Was the text changed after it was labelled? If not, give --offsets code-points"
+    if cause := next(likely, changed if 3 * shifted > len(marks) else None):
+        text, mark, _ = misfits[0]
+        raise UserError(
+            f"{text.place}: the offsets do not fit the words, in {len(misfits):,} of "
+            f"{len(marks):,} spans, as in {quote(text.text[mark.start : mark.end])} from "
+            f"{mark.start} to {mark.end}. {cause}. A config has data.offsets and data.ends."
+        )
+
+
+def place_marks(text: Marked, rule: Rule, source: Source) -> Iterator[Span]:
+    """A span's own text has the last word, since a file may be joined from several."""
+    locate, others = _locator(text, rule), None
+    for mark in text.marks:
+        found = locate(mark.start, mark.end)
+        if mark.text is not None and not _fits(text.text, mark, found):
+            others = others or [_locator(text, rule._replace(unit=unit)) for unit in _CHARACTERS]
+            readings = (other(mark.start, mark.end) for other in others if rule.unit != "tokens")
+            right = next((one for one in readings if _fits(text.text, mark, one)), None)
+            if not (right or found) and _fits(
+                text.text, mark, right := locate(mark.start, mark.end - 1)
+            ):
+                source.findings.add(PAST_END, text.place, quote(mark.text))
+            if not _fits(text.text, mark, right):
+                raise _misplaced(text, mark, found, rule)
+            found = right
         if found is None:
-            raise _misplaced(text, mark, place, split=-1 in readings[0] and min(given) >= 0)
-        if found != given:
-            read = quote(text[found[0] : found[1]])
-            if mark.text is None and _is_neat(text, *given) and not _is_neat(text, *found):
-                findings.add(
-                    CODE_POINTS, place, f"{read}, not {quote(text[mark.start : mark.end])}"
-                )
+            raise _misplaced(text, mark, found, rule)
+        if found[0] < mark.start and rule.unit in ("utf-16", "code-points"):
+            read, given = text.text[found[0] : found[1]], text.text[mark.start : mark.end]
+            if mark.text is None and _is_name(given) and not _is_name(read):
+                source.findings.add(CODE_POINTS, text.place, f"{quote(read)}, not {quote(given)}")
             else:
-                findings.add(UTF16, place, read)
-        spans.append((Span(*found, mark.label), place))
-    return make_passage(text, spans, place, findings, source.options.nested)
+                source.findings.add(UTF16, text.place, quote(read))
+        yield Span(*found, mark.label)
 
 
-def _code_point(unit: int, halves: list[int]) -> int:
-    """-1 for an offset in the middle of a character."""
-    before = bisect_left(halves, unit)
-    return -1 if halves[before : before + 1] == [unit] else unit - before
+def _readings(texts: Sequence[Marked], rule: Rule) -> list[tuple[Located, bool]]:
+    readings = []
+    for text in texts:
+        locate = _locator(text, rule) if text.marks else None
+        for mark in text.marks:
+            found = locate(mark.start, mark.end) if locate else None
+            whole = rule.unit == "tokens" and mark.text is None and found and found[0] < found[1]
+            readings.append((found, bool(whole) or _fits(text.text, mark, found)))
+    return readings
 
 
-def _is_neat(text: str, start: int, end: int) -> bool:
-    """Whether a span has a letter or digit at each end, and cuts no word."""
-    if not (start < end <= len(text) and (text[start] + text[end - 1]).isalnum()):
+def _locator(marked: Marked, rule: Rule) -> Callable[[int, int], Located]:
+    """From a span's offsets to code points; None where it lies outside the text or a character."""
+    text, size = marked.text, len(marked.text)
+    starts: Sequence[int] = range(size + 1)
+    ends = starts
+    if rule.unit == "tokens":
+        words = [match.span() for match in re.finditer(r"\S+", text)]
+        firsts, lasts = ([word[side] for word in words] for side in (0, 1))
+        if marked.tokens and join_tokens(marked.tokens) == text:
+            firsts, lasts = token_offsets(marked.tokens)
+        starts, ends = [*firsts, size], [0, *lasts]
+    elif extra := [
+        (m.end(), n) for p, n in _UNITS[rule.unit].items() for m in re.finditer(p, text)
+    ]:
+        widths = np.ones(size + 1, np.int64)
+        np.add.at(widths, *np.array(extra).T)
+        offsets = widths.cumsum() - 1
+        table = np.full(offsets[-1] + 1, -1)
+        table[offsets[::-1]] = np.arange(size, -1, -1)
+        starts = ends = table.tolist()
+
+    def locate(start: int, end: int) -> Located:
+        end += rule.inclusive
+        if not 0 <= start <= end < len(ends) or min(starts[start], ends[end]) < 0:
+            return None
+        return starts[start], max(ends[end], starts[start])
+
+    return locate
+
+
+def _fits(text: str, mark: Mark, found: Located) -> bool:
+    """Tools trim a span's text, and write its line breaks as spaces or as a literal `\\n`."""
+    if found is None:
         return False
-    pairs = (text[edge - 1 : edge + 1] for edge in (start, end) if 0 < edge < len(text))
-    return not any(pair.isalnum() and not UNSPACED.search(pair) for pair in pairs)
+    if mark.text is not None:
+        return _squeezed(mark.text) == _squeezed(text[found[0] : found[1]])
+    return found[0] < found[1] and not any(cuts_word(text, edge) for edge in found)
+
+
+def _is_name(text: str) -> bool:
+    return (text[:1] + text[-1:]).isalnum()
 
 
 def _squeezed(text: str) -> str:
     return "".join(text.replace("\\n", "").split())
 
 
-def _misplaced(text: str, mark: Mark, place: Place, split: bool) -> UserError:
-    if split:
-        fault = "cuts an emoji in half as UTF-16. If it counts code points, give --format records."
-    elif mark.text is not None and 0 <= mark.start <= mark.end <= len(text):
+def _misplaced(marked: Marked, mark: Mark, found: Located, rule: Rule) -> UserError:
+    if found and mark.text is not None:
         fault = (
             f"should be {quote(mark.text)}, but the text there is "
-            f"{quote(text[mark.start : mark.end])}. Was the text changed after it was labelled?"
+            f"{quote(marked.text[found[0] : found[1]])}. Was the text changed after it was "
+            "labelled?"
         )
+    elif rule.unit == "utf-16" and 0 <= mark.start <= mark.end <= len(marked.text):
+        fault = "cuts an emoji in half as UTF-16. If it is not that, give --offsets code-points."
     else:
-        fault = f"does not fit its text of {len(text):,} characters. Mend its offsets."
-    return UserError(f"{place}: the span from {mark.start} to {mark.end} {fault}")
+        size = f"{len(marked.text):,} characters"
+        fault = f"does not fit its text of {size}, where {rule}. Mend its offsets."
+    return UserError(f"{marked.place}: the span from {mark.start} to {mark.end} {fault}")

@@ -1,21 +1,23 @@
-"""JSON records of a text and a list of its spans: our own, and doccano's."""
+"""Records of a text, or of tokens, and a list of spans: our own, and those of most tools."""
 
-from collections.abc import Iterable, Iterator
-from typing import Annotated, Any
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, Field
 
+from nertagger.config.schema import Format
 from nertagger.corpus.findings import Kind, Severity
-from nertagger.corpus.formats.json_stream import Record, parse
-from nertagger.corpus.formats.offsets import Mark, Text, place_marks
-from nertagger.corpus.merging import NO_SPANS, Version, version_of
+from nertagger.corpus.formats import marks
+from nertagger.corpus.formats.fields import Fields, Named, Record, Text, key_of, parse
+from nertagger.corpus.formats.offsets import Marked, Rule, choose_rule, place_marks
+from nertagger.corpus.merging import NO_SPANS, version_of
+from nertagger.corpus.passages import make_passage, settled
 from nertagger.corpus.sentence import Example, Passage, Place, Sentence
 from nertagger.corpus.source import Source
-from nertagger.corpus.tagged import too_long
+from nertagger.corpus.tagged import too_long, too_many_types
 from nertagger.errors import UserError, quote
-from nertagger.limits import MAX_TOKENS
+from nertagger.limits import MAX_TOKENS, MAX_TYPES
 from nertagger.text.joining import join_tokens, token_offsets
-from nertagger.text.nesting import outer_first
 from nertagger.text.spans import Span
 
 SPAN_KEYS = ("entities", "label", "labels")
@@ -25,55 +27,77 @@ METADATA = Kind(
     "Records with other spans in doccano's metadata",
     "They came with the imported file, and are left out. To read them, remove doccano's own key.",
 )
-
-
-def _name_triple(span: Any) -> Any:
-    if isinstance(span, list) and len(span) in (3, 4):
-        return dict(zip(("start", "end", "label", "text"), span, strict=False))
-    return span
+NOT_ACCEPTED = Kind(
+    "not-accepted", Severity.NOTE, "Records or spans that were not accepted", "They are left out."
+)
+BINARY = Kind(
+    "binary-answers",
+    Severity.SERIOUS,
+    "Yes-or-no answers about single spans",
+    "The rest of such a text may hold entities too. Train with data.unlabelled: unknown.",
+)
 
 
 class _Record(BaseModel):
+    """With what `convert` adds."""
+
     text: Text
-    spans: list[Annotated[Mark, BeforeValidator(_name_triple)]] = Field(alias="entities")
-
-
-class _Converted(_Record):
-    """What `convert` adds."""
-
     tokens: list[Text] = []
     raw: bool = False
-    document: int = 0
     unknown: list[int] = []
 
 
-def read_doccano(records: Iterable[Record], source: Source) -> Iterator[Example]:
+class _Answered(BaseModel):
+    answer: Literal["accept", "reject", "ignore"] = "accept"
+
+
+class _Task(_Answered):
+    spans: list[_Answered] | None = None
+    view: str | None = Field(None, alias="_view_id")
+
+
+def read_spans(
+    records: Iterable[Record], source: Source, tool: Format
+) -> tuple[list[Example], str]:
+    named = source.named("text", "token", "spans", *marks.ROLES)
+    texts, keys, usual = [], dict[str, str | None](), None
+    types = set[str]()
     for fields, place in records:
-        record = parse(_Record, _common_keys(fields, place, source), place)
-        passage = place_marks(record.text, record.spans, place, source, utf16=True)
-        doubtful = source.labelled and not record.spans
-        if fields.get("id") is not None:
-            yield _version(passage, fields, source, doubtful)
-            continue
-        if doubtful:
-            source.findings.add(NO_SPANS, place, quote(record.text))
-        yield passage
+        with source.item(place):
+            if tool == "prodigy" and not (fields := _accepted(fields, place, source)):
+                continue
+            own = _keys(fields, named, place, source, tool == "prodigy")
+            texts.append(_marked(fields, own, named, place, source, tool))
+            if usual is None and texts[-1].marks:
+                keys, usual = own, _usual_rule(fields, own, tool)
+            types.update(mark.label.strip() for mark in texts[-1].marks)
+        if len(types) > MAX_TYPES:
+            raise too_many_types(place)
+    examples, rule = placed(texts, usual or Rule(), source, tool == "doccano" and source.labelled)
+    found = ", ".join(f"{role} {quote(key)}" for role, key in keys.items() if key)
+    return examples, f"{found}; {rule}" if found else "no spans"
 
 
-def read_own(records: Iterable[Record], source: Source) -> Iterator[Example]:
-    for fields, place in records:
-        record = parse(_Converted, fields | _common_keys(fields, place, source), place)
-        sentence = None if record.raw else _sentence(record, place, source.options.nested)
-        if sentence and source.training and len(sentence.tokens) > MAX_TOKENS:
-            raise too_long(place)
-        example = sentence or place_marks(record.text, record.spans, place, source)
-        # The file of a doccano user who has labelled nothing comes here too.
-        if isinstance(example, Passage) and doccano_key(fields):
-            example = _version(example, fields, source)
-        yield example
+def placed(
+    texts: Sequence[Marked], usual: Rule, source: Source, doubtful_if_empty: bool = False
+) -> tuple[list[Example], Rule]:
+    rule, examples = choose_rule(texts, usual, source), list[Example]()
+    for text in texts:
+        with source.item(text.place):
+            spans = [(span, text.place) for span in place_marks(text, rule, source)]
+            example = _sentence(text, spans, source) or make_passage(
+                text.text, spans, text.place, source.findings, source.options.nested
+            )
+            doubtful = doubtful_if_empty and not spans
+            if text.key is not None and isinstance(example, Passage):
+                example = version_of(example, text.key, doubtful)
+            elif doubtful:
+                source.findings.add(NO_SPANS, text.place, quote(text.text))
+            examples.append(example)
+    return examples, rule
 
 
-def doccano_key(fields: dict[str, Any]) -> str | None:
+def doccano_key(fields: Fields) -> str | None:
     """The key of doccano's own spans, if the record looks like one that doccano exported.
 
     doccano writes an id, the text, whatever else the imported record held, and then its spans:
@@ -89,51 +113,116 @@ def doccano_key(fields: dict[str, Any]) -> str | None:
     return own[-1] if own[-1] == last or "Comments" in fields else None
 
 
-def _version(
-    passage: Passage, fields: dict[str, Any], source: Source, doubtful: bool = False
-) -> Version:
-    key = "doccano", source.repeat, str(fields["id"])
-    return version_of(passage, key, doubtful)
+def _accepted(fields: Fields, place: Place, source: Source) -> Fields:
+    """A record of Prodigy's, with only the spans that were accepted; empty if it was not."""
+    task = parse(_Task, fields, place)
+    for answer in (task.answer, *(span.answer for span in task.spans or ())):
+        if answer != "accept":
+            source.findings.add(NOT_ACCEPTED, place, f"the answer is {answer}")
+    if task.answer != "accept":
+        return {}
+    if task.view == "ner":
+        source.findings.add(BINARY, place, "its _view_id is ner, not ner_manual")
+    spans = [span for span in fields.get("spans") or () if span.get("answer", "accept") == "accept"]
+    return {key: fields[key] for key in fields if key not in SPAN_KEYS} | {"spans": spans}
 
 
-def _common_keys(fields: dict[str, Any], place: Place, source: Source) -> dict[str, Any]:
-    text = source.named("text").get("text", "text" if "text" in fields else "data")
-    if text not in fields:
+def _keys(
+    fields: Fields, named: Named, place: Place, source: Source, sparse: bool
+) -> dict[str, str | None]:
+    text = key_of(fields, "text", named, lambda value: isinstance(value, str))
+    tokens = key_of(
+        fields, "token", named, lambda v: isinstance(v, list) and not marks.holds_spans(v)
+    )
+    if not (text or tokens or (text := key_of(fields, "text", named))):
         raise UserError(
             f"{place}: the record has no text; its keys are {quote(list(fields))}. Name the one "
             "that holds it with --columns text=KEY, or data.columns in a config."
         )
-    present = [key for key in SPAN_KEYS if key in fields]
-    filled = [key for key in present if fields[key]]
-    if own := doccano_key(fields):
+    filled = [
+        key for key in SPAN_KEYS if marks.holds_spans(fields.get(key)) and "spans" not in named
+    ]
+    spans = key_of(fields, "spans", named, marks.holds_spans)
+    if "spans" not in named and (own := doccano_key(fields)):
         if stale := [key for key in filled if key != own]:
             source.findings.add(METADATA, place, f"{own} is read, not {' or '.join(stale)}")
-        filled = [own]
-    if len(filled) > 1:
+        spans = own
+    elif len(filled) > 1:
         raise UserError(f"{place}: there are labels under {' and '.join(filled)}. Keep one.")
-    if not present and source.labelled:
+    spans = (
+        spans
+        or key_of(fields, "spans", named, lambda value: not value)
+        or key_of(fields, "spans", named)
+    )
+    # Rasa and Prodigy leave the key out where there is no entity.
+    if (
+        not spans
+        and source.labelled
+        and not fields.keys() & {"intent", "_input_hash"}
+        and not sparse
+    ):
         raise UserError(
             f"{place}: the record has no entities, label or labels. Give a text without entities "
             'as "entities": [].'
         )
-    return {"text": fields[str(text)], "entities": fields[filled[0]] if filled else []}
+    return {"text": text, "tokens": tokens, "spans": spans}
 
 
-def _sentence(record: _Converted, place: Place, nested: bool) -> Sentence | None:
-    """The tokenised sentence that the record was written from, if it still is just that."""
-    if not record.tokens or join_tokens(record.tokens) != record.text:
+def _marked(
+    fields: Fields,
+    keys: dict[str, str | None],
+    named: Named,
+    place: Place,
+    source: Source,
+    tool: Format,
+) -> Marked:
+    given: Fields = {role: fields[key] for role, key in keys.items() if key}
+    spans = marks.marks_of(given.pop("spans", None), named, place)
+    more = {
+        key: fields[key] for key in ("raw", "unknown") if isinstance(fields.get(key), bool | list)
+    }
+    record = parse(_Record, {"text": ""} | given | more, place)
+    text = record.text if keys["text"] else join_tokens(record.tokens)
+    document, key = fields.get("document"), None
+    if fields.get("id") is not None and (tool == "doccano" or doccano_key(fields)):
+        key = "doccano", source.repeat, str(fields["id"])
+    # Scripts write `spans` too, and a text that they repeat is another example.
+    elif keys["spans"] in ("spans", None) and fields.keys() & {"answer", "_input_hash"}:
+        key = "prodigy", source.repeat, ""
+    tokens = () if record.raw or (keys["text"] and tool != "records") else record.tokens
+    return Marked(
+        text,
+        spans,
+        place,
+        tokens,
+        document if isinstance(document, int) else 0,
+        record.unknown,
+        key,
+    )
+
+
+def _usual_rule(fields: Fields, keys: dict[str, str | None], tool: Format) -> Rule:
+    if keys["text"]:
+        return Rule("utf-16" if tool == "doccano" else "code-points", tool == "cluener")
+    # GLiNER and DyGIE write inclusive triples under `ner`, and SpERT exclusive records.
+    return Rule("tokens", keys["spans"] == "ner" and isinstance(next(iter(fields["ner"])), list))
+
+
+def _sentence(text: Marked, spans: list[tuple[Span, Place]], source: Source) -> Sentence | None:
+    """The tokenised sentence, if the tokens still make up the text and fit its spans."""
+    tokens = tuple(text.tokens)
+    if not tokens or join_tokens(tokens) != text.text:
         return None
-    starts, ends = token_offsets(record.tokens)
+    starts, ends = token_offsets(tokens)
     first = {offset: index for index, offset in enumerate(starts)}
     stop = {offset: index for index, offset in enumerate(ends, 1)}
-    spans: list[Span] = []
-    for mark in record.spans:
-        span = Span(first.get(mark.start, -1), stop.get(mark.end, -1), mark.label)
-        fits = (spans[-1].end if spans and not nested else 0) <= span.start < span.end
-        if not (fits and mark.label.strip() and mark.agrees(record.text, mark.start, mark.end)):
-            return None
-        spans.append(span)
-    free = set(range(len(starts))).difference(*(range(*span[:2]) for span in spans))
-    unknown = tuple(sorted(free.intersection(record.unknown)))
-    ordered = tuple(sorted({*spans}, key=outer_first))
-    return Sentence(tuple(record.tokens), ordered, place, record.document, unknown)
+    counted = [(Span(first.get(a, -1), stop.get(b, -1), label), at) for (a, b, label), at in spans]
+    if not all(0 <= span.start < span.end for span, _ in counted):
+        return None
+    if source.training and len(tokens) > MAX_TOKENS:
+        raise too_long(text.place)
+    kept, left_out = settled(tokens, counted, source.findings, source.options.nested)
+    unknown = {n for n in text.unknown if 0 <= n < len(tokens)}.difference(
+        *(range(*s[:2]) for s in kept)
+    )
+    return Sentence(tokens, kept, text.place, text.document, (*sorted(unknown),), (), left_out)

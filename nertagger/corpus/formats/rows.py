@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
+from nertagger.corpus.findings import Kind, Severity
 from nertagger.errors import UserError
 
+TITLE = Kind("title", Severity.NOTE, "Lines above the header", "They are skipped.")
 # How many lines are looked at to find a file's separator and layout.
 SAMPLE = 5000
 SEPARATORS = {"\t": "tabs", " ": "spaces", ",": "commas", ";": "semicolons", "|": "bars"}

@@ -125,7 +125,6 @@ def test_what_may_be_misread_is_told(text, kind):
     [
         (PLAIN.replace("left O", "left"), "data, line 3: expected 2 columns"),
         (PLAIN.replace("left O", "left off O"), "line 3: .* file with tabs"),
-        (PLAIN.replace("left O", "left 0"), "line 3: .* not a zero"),
         (PLAIN.replace("B-LOC", "B-LOC,B-ORG"), "line 4: .* one tag"),
         ("Report\n" + PLAIN, "line 1: .* title"),
         (table("{s},,NN,{tag}", "sentence,word,pos,tag\n"), "no column holds tokens"),

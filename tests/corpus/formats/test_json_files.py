@@ -62,11 +62,14 @@ def test_doccano_counts_an_emoji_twice_unless_told_otherwise():
     assert phrases(read(path, format="records")) == [("ia", "PER")]
 
 
-@pytest.mark.parametrize(("text", "start"), [("🎈 to Mia left", 5), ("🎈好，王晓岚来了", 3)])
-def test_offsets_that_seem_to_count_code_points_get_a_warning(text, start):
-    for shift, kind in enumerate(["code-point-offsets", "utf-16-offsets"]):
-        span = [start + shift, start + shift + 3, "PER"]
-        assert kind in findings(read(write_records("data", {"text": text, "label": [span]})))
+def test_code_points_are_read_where_only_they_fit_and_suspected_where_words_cannot_show_it():
+    corpus = read(write_records("data", {"text": "🎈 to Mia left", "label": [[5, 8, "PER"]]}))
+    assert (phrases(corpus), findings(corpus)) == ([("Mia", "PER")], {"offset-rule": 1})
+    for start, kind in enumerate(["code-point-offsets", "utf-16-offsets"], 3):
+        record = {"text": "🎈好，王晓岚来了", "label": [[start, start + 3, "PER"]]}
+        assert kind in findings(read(write_records("data", record)))
+    with pytest.raises(UserError, match="cuts an emoji in half"):
+        read(write_records("data", {"text": "🎈", "label": [[0, 1, "A"]]}), format="doccano")
 
 
 def test_doccano_documents_without_spans_are_kept_and_counted():
@@ -128,10 +131,9 @@ def test_prodigy_keeps_accepted_records_only():
         ('{"text": "a", "label": []}\n{"text": "a",}', "line 2: not valid JSON"),
         ('[{"text": "a", "label": []}', "cut short"),
         ('{"text": "Mia", "label": [[0, 9, "A"]]}', "does not fit its text of 3"),
-        ('{"text": "🎈", "label": [[0, 1, "A"]]}', "cuts an emoji in half"),
-        ('{"text": "Mia", "label": [[0, 2, "A", "Mia"]]}', "the text there is 'Mi'"),
+        ('{"text": "Mia", "label": [[0, 2, "A", "Ada"]]}', "the text there is 'Mi'"),
         ('{"text": "Mia", "label": [[0, 3, " "]]}', "has no type"),
-        ('{"text": "Mia"}', "has no entities"),
+        ('{"text": "Mia"}', "found no labels"),
         ('{"body": "Mia", "label": []}', "--columns text=KEY"),
         ('{"tokens": ["a", "b"], "tags": ["O"]}', "2 tokens, but 1 under 'tags'"),
         ('{"text": "\\ud83d", "label": []}', "text: input should be a valid string"),

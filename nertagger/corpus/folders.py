@@ -1,0 +1,73 @@
+"""Which files a path stands for: itself, or those of a folder or an archive."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from nertagger.compressed import SUFFIXES, unpacked_copy
+from nertagger.corpus.download import how_to_get
+from nertagger.corpus.findings import Kind, Severity
+from nertagger.corpus.formats.brat import annotations_of, is_annotations
+from nertagger.corpus.formats.tables import pair_files
+from nertagger.corpus.numbered import LABEL_FILE
+from nertagger.corpus.source import Source
+from nertagger.errors import UserError
+
+SKIPPED = Kind(
+    "skipped-file", Severity.NOTE, "Files that hold no labelled data", "They are skipped."
+)
+
+_NOT_DATA = re.compile(rf"(?i)(readme|licen[cs]e).*|.*\.(md|conf|py)|(?!nlu).*\.ya?ml|{LABEL_FILE}")
+
+
+def sources_in(source: Source) -> Iterator[tuple[Source, Path | None]]:
+    """Each file to read, with the file of its tags if those stand apart."""
+    path = source.path
+    if not path.exists():
+        raise UserError(f"{path}: no such file or folder. {how_to_get(path) or 'Check the path.'}")
+    if path.is_dir():
+        yield from _folder(source)
+    elif path.suffix.lower() not in SUFFIXES:
+        yield replace(source, path=annotations_of(path) or path), None
+    elif source.name:
+        raise UserError(f"{source.name}: is packed inside another file. Unpack that first.")
+    else:
+        with unpacked_copy(path) as copy:
+            yield from sources_in(replace(source, path=copy, name=path))
+
+
+@contextmanager
+def unpacked_name(source: Source) -> Iterator[None]:
+    """A message names the user's file, and not its unpacked copy."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(
+            str(error).replace(str(source.path), str(source.name or source.path))
+        ) from None
+
+
+def _folder(source: Source) -> Iterator[tuple[Source, Path | None]]:
+    folder = source.path
+    files = [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.is_file() and not any(part[0] == "." for part in file.relative_to(folder).parts)
+    ]
+    brat, pairs = any(map(is_annotations, files)), pair_files(files, source.options.encoding)
+    paired, tags = {file.parent for file in pairs}, {*pairs.values()}
+    for file in files:
+        own = replace(
+            source, path=file, name=source.name and source.name / file.relative_to(folder)
+        )
+        other = brat or file.parent in paired or not file.stat().st_size
+        if file in pairs or is_annotations(file):
+            yield own, pairs.get(file)
+        elif not other and (
+            not _NOT_DATA.fullmatch(file.name) or (source.name and len(files) == 1)
+        ):
+            yield from sources_in(own)
+        elif not annotations_of(file) and file.name != LABEL_FILE and file not in tags:
+            source.findings.add(SKIPPED, own.at(1), "it has no .ann file" if brat else "not data")

@@ -1,0 +1,168 @@
+"""What holds a file's items, whatever their shape. A file of columns has none."""
+
+import ast
+import json
+import re
+import warnings
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from nertagger.compressed import MAX_UNPACKED, too_large
+from nertagger.corpus.formats import inline, standoff, tables
+from nertagger.corpus.formats.fields import NOT_A_LITERAL, literal
+from nertagger.corpus.formats.json_stream import Item, read_json
+from nertagger.corpus.source import Source
+from nertagger.errors import UserError, needs_extra
+from nertagger.files import MAX_LINE, decoded, open_input, read_lines, read_text
+
+_HEAD, _DEEPEST = 2**17, 50
+_JSON = re.compile(r'\s*+(?=[\[{])[\s\[]*+(?:\{\s*+"|"[^\t\n]*"\s*,|null\s*,)')
+# After any comments and a name: a list of tuples, or any brackets and then a single quote.
+_PYTHON = re.compile(
+    r"(?:\s*+#.*+)*+\s*+(?:\w+ *= *)?"
+    r"""(?:\[[\s\[]*+\(\s*+\[?|(?=[\[{(])[\s\[{(]++(?='))u?['"][^\t\n]"""
+)
+_PACKED = {
+    b"PK\3\4": "an Excel workbook or a zip. Save it as CSV, or end its name in .zip",
+    b"\x1f\x8b": "a gzip file. End its name in .gz, or unpack it",
+}
+
+
+def items_of(source: Source) -> tuple[Iterator[Item], str] | None:
+    """The items, and what the container is called."""
+    suffix, format = source.path.suffix.lower(), source.options.format
+    with open_input(source.path) as stream:
+        opening = stream.read(_HEAD) if source.path.is_file() else b""  # A pipe is read only once.
+    if opening.startswith(b"PAR1"):
+        return _parquet(source), "Parquet"
+    if suffix == ".spacy":
+        return _docbin(source), "DocBin"
+    for signature, advice in _PACKED.items():
+        if opening.startswith(signature):
+            raise UserError(f"{source.path}: this is {advice}.")
+    head = decoded(opening, source.options.encoding)
+    lines = head.splitlines()[: -1 if len(opening) == _HEAD and "\n" in head else None]
+    if suffix in (".yml", ".yaml"):
+        return _yaml(source), "YAML"
+    if standoff_reader := standoff.reader_for(lines):
+        return standoff_reader[0](source), standoff_reader[1]
+    if not _JSON.match(head) and (suffix == ".py" or _PYTHON.match(head)):
+        return _python(source), "Python"
+    if _JSON.match(head) or "json" in suffix:
+        return read_json(source), "JSON"
+    if table := tables.find_table(lines, source):
+        return tables.read_table(table, source), "TSV" if table.separator == "\t" else "CSV"
+    if format == "inline" or (not tables.holds_columns(lines) and inline.notation_of(lines)):
+        numbered = read_lines(source.path, source.options.encoding)
+        return ((line, source.at(number)) for number, line in numbered if line.strip()), "lines"
+    return None if format == "auto" else (read_json(source), "JSON")
+
+
+def _whole(source: Source) -> str:
+    if source.path.stat().st_size > MAX_LINE:
+        raise UserError(f"{source.path}: over the limit of 16 MB for its kind. Use JSON lines.")
+    return read_text(source.path, source.options.encoding).removeprefix("\ufeff")
+
+
+def _yaml(source: Source) -> Iterator[Item]:
+    """Every scalar is read as a string, so that the words `no` and `1.0` stay as they are."""
+    text, depth = _whole(source), 0
+    try:
+        for event in yaml.parse(text, yaml.BaseLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > _DEEPEST or isinstance(event, yaml.AliasEvent):
+                raise yaml.YAMLError(f"an alias, or over {_DEEPEST} levels{event.start_mark}")
+        loader = yaml.BaseLoader("")
+        for root in yaml.compose_all(text, yaml.BaseLoader):
+            for node in root.value if isinstance(root, yaml.SequenceNode) else [root]:
+                yield loader.construct_document(node), source.at(node.start_mark.line + 1)
+    except yaml.YAMLError as error:
+        reason = " ".join(str(error).replace('in "<unicode string>",', "at").split())
+        raise UserError(f"{source.path}: cannot be read as YAML: {reason[:200]}") from None
+
+
+def _python(source: Source) -> Iterator[Item]:
+    """One list, with or without a name, or a literal on each line."""
+    place = source.at(1)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            statements = ast.parse(_whole(source).lstrip(" ")).body
+        for statement in statements:
+            place = source.at(statement.lineno)
+            alone = isinstance(statement, ast.Assign) and len(statements) == 1
+            if not (alone or isinstance(statement, ast.Expr)):
+                raise ValueError("there is code, or more than one list")
+            value: Any = statement.value  # type: ignore[attr-defined]
+            is_list = isinstance(value, ast.List) and len(statements) == 1
+            for number, node in enumerate(value.elts if is_list else [value], 1):
+                place = source.at(node.lineno, number if is_list else 0)
+                yield literal(node), place
+    except NOT_A_LITERAL as error:
+        if isinstance(error, SyntaxError):
+            place = source.at(error.lineno or 1)
+        reason = (
+            error.msg if isinstance(error, SyntaxError) else str(error).partition(" on line")[0]
+        )
+        raise UserError(
+            f"{place}: not a plain Python literal ({reason}). It is never run."
+        ) from None
+
+
+def _parquet(source: Source) -> Iterator[Item]:
+    with needs_extra("parquet"):
+        from pyarrow import ArrowException, parquet
+
+    try:
+        file, number, size = parquet.ParquetFile(source.path), 0, 0
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        if any(group.total_byte_size > MAX_UNPACKED for group in groups):
+            raise too_large(source.path)
+        names = _class_names(file.schema_arrow.metadata or {})
+        for batch in file.iter_batches(16):
+            if (size := size + batch.nbytes) > MAX_UNPACKED:
+                raise too_large(source.path)
+            for row in batch.to_pylist():
+                for key in () if source.options.label_names else names.keys() & row.keys():
+                    row[key] = [names[key].get(tag, tag) for tag in row[key] or ()]
+                yield row, source.at(number := number + 1)
+    except (ArrowException, OSError, ValueError, TypeError, AttributeError) as error:
+        raise UserError(f"{source.path}: a damaged Parquet file ({error}).") from None
+
+
+def _class_names(metadata: dict[bytes, bytes]) -> dict[str, dict[int, str]]:
+    """For each column of numbered tags, the names that Hugging Face's `datasets` has stored."""
+    features = json.loads(metadata.get(b"huggingface", b"{}")).get("info", {}).get("features", {})
+    inner = {k: f[0] if isinstance(f, list) else f.get("feature", {}) for k, f in features.items()}
+    return {key: dict(enumerate(own["names"])) for key, own in inner.items() if "names" in own}
+
+
+def _docbin(source: Source) -> Iterator[Item]:
+    with needs_extra("spacy"):
+        from spacy.tokens import DocBin
+        from spacy.vocab import Vocab
+
+    try:
+        packed = source.path.read_bytes()
+        unpacker, rest, size = zlib.decompressobj(), packed, 0
+        while rest and size <= MAX_UNPACKED:
+            size, rest = size + len(unpacker.decompress(rest, 2**20)), unpacker.unconsumed_tail
+        if size > MAX_UNPACKED:
+            raise too_large(source.path)
+        for number, doc in enumerate(DocBin().from_bytes(packed).get_docs(Vocab()), 1):
+            yield _document(doc), source.at(number)
+    except (zlib.error, ValueError, KeyError, TypeError, IndexError) as error:
+        raise UserError(f"{source.path}: a damaged DocBin, or none at all ({error}).") from None
+
+
+def _document(doc: Any) -> dict[str, Any]:
+    """Its entities, and the span categoriser's. Only tokens can say that a label is unknown."""
+    spans = {(s.start, s.end, s.label_): s for s in (*doc.ents, *doc.spans.get("sc", ()))}
+    marks = [[span.start_char, span.end_char, span.label_, span.text] for span in spans.values()]
+    if "sc" in doc.spans or doc.has_annotation("ENT_IOB", require_complete=True):
+        return {"text": doc.text, "entities": marks}
+    tokens, unknown = [t.text for t in doc], [t.i for t in doc if not t.ent_iob]
+    return standoff.record_of(tokens, spans) | {"unknown": unknown}

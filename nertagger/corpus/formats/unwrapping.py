@@ -1,0 +1,129 @@
+"""From whatever a container holds to flat records, each with one text or one list of tokens."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from nertagger.corpus.formats.fields import Fields, Named, Record, key_of, keys_for, unpacked
+from nertagger.corpus.formats.json_stream import Item
+from nertagger.corpus.source import Source
+from nertagger.corpus.spelling import split_tag
+from nertagger.errors import UserError, quote
+
+_DEEPEST = 10
+# The items of Rasa's `nlu` whose examples are no sentences.
+_NOT_SENTENCES = {"synonym", "regex", "lookup"}
+
+
+def records_in(items: Iterable[Item], source: Source) -> Iterator[Record]:
+    for number, (item, place) in enumerate(items, 1):
+        with source.item(place):
+            try:
+                found = list(_unwrapped(item, source.options.columns, number, 0))
+            except ValueError as error:
+                raise UserError(f"{place}: {error}") from None
+            for own, fields in enumerate(found, 1):
+                yield fields, place._replace(record=place.record or own * (len(found) > 1))
+
+
+def _unwrapped(item: Any, named: Named, number: int, depth: int) -> Iterator[Fields]:
+    parts: Iterable[Any] = ()
+    if isinstance(item, str):
+        yield {"text": item}
+    elif isinstance(item, list) and (fields := _listed(item, named)):
+        parts = [fields]
+    elif isinstance(item, list) and depth < _DEEPEST and not _all(item, str):
+        parts = item
+    elif isinstance(item, dict) and depth < _DEEPEST:
+        fields = _with_lists(item, named)
+        tokens, inside = (key_of(fields, role, named, _is_nest) for role in ("token", "records"))
+        rows: Any = fields[tokens] if tokens else None
+        if (
+            _all(rows, list)
+            and _all(rows[0], str)
+            and (key := key_of(fields, "tag", named, _is_nest))
+        ):
+            yield from _sentences(rows, fields[key], number if tokens == "sentences" else 0)
+        elif _all(rows, dict) and (columns := _listed(rows, named)):
+            yield columns
+        elif isinstance(fields.get("examples"), str):
+            lines = [] if fields.keys() & _NOT_SENTENCES else fields["examples"].splitlines()
+            parts = (line.strip().removeprefix("- ") for line in lines if line.strip())
+        elif inside and not _is_record(fields, named):
+            parts = [fields[inside]]
+        else:
+            yield fields
+    elif item is not None:
+        raise ValueError(f"expected a record in braces, not {quote(item)}.")
+    for part in parts:
+        yield from _unwrapped(part, named, number, depth + 1)
+
+
+def _is_record(fields: Fields, named: Named) -> bool:
+    task = isinstance(fields.get("data"), dict) and ("id" in fields or "annotations" in fields)
+    text = key_of(fields, "text", named, lambda value: isinstance(value, str))
+    tokens = key_of(fields, "token", named, lambda value: _all(value, str))
+    return bool(task or text or tokens or "completions" in fields)
+
+
+def _with_lists(fields: Fields, named: Named) -> Fields:
+    """Cells that spell out a list become one. A text stays text, whatever it looks like."""
+    keys = tuple(fields)
+    wanted = {
+        k
+        for role in ("token", "tag", "inner_tag", "spans")
+        for k in keys_for(keys, role, named.get(role))
+    }
+    wanted -= {*keys_for(keys, "text", named.get("text"))}
+    wanted |= {
+        key for key, value in fields.items() if isinstance(value, str) and '"labels"' in value
+    }
+    return fields | {key: unpacked(fields[key]) for key in wanted}
+
+
+def _listed(item: list[Any], named: Named) -> Fields | None:
+    """A list that is one record: a pair of a text and its labels, or a row for each token."""
+    first, second = item[0] if item else {}, item[1] if item[1:] else {}
+    if _all(item, dict) and (token := key_of(first, "token", named, _is_word)):
+        tag = key_of(first, "tag", named, _is_scalar)
+        if tag and all(_is_word(row.get(token)) and _is_scalar(row.get(tag)) for row in item):
+            return {"tokens": [row[token] for row in item], "tags": [row[tag] for row in item]}
+    elif _all(item, list) and all(_all(row, str) and 1 < len(row) < 5 for row in item):
+        if not _is_tag(first[-1]) or (len(item) == 2 and all(map(_is_tag, second))):
+            return {"tokens": first, "tags": second} if len(item) == 2 else None
+        return {"tokens": [row[0] for row in item], "tags": [row[-1] for row in item]}
+    elif len(item) == 2 and (isinstance(first, str) or _all(first, str)):
+        labels = second if isinstance(second, dict) else {"labels": second}
+        return {"text" if isinstance(first, str) else "tokens": first} | labels
+    return None
+
+
+def _sentences(rows: list[Any], labels: Any, document: int) -> Iterator[Fields]:
+    """A list of sentences beside one of their labels. In a document, spans count from its start."""
+    if len(rows) != len(labels) or not _all(labels, list):
+        raise ValueError(f"there are {len(rows):,} sentences, but not a list of labels for each.")
+    first = 0
+    for tokens, own in zip(rows, labels, strict=True):
+        if _all(own, list):
+            own = [[n - first if isinstance(n, int) else n for n in span] for span in own]
+        yield {"tokens": tokens, "ner": own, "document": document}
+        first += len(tokens) if document else 0
+
+
+def _all(value: Any, kind: type) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(v, kind) for v in value)
+
+
+def _is_nest(value: Any) -> bool:
+    return isinstance(value, list | dict)
+
+
+def _is_word(value: Any) -> bool:
+    return isinstance(value, str)
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, int) or (isinstance(value, str) and " " not in value.strip())
+
+
+def _is_tag(value: str) -> bool:
+    return bool(split_tag(value, "prefix")) and (value == "O" or len(value) > 1)

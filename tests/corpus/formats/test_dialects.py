@@ -1,0 +1,159 @@
+"""Other tools' ways with columns, marks and field names."""
+
+import json
+
+import pytest
+
+from nertagger import UserError
+from tests.corpus.files import contents, phrases, write_records
+from tests.support import findings, read, write
+
+FOUND = [("Ada Holm", "PER"), ("Oslo", "LOC")]
+WORDS, TAGS = ["Ada", "Holm", "left", "Oslo", "now"], ["B-PER", "I-PER", "O", "B-LOC", "O"]
+TEXT, TRIPLES = " ".join(WORDS), [[0, 8, "PER"], [14, 18, "LOC"]]
+
+
+def rows(form, tags=TAGS, header=""):
+    numbered = enumerate(zip(WORDS, tags, strict=True), 1)
+    return header + "".join(form.format(n=n, word=w, tag=t) + "\n" for n, (w, t) in numbered)
+
+
+def outside(tag):
+    return [tag if own == "O" else own for own in TAGS]
+
+
+FILES = {
+    "plus.conllup": rows("{n}\t{word}\tx\t{tag}", header="# global.columns = ID FORM LEMMA NER\n"),
+    "key.conllu": rows("{n}\t{word}" + "\t_" * 7 + "\tTag={tag}"),
+    "space.conllu": rows("{n}\t{word}" + "\t_" * 7 + "\tSpaceAfter=No name={tag} Lang=en"),
+    "prefixed-outside": rows("{word} {tag}", outside("B-O")),
+    "zero": rows("{word} {tag}", outside("0")),
+    "other": rows("{word} {tag}", ["PER", "PER", "OTHER", "LOC", "Other"]),
+    "all-outside": rows("{word} O {tag}"),
+    "wikiann": rows("de:{word}\t{tag}"),
+    "indented": rows("{word}\t{tag}").replace("left", "\tleft"),
+    "webanno.tsv": rows(
+        "1-{n}\t0-1\t{word}\t_\t*\t{tag}\t",
+        ["PER[4]", "PER[4]", "_", "LOC", "_"],
+        "#FORMAT=WebAnno TSV 3.2\n#T_SP=a.POS|PosValue\n#T_SP=b.NamedEntity|identifier|value\n\n",
+    ),
+    "ontonotes": rows(
+        "d 0 {n} {word} N (S*) - - - - {tag} (V*) -", ["(PER*", "*)", "*", "(LOC)", "*"]
+    ),
+    "pubtator": "5|t|Ada Holm left\n5|a|Oslo now\n"
+    "5\t0\t8\tAda Holm\tPER\n5\t14\t18\tOslo\tLOC\t1\n",
+    "enamex": '<DOC>\n<enamex type="PER">Ada Holm</enamex> left '
+    '<ENAMEX ID="2" TYPE="LOC">Oslo</ENAMEX> now',
+    "opennlp": "<START:PER> Ada Holm <END> left <START:LOC> Oslo <END> now",
+    "bars": " ".join(f"{w}|X|{t}" for w, t in zip(WORDS, TAGS, strict=True)),
+    "underscores": " ".join(f"{w}_{t}" for w, t in zip(WORDS, TAGS, strict=True)),
+    "rasa.yml": "nlu:\n- synonym: x\n  examples: |\n    - y\n- intent: go\n  examples: |\n"
+    '    - [Ada Holm](PER:ada) left [Oslo]{"entity": "LOC", "value": "x"} now\n',
+    "rasa.json": json.dumps(
+        {
+            "rasa_nlu_data": {
+                "common_examples": [
+                    {
+                        "text": TEXT,
+                        "entities": [
+                            {"start": a, "end": b, "entity": x, "value": "?"} for a, b, x in TRIPLES
+                        ],
+                    }
+                ]
+            }
+        }
+    ),
+    "pairs.json": json.dumps({"annotations": [None, [TEXT, {"entities": TRIPLES}]]}),
+    "pairs.jsonl": json.dumps([TEXT, {"entities": TRIPLES}]),
+    "pairs.txt": repr([(TEXT, {"entities": list(map(tuple, TRIPLES))})]),
+    "rows.json": json.dumps([list(zip(WORDS, TAGS, strict=True))]),
+    "span.json": json.dumps(
+        {"text": TEXT, "entities": [{"span": t[:2], "type": t[2]} for t in TRIPLES]}
+    ),
+    "arrow.json": json.dumps(
+        {"text": TEXT, "spans": {"start": [0, 14], "end": [8, 18], "label": ["PER", "LOC"]}}
+    ),
+    "studio.csv": "annotation_id,label,text\n"
+    '1,"'
+    + json.dumps([{"start": a, "end": b, "labels": [x]} for a, b, x in TRIPLES]).replace('"', '""')
+    + f'",{TEXT}\n',
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_each_gives_the_same_sentence(name):
+    corpus = read(write(name, FILES[name]))
+    assert (contents(corpus), phrases(corpus)) == ([TEXT], FOUND)
+    assert findings(corpus).keys() <= {"language-prefix"}
+
+
+@pytest.mark.parametrize("tag", ["-", "B-null"])
+def test_a_tag_without_a_type_is_unknown(tag):
+    corpus = read(write("a", rows("{word} {tag}", [*TAGS[:4], tag])))
+    assert phrases(corpus) == FOUND and corpus.examples[0].unknown == (4,)
+
+
+def test_other_is_a_type_where_the_file_has_o():
+    assert phrases(read(write("a", "Ada OTHER\nleft O\nus O\n"))) == [("Ada", "OTHER")]
+
+
+def test_hipe_has_sentences_documents_and_a_column_of_nested_entities():
+    header = "TOKEN\tNE-COARSE-LIT\tNE-FINE-LIT\tNE-NESTED\tMISC\n"
+    body = "St.\tB-org\tB-org.x\tO\tEndOfSentence\nOslo\tI-org\tI-org.x\tB-loc\tEndOfSentence\n"
+    path = write("a.tsv", header + f"# hipe2022:document_id = 1\n{body}{body}\n" * 2)
+    assert [e.document for e in read(path).examples] == [1, 1, 2, 2]
+    assert phrases(read(path, nested=True))[:3] == [
+        ("St. Oslo", "org"),
+        ("Oslo", "loc"),
+        ("St. Oslo", "org"),
+    ]
+
+
+def test_characters_with_rows_for_spaces_are_raw_text():
+    path = write("a.tsv", "새\tB-X\n \tI-X\n집\tI-X\n에\tO\n")
+    assert (contents(read(path)), phrases(read(path))) == (["새 집에"], [("새 집", "X")])
+
+
+def test_a_document_of_sentences_counts_its_spans_from_its_start():
+    record = {"sentences": [WORDS[:3], WORDS[3:]], "ner": [[[0, 1, "PER"]], [[3, 3, "LOC"]]]}
+    corpus = read(write_records("a.jsonl", record, record))
+    assert phrases(corpus) == FOUND * 2 and [e.document for e in corpus.examples] == [1, 1, 2, 2]
+
+
+def test_unknown_names_are_shown_and_can_be_given(cli):
+    spans = [{"von": a, "bis": b, "art": x} for a, b, x in TRIPLES]
+    path = write_records("a.jsonl", {"satz": TEXT, "namen": spans})
+    assert "which has 'satz': 'Ada Holm" in cli("check", path, status=2).err
+    columns = "text=satz,spans=namen"
+    assert "--columns type=KEY" in cli("check", path, "--columns", columns, status=2).err
+    said = cli("check", path, "--columns", f"{columns},start=von,end=bis,type=art").out
+    assert "JSON records: text 'satz', spans 'namen'; offsets count code-points" in said
+
+
+GOOD = json.dumps({"text": TEXT, "entities": TRIPLES}) + "\n"
+BAD = {
+    "row": ("{0}\nlone O\nrow\n\n{0}".format(rows("{word} {tag}")), 8),
+    "tag": ("{0}\nodd B-X,B-Y\n\n{0}".format(rows("{word} {tag}")), 7),
+    "syntax.jsonl": (GOOD + '{"text": "cut", "ent\n' + GOOD, 2),
+    "offsets.jsonl": (GOOD + GOOD.replace("18", "99") + GOOD, 2),
+    "field.jsonl": (GOOD + '{"text": 5, "entities": []}\n' + GOOD, 2),
+    "lengths.csv": ("text,tags\n{0}a b,O\n{0}".format(f"{TEXT},{' '.join(TAGS)}\n"), 3),
+    "marks": ("{0}\n<START:X> open\n{0}".format(FILES["opennlp"]), 2),
+}
+
+
+@pytest.mark.parametrize("name", BAD)
+def test_a_bad_item_is_named_and_may_be_skipped(name):
+    content, line = BAD[name]
+    with pytest.raises(UserError, match=f"{name}, line {line}: .*--skip-bad"):
+        read(write(name, content))
+    corpus = read(name, skip_bad=True)
+    assert phrases(corpus) == FOUND * 2 and len(corpus.examples) == 2
+    assert [(k.name, [c.place.line for c in cases]) for k, cases in corpus.findings] == [
+        ("bad-item", [line])
+    ]
+
+
+def test_every_skipped_item_is_listed(cli):
+    path = write("a.jsonl", GOOD + "{oops}\n" * 7)
+    assert cli("convert", path, "b.jsonl", "--skip-bad").err.count("not valid JSON") == 7
