@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from pydantic import AliasChoices, BaseModel, Field
 
 from nertagger.corpus.findings import Findings, Kind, Severity
-from nertagger.corpus.formats.fields import Record, Text, parse
+from nertagger.corpus.formats.fields import Record, Text, key_of, parse
 from nertagger.corpus.formats.marks import Mark
 from nertagger.corpus.formats.offsets import Marked, Rule
 from nertagger.corpus.formats.records import placed
@@ -87,9 +87,13 @@ def read_label_studio(records: Iterable[Record], source: Source) -> tuple[list[E
         found[identity] = max(found.get(identity, task), task, key=lambda one: one.annotation)
     tasks = list(found.values())
     key = str(source.named("text").get("text") or _text_key(tasks)) if tasks else ""
+    labelled = {key for task in tasks for key, value in task.data.items() if holds_regions(value)}
     texts = []
     for data, marks, place, _ in tasks:
         with source.item(place):
+            for cell in (v for k, v in data.items() if k != key and isinstance(v, str)):
+                if cell.strip() and ('"labels":' in cell or cell in map(data.get, labelled)):
+                    raise UserError(f"{place}: {quote(cell)} is no list of regions in JSON.")
             texts.append(Marked(parse(_Text, {"text": data.get(key)}, place).text, marks, place))
     examples, rule = placed(texts, Rule(), source)
     return examples, f"text {quote(key)}; {rule}"
@@ -124,10 +128,11 @@ def _full(fields: dict[str, Any], place: Place, findings: Findings) -> _Task | N
 
 def _minimal(fields: dict[str, Any], place: Place, findings: Findings) -> _Task | None:
     regions = [region for value in fields.values() if holds_regions(value) for region in value]
-    if not regions and fields.get("annotation_id") in (None, ""):
+    given = fields.get(key_of(fields, "id", {"id": "annotation_id"}) or "")
+    if not regions and given in (None, ""):
         return None
     data = {key: value for key, value in fields.items() if key not in _BOOKKEEPING}
-    number = str(fields.get("annotation_id"))[:18]
+    number = str(given)[:18]
     marks = _marks(regions, place, findings)
     return _Task(data, marks, place, int(number) if number.isdecimal() else 0)
 

@@ -46,12 +46,14 @@ class Layout:
     header: Row | None
     misc: bool
     """Whether the tag is one of several `key=value` pairs in its cell."""
+    flags: int | None
+    """The column that the header calls MISC."""
 
     def restarts(self, rows: Sequence[Row], row: Row) -> bool:
         """Whether a row opens another sentence than `rows`: by its index, or by HIPE's flag."""
         if self.index is not None:
             return row.cells[self.index] == rows[0].cells[self.index]
-        flagged = self.width > 2 and "EndOfSentence" in rows[-1].cells[-1]
+        flagged = self.flags is not None and "EndOfSentence" in rows[-1].cells[self.flags]
         return flagged and not any(row.cells[n].startswith("I-") for n in self.tags)
 
     def tag(self, cell: str) -> str:
@@ -113,7 +115,9 @@ def find_layout(head: Sequence[Row], source: Source) -> Layout:
     style = style_of({cell for n in tags[:1] for cell in columns[n]})
     misc = misc and tags[:1] == [width - 1]
     inputs = tuple(given[name] for name in source.inputs)
-    return Layout(width, token, tuple(tags), inputs, style, index, sentence, header, misc)
+    titles = [cell.lower() for cell in header.cells[:width]] if header else []
+    flags = titles.index("misc") if "misc" in titles else None
+    return Layout(width, token, tuple(tags), inputs, style, index, sentence, header, misc, flags)
 
 
 def _columns(

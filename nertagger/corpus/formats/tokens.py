@@ -1,5 +1,6 @@
 """Records of tokens and their tags, as Hugging Face datasets have them."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,6 +14,8 @@ from nertagger.corpus.spelling import UNKNOWN_TAG
 from nertagger.corpus.tagged import Tagged, decode_layers, too_long
 from nertagger.errors import UserError, count, quote
 from nertagger.limits import MAX_TOKENS
+
+_LIST = re.compile(r"""\[(['"])[^\s'"]+\1[,\]]""")
 
 
 class _Lists(BaseModel):
@@ -87,6 +90,9 @@ def _tagged(fields: Fields, place: Place, named: Named, source: Source) -> Tagge
             f"{place}: the record has no {quote(missing[0])}; its keys are {quote(list(fields))}. "
             "Name them with --columns token=KEY,tag=KEY, or data.columns in a config."
         )
+    for key in filter(None, (token, tag)):
+        if isinstance(cell := unpacked(fields[key]), str) and _LIST.search(cell[:200]):
+            raise UserError(f"{place}: the list under {quote(key)} is broken: {quote(cell)}.")
     given = {key: unpacked(fields[key]) for key in (*inputs, inner) if key}
     given[token], tags = _as_lists(fields[token], fields.get(tag or ""))
     lists = parse(_Lists, given | ({tag: tags} if tag else {}), place).__pydantic_extra__

@@ -138,6 +138,11 @@ BAD = {
     "offsets.jsonl": (GOOD + GOOD.replace("18", "99") + GOOD, 2),
     "field.jsonl": (GOOD + '{"text": 5, "entities": []}\n' + GOOD, 2),
     "lengths.csv": ("text,tags\n{0}a b,O\n{0}".format(f"{TEXT},{' '.join(TAGS)}\n"), 3),
+    "list.csv": ("tokens,tags\n{0}\"['a', 'b'\",O O\n{0}".format(f'"{WORDS}","{TAGS}"\n'), 3),
+    "regions.csv": (
+        "{}2,[cut,Rain\n{}".format(FILES["studio.csv"], FILES["studio.csv"].split("\n")[1]),
+        3,
+    ),
     "marks": ("{0}\n<START:X> open\n{0}".format(FILES["opennlp"]), 2),
 }
 
