@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import BinaryIO
 
 from nertagger.errors import UserError
 from nertagger.files import STANDARD_STREAM
@@ -78,6 +79,21 @@ def named_output(path: Path) -> Iterator[Path]:
         raise UserError(f"{path} is read-only. Choose another name.")
     with replacing(target) as partial:
         yield partial
+
+
+@contextmanager
+def output_stream(path: Path) -> Iterator[BinaryIO]:
+    """As `named_output`, but standard output gets each part as it is written."""
+    if _is_standard_output(path):
+        yield sys.stdout.buffer
+        return
+    with named_output(path) as partial, partial.open("wb") as stream:
+        yield stream
+
+
+def check_not_input(path: Path, *inputs: Path) -> None:
+    if path.is_file() and any(own.is_file() and path.samefile(own) for own in inputs):
+        raise UserError(f"{path} is part of the input. Choose another name.")
 
 
 def is_stream(path: Path) -> bool:

@@ -17,7 +17,7 @@ from nertagger.corpus.sentence import Example, Passage, Sentence
 from nertagger.corpus.spelling import UNKNOWN_TAG
 from nertagger.errors import UserError, quote
 from nertagger.files import to_json
-from nertagger.outputs import named_output
+from nertagger.outputs import check_not_input, named_output
 from nertagger.text.joining import join_tokens, token_offsets
 from nertagger.text.nesting import depth, layers
 from nertagger.text.schemes import Scheme, write_tags
@@ -41,8 +41,7 @@ def convert(path: Path, out: Path, options: ReadingOptions, scheme: Scheme = "bi
     corpus = read_corpus([path], options)
     texts = [text_of(file) for file in corpus.formats if is_annotations(file)]
     inputs = [path, *corpus.formats, *texts, path.with_name(LABEL_FILE) if path.name else path]
-    if out.exists() and any(file.exists() and out.samefile(file) for file in inputs):
-        raise UserError(f"{out} is part of the input. Choose another name.")
+    check_not_input(out, *inputs)
 
     tokenizer, findings = tokenizer_for(corpus.examples), corpus.findings
     with named_output(out) as partial, partial.open("w", encoding="utf-8", newline="\n") as stream:

@@ -19,7 +19,11 @@ SKIPPED = Kind(
     "skipped-file", Severity.NOTE, "Files that hold no labelled data", "They are skipped."
 )
 
-_NOT_DATA = re.compile(rf"(?i)(readme|licen[cs]e).*|.*\.(md|conf|py)|(?!nlu).*\.ya?ml|{LABEL_FILE}")
+_NOT_DATA = re.compile(
+    rf"(?i)(readme|licen[cs]e).*|.*\.(md|conf|py|ya?ml)|{LABEL_FILE}|dataset_infos?\.json"
+)
+# What labels of any format have, and a list of words does not: a tag, a bracket or a binary byte.
+_MARK = re.compile(rb"\W(O\b|[BIESLUM]-)|[\[{<\0]")
 
 
 def sources_in(source: Source) -> Iterator[tuple[Source, Path | None]]:
@@ -62,12 +66,20 @@ def _folder(source: Source) -> Iterator[tuple[Source, Path | None]]:
         own = replace(
             source, path=file, name=source.name and source.name / file.relative_to(folder)
         )
-        other = brat or file.parent in paired or not file.stat().st_size
+        only = bool(source.name) and len(files) == 1
         if file in pairs or is_annotations(file):
             yield own, pairs.get(file)
-        elif not other and (
-            not _NOT_DATA.fullmatch(file.name) or (source.name and len(files) == 1)
-        ):
+        elif not brat and file not in tags and (only or _is_data(file, file.parent in paired)):
             yield from sources_in(own)
         elif not annotations_of(file) and file.name != LABEL_FILE and file not in tags:
             source.findings.add(SKIPPED, own.at(1), "it has no .ann file" if brat else "not data")
+
+
+def _is_data(file: Path, beside_pairs: bool) -> bool:
+    """Of YAML, only Rasa's is. Beside pairs of files, a list of intents or of words is not."""
+    with file.open("rb") as stream:
+        lines = stream.read(4096).splitlines()
+    if file.suffix.lower() in (".yml", ".yaml"):
+        return any(line.startswith(b"nlu:") for line in lines)
+    marks = any(_MARK.search(line) for line in lines) or file.suffix.lower() in SUFFIXES
+    return bool(lines) and (marks or not beside_pairs) and not _NOT_DATA.fullmatch(file.name)

@@ -13,6 +13,7 @@ from nertagger.corpus.formats.brat import is_annotations, read_brat
 from nertagger.corpus.formats.columns import read_columns
 from nertagger.corpus.formats.containers import items_of
 from nertagger.corpus.formats.shapes import read_items
+from nertagger.corpus.formats.standoff import WEBANNO
 from nertagger.corpus.formats.tables import read_pair
 from nertagger.corpus.merging import merged
 from nertagger.corpus.sentence import Example, Passage, Sentence
@@ -131,7 +132,7 @@ def _read_file(source: Source, tags: Path | None, tag_column: int) -> tuple[Iter
     if name == "brat" or (name == "auto" and is_annotations(source.path)):
         return [read_brat(source)], "brat"
     if name != "columns" and (found := items_of(source)):
-        own = source.without_columns() if found[1] == "WebAnno TSV" else source
+        own = source.without_columns() if found[1] == WEBANNO else source  # It has read its own.
         return read_items(*found, own)
     return read_columns(source, tag_column)
 

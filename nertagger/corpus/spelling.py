@@ -1,7 +1,7 @@
 """How files spell tags: `B-PER`, `b_PER`, `PER-B`, a bare `B`, a bare `PER`."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from nertagger.text.schemes import ROLES
@@ -19,6 +19,8 @@ _PATTERNS: dict[Style, re.Pattern[str]] = {
     "suffix": re.compile(rf"(?P<label>.*\S)[-_](?P<prefix>[{''.join(ROLES)}])", re.I | re.A),
     "type": re.compile(r"(?P<prefix>)(?P<label>(?=.*[^\W\d_])\S.*)"),
 }
+_PREFIXED = re.compile(rf"(?i)[{''.join(ROLES)}][-_].|.+[-_][BI]$")
+_ONE_WORD = re.compile(r"""[^\s,"'\[\]{}]{1,80}""")
 # Several tags in one cell, as in `B-PER,B-ORG` and `B-ORG|I-LOC`.
 _SEVERAL = re.compile(rf"[,|;+\s]\s*(?:[{''.join(ROLES)}][-_]|O$)")
 
@@ -31,6 +33,16 @@ def split_tag(text: str, style: Style) -> tuple[str, str] | None:
     if not match or _SEVERAL.search(text):
         return None
     return match["prefix"].upper() or "I", match["label"] or UNTYPED
+
+
+def are_tags(items: Sequence[str]) -> bool:
+    """Whether these can only be tags, and not words, classes of a text, or lists of tags."""
+    distinct = {*items}
+    if not distinct or not all(map(_ONE_WORD.fullmatch, distinct)):
+        return False
+    names = {*plain_tags(distinct).values()}
+    prefixed = any(_PREFIXED.match(name) for name in names)
+    return all(map(str.isdecimal, names)) or prefixed or bool(names & {"O", "o"})
 
 
 def plain_tags(tags: Collection[str]) -> dict[str, str]:

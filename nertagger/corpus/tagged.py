@@ -16,6 +16,12 @@ from nertagger.limits import MAX_TOKENS, MAX_TYPES
 from nertagger.text.nesting import outer_first
 from nertagger.text.schemes import ROLES, Scheme, Tag, find_spans, well_formed
 
+RESPELT = Kind(
+    "respelt-tag",
+    Severity.NOTE,
+    "Tags that mean outside (O) or unknown (?)",
+    "They are no entities.",
+)
 ILL_FORMED = Kind(
     "ill-formed",
     Severity.WARNING,
@@ -144,6 +150,9 @@ def _names(places: Mapping[str, Place], source: Source) -> dict[str, str]:
     if numbers and all(tag.removeprefix("-").isdecimal() for tag in numbers):
         names |= name_numbers(numbers, source)
     plain = plain_tags({*names.values()})
+    for tag, name in names.items():
+        if plain[name] != name:
+            source.findings.add(RESPELT, places[tag], f"{quote(name)} is read as {plain[name]}")
     return {tag: plain[name] for tag, name in names.items()}
 
 

@@ -25,8 +25,8 @@ def columns(documents, sentences, mark="-DOCSTART- O\n\n"):
 
 def records(documents, sentences):
     texts = (" ".join(f"D{d} s{s}." for s in range(sentences)) + " Bye." for d in range(documents))
-    spans = [{"start": 0, "end": 1, "label": "X"}]
-    return "\n".join(json.dumps({"text": text, "entities": spans}) for text in texts)
+    rows = ({"text": text, "entities": [[0, text.index(" "), "X"]]} for text in texts)
+    return "\n".join(map(json.dumps, rows))
 
 
 @pytest.mark.parametrize(("name", "make"), [("data", columns), ("data.jsonl", records)])

@@ -2,11 +2,11 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice, starmap
 
-from nertagger.corpus.findings import Kind, Severity
+from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.formats.layout import find_layout
 from nertagger.corpus.formats.rows import (
     SAMPLE,
@@ -18,7 +18,7 @@ from nertagger.corpus.formats.rows import (
 )
 from nertagger.corpus.sentence import Sentence
 from nertagger.corpus.source import Source
-from nertagger.corpus.spelling import UNKNOWN_TAG, split_tag
+from nertagger.corpus.spelling import UNKNOWN_TAG, are_tags, split_tag
 from nertagger.corpus.tagged import Tagged, decode_layers, too_long
 from nertagger.errors import UserError, count, quote
 from nertagger.files import read_lines
@@ -167,6 +167,23 @@ class ColumnFile:
                 f"{quote(self.separator.join(cells))}. {advice}"
             )
         return None
+
+
+def holds_columns(lines: Sequence[str], source: Source) -> bool:
+    """Whether these first lines plainly have one token and one tag on each row."""
+    quiet = replace(source, findings=Findings(), labelled=True)
+    try:
+        rows = list(split_rows(enumerate(lines[:1000], 1), "")[0])
+        layout = find_layout(rows, quiet)
+    except UserError:
+        return False
+    body = [row.cells for row in rows if row.line > (layout.header.line if layout.header else 0)]
+    body = [cells for cells in body if cells and not cells[0].startswith(("#", "-DOCSTART-"))]
+    pairs = [
+        (c[layout.token], layout.tag(c[layout.tags[0]])) for c in body if len(c) == layout.width
+    ]
+    tags = [tag for token, tag in pairs if " " not in token.strip() and are_tags([tag, "O"])]
+    return 4 * len(tags) > 3 * len(body) and are_tags(tags)
 
 
 def read_columns(source: Source, which: int = 0) -> tuple[list[Sentence], str]:

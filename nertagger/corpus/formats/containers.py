@@ -12,8 +12,10 @@ import yaml
 
 from nertagger.compressed import MAX_UNPACKED, too_large
 from nertagger.corpus.formats import inline, standoff, tables
+from nertagger.corpus.formats.columns import holds_columns
 from nertagger.corpus.formats.fields import NOT_A_LITERAL, literal
 from nertagger.corpus.formats.json_stream import Item, read_json
+from nertagger.corpus.formats.rows import looks_like_comment
 from nertagger.corpus.source import Source
 from nertagger.errors import UserError, needs_extra
 from nertagger.files import MAX_LINE, decoded, open_input, read_lines, read_text
@@ -22,7 +24,7 @@ _HEAD, _DEEPEST = 2**17, 50
 _JSON = re.compile(r'\s*+(?=[\[{])[\s\[]*+(?:\{\s*+"|"[^\t\n]*"\s*,|null\s*,)')
 # After any comments and a name: a list of tuples, or any brackets and then a single quote.
 _PYTHON = re.compile(
-    r"(?:\s*+#.*+)*+\s*+(?:\w+ *= *)?"
+    r"(?:\s*+(?:#|import |from \S+ import ).*+)*+\s*+(?:\w+ *= *)?"
     r"""(?:\[[\s\[]*+\(\s*+\[?|(?=[\[{(])[\s\[{(]++(?='))u?['"][^\t\n]"""
 )
 _PACKED = {
@@ -32,7 +34,7 @@ _PACKED = {
 
 
 def items_of(source: Source) -> tuple[Iterator[Item], str] | None:
-    """The items, and what the container is called."""
+    """The items, and what the container is called. The surest signs are tried first."""
     suffix, format = source.path.suffix.lower(), source.options.format
     with open_input(source.path) as stream:
         opening = stream.read(_HEAD) if source.path.is_file() else b""  # A pipe is read only once.
@@ -40,25 +42,36 @@ def items_of(source: Source) -> tuple[Iterator[Item], str] | None:
         return _parquet(source), "Parquet"
     if suffix == ".spacy":
         return _docbin(source), "DocBin"
+    if suffix in (".yml", ".yaml"):
+        return _yaml(source), "YAML"
     for signature, advice in _PACKED.items():
         if opening.startswith(signature):
             raise UserError(f"{source.path}: this is {advice}.")
     head = decoded(opening, source.options.encoding)
     lines = head.splitlines()[: -1 if len(opening) == _HEAD and "\n" in head else None]
-    if suffix in (".yml", ".yaml"):
-        return _yaml(source), "YAML"
-    if standoff_reader := standoff.reader_for(lines):
-        return standoff_reader[0](source), standoff_reader[1]
-    if not _JSON.match(head) and (suffix == ".py" or _PYTHON.match(head)):
-        return _python(source), "Python"
-    if _JSON.match(head) or "json" in suffix:
+    if _JSON.match(head) or ("json" in suffix and not _PYTHON.match(head)):
         return read_json(source), "JSON"
+    if found := standoff.items_of(lines, source):
+        return found
+    if format == "auto" and not inline.has_tagged_words(lines) and holds_columns(lines, source):
+        return None
+    if suffix == ".py" or _PYTHON.match(head):
+        return _python(source), "Python"
     if table := tables.find_table(lines, source):
         return tables.read_table(table, source), "TSV" if table.separator == "\t" else "CSV"
-    if format == "inline" or (not tables.holds_columns(lines) and inline.notation_of(lines)):
-        numbered = read_lines(source.path, source.options.encoding)
-        return ((line, source.at(number)) for number, line in numbered if line.strip()), "lines"
+    if format == "inline" or inline.notation_of([s for s in lines if not looks_like_comment(s)]):
+        return _lines(source), "lines"
     return None if format == "auto" else (read_json(source), "JSON")
+
+
+def _lines(source: Source) -> Iterator[Item]:
+    """Rasa's Markdown has its sentences in lists, under headings that name an intent."""
+    markdown = ""
+    for number, line in read_lines(source.path, source.options.encoding):
+        if heading := re.match(r"## *(intent|synonym|regex|lookup):", line):
+            markdown = heading[1]
+        elif line.strip() and markdown in ("", "intent"):
+            yield line.strip().lstrip("-*+").lstrip() if markdown else line, source.at(number)
 
 
 def _whole(source: Source) -> str:
@@ -91,6 +104,7 @@ def _python(source: Source) -> Iterator[Item]:
     try:
         with warnings.catch_warnings(action="ignore"):
             statements = ast.parse(_whole(source).lstrip(" ")).body
+        statements = [s for s in statements if not isinstance(s, ast.Import | ast.ImportFrom)]
         for statement in statements:
             place = source.at(statement.lineno)
             alone = isinstance(statement, ast.Assign) and len(statements) == 1
@@ -159,10 +173,13 @@ def _docbin(source: Source) -> Iterator[Item]:
 
 
 def _document(doc: Any) -> dict[str, Any]:
-    """Its entities, and the span categoriser's. Only tokens can say that a label is unknown."""
-    spans = {(s.start, s.end, s.label_): s for s in (*doc.ents, *doc.spans.get("sc", ()))}
+    """Its entities, and those of its span groups. Only tokens can say that a label is unknown."""
+    groups = (
+        doc.spans.values() if not doc.ents and "sc" not in doc.spans else [doc.spans.get("sc", ())]
+    )
+    spans = {(s.start, s.end, s.label_): s for own in (doc.ents, *groups) for s in own}
     marks = [[span.start_char, span.end_char, span.label_, span.text] for span in spans.values()]
-    if "sc" in doc.spans or doc.has_annotation("ENT_IOB", require_complete=True):
+    if doc.spans or doc.has_annotation("ENT_IOB", require_complete=True):
         return {"text": doc.text, "entities": marks}
     tokens, unknown = [t.text for t in doc], [t.i for t in doc if not t.ent_iob]
     return standoff.record_of(tokens, spans) | {"unknown": unknown}

@@ -29,6 +29,8 @@ NOT_A_LITERAL = SyntaxError, ValueError, TypeError, RecursionError, MemoryError
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++""")
 # NumPy prints a list without commas, and Python would join its strings into one.
 _NUMPY = re.compile(rf"\[(?:\s*+(?:{_ITEM.pattern}))++\s*+\]")
+# It also wraps scalars, as in `np.int64(1)`, and puts no comma between dictionaries.
+_NUMPY_EXTRAS = re.compile(rf"({_ITEM.pattern})|np\.\w+\(({_ITEM.pattern})\)|\}}\s++\{{")
 
 
 def key_of(
@@ -60,7 +62,7 @@ def unpacked(cell: Any) -> Any:
         return json.loads(text)
     with suppress(*NOT_A_LITERAL):
         commas = f"[{','.join(_ITEM.findall(text))}]" if _NUMPY.fullmatch(text) else text
-        return literal(commas)
+        return literal(_NUMPY_EXTRAS.sub(lambda match: match[1] or match[2] or "}, {", commas))
     return cell
 
 

@@ -4,43 +4,52 @@ import html
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
+from nertagger.config.schema import Format
 from nertagger.corpus.formats.fields import Fields, unpacked
 from nertagger.corpus.sentence import Place
+from nertagger.corpus.spelling import are_tags
 from nertagger.errors import UserError, quote
-
-Notation = Callable[[str, Place], Fields]
 
 # Each pattern finds what opens an entity of a `type`, what closes one, or any other markup.
 _ENAMEX = re.compile(
     r"""<(?:ENA|TI|NU)MEX\b[^<>]{0,200}?\bTYPE=["']?(?P<type>[^"'<>]{0,200})["']?[^<>]{0,200}>"""
-    r"|(?P<close></(?:ENA|TI|NU)MEX>)|</?(?:DOC|TEXT|P|S)\b[^<>]{0,200}>",
+    r"|(?P<close></(?:ENA|TI|NU)MEX>)"
+    r"|<DOC(?:NO|ID)>[^<>]*+</DOC(?:NO|ID)>|</?(?-i:[A-Z]+|[ps])\b(?:\s+\w+=[^<>]{0,200})?>",
     re.I,
 )
 _OPENNLP = re.compile(r"<START:?(?P<type>[^\s<>]*+)> ?|(?P<close> ?<END>)")
 _RASA = re.compile(
     r"\[(?P<text>[^\[\]]++)\]"
-    r"(?:\((?P<type>[^\s():]++)(?::(?!//)[^()]*+)?\)|(?P<json>\{[^{}]*+\}|\[\{[^\[\]]*+\]))"
+    r"(?:\((?P<type>[^():/]++)(?::(?!//)[^()]*+)?\)|(?P<json>\{[^{}]*+\}|\[\{[^\[\]]*+\]))"
 )
 _TAGGED_WORD = re.compile(r"(.+)([/|])([^/|]+)|(.+?)(_)(O|[BIESLU]-.+)")
-_OUTSIDE_OR_FIRST = re.compile(r"[Oo]|[BI]-.+")
 
 
-def notation_of(texts: Sequence[str]) -> tuple[Notation, str] | None:
-    """What reads these texts' marks, and its name."""
-    for pattern, name in ((_ENAMEX, "ENAMEX"), (_OPENNLP, "OpenNLP")):
+class Notation(NamedTuple):
+    name: str
+    read: Callable[[str, Place], Fields]
+    format: Format = "records"
+    """Of what it gives."""
+
+
+def notation_of(texts: Sequence[str]) -> Notation | None:
+    for name, pattern in (("ENAMEX", _ENAMEX), ("OpenNLP", _OPENNLP)):
         if any(match["close"] for text in texts for match in pattern.finditer(text)):
-            return partial(_bracketed, pattern), name
-    if any(map(_RASA.search, texts)):
-        return _rasa, "Rasa"
-    items = [item[-200:] for text in texts[:100] for item in text.split()[:100]]
+            return Notation(name, partial(_bracketed, pattern))
+    if has_tagged_words(texts):
+        return Notation("word/TAG", _tagged_words, "tokens")
+    return Notation("Rasa", _rasa) if any(map(_RASA.search, texts)) else None
+
+
+def has_tagged_words(texts: Sequence[str]) -> bool:
+    rows = [words for text in texts[:100] if (words := text.split()[:100])]
+    items = [item[-200:] for row in rows for item in row]
     tags = [_parts(match)[1] for match in map(_TAGGED_WORD.fullmatch, items) if match]
-    if len(tags) > 0.9 * len(items) > len(texts[:100]) and any(
-        map(_OUTSIDE_OR_FIRST.fullmatch, tags)
-    ):
-        return _tagged_words, "word/TAG"
-    return None
+    return len(tags) > 0.9 * len(items) > len(rows) and are_tags(
+        [t for t in tags if t[0].isalpha()]
+    )
 
 
 def split_tags(cell: str) -> list[str]:

@@ -43,6 +43,11 @@ def marks_of(spans: Any, named: Named, place: Place) -> list[Mark]:
 def _listed(spans: Fields, named: Named, place: Place) -> Iterator[Any]:
     if isinstance(spans.get("entities"), list):  # spaCy's annotations
         yield from spans["entities"]
+    elif all(
+        own == [] or (holds_spans(own) and isinstance(own, list) and isinstance(own[0], dict))
+        for own in spans.values()
+    ):
+        yield from (span for group in spans.values() for span in group)  # spaCy's span groups
     elif all(isinstance(values, list) for values in spans.values()):  # A list for each field.
         if len({len(values) for values in spans.values()}) > 1:
             raise UserError(f"{place}: the lists under {quote([*spans])} differ in length.")
@@ -83,6 +88,6 @@ def _marks(span: Any, named: Named, place: Place) -> list[Any]:
         # Beside Rasa's `entity`, a `value` may be a synonym of the text.
         texts = keys_for(tuple(own), "mention", named.get("mention"))
         text = next((own[k] for k in texts if k != kind and (kind, k) != ("entity", "value")), None)
-        labels = span[kind] if isinstance(span[kind], list) and span[kind] else [span[kind]]
+        labels = span[kind] or [""] if isinstance(span[kind], list) else [span[kind]]
         marks += [{"start": own[start], "end": own[end], "label": x, "text": text} for x in labels]
     return marks or [span]

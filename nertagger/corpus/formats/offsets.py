@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,9 @@ from nertagger.corpus.formats.marks import Mark
 from nertagger.corpus.sentence import Place
 from nertagger.corpus.source import Source
 from nertagger.errors import UserError, quote
-from nertagger.text.joining import join_tokens, token_offsets
 from nertagger.text.seams import cuts_word
 from nertagger.text.spans import Span
+from nertagger.text.tokenizer import UNSPACED
 
 UTF16 = Kind(
     "utf-16-offsets",
@@ -57,6 +57,8 @@ class Marked(NamedTuple):
     marks: list[Mark]
     place: Place
     tokens: Sequence[str] = ()
+    raw: bool = False
+    """Whether it stays raw text, though it has tokens."""
     document: int = 0
     unknown: Sequence[int] = ()
     key: Hashable = None
@@ -101,6 +103,14 @@ def choose_rule(texts: Sequence[Marked], usual: Rule, source: Source) -> Rule:
     if best != usual:
         source.findings.add(OTHER_RULE, texts[0].place, str(best))
     return best
+
+
+def is_unchecked(texts: Sequence[Marked], rule: Rule) -> bool:
+    """Whether most spans lack their text, and end in a script that has no spaces."""
+    lasts = [
+        t.text[m.end - 1 : m.end] if m.text is None else "" for t in texts[:200] for m in t.marks
+    ]
+    return rule.unit != "tokens" and 2 * len(UNSPACED.findall("".join(lasts))) > len(lasts)
 
 
 def _check_fit(texts: Sequence[Marked], rule: Rule) -> None:
@@ -176,14 +186,16 @@ def _readings(texts: Sequence[Marked], rule: Rule) -> list[tuple[Located, bool]]
 def _locator(marked: Marked, rule: Rule) -> Callable[[int, int], Located]:
     """From a span's offsets to code points; None where it lies outside the text or a character."""
     text, size = marked.text, len(marked.text)
-    starts: Sequence[int] = range(size + 1)
-    ends = starts
+    starts: Any = range(size + 1)
+    ends: Any = starts
     if rule.unit == "tokens":
-        words = [match.span() for match in re.finditer(r"\S+", text)]
-        firsts, lasts = ([word[side] for word in words] for side in (0, 1))
-        if marked.tokens and join_tokens(marked.tokens) == text:
-            firsts, lasts = token_offsets(marked.tokens)
-        starts, ends = [*firsts, size], [0, *lasts]
+        starts, ends = [], [0]
+        for token in marked.tokens or text.split():
+            if (start := text.find(token, ends[-1])) < 0:
+                break  # The tokens from here on are not this text's.
+            starts.append(start)
+            ends.append(start + len(token))
+        starts.append(size)
     elif extra := [
         (m.end(), n) for p, n in _UNITS[rule.unit].items() for m in re.finditer(p, text)
     ]:

@@ -9,7 +9,7 @@ from nertagger.config.schema import Format
 from nertagger.corpus.findings import Kind, Severity
 from nertagger.corpus.formats import marks
 from nertagger.corpus.formats.fields import Fields, Named, Record, Text, key_of, parse
-from nertagger.corpus.formats.offsets import Marked, Rule, choose_rule, place_marks
+from nertagger.corpus.formats.offsets import Marked, Rule, choose_rule, is_unchecked, place_marks
 from nertagger.corpus.merging import NO_SPANS, version_of
 from nertagger.corpus.passages import make_passage, settled
 from nertagger.corpus.sentence import Example, Passage, Place, Sentence
@@ -29,6 +29,12 @@ METADATA = Kind(
 )
 NOT_ACCEPTED = Kind(
     "not-accepted", Severity.NOTE, "Records or spans that were not accepted", "They are left out."
+)
+UNCHECKED = Kind(
+    "unchecked-offsets",
+    Severity.NOTE,
+    "Files with neither spaces nor the spans' own text to check offsets by",
+    "If the entities lack their last character, give --ends inclusive.",
 )
 BINARY = Kind(
     "binary-answers",
@@ -74,6 +80,8 @@ def read_spans(
         if len(types) > MAX_TYPES:
             raise too_many_types(place)
     examples, rule = placed(texts, usual or Rule(), source, tool == "doccano" and source.labelled)
+    if tool == "records" and source.options.ends == "auto" and is_unchecked(texts, rule):
+        source.findings.add(UNCHECKED, texts[0].place, str(rule))
     found = ", ".join(f"{role} {quote(key)}" for role, key in keys.items() if key)
     return examples, f"{found}; {rule}" if found else "no spans"
 
@@ -154,13 +162,9 @@ def _keys(
         or key_of(fields, "spans", named, lambda value: not value)
         or key_of(fields, "spans", named)
     )
-    # Rasa and Prodigy leave the key out where there is no entity.
-    if (
-        not spans
-        and source.labelled
-        and not fields.keys() & {"intent", "_input_hash"}
-        and not sparse
-    ):
+    # Rasa, Prodigy and spaCy leave the key out where there is no entity.
+    sparse = sparse or "intent" in fields or marks.holds_spans(fields.get("tokens"))
+    if not spans and source.labelled and not sparse:
         raise UserError(
             f"{place}: the record has no entities, label or labels. Give a text without entities "
             'as "entities": [].'
@@ -189,29 +193,24 @@ def _marked(
     # Scripts write `spans` too, and a text that they repeat is another example.
     elif keys["spans"] in ("spans", None) and fields.keys() & {"answer", "_input_hash"}:
         key = "prodigy", source.repeat, ""
-    tokens = () if record.raw or (keys["text"] and tool != "records") else record.tokens
-    return Marked(
-        text,
-        spans,
-        place,
-        tokens,
-        document if isinstance(document, int) else 0,
-        record.unknown,
-        key,
-    )
+    raw = record.raw or bool(keys["text"] and tool != "records")
+    document = document if isinstance(document, int) else 0
+    return Marked(text, spans, place, record.tokens, raw, document, record.unknown, key)
 
 
 def _usual_rule(fields: Fields, keys: dict[str, str | None], tool: Format) -> Rule:
-    if keys["text"]:
-        return Rule("utf-16" if tool == "doccano" else "code-points", tool == "cluener")
     # GLiNER and DyGIE write inclusive triples under `ner`, and SpERT exclusive records.
-    return Rule("tokens", keys["spans"] == "ner" and isinstance(next(iter(fields["ner"])), list))
+    if keys["tokens"] and keys["spans"] == "ner" and isinstance(next(iter(fields["ner"])), list):
+        return Rule("tokens", inclusive=True)
+    if not keys["text"]:
+        return Rule("tokens")
+    return Rule("utf-16" if tool == "doccano" else "code-points", tool == "cluener")
 
 
 def _sentence(text: Marked, spans: list[tuple[Span, Place]], source: Source) -> Sentence | None:
     """The tokenised sentence, if the tokens still make up the text and fit its spans."""
     tokens = tuple(text.tokens)
-    if not tokens or join_tokens(tokens) != text.text:
+    if text.raw or not tokens or join_tokens(tokens) != text.text:
         return None
     starts, ends = token_offsets(tokens)
     first = {offset: index for index, offset in enumerate(starts)}

@@ -34,12 +34,11 @@ def read_items(
         texts = [fields.get(key_of(fields, "text", named) or "") for fields, _ in every]
         if notation := inline.notation_of([text for text in texts if isinstance(text, str)]):
             source = source.without_columns()
-            records = _marked(notation[0], every, texts, source)
-            name = "tokens" if notation[1] == "word/TAG" else "records"
-            examples, _ = _read(name, records, source)
-            return examples, f"{container} with inline marks: {notation[1]}"
+            examples, _ = _read(notation.format, _marked(notation, every, texts, source), source)
+            return examples, f"{container} with inline marks: {notation.name}"
         records = iter(every)
     if name in ("auto", "inline") and head:
+        _check_unknown_keys(head)
         name = _by_default(*head[0], source)
     examples, description = _read(name, records, source)
     return examples, f"{container} {description}"
@@ -68,29 +67,39 @@ def _recognise(fields: Fields, named: Named) -> Format:
         return "label-studio"
     if holds_tags(fields, named) and not (spans and key in SPAN_KEYS):
         return "tokens"
-    plain = (
-        key == "spans"
-        and "text" in fields
-        and isinstance(spans, list)
-        and isinstance(spans[0], dict)
-    )
-    if plain or ("answer" in fields and not spans):
+    first = spans[0] if isinstance(spans, list) else None
+    if (key == "spans" and "text" in fields and isinstance(first, dict)) or (
+        "answer" in fields and not spans
+    ):
         return "prodigy"
     if isinstance(spans, dict) and key == "label":
         return "cluener"
     if not spans:
         return "auto"
-    first = spans[0] if isinstance(spans, list) else None
-    as_doccano = isinstance(first, list) or (isinstance(first, dict) and "start_offset" in first)
+    # spaCy's triples are under `entities`, and count code points.
+    triples = isinstance(first, list) and (bool(own) or key in ("label", "labels"))
+    objects = isinstance(first, dict) and "start_offset" in first
     has_text = isinstance(fields.get("text", fields.get("data")), str)
-    return (
-        "doccano"
-        if as_doccano
-        and has_text
-        and (own or key != "entities" or isinstance(first, dict))
-        and key in SPAN_KEYS
-        else "records"
-    )
+    return "doccano" if has_text and (triples or objects) else "records"
+
+
+def _check_unknown_keys(records: Sequence[Record]) -> None:
+    """A file without entities may have them under a name that is not known."""
+    for fields, place in records:
+        for key, value in fields.items():
+            first = value[0] if isinstance(value, list) and value else None
+            named = (
+                isinstance(first, dict) and key_of(first, "start", {}) and key_of(first, "type", {})
+            )
+            if key != "tokens" and not doccano_key(fields) and (named or _is_triple(first)):
+                raise UserError(
+                    f"{place}: the only spans are under {quote(key)}. To read them, give "
+                    f"--columns spans={key}, or data.columns in a config."
+                )
+
+
+def _is_triple(value: object) -> bool:
+    return isinstance(value, list) and list(map(type, value)) == [int, int, str]
 
 
 def _is_list(value: object) -> bool:
@@ -109,7 +118,7 @@ def _has_labels(fields: Fields, named: Named) -> bool:
 
 
 def _marked(
-    read: inline.Notation, records: Sequence[Record], texts: Sequence[object], source: Source
+    notation: inline.Notation, records: Sequence[Record], texts: Sequence[object], source: Source
 ) -> Iterator[Record]:
     for (fields, place), text in zip(records, texts, strict=True):
         with source.item(place):
@@ -117,7 +126,8 @@ def _marked(
                 raise UserError(
                     f"{place}: the record has no text; its keys are {quote([*fields])}."
                 )
-            if (record := read(text, place)).get("text", "tokens").strip():
+            record = notation.read(text, place)
+            if record.get("tokens") or record.get("text", "").strip():
                 yield record, place
 
 

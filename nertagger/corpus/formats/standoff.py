@@ -7,30 +7,41 @@ from itertools import groupby
 from nertagger.corpus.formats.fields import Fields
 from nertagger.corpus.formats.json_stream import Item
 from nertagger.corpus.source import Source
+from nertagger.corpus.spelling import split_tag
 from nertagger.errors import UserError, quote
 from nertagger.files import read_lines
 from nertagger.text.joining import join_tokens, token_offsets
 
 Lines = list[tuple[int, str]]
 
+WEBANNO = "WebAnno TSV"
+
 _TITLE = re.compile(r"[^|\s]+\|([ta])\|(.*)", re.S)
 _BRACKETS = re.compile(r"((?:\([^\s()*]+)*+)\*?(\)*)")
 _WEBANNO_ROW = re.compile(r"\d+-\d+\t\d+-\d+\t")
 _WEBANNO_VALUE = re.compile(r"((?:\\.|[^\\|\[])++)(\[\d+\])?")
+_NO_COLUMN = -1
 _ONTONOTES_WORD, _ONTONOTES_ENTITIES = 3, 10
 
 
-def reader_for(lines: Sequence[str]) -> tuple[Callable[[Source], Iterator[Item]], str] | None:
-    first = next((line for line in lines if line.strip()), "")
-    if _TITLE.match(first) and "|t|" in first:
-        return lambda source: _each_block(_pubtator, source), "PubTator"
-    if first.startswith("#FORMAT=WebAnno TSV 3"):
-        return _webanno, "WebAnno TSV"
-    rows = [line.split() for line in lines[:50] if line.strip() and line[0] != "#"]
+def items_of(lines: Sequence[str], source: Source) -> tuple[Iterator[Item], str] | None:
+    """If the file's first lines are those of one of these formats."""
+    filled = [line for line in lines[:50] if line.strip()] or [""]
+    title = _TITLE.match(filled[0])
+    if title and ("|a|" in "".join(filled[1:2]) or not _ends_in_tag(title[2])):
+        return _each_block(_pubtator, source), "PubTator"
+    if filled[0].startswith("#FORMAT=WebAnno TSV 3"):
+        return _webanno(source), WEBANNO
+    rows = [line.split() for line in filled if not line.startswith("#")]
     cells = [row[_ONTONOTES_ENTITIES] if len(row) > _ONTONOTES_ENTITIES else "?" for row in rows]
     if "*" in "".join(cells) and 2 * sum(map(bool, map(_BRACKETS.fullmatch, cells))) > len(cells):
-        return _ontonotes, "OntoNotes"
+        return _ontonotes(source), "OntoNotes"
     return None
+
+
+def _ends_in_tag(line: str) -> bool:
+    """As a row of columns does, whose token may look like a title."""
+    return all(last == "O" or split_tag(last, "prefix") for last in line.split()[-1:])
 
 
 def record_of(tokens: list[str], spans: Iterable[tuple[int, int, str]]) -> Fields:
@@ -82,7 +93,7 @@ def _webanno(source: Source) -> Iterator[Item]:
                     f"{column + 1}. An entity that covers part of a token cannot be read."
                 )
             tokens.append(re.sub(r"\\(.)", r"\1", cells[2]))
-            for value, tie in _WEBANNO_VALUE.findall(cells[column]):
+            for value, tie in _WEBANNO_VALUE.findall(cells[column] if column != _NO_COLUMN else ""):
                 if value != "_":  # Tokens that share a number in brackets are one entity.
                     label = "" if value == "*" else re.sub(r"\\(.)", r"\1", value)
                     start = spans.get(key := tie or (number, value), [len(tokens) - 1])[0]
@@ -98,10 +109,12 @@ def _webanno_column(header: list[str], source: Source) -> int:
     features = [(layer, feature) for layer, *own in layers for feature in own or [""]]
     named = str(source.options.columns.get("tag", ""))
     usual = [
-        n for n, (layer, f) in enumerate(features) if (layer[-11:], f) == ("NamedEntity", "value")
+        n for n, (layer, f) in enumerate(features) if layer.endswith("NamedEntity") and f == "value"
     ]
     if named.isdecimal() and len(named) < 9 and int(named) > 3:
         return int(named) - 1
+    if not features:  # Nothing was labelled.
+        return _NO_COLUMN
     if usual or len(features) == 1:
         return 3 + (usual[0] if usual else 0)
     raise UserError(f"{source.path}: has no layer NamedEntity. Name a column with --columns tag=N.")

@@ -13,14 +13,16 @@ from typing import NamedTuple
 from nertagger.corpus.formats import inline
 from nertagger.corpus.formats.fields import keys_for, unpacked
 from nertagger.corpus.formats.json_stream import Item
-from nertagger.corpus.formats.rows import TITLE, looks_like_comment
+from nertagger.corpus.formats.rows import TITLE
+from nertagger.corpus.formats.unwrapping import is_one_span
 from nertagger.corpus.source import Source
-from nertagger.corpus.spelling import split_tag
+from nertagger.corpus.spelling import are_tags, split_tag
 from nertagger.errors import UserError, count, quote
 from nertagger.files import MAX_LINE, decoded, read_lines, read_text
 
 _QUOTED_CELLS = re.compile(r'(?:(?:"(?:[^"]|"")*+"|(?!")[^\t\r\n]*+)(?:[\t\r\n]|\Z))*+')
-_TAG = re.compile(r"O|[BIES][-_][^\s,]+")
+_FILLED_LIST = re.compile(r"""\s*(?:\[\s*(?:[\[({'"]|np\.|-?\d+[, ])|\{\s*['"])""")
+_PAIR = 2
 
 
 class Table(NamedTuple):
@@ -28,62 +30,56 @@ class Table(NamedTuple):
     header: list[str] | None
 
 
-def holds_columns(lines: Sequence[str], separators: str = "\t ,;") -> bool:
-    """Whether most rows have a cell that is one tag."""
-    rows = [re.split(f"[{separators}]", line) for line in lines[:500] if line.strip()]
-    rows = [row for row in rows if not looks_like_comment(" ".join(row))]
-    return 2 * sum(any(_TAG.fullmatch(c.strip(' "')) for c in row) for row in rows) > len(rows)
-
-
 def find_table(lines: Sequence[str], source: Source) -> Table | None:
-    """None unless some cells hold all the labels of a text."""
+    """None unless each row holds a text, and labels for it."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    named = source.options.columns
     for separator in "\t,;|":
         rows = [row for row in islice(csv.reader(lines, delimiter=separator), 500) if any(row)]
-        header, texts = None, set()
-        for row in rows[:20]:
-            titles = tuple(cell.strip() for cell in row)
-            own = {
-                key for role in ("text", "token") for key in keys_for(titles, role, named.get(role))
-            }
-            if own and (header is None or len(header) == 1 < len(row)):
-                header, texts = row, {titles.index(key) for key in own}
+        header = next((row for row in rows[:20] if len(row) > 1 and _texts_in(row, source)), None)
         body = rows[rows.index(header) + 1 :] if header else rows
-        labelled = [row for row in body if _holds_labels(row, texts)]
-        lone = sum(any(_TAG.fullmatch(cell.strip()) for cell in row) for row in body)
-        marked = header and inline.notation_of([c for row in body for c in row[min(texts) :][:1]])
-        enough = len(labelled) > (0 if header else len(body) / 2)
+        body = [row for row in body if len(row) == (len(header) if header else _PAIR)]
+        if 2 * len(body) < len(rows) - (rows.index(header) + 1 if header else 0):
+            continue
         if (
-            (enough or (marked and len(header or ()) > 1))
-            and (lone <= len(body) / 2 or 2 * len(labelled) > len(body))
-            and _parted(body, header)
+            _is_labelled(header, body, source)
+            if header
+            else 2 * sum(map(_holds_labels, body)) > len(rows)
         ):
             return Table(separator, header)
     return None
 
 
-def _parted(rows: list[list[str]], header: list[str] | None) -> bool:
-    """Whether most rows have as many cells as they should: two, where no header says."""
-    return 2 * sum(len(row) == len(header or "..") for row in rows) > len(rows)
+def _texts_in(header: list[str], source: Source) -> list[int]:
+    titles, named = tuple(cell.strip() for cell in header), source.options.columns
+    keys = (key for role in ("text", "token") for key in keys_for(titles, role, named.get(role)))
+    return list(map(titles.index, keys))
 
 
-def _holds_labels(row: list[str], texts: set[int]) -> bool:
+def _is_labelled(header: list[str], body: list[list[str]], source: Source) -> bool:
+    """By cells of tags or spans, by marks in the text, or by one span on each row."""
+    texts = _texts_in(header, source)
+    return bool(
+        any(_holds_labels(row, texts) for row in body)
+        or inline.notation_of([row[texts[0]] for row in body])
+        or is_one_span(dict.fromkeys(header, ""), source.options.columns)
+    )
+
+
+def _holds_labels(row: list[str], texts: Sequence[int] = ()) -> bool:
     sizes = {size for cell in row for size in (len(cell.split()), len(cell))}
-    for number, cell in enumerate(row if len(row) > 1 else ()):
-        if number in texts and not cell.startswith("[{"):
-            continue
-        tags = inline.split_tags(cell)
-        if isinstance(value := unpacked(cell), list | dict) and len(value) and len(cell) > 4:
+    for number, cell in enumerate(row):
+        if _FILLED_LIST.match(cell) and (number not in texts or cell.startswith("[{")):
             return True
-        if len(tags) > 1 and _are_tags(tags) and len(tags) in sizes and len({*row}) > 1:
+        tags = inline.split_tags(cell)
+        if number not in texts and len(tags) > 1 and len(tags) in sizes and _are_all_tags(tags):
             return True
     return False
 
 
-def _are_tags(items: Sequence[str]) -> bool:
-    typed = "O" in items and all(item.isupper() for item in items)
-    return typed or all(item.isdecimal() or split_tag(item, "prefix") for item in items)
+def _are_all_tags(items: Sequence[str]) -> bool:
+    """A sentence can have the word O too."""
+    bare = (item for item in items if not (item.isdecimal() or split_tag(item, "prefix")))
+    return are_tags(items) and all(map(str.isupper, bare))
 
 
 def read_table(table: Table, source: Source) -> Iterator[Item]:
@@ -101,7 +97,7 @@ def read_table(table: Table, source: Source) -> Iterator[Item]:
                 source.findings.add(TITLE, place, quote(" ".join(row)))
             elif "".join(row).strip():
                 with source.item(place):
-                    if len(row) != (width := len(titles) or 2) and any(row[width:] or ["short"]):
+                    if len(row) < (width := len(titles) or _PAIR) or any(row[width:]):
                         raise UserError(
                             f"{place}: expected {width} cells, but found {count(len(row), 'cell')}."
                             " A cell that holds the separator needs quotes."
@@ -123,7 +119,9 @@ def pair_files(files: Sequence[Path], encoding: str | None) -> dict[Path, Path]:
         with file.open("rb") as stream:
             rows = [line.split() for line in decoded(stream.read(2**13), encoding).splitlines()]
         items = [item for row in rows for item in row]
-        of_tags = "O" in items and all(map(_TAG.fullmatch, items[:-1])) and len(rows[0]) > 0
+        opens_with_outside = any(row[:1] == ["O"] for row in rows)  # As no row of columns does.
+        typed = opens_with_outside or all(split_tag(item, "prefix") for item in items[:-1])
+        of_tags = "O" in items and len(items) > len(rows) and typed and _are_all_tags(items[:-1])
         (tags if of_tags else words[file.parent])[file] = len(rows[0]) if rows else 0
     pairs = {}
     for file, size in tags.items():

@@ -10,12 +10,12 @@ from nertagger.corpus.formats.fields import Fields, Named, Record, Text, key_of,
 from nertagger.corpus.formats.inline import split_tags
 from nertagger.corpus.sentence import Place, Sentence
 from nertagger.corpus.source import Source
-from nertagger.corpus.spelling import UNKNOWN_TAG
+from nertagger.corpus.spelling import UNKNOWN_TAG, are_tags
 from nertagger.corpus.tagged import Tagged, decode_layers, too_long
 from nertagger.errors import UserError, count, quote
 from nertagger.limits import MAX_TOKENS
 
-_LIST = re.compile(r"""\[(['"])[^\s'"]+\1[,\]]""")
+_LIST = re.compile(r"""\[(['"])[^\s'"]+\1[, \]]""")
 
 
 class _Lists(BaseModel):
@@ -50,9 +50,10 @@ def read_tokens(records: Iterable[Record], source: Source) -> tuple[list[Sentenc
 
 
 def _keys(fields: Fields, named: Named) -> tuple[str | None, str | None]:
-    """A list is likelier than a string, and a full one than an empty one."""
+    """A list of tags is likelier than any other list, and that than a string or an empty one."""
     token = key_of(fields, "token", named, _is_flat) or key_of(fields, "token", named)
-    tag = key_of(fields, "tag", named, _is_flat)
+    tag = key_of(fields, "tag", named, lambda v: _is_flat(v) and are_tags([*map(str, v)]))
+    tag = tag or key_of(fields, "tag", named, _is_flat)
     return token, tag or key_of(
         fields, "tag", named, lambda value: not value or isinstance(value, str | int)
     )

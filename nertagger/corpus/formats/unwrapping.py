@@ -1,12 +1,13 @@
 """From whatever a container holds to flat records, each with one text or one list of tokens."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, groupby, islice
 from typing import Any
 
 from nertagger.corpus.formats.fields import Fields, Named, Record, key_of, keys_for, unpacked
 from nertagger.corpus.formats.json_stream import Item
 from nertagger.corpus.source import Source
-from nertagger.corpus.spelling import split_tag
+from nertagger.corpus.spelling import are_tags, split_tag
 from nertagger.errors import UserError, quote
 
 _DEEPEST = 10
@@ -15,6 +16,33 @@ _NOT_SENTENCES = {"synonym", "regex", "lookup"}
 
 
 def records_in(items: Iterable[Item], source: Source) -> Iterator[Record]:
+    """Rows that each hold one span, or one token, are put together."""
+    records, named = _records(items, source), source.options.columns
+    head = list(islice(records, 1))
+    first, records = head[0][0] if head else {}, chain(head, records)
+    sentence = key_of(first, "sentence", named)
+    if sentence and _listed([first], named) and key_of(first, "token", named) != sentence:
+        for _, rows in groupby(records, lambda record: record[0].get(sentence)):
+            tokens, places = zip(*rows, strict=True)
+            yield _listed(list(tokens), named) or {}, places[0]
+    elif is_one_span(first, named):
+        texts: dict[str, Record] = {}
+        for row, place in records:
+            text = row.pop(key_of(row, "text", named) or "", None)
+            fields = texts.setdefault(str(text), ({"text": text, "entities": []}, place))[0]
+            if row.get(key_of(row, "start", named) or "") not in ("", None):
+                fields["entities"].append(row)
+        yield from texts.values()
+    else:
+        yield from records
+
+
+def is_one_span(fields: Fields, named: Named) -> bool:
+    roles = "text", "start", "end", "type"
+    return all(key_of(fields, role, named, lambda v: not _is_nest(v)) for role in roles)
+
+
+def _records(items: Iterable[Item], source: Source) -> Iterator[Record]:
     for number, (item, place) in enumerate(items, 1):
         with source.item(place):
             try:
@@ -33,6 +61,8 @@ def _unwrapped(item: Any, named: Named, number: int, depth: int) -> Iterator[Fie
         parts = [fields]
     elif isinstance(item, list) and depth < _DEEPEST and not _all(item, str):
         parts = item
+    elif isinstance(item, dict) and not depth and (frame := _data_frame(item)):
+        parts = frame
     elif isinstance(item, dict) and depth < _DEEPEST:
         fields = _with_lists(item, named)
         tokens, inside = (key_of(fields, role, named, _is_nest) for role in ("token", "records"))
@@ -56,6 +86,15 @@ def _unwrapped(item: Any, named: Named, number: int, depth: int) -> Iterator[Fie
         raise ValueError(f"expected a record in braces, not {quote(item)}.")
     for part in parts:
         yield from _unwrapped(part, named, number, depth + 1)
+
+
+def _data_frame(item: Fields) -> list[Fields]:
+    """The rows of what pandas writes by default, or with `orient="split"`."""
+    if _all(item.get("columns"), str) and _all(item.get("data"), list):
+        return [dict(zip(item["columns"], row, strict=False)) for row in item["data"]]
+    if not _all(columns := list(item.values()), dict) or not all(map(str.isdecimal, columns[0])):
+        return []
+    return [{key: column.get(row) for key, column in item.items()} for row in columns[0]]
 
 
 def _is_record(fields: Fields, named: Named) -> bool:
@@ -82,15 +121,17 @@ def _with_lists(fields: Fields, named: Named) -> Fields:
 
 def _listed(item: list[Any], named: Named) -> Fields | None:
     """A list that is one record: a pair of a text and its labels, or a row for each token."""
-    first, second = item[0] if item else {}, item[1] if item[1:] else {}
+    first: Any = item[0] if item else {}
+    second: Any = item[1] if item[1:] else {}
     if _all(item, dict) and (token := key_of(first, "token", named, _is_word)):
         tag = key_of(first, "tag", named, _is_scalar)
         if tag and all(_is_word(row.get(token)) and _is_scalar(row.get(tag)) for row in item):
             return {"tokens": [row[token] for row in item], "tags": [row[tag] for row in item]}
     elif _all(item, list) and all(_all(row, str) and 1 < len(row) < 5 for row in item):
-        if not _is_tag(first[-1]) or (len(item) == 2 and all(map(_is_tag, second))):
-            return {"tokens": first, "tags": second} if len(item) == 2 else None
-        return {"tokens": [row[0] for row in item], "tags": [row[-1] for row in item]}
+        if len(item) == 2 and are_tags(second) and all(split_tag(tag, "prefix") for tag in second):
+            return {"tokens": first, "tags": second}
+        if are_tags(tags := [row[-1] for row in item]):
+            return {"tokens": [row[0] for row in item], "tags": tags}
     elif len(item) == 2 and (isinstance(first, str) or _all(first, str)):
         labels = second if isinstance(second, dict) else {"labels": second}
         return {"text" if isinstance(first, str) else "tokens": first} | labels
@@ -123,7 +164,3 @@ def _is_word(value: Any) -> bool:
 
 def _is_scalar(value: Any) -> bool:
     return isinstance(value, int) or (isinstance(value, str) and " " not in value.strip())
-
-
-def _is_tag(value: str) -> bool:
-    return bool(split_tag(value, "prefix")) and (value == "O" or len(value) > 1)

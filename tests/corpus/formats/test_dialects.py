@@ -64,6 +64,20 @@ FILES = {
         }
     ),
     "pairs.json": json.dumps({"annotations": [None, [TEXT, {"entities": TRIPLES}]]}),
+    "numpy.csv": f'tokens,tags\n"{WORDS}","[{", ".join(f"np.str_({t!r})" for t in TAGS)}]"',
+    "spans.csv": f"text,start,end,label\n{TEXT},0,8,PER\n{TEXT},14,18,LOC\n",
+    "rasa.md": "## intent:go\n- [Ada Holm](PER) left [Oslo](LOC) now\n## synonym:x\n- y\n",
+    "pandas.json": json.dumps(
+        {"tokens": {"0": WORDS}, "tags": {"0": ["X"] * 5}, "labels": {"0": TAGS}}
+    ),
+    "a-token-a-row.json": json.dumps(
+        [{"sentence_id": 1, "word": w, "tag": t} for w, t in zip(WORDS, TAGS, strict=True)]
+    ),
+    "groups.json": json.dumps(
+        {"text": TEXT, "spans": {"sc": [{"start": a, "end": b, "label": x} for a, b, x in TRIPLES]}}
+    ),
+    "boxes.csv": rows('{word},"[1, 2, 3]",{tag}', header="word,box,label\n"),
+    "link.conllu": rows("{n}\t{word}" + "\t_" * 7 + "\tname={tag}", header="# text = [a](b)\n"),
     "pairs.jsonl": json.dumps([TEXT, {"entities": TRIPLES}]),
     "pairs.txt": repr([(TEXT, {"entities": list(map(tuple, TRIPLES))})]),
     "rows.json": json.dumps([list(zip(WORDS, TAGS, strict=True))]),
@@ -84,13 +98,36 @@ FILES = {
 def test_each_gives_the_same_sentence(name):
     corpus = read(write(name, FILES[name]))
     assert (contents(corpus), phrases(corpus)) == ([TEXT], FOUND)
-    assert findings(corpus).keys() <= {"language-prefix"}
+    assert findings(corpus).keys() <= {"language-prefix", "respelt-tag"}
 
 
 @pytest.mark.parametrize("tag", ["-", "B-null"])
 def test_a_tag_without_a_type_is_unknown(tag):
     corpus = read(write("a", rows("{word} {tag}", [*TAGS[:4], tag])))
     assert phrases(corpus) == FOUND and corpus.examples[0].unknown == (4,)
+
+
+@pytest.mark.parametrize("token", ["a[i](x)", "('s", "1|t|x", "<END>", "[1,2]"])
+def test_no_token_turns_a_file_of_columns_into_something_else(token):
+    corpus = read(write("a", f"{token} O\nAda PER\nHolm PER\n"))
+    assert (contents(corpus), phrases(corpus)) == ([f"{token} Ada Holm"], FOUND[:1])
+
+
+def test_spans_that_count_tokens_count_the_record_s_own():
+    record = {"text": "Yes, Ada left.", "tokens": ["Yes", ",", "Ada", "left", "."]}
+    assert phrases(read(write_records("a.jsonl", record | {"ner": [[2, 2, "X"]]}))) == [
+        ("Ada", "X")
+    ]
+
+
+def test_spans_under_an_unknown_key_are_not_taken_for_none():
+    with pytest.raises(UserError, match="--columns spans=slots"):
+        read(write_records("a.jsonl", {"text": TEXT, "intent": "go", "slots": TRIPLES}))
+
+
+def test_offsets_that_nothing_can_check_are_said_to_be_so():
+    path = write_records("a.jsonl", {"text": "我在北京市", "entities": [[2, 4, "X"]]})
+    assert findings(read(path)) == {"unchecked-offsets": 1}
 
 
 def test_other_is_a_type_where_the_file_has_o():
@@ -162,3 +199,16 @@ def test_a_bad_item_is_named_and_may_be_skipped(name):
 def test_every_skipped_item_is_listed(cli):
     path = write("a.jsonl", GOOD + "{oops}\n" * 7)
     assert cli("convert", path, "b.jsonl", "--skip-bad").err.count("not valid JSON") == 7
+
+
+def test_a_token_that_looks_like_a_title_does_not_make_columns_pubtator():
+    assert phrases(read(write("data", "1|t|x O\nMia B-PER\n"))) == [("Mia", "PER")]
+
+
+def test_a_list_of_intents_beside_words_and_tags_is_skipped():
+    write("slots/seq.in", "Mia left\n")
+    write("slots/seq.out", "B-PER O\n")
+    write("slots/label", "departure\n")
+    corpus = read("slots")
+    assert phrases(corpus) == [("Mia", "PER")]
+    assert [kind.name for kind, _ in corpus.findings] == ["skipped-file"]
