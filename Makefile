@@ -4,13 +4,13 @@ INSTALLED := .venv/.installed
 OLDEST := .venv-oldest/.installed
 PEERS := .venv-bench/.installed
 
-.PHONY: install demo test test-oldest lint bench test-gpu bench-gpu
+.PHONY: install demo test test-integrations test-oldest lint bench test-gpu bench-gpu
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt torch==2.13.0 --editable '.[dev,onnx,parquet,spacy,tensorboard,transformers]'
+	$(BIN)/pip install --quiet --constraint constraints.txt torch==2.13.0 --editable '.[dev,onnx,parquet,serve,spacy,tensorboard,transformers]'
 	$(BIN)/python -m compileall -q nertagger
 	touch $@
 
@@ -24,11 +24,16 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n 2
 
+# Presidio, Spark, Dask, Label Studio's SDK and the slim install. Spark needs Java 17 or later.
+test-integrations: $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[integration-test]'
+	$(BIN)/pytest -q -m integration
+
 # Every lower bound in pyproject.toml. What those packages need in turn is as new as they allow.
 $(OLDEST): pyproject.toml
 	$(PYTHON) -m venv --clear .venv-oldest
 	.venv-oldest/bin/pip install --quiet uv
-	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable '.[test,onnx,parquet,spacy,tensorboard,transformers]'
+	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable '.[test,onnx,parquet,serve,spacy,tensorboard,transformers]'
 	touch $@
 
 test-oldest: $(OLDEST)

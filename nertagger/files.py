@@ -66,6 +66,24 @@ def line_blocks(
 
     LF and CRLF end a line, and with `lone_cr` so does CR. U+2028 and its like are text.
     """
+    mark = "\ufeff"
+    for lines, ended in _split_lines(stream, name, encoding, lone_cr):
+        lines[0], mark = lines[0].removeprefix(mark), ""
+        yield [line.removesuffix("\r") for line in lines] if ended else lines
+
+
+def exact_line_blocks(
+    stream: io.BufferedIOBase, name: str, encoding: str | None
+) -> Iterator[list[str]]:
+    """The same, but with their ends and any byte-order mark, so that joined they are the text."""
+    for lines, ended in _split_lines(stream, name, encoding or "UTF-8", lone_cr=False):
+        yield [line + "\n" for line in lines] if ended else lines
+
+
+def _split_lines(
+    stream: io.BufferedIOBase, name: str, encoding: str | None, lone_cr: bool
+) -> Iterator[tuple[list[str], bool]]:
+    """Lines without their LF, and whether they had one."""
     pending: list[str] = []
     size = done = 0
     after_cr = False
@@ -81,12 +99,12 @@ def line_blocks(
                 f"{name}, line {done + 1}: the line is over the limit of 16 MB. Split it."
             )
         if rest:
-            lines = ["".join(pending).removeprefix("" if done else "\ufeff"), *rest[:-1]]
+            lines = ["".join(pending), *rest[:-1]]
             pending, size = [rest[-1]], len(rest[-1].encode(errors="replace"))
             done += len(lines)
-            yield [line.removesuffix("\r") for line in lines]
+            yield lines, True
     if size:
-        yield ["".join(pending).removeprefix("" if done else "\ufeff")]
+        yield ["".join(pending)], False
 
 
 def read_lines(path: Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:

@@ -1,7 +1,11 @@
 """What several test files need."""
 
+import http.client
+import json
+import os
 import subprocess
 import sys
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -83,3 +87,25 @@ def findings(corpus):
 def python(*arguments, **options):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, encoding="utf-8", **options)
+
+
+@contextmanager
+def serving(command, model, **variables):
+    """The process of `serve`, and its port."""
+    arguments = [*command, "serve", str(model), "--port", "0"]
+    options = {"stderr": subprocess.PIPE, "text": True, "env": os.environ | variables}
+    with subprocess.Popen(arguments, **options) as process:
+        try:
+            line = next(line for line in process.stderr if "Serving on http://127.0.0.1:" in line)
+            yield process, int(line.rpartition(":")[2])
+        finally:
+            process.kill()
+
+
+def ask(port, path, body=None, headers=None):
+    """The status and the JSON of an answer."""
+    content = json.dumps(body) if isinstance(body, dict) else body
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+        connection.request("GET" if body is None else "POST", path, content, headers or {})
+        response = connection.getresponse()
+        return response.status, json.load(response)

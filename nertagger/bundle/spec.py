@@ -14,6 +14,7 @@ from nertagger.features.gazetteer import Gazetteer
 from nertagger.features.lexicon import Lexicon, Normaliser
 from nertagger.features.subwords import Subwords
 from nertagger.features.vocabulary import Vocabulary
+from nertagger.text.rules import Rules
 from nertagger.text.tagset import TagSet, allowed_transitions
 from nertagger.text.tokenizer import Tokenizer
 
@@ -42,6 +43,12 @@ class ModelSpec:
     tuning: Tuning = Tuning()
     chains: int = 1
     """One for each depth of entities, the outermost first."""
+    rules: Rules | None = None
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        """The model's own, and then those that only its rules give."""
+        return tuple(dict.fromkeys([*self.tagset.types, *(self.rules.types if self.rules else ())]))
 
     @property
     def nested(self) -> bool:
@@ -77,6 +84,7 @@ class ModelSpec:
             "model": self.config.model_dump(mode="json", exclude=OUTSIDE),
             "types": self.tagset.types,
             "chains": self.chains,
+            "rules": self.rules and self.rules.to_json(),
             "tokenizer": asdict(self.tokenizer),
             "vocabularies": {n: known.entries for n, known in featurizer.vocabularies.items()},
             "alphabet": featurizer.alphabet and featurizer.alphabet.entries,
@@ -104,8 +112,8 @@ class ModelSpec:
         habits: dict[str, Any] = {"version": 1}
         habits |= {k: tuple(v) if isinstance(v, list) else v for k, v in saved["tokenizer"].items()}
         tokenizer, tagset = Tokenizer(**habits), TagSet(saved["types"], config.scheme)
-        chains = saved.get("chains", 1)
-        return cls(config, tokenizer, tagset, featurizer, tuning or Tuning(), chains)
+        chains, rules = saved.get("chains", 1), saved.get("rules") and Rules(**saved["rules"])
+        return cls(config, tokenizer, tagset, featurizer, tuning or Tuning(), chains, rules)
 
 
 def _lexicon_to_json(lexicon: Lexicon) -> dict[str, Any]:

@@ -9,9 +9,11 @@ import sys
 import typer
 
 from nertagger import __version__
-from nertagger.cli import analysis, data, models
+from nertagger.cli import analysis, data, models, tagging
 from nertagger.cli.output import prepare_streams, printable
 from nertagger.errors import UserError
+
+_NOT_SLIM = {"filelock", "jinja2", "pooch", "scipy", "seqeval", "torch", "tqdm"}
 
 app = typer.Typer(
     help="Train, evaluate and run BiLSTM-CRF taggers for named entities.",
@@ -22,7 +24,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(data.check, data.init, models.train, models.evaluate, models.predict, models.export),
+    *(data.check, data.init, models.train, models.evaluate, tagging.predict, models.export),
+    *(tagging.redact, tagging.serve),
     *(analysis.report, analysis.compare, models.score, data.convert, data.download),
 ):
     app.command()(command)
@@ -48,6 +51,13 @@ def main() -> None:
     try:
         try:
             app(prog_name="nertagger")
+        except ModuleNotFoundError as error:
+            if error.name not in _NOT_SLIM:
+                raise
+            raise UserError(
+                f"this needs the full install, as the slim one has no {error.name}. Run "
+                "`pip install .` in nertagger's folder, in another environment."
+            ) from None
         finally:
             sys.stdout.flush()
     except (UserError, OSError) as error:

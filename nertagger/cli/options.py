@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 Model = Annotated[Path, Argument(help="A run folder or an exported model.", show_default=False)]
 Data = Annotated[Path, Argument(help="Labelled data: a file or a folder.", show_default=False)]
 Threads = Annotated[int | None, Option(min=1, max=1024, help="How many CPU threads to use.")]
+Output = Annotated[
+    Path, Option("--output", "-o", help="The file to write. By default, standard output.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON, not a table.")]
 Command = Callable[..., None]
 
@@ -51,13 +54,10 @@ def _reading_flags(
 ) -> "ReadingOptions":
     from nertagger.config.loading import reading_options
 
-    pairs = [part.partition("=") for part in columns.split(",")] if columns else []
-    if not all(role.strip() and where.strip() for role, _, where in pairs):
-        raise UserError(f"--columns cannot be {quote(columns)}. Write it as token=1,tag=2.")
     flags = {
         "encoding": encoding,
         "format": format,
-        "columns": {role.strip().lower(): where.strip() for role, _, where in pairs},
+        "columns": parse_columns(columns),
         "label_names": label_names,
         "strip_positions": strip_positions,
         "nested": nested,
@@ -66,6 +66,15 @@ def _reading_flags(
         "skip_bad": skip_bad,
     }
     return reading_options(flags)
+
+
+def parse_columns(columns: str | None) -> dict[str, int | str]:
+    pairs = [part.partition("=") for part in columns.split(",")] if columns else []
+    if not all(role.strip() and where.strip() for role, _, where in pairs):
+        raise UserError(
+            f"--columns cannot be {quote(columns)}. Write it as token=1,tag=2 or as text=FIELD."
+        )
+    return {role.strip().lower(): where.strip() for role, _, where in pairs}
 
 
 def _running_flags(
@@ -82,8 +91,11 @@ def _running_flags(
             case_sensitive=False,
         ),
     ] = None,
+    rules: Annotated[
+        Path | None, Option(help="A YAML file of patterns, and of names to find or to leave.")
+    ] = None,
 ) -> "Running":
-    return Running(device, precision, threads, newlines)
+    return Running(device, precision, threads, newlines, rules)
 
 
 class Running(NamedTuple):
@@ -93,13 +105,16 @@ class Running(NamedTuple):
     precision: Literal["auto", "int8", "float32"]
     threads: int | None
     newlines: Literal["break", "space"] | None
+    rules: Path | None
 
     def load(self, model: Path) -> "Engine":
         with _without_collecting():
             from nertagger.inference.tagger import load_engine
 
             newlines = self.newlines or "break"
-            return load_engine(model, self.device, self.threads, self.precision, newlines)
+            return load_engine(
+                model, self.device, self.threads, self.precision, newlines, self.rules
+            )
 
 
 @contextmanager

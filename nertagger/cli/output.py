@@ -73,6 +73,9 @@ def print_scores(scores: dict[str, Any], as_json: bool = False, title: str = "ty
             )
             print(f"\nRecall: {' entities, and '.join(recalls)} ones")
         _print_left_out(scores)
+        if plain := scores.get("without_rules"):
+            gain = 100 * (scores["f1"] - plain["f1"])
+            print(f"\nThe rules change F1 by {gain:+z.2f}, from {100 * plain['f1']:.2f}.")
         if errors := scores.get("errors"):
             kinds = (f"{number:,} {kind.replace('_', ' ')}" for kind, number in errors.items())
             print(f"\nErrors: {', '.join(kinds)}")

@@ -1,21 +1,32 @@
-"""What `predict` prints for raw text: records, or on a terminal the marked text."""
+"""What `predict` and `redact` make of raw text."""
 
+import codecs
+import json
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from json.encoder import encode_basestring as _string
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from functools import partial
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeVar
 
 from nertagger.cli.output import printable
-from nertagger.files import safe_json
-
-if TYPE_CHECKING:
-    from nertagger.inference.engine import Engine
-    from nertagger.inference.entity import Entity
-    from nertagger.inference.readings import Reading
+from nertagger.errors import UserError
+from nertagger.files import MAX_LINE, safe_json
+from nertagger.inference.chunks import Texts
+from nertagger.inference.engine import Engine
+from nertagger.inference.entity import Entity, confident
+from nertagger.inference.readings import Reading, best_readings
+from nertagger.inference.records import record_json
+from nertagger.inference.threads import in_threads
+from nertagger.tables.reading import kind_of
+from nertagger.text.wrapping import looks_wrapped, paragraph_blocks
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 WRAPPED = (
     "The text looks wrapped, and each line break ends a sentence. Give --newlines space to read "
@@ -28,16 +39,34 @@ _COLOURS = 36, 33, 35, 32, 34, 31
 
 class Block(NamedTuple):
     texts: Sequence[str]
-    found: Sequence[Sequence["Entity"]]
-    readings: Sequence[Sequence["Reading"]] | None
+    found: Sequence[Sequence[Entity]]
+    readings: Sequence[Sequence[Reading]] | None
     types: Sequence[str]
+
+
+def unless_structured(blocks: Iterator[list[str]], path: Path, name: str) -> Iterator[list[str]]:
+    """The same blocks, after a warning if they look like records."""
+
+    def warn() -> None:
+        log.warning(
+            f"{name} looks like a file of records, but is read as raw text, a document a line. "
+            "To take one field of each, give --columns text=FIELD."
+        )
+
+    unsaid = kind_of(path) is None
+    if not unsaid:
+        warn()
+    for lines in blocks:
+        with suppress(ValueError, RecursionError):
+            if unsaid and isinstance(json.loads(lines[0].removeprefix("\ufeff")), dict):
+                warn()
+        unsaid = False
+        yield lines
 
 
 def documents_in(
     blocks: Iterator[list[str]], name: str, newlines: Literal["break", "space"] | None
 ) -> Iterator[list[str]]:
-    from nertagger.text.wrapping import looks_wrapped, paragraph_blocks
-
     if newlines == "space":
         yield from paragraph_blocks(blocks, name)
         return
@@ -52,67 +81,60 @@ def documents_in(
         yield lines
 
 
-def tagged(
-    engine: "Engine",
-    blocks: Iterator[list[str]],
-    form: Callable[[Block], str],
-    least: float,
-    n_best: int | None,
-    ahead: bool,
-) -> Iterator[str]:
-    """The output for each block. With `ahead`, the threads each take a whole block."""
-    from nertagger.inference.tagger import Tagger
-    from nertagger.inference.threads import in_threads
+def exact_paragraphs(blocks: Iterator[list[str]], name: str) -> Iterator[list[str]]:
+    """Lines that keep their ends, joined up to and with each empty one."""
+    pending, size = list[str](), 0
+    for lines in blocks:
+        whole = []
+        for line in lines:
+            pending.append(line)
+            if (size := size + len(line)) > MAX_LINE:
+                raise UserError(f"{name}: a document is over the limit of 16 MB. Split it.")
+            if not line.strip():
+                whole.append("".join(pending))
+                pending, size = [], 0
+        yield whole
+    yield ["".join(pending)]
 
-    ahead = ahead and engine.threads > 1 and not n_best
-    tagger = Tagger(replace(engine, threads=1) if ahead else engine)
 
-    def work(texts: list[str]) -> str:
-        found = tagger.predict(texts, min_confidence=least, newlines=engine.newlines)
-        readings = tagger.n_best(texts, n_best, newlines=engine.newlines) if n_best else None
-        return form(Block(texts, found, readings, tagger.labels))
+def encoded(texts: Iterable[str], encoding: str | None) -> Iterator[bytes]:
+    """In the encoding that they were read in. Only a type's name can be foreign to it."""
+    texts = iter(texts)
+    for first in texts:  # Reading it has shown that the encoding exists.
+        yield from codecs.iterencode(chain([first], texts), encoding or "utf-8", "backslashreplace")
 
-    return in_threads(work, blocks, engine.threads) if ahead else map(work, blocks)
+
+def for_each_block(
+    work: Callable[[Engine, list[str]], T], engine: Engine, blocks: Iterator[list[str]], ahead: bool
+) -> Iterator[T]:
+    """With `ahead`, the threads each take a whole block."""
+    if not ahead or engine.threads == 1:
+        return map(partial(work, engine), blocks)
+    return in_threads(partial(work, replace(engine, threads=1)), blocks, engine.threads)
+
+
+def tagged(least: float, n_best: int | None, engine: Engine, texts: list[str]) -> Block:
+    ruled = engine.ruled(Texts(texts))
+    found = confident(engine.tag(ruled)[0], least)
+    readings = best_readings(engine, ruled, n_best) if n_best else None
+    return Block(texts, found, readings, engine.spec.types)
 
 
 def records(block: Block) -> str:
-    """JSON lines, spelt out: building dictionaries for `json` takes as long as tagging does."""
-    more = [""] * len(block.texts) if block.readings is None else map(_n_best, block.readings)
-    lines = [
-        f'{{"text": {_string(text)}, "entities": [{_entities(found)}]{rest}}}\n'
-        for text, found, rest in zip(block.texts, block.found, more, strict=True)
-    ]
-    return safe_json("".join(lines))
-
-
-def _entities(entities: Sequence["Entity"]) -> str:
-    return ", ".join(
-        [
-            f'{{"start": {e.start}, "end": {e.end}, "label": {_string(e.label)}, '
-            f'"text": {_string(e.text)}, "confidence": {int(e.confidence * 1e6 + 0.5) / 1e6}}}'
-            for e in entities
-        ]
-    )
-
-
-def _n_best(readings: Sequence["Reading"]) -> str:
-    listed = (
-        f'{{"probability": {float(f"{probability:.6g}")}, "entities": [{_entities(entities)}]}}'
-        for entities, probability in readings
-    )
-    return f', "n_best": [{", ".join(listed)}]'
+    rows = zip_longest(block.texts, block.found, block.readings or ())
+    return safe_json("".join([record_json(*row) + "\n" for row in rows]))
 
 
 def marked(block: Block) -> str:
     """Each text with its entities as `[Ada|PER]`, in colour unless NO_COLOR is set."""
     plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
 
-    def paint(entity: "Entity | None") -> str:
+    def paint(entity: Entity | None) -> str:
         if plain or entity is None:
             return "" if plain else "\x1b[0m"
         return f"\x1b[1;{_COLOURS[block.types.index(entity.label) % len(_COLOURS)]}m"
 
-    def shown(text: str, entities: Sequence["Entity"]) -> str:
+    def shown(text: str, entities: Sequence[Entity]) -> str:
         parts, done = [], 0
         around: list[Entity] = []  # The entities that are open, the outermost first.
         for entity in (*entities, None):

@@ -84,7 +84,8 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_yaml(path: Path) -> Any:
+    """A config or a file of rules, within the limits. Every scalar but null is a string."""
     with open_input(path) as stream:
         content = stream.read(MAX_SIZE + 1)
     if len(content) > MAX_SIZE:
@@ -95,10 +96,13 @@ def _read(path: Path) -> dict[str, Any]:
             f"Save it as UTF-8, or write it with `nertagger init ... -o {path}`."
         )
     try:
-        text = content.decode("utf-8-sig")
+        return _parse(content.decode("utf-8-sig"), str(path))
     except UnicodeDecodeError:
         raise UserError(f"{path}: a config must be UTF-8 text. Save it so.") from None
-    settings = _parse(text, str(path))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    settings = read_yaml(path)
     if not isinstance(settings, dict | None):
         raise UserError(
             f"{path}: not a config. Expected YAML keys and values, such as "

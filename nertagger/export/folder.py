@@ -19,6 +19,7 @@ from nertagger.inference.engine import Engine
 from nertagger.inference.evaluation import evaluate, read_for
 from nertagger.inference.tagger import load_engine
 from nertagger.outputs import replacing, write_file
+from nertagger.text.rules import read_rules
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ def export(
     data: Path | None,
     options: ReadingOptions,
     load: Callable[[Path], Engine] = load_engine,
+    rules: Path | None = None,
 ) -> None:
     """Write `out` whole or not at all. It must be new, or an empty folder.
 
@@ -44,6 +46,8 @@ def export(
     if quantize and format != "onnx":
         raise UserError("--quantize needs --format onnx.")
     spec, weights = load_bundle(model)
+    if rules:
+        spec = replace(spec, rules=read_rules(rules))
     with replacing(out.resolve(), folder=True) as partial:
         if format == "onnx":
             _save_onnx(partial, spec, weights, quantize)

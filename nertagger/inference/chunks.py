@@ -1,8 +1,9 @@
 """Cutting any amount of text into chunks of bounded size, a document at a time."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from nertagger.inference.entity import Entity
 from nertagger.text.split import Split, joined
 from nertagger.text.splitting import Content, Newlines, splits
 from nertagger.text.tokenizer import Tokenizer
@@ -14,6 +15,8 @@ class Texts(NamedTuple):
     """[text, column, token], or empty if no text has any."""
     documents: Sequence[Hashable] | None = None
     """A key for each text. Without one, or with None, a text is a document of its own."""
+    ruled: Mapping[int, Sequence[Entity]] | None = None
+    """The entities that rules make, once they are found, by the number of their text."""
 
 
 class Chunk(NamedTuple):

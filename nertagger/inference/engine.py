@@ -16,6 +16,7 @@ from nertagger.inference import documents
 from nertagger.inference.backends.backend import Backend
 from nertagger.inference.boundaries import keep_words_whole
 from nertagger.inference.chunks import Chunk, Texts, chunks, columns_in
+from nertagger.inference.constraints import demand, forbid, rule_entities, with_rules
 from nertagger.inference.entity import Entity, append_apart, entities_from
 from nertagger.inference.nested import by_chain, nest
 from nertagger.inference.threads import side_by_side
@@ -40,7 +41,7 @@ class Engine:
 
     def tag(self, texts: Texts) -> tuple[list[list[Entity]], int]:
         """Each text's entities, and how many of them all had ill-formed tags."""
-        tagset = self.spec.tagset
+        tagset, texts = self.spec.tagset, self.ruled(texts)
 
         def work(split: Split, emissions: np.ndarray) -> tuple[Split, Mentions]:
             return split, self.backend.decoder.mentions(emissions, split.lengths, tagset.reader)
@@ -56,7 +57,16 @@ class Engine:
             made = self.entities(texts, split, firsts, lasts, openers, confidences)
             for owner, entity in zip(*made, strict=True):
                 append_apart(found[owner], entity)
-        return list(map(nest, *chains)) if self.spec.nested else chains[0], ill_formed
+        found = list(map(nest, *chains)) if self.spec.nested else chains[0]
+        if texts.ruled is not None:
+            found = [with_rules(e, texts.ruled.get(n, ()), self.spec) for n, e in enumerate(found)]
+        return found, ill_formed
+
+    def ruled(self, texts: Texts) -> Texts:
+        """With the entities that the model's rules make, if it has rules."""
+        if self.spec.rules is None or texts.ruled is not None:
+            return texts
+        return texts._replace(ruled=rule_entities(self.spec.rules, texts.contents))
 
     def entities(
         self,
@@ -87,11 +97,14 @@ class Engine:
         """
         spec, backend = self.spec, self.backend
         self._check_columns(texts)
+        texts = self.ruled(texts)
 
         def finished(chunk: Chunk) -> list[T]:
             split = chunk.split
             columns = columns_in(split, texts, len(spec.config.columns))
             chains = by_chain(backend.emit(split.tokens, split.lengths, columns), spec.chains)
+            if revised and texts.ruled:
+                demand(chains[0], split, texts.ruled, spec, backend.decoder)
             for emissions in chains if revised else ():
                 self._revise(emissions, chunk, texts)
             return [work(split, emissions) for emissions in chains]
@@ -107,6 +120,8 @@ class Engine:
             documents.add_evidence(emissions, marginals, chunk, self.spec)
         if self.spec.tokenizer.unbroken:
             keep_words_whole(emissions, split, texts, self.spec, self.backend.decoder)
+        if self.spec.rules and self.spec.rules.never:
+            forbid(emissions, split, texts.contents, self.spec, self.backend.decoder)
 
     @cached_property
     def _first_reader(self) -> Decoder:

@@ -19,6 +19,20 @@ class Entity:
     """The probability that this very span has this type. Its last digits can vary with the batch,
     so it has no part in equality."""
 
+    @property
+    def rule(self) -> str | None:
+        """`patterns` or `always` if such a rule made it, and None if the model did."""
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class RuleEntity(Entity):
+    section: str
+
+    @property
+    def rule(self) -> str:
+        return self.section
+
 
 _SETTERS = [getattr(Entity, name).__set__ for name in Entity.__dataclass_fields__]
 
@@ -35,3 +49,9 @@ def append_apart(entities: list[Entity], entity: Entity) -> None:
     """Two entities among the characters of one given token cannot both have it."""
     if not entities or entities[-1].end <= entity.start:
         entities.append(entity)
+
+
+def confident(found: list[list[Entity]], least: float) -> list[list[Entity]]:
+    if not least:
+        return found
+    return [[entity for entity in entities if entity.confidence >= least] for entities in found]

@@ -53,7 +53,11 @@ def evaluate(engine: Engine, examples: Sequence[Example]) -> Metrics:
     found, ill_formed = predictions(engine, examples)
     sides = [example.spans for example in examples], list(map(spans_of, found))
     faults = {"errors": count_errors(*sides), "ill_formed": ill_formed}
-    return score(*sides) | faults | left_out_of(examples)
+    scores = score(*sides) | faults | left_out_of(examples)
+    if engine.spec.rules:
+        plain = evaluate(replace(engine, spec=replace(engine.spec, rules=None)), examples)
+        scores["without_rules"] = {name: plain[name] for name in ("precision", "recall", "f1")}
+    return scores
 
 
 def quick_f1(engine: Engine, examples: Sequence[Example]) -> float:

@@ -1,7 +1,8 @@
 """The likeliest ways to read a whole text, from those of its sentences."""
 
 import math
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import partial
 from heapq import nlargest
 from itertools import chain, islice
@@ -11,6 +12,7 @@ import numpy as np
 
 from nertagger.errors import UserError
 from nertagger.inference.chunks import Texts
+from nertagger.inference.constraints import with_rules
 from nertagger.inference.engine import Engine
 from nertagger.inference.entity import Entity, append_apart
 from nertagger.text.split import Split
@@ -33,6 +35,7 @@ def best_readings(engine: Engine, texts: Texts, n: int) -> list[list[Reading]]:
         )
     # Each reading is its log probability and a linked list of its sentences' entities.
     best: list[list[tuple[float, Any]]] = [[(0.0, None)] for _ in texts.contents]
+    texts = engine.ruled(texts)
     for sentences in engine.run(texts, partial(_best_paths, engine, texts, n)):
         for owner, paths in sentences:
             # Without constraints, several paths can spell the same entities.
@@ -44,7 +47,18 @@ def best_readings(engine: Engine, texts: Texts, n: int) -> list[list[Reading]]:
                 (a + b, (more, rest)) for a, rest in best[owner] for more, b in options.items()
             )
             best[owner] = nlargest(n, joined, key=lambda reading: reading[0])
-    return [[Reading(_unlinked(link), math.exp(log)) for log, link in text] for text in best]
+    readings = [[Reading(_unlinked(link), math.exp(log)) for log, link in text] for text in best]
+    if texts.ruled is None:
+        return readings
+    return [_under_rules(own, texts.ruled.get(n, ()), engine) for n, own in enumerate(readings)]
+
+
+def _under_rules(readings: list[Reading], ruled: Sequence[Entity], engine: Engine) -> list[Reading]:
+    """Readings that differ only where a rule decides are one."""
+    totals = defaultdict[tuple[Entity, ...], float](float)
+    for entities, probability in readings:
+        totals[*with_rules(entities, ruled, engine.spec)] += probability
+    return [Reading([*own], totals[own]) for own in sorted(totals, key=lambda own: -totals[own])]
 
 
 def _best_paths(

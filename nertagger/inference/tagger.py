@@ -8,31 +8,30 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
-from nertagger import machine
-from nertagger.bundle.storage import is_graph, load_bundle, load_graph
-from nertagger.errors import UserError, quote
-from nertagger.inference.backends.backend import Backend
-from nertagger.inference.backends.choice import Precision, backend_for
-from nertagger.inference.backends.onnx import OnnxBackend
+from nertagger.inference.backends.choice import Precision
 from nertagger.inference.chunks import Texts
 from nertagger.inference.engine import Engine
-from nertagger.inference.entity import Entity
+from nertagger.inference.entity import Entity, confident
 from nertagger.inference.likelihood import log_likelihoods
 from nertagger.inference.readings import Reading, best_readings
+from nertagger.inference.redaction import redacted
+from nertagger.inference.saved import Saved
 from nertagger.limits import MAX_READINGS
+from nertagger.text.rules import RulesSource
 from nertagger.text.splitting import Content, Newlines
 from nertagger.text.wrapping import holds_wrapped
 
 log = logging.getLogger(__name__)
 
 Input = str | Sequence[str] | Sequence[Sequence[str]]
-
-# Beyond this, the work that Python does for each token keeps further threads waiting.
-_MOST_THREADS = 4
+Opening = tuple[Saved, str, int | None, Precision]
+"""What a tagger was made from, and is made from again in another process."""
 
 
 class Tagger:
-    """Finds entities in text. Get one from `nertagger.load`. Threads may share it.
+    """Finds entities in text. Get one from `nertagger.load`.
+
+    Threads may share it, and it pickles with the model's own bytes.
 
     Each method takes a list of texts. A text is a string of any length, or a list of tokens. For a
     model that reads further columns, each token is a tuple such as `("Ada", "NNP")`.
@@ -42,13 +41,16 @@ class Tagger:
     (`break`, the default) or is a `space`.
     """
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine, self._warned = engine, False
+    def __init__(self, engine: Engine, opening: Opening | None = None) -> None:
+        self._engine, self._opening, self._warned = engine, opening, False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (opened, self._opening) if self._opening else (Tagger, (self._engine,))
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """The entity types that the model knows."""
-        return self._engine.spec.tagset.types
+        """The entity types that the model and its rules know."""
+        return self._engine.spec.types
 
     def predict(
         self,
@@ -63,9 +65,7 @@ class Tagger:
             raise ValueError(f"min_confidence must be from 0 to 1, got {min_confidence}")
         checked = _checked(texts, documents)
         found, _ = self._engine_for(checked, newlines).tag(checked)
-        if min_confidence:
-            return [[e for e in entities if e.confidence >= min_confidence] for entities in found]
-        return found
+        return confident(found, min_confidence)
 
     def n_best(
         self,
@@ -80,6 +80,28 @@ class Tagger:
             raise ValueError(f"n must be from 1 to {MAX_READINGS}, got {n}")
         checked = _checked(texts, documents)
         return best_readings(self._engine_for(checked, newlines), checked, n)
+
+    def redact(
+        self,
+        texts: Iterable[str],
+        *,
+        types: Iterable[str] | None = None,
+        number: bool = False,
+        threshold: float | None = None,
+        newlines: Newlines | None = None,
+    ) -> list[str]:
+        """Each string with its entities replaced by their types, as `[PER]`. Some will be missed.
+
+        With `number`, a name has one placeholder throughout its text, as `[PER_1]`. With a
+        `threshold`, every token goes too that is at least so likely to lie in an entity.
+        """
+        checked = _checked(texts)
+        if not all(isinstance(text, str) for text in checked.contents):
+            raise TypeError("redact takes strings, not lists of tokens")
+        if threshold is not None and not 0 < threshold <= 1:
+            raise ValueError(f"threshold must be above 0 and at most 1, got {threshold}")
+        chosen = [types] if isinstance(types, str) else self.labels if types is None else [*types]
+        return redacted(self._engine_for(checked, newlines), checked, chosen, number, threshold)
 
     def log_likelihood(self, texts: Iterable[Input]) -> list[float]:
         """The log probability of each text's words under an HMM. An empty token is any word."""
@@ -104,6 +126,7 @@ def load(
     *,
     threads: int | None = None,
     precision: Precision = "auto",
+    rules: RulesSource | None = None,
 ) -> Tagger:
     """Open a run folder, a bundle or an ONNX export.
 
@@ -114,11 +137,19 @@ def load(
             process may use, up to 4.
         precision: `int8`, `float32`, or `auto`, which takes int8 for a model that lost next to
             nothing by it on its dev set. Only an LSTM on a CPU has int8.
+        rules: A YAML file of `patterns`, and of names that are `always` or `never` entities, or a
+            mapping with those keys. They replace any that were exported with the model.
     """
     if threads is not None and threads < 1:
         raise ValueError(f"threads must be at least 1, got {threads}")
     _check_choice("precision", precision, Precision)
-    return Tagger(load_engine(Path(model), str(device), threads, precision))
+    tagger = opened(Saved.read(Path(model), rules), str(device), threads, precision)
+    _warn_of_precision(tagger._engine, Path(model), precision)
+    return tagger
+
+
+def opened(saved: Saved, device: str, threads: int | None, precision: Precision) -> Tagger:
+    return Tagger(saved.engine(device, threads, precision), (saved, device, threads, precision))
 
 
 def load_engine(
@@ -127,25 +158,19 @@ def load_engine(
     threads: int | None = None,
     precision: Precision = "auto",
     newlines: Newlines = "break",
+    rules: RulesSource | None = None,
 ) -> Engine:
-    threads = threads or min(machine.cores(), _MOST_THREADS)
-    backend: Backend
-    if is_graph(model):
-        if device.lower() not in ("auto", "cpu"):
-            raise UserError(
-                f"an ONNX export runs on the CPU, not on {quote(device)}. Export a bundle."
-            )
-        spec, graph = load_graph(model)
-        backend = OnnxBackend(spec, graph)
-    else:
-        spec, weights = load_bundle(model)
-        backend = backend_for(spec, weights, device, threads, precision)
-    if precision == "int8" and not backend.int8:
+    engine = Saved.read(model, rules).engine(device, threads, precision)
+    _warn_of_precision(engine, model, precision)
+    return replace(engine, newlines=newlines)
+
+
+def _warn_of_precision(engine: Engine, model: Path, precision: Precision) -> None:
+    if precision == "int8" and not engine.backend.int8:
         log.warning(
             f"{model} runs in float32. int8 is for an LSTM without a transformer, from a run "
             "folder or a bundle, on a CPU."
         )
-    return Engine(spec, backend, threads, newlines)
 
 
 def _check_choice(name: str, value: object, choices: Any) -> None:

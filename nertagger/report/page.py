@@ -15,7 +15,7 @@ from nertagger.corpus.sentence import Example
 from nertagger.errors import UserError, count
 from nertagger.inference.engine import Engine
 from nertagger.inference.evaluation import read_for
-from nertagger.outputs import is_stream, named_output
+from nertagger.outputs import check_not_input, is_stream, named_output
 from nertagger.report import origin, tables
 from nertagger.report.cases import Case, examine, suspects
 from nertagger.report.charts import Chart, axis, chart
@@ -41,9 +41,7 @@ def write_report(
     engine = load(model)
     examples = read_for(model, engine, file, options)
     learned = origin.training_data(model, train, options)
-    inputs = {example.place.file for example in (*examples, *learned)}
-    if out.exists() and any(map(out.samefile, inputs)):
-        raise UserError(f"{out} is part of the input. Choose another name.")
+    check_not_input(out, *map(Path, {example.place.file for example in (*examples, *learned)}))
     cases = examine(engine, examples)
     if not cases:
         raise UserError(f"{file}: holds no sentences.")

@@ -46,6 +46,9 @@ def assemble(
     if base := config.training.start_from:
         origin, weights = load_bundle(base)
         config = _with_model_of(origin, config)
+        if origin.rules:
+            log.warning(f"The rules of {base} are not carried on. Add them with `export --rules`.")
+            origin = replace(origin, rules=None)
         if origin.nested and not config.data.nested:
             raise UserError("the model in training.start_from is nested. Set data.nested: true.")
         splits = read_splits(config.data, config.model, origin.tokenizer)

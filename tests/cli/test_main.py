@@ -62,8 +62,6 @@ def test_train_takes_a_device_as_the_other_commands_do(cli):
 
 def test_export_takes_the_format_of_its_data_under_another_name(cli, english):
     Path("data.jsonl").write_text('{"text": "🎈 Ada", "label": [[1, 5, "PER"]]}', "utf-8")
-    assert "in half" in cli("export", english, "out", "--data", "data.jsonl", status=2).err
-    assert (
-        "F1 on"
-        in cli("export", english, "out", "--data", "data.jsonl", "--data-format", "records").err
-    )
+    command = "export", english, "out", "--data", "data.jsonl", "--data-format"
+    assert "in half" in cli(*command, "doccano", status=2).err
+    assert "F1 on" in cli(*command, "records").err

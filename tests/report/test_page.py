@@ -1,16 +1,12 @@
 """The page, driven in headless Chromium."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 from safetensors.numpy import load_file
 
 from tests.support import write
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 
 MARKUP = "</script><img/src=x/onerror=alert(1)><!--"
 # The model reads each of these as Ada PER, Oslo LOC.
@@ -19,12 +15,6 @@ RIGHT, WRONG_TYPE = (
     "Ada B-PER\nleft O\nOslo B-ORG\n. O\n\n",
 )
 SPURIOUS, WRONG_BOUNDARY = RIGHT.replace("B-PER", "O"), RIGHT.replace(". O", "! I-LOC")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-quic"])
 
 
 @pytest.fixture

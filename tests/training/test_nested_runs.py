@@ -167,6 +167,21 @@ def test_a_resumed_run_ends_as_an_unbroken_one(nested, monkeypatch):
     assert all(np.array_equal(ours[name], theirs[name]) for name in theirs)
 
 
+def test_a_rule_s_name_may_lie_inside_an_entity_and_redaction_hides_the_whole(nested):
+    tagger = nertagger.load(nested, rules={"always": {"CLUB": ["Rovers"]}, "never": ["Cork"]})
+    found = [(entity.text, entity.label) for entity in tagger.predict([TEXT])[0]]
+    assert found == [*FOUND[:4], ("Rovers", "CLUB")]
+    assert tagger.redact([TEXT]) == ["[PER] joined [ORG]. Then Cork won."]
+
+
+def test_spacy_gets_the_outer_entities_as_ents_and_all_as_spans(nested):
+    nlp = pytest.importorskip("spacy").blank("en")
+    nlp.add_pipe("nertagger", config={"model": str(nested)})
+    doc = nlp(TEXT)
+    assert [(span.text, span.label_) for span in doc.spans["nertagger"]] == FOUND
+    assert [span.text for span in doc.ents] == ["Ada", "Friends of Oslo Rovers", "Cork"]
+
+
 def test_two_processes_train_it(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     arguments = as_arguments(settings("run", keys() | {"data.test": "null"}))

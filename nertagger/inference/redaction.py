@@ -1,0 +1,77 @@
+"""Replacing entities by placeholders. All else in a text stays as it is."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from nertagger.errors import UserError, quote
+from nertagger.inference.chunks import Texts
+from nertagger.inference.engine import Engine
+from nertagger.text.nesting import outer_first
+from nertagger.text.spans import Span
+from nertagger.text.split import Split
+
+
+def check_types(engine: Engine, types: Collection[str]) -> None:
+    if unknown := [label for label in types if label not in engine.spec.types]:
+        known = quote(list(engine.spec.types), 400)
+        raise UserError(f"the model has no type {quote(unknown[0])}. It has {known}.")
+
+
+def redacted(
+    engine: Engine, texts: Texts, types: Collection[str], number: bool, threshold: float | None
+) -> list[str]:
+    check_types(engine, types)
+    texts = engine.ruled(texts)
+    found, _ = engine.tag(texts)
+    spans = [[Span(e.start, e.end, e.label) for e in own if e.label in types] for own in found]
+    if threshold is not None:
+        for owner, span in _likely(engine, texts, types, threshold):
+            spans[owner].append(span)
+    contents: Any = texts.contents
+    return [_replaced(text, own, number) for text, own in zip(contents, spans, strict=True)]
+
+
+def _likely(
+    engine: Engine, texts: Texts, types: Collection[str], threshold: float
+) -> Iterator[tuple[int, Span]]:
+    """Runs of tokens that are at least so likely to have one of the types, with their texts."""
+    tagset = engine.spec.tagset
+    labels = [label for label in tagset.types if label in types]
+    members = tagset.labels[:, None] == np.array(labels, object)  # [tag, type]
+
+    def runs(split: Split, emissions: np.ndarray) -> list[tuple[int, Span]]:
+        marginals = engine.backend.decoder.marginals(emissions, split.lengths)
+        by_type = marginals @ members
+        kinds = np.where(by_type.sum(1) >= threshold, by_type.argmax(1), -1)
+        # A token that likely opens an entity starts a run of its own.
+        apart = marginals[:, [tag.role in "BS" for tag in tagset.tags]].sum(1) > 0.5
+        apart[split.lengths.cumsum() - split.lengths] = True
+        firsts = np.flatnonzero(apart | (kinds != np.roll(kinds, 1)))
+        lasts, owners = np.append(firsts[1:], len(kinds)) - 1, split.owners.repeat(split.lengths)
+        columns = owners[firsts], split.starts[firsts], split.ends[lasts], kinds[firsts]
+        rows = np.stack(columns, 1)[kinds[firsts] >= 0].tolist()
+        return [(owner, Span(start, end, labels[kind])) for owner, start, end, kind in rows]
+
+    for found in engine.run(texts, runs) if labels else ():
+        yield from found
+
+
+def _replaced(text: str, spans: Sequence[Span], number: bool) -> str:
+    """Spans that overlap get one placeholder, with the type of the first."""
+    merged: list[Span] = []
+    for span in sorted(spans, key=outer_first):
+        if merged and span.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(merged[-1].end, span.end))
+        else:
+            merged.append(span)
+    names: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    parts, done = list[str](), 0
+    for start, end, label in merged:
+        name = " ".join(text[start:end].casefold().split())
+        own = names[label].setdefault(name, len(names[label]) + 1)
+        parts += text[done:start], f"[{label}_{own}]" if number else f"[{label}]"
+        done = end
+    return "".join(parts) + text[done:]

@@ -1,0 +1,61 @@
+"""From a file of records to another, with what a model makes of one field."""
+
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from itertools import chain, islice
+from pathlib import Path
+
+from nertagger.errors import UserError, quote
+from nertagger.files import STANDARD_STREAM, on_disk
+from nertagger.inference.threads import side_by_side
+from nertagger.outputs import check_not_input, is_stream, output_stream
+from nertagger.tables.reading import KINDS, Block, kind_of, read_blocks
+from nertagger.tables.writing import Values, write_csv, write_json_lines, write_parquet
+
+
+def rewrite(
+    path: Path,
+    out: Path,
+    field: str,
+    added: str | None,
+    work: Callable[[list[str]], Values],
+    encoding: str | None,
+    threads: int,
+) -> None:
+    """Put what `work` makes of the texts under the key `added`, or else in their place."""
+    given = kind_of(path) or "jsonl"
+    kind = KINDS.get(out.suffix.lower()) or (given if given == "csv" else "jsonl")
+    if out.suffix.lower() not in KINDS and not is_stream(out):
+        raise UserError(f"{out}: end its name in .jsonl, .csv, .tsv or .parquet.")
+    check_not_input(out, path)
+
+    def worked(block: Block) -> tuple[Block, Values]:
+        if added in block.names():
+            raise UserError(
+                f"{path}: already has a field {quote(added)}. Name another for the result, as in "
+                f"--columns text={field},entities=found."
+            )
+        return block, work(block.texts)
+
+    # Columns have to be known before the first row, so JSON lines are then read twice.
+    with (
+        on_disk(path) if kind != "jsonl" else nullcontext(path) as source,
+        output_stream(out) as stream,
+    ):
+
+        def blocks() -> Iterator[Block]:
+            return read_blocks(source, field, encoding)
+
+        ahead = source != STANDARD_STREAM and source.is_file()
+        results = side_by_side(worked, blocks(), threads) if ahead else map(worked, blocks())
+        if kind == "jsonl":
+            write_json_lines(results, added, stream)
+        elif kind == "parquet":
+            write_parquet(results, added, stream, blocks)
+        else:
+            first = [*islice(results, 1)]
+            every = blocks() if given == "jsonl" else (block for block, _ in first)
+            titles = [*dict.fromkeys(name for block in every for name in block.names())]
+            same = kind_of(out) is None or out.suffix.lower() in map(str.lower, path.suffixes)
+            separator = None if same else "\t" if out.suffix.lower() == ".tsv" else ","
+            write_csv(chain(first, results), added, stream, titles, separator)

@@ -1,0 +1,129 @@
+"""`predict --columns text=FIELD`."""
+
+import csv
+import gzip
+import json
+from itertools import product
+from pathlib import Path
+
+import pytest
+
+from tests.support import write
+
+pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+
+ROWS = [
+    {"id": "007", "body": "Ada left Oslo.", "note": 'a, "b"\nc'},
+    {"id": "2", "body": "", "note": "😀"},
+    {"id": "3", "body": "it is.\r\nAda left Oslo.", "note": ""},
+]
+NAMES = [["Ada", "Oslo"], [], ["Ada", "Oslo"]]
+
+
+def save(name, rows):
+    if name.endswith("parquet"):
+        parquet.write_table(pa.Table.from_pylist(rows), name)
+    elif name.endswith("jsonl"):
+        write(name, "".join(json.dumps(row) + "\n" for row in rows))
+    else:
+        with Path(name).open("w", encoding="utf-8", newline="") as stream:
+            writer = csv.DictWriter(stream, rows[0], delimiter="\t" if "tsv" in name else ",")
+            writer.writeheader()
+            writer.writerows(rows)
+    return name
+
+
+def load(name):
+    if name.endswith("parquet"):
+        return parquet.read_table(name).to_pylist()
+    with Path(name).open(encoding="utf-8", newline="") as stream:
+        if name.endswith("jsonl"):
+            return list(map(json.loads, stream))
+        rows = list(csv.DictReader(stream, delimiter="\t" if "tsv" in name else ","))
+    return [row | {"entities": json.loads(row["entities"])} for row in rows]
+
+
+@pytest.fixture
+def tag(cli, english):
+    def run(source, out="out.jsonl", status=0, columns="text=body"):
+        return cli("predict", english, source, "--columns", columns, "-o", out, status=status)
+
+    return run
+
+
+def names(rows):
+    return [[row["body"][e["start"] : e["end"]] for e in row.pop("entities")] for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("given", "out"), list(product(["jsonl", "csv", "tsv", "parquet"], repeat=2))
+)
+def test_every_field_and_row_is_kept_in_order(tag, given, out):
+    tag(save(f"in.{given}", ROWS), f"out.{out}")
+    rows = load(f"out.{out}")
+    assert names(rows) == NAMES and rows == ROWS
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "csv", "parquet"])
+def test_rows_stay_in_order_across_blocks(tag, kind):
+    rows = [{"id": str(n), "body": "Ada left Oslo." * (n % 2), "x": "x" * 99} for n in range(5000)]
+    tag(save(f"in.{kind}", rows), f"out.{kind}")
+    again = load(f"out.{kind}")
+    assert list(map(len, names(again))) == [0, 2] * 2500 and again == rows
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "parquet"])
+def test_a_null_text_gives_no_entity(tag, kind):
+    tag(save(f"in.{kind}", [{"body": None}, {"body": "Ada left Oslo."}]), f"out.{kind}")
+    assert load(f"out.{kind}")[0] == {"body": None, "entities": []}
+
+
+def test_parquet_keeps_its_types(tag):
+    table = pa.table(
+        {"n": pa.array([1], pa.int8()), "day": pa.array([3], pa.date32()), "body": [""]}
+    )
+    parquet.write_table(table, "in.parquet")
+    tag("in.parquet", "out.parquet")
+    assert parquet.read_table("out.parquet").drop_columns("entities") == table
+
+
+def test_a_formula_stays_text_in_a_csv_and_a_number_a_number(tag):
+    cells = ["=1+1", "@x", "+x", " -x", "\tx", "-1.5", "+47"]
+    result = tag(save("in.jsonl", [{"body": "x", "=c": cell} for cell in cells]), "out.csv")
+    assert [row["'=c"] for row in load("out.csv")] == [f"'{c}" for c in cells[:5]] + cells[5:]
+    assert "apostrophe" in result.err
+
+
+def test_a_csv_as_a_spreadsheet_saves_it_is_read(tag):
+    content = "\ufeffTickets;\r\n\r\nid; Body \r\n1;Ada left Oslo.\r\n\r\n"
+    assert "above the header" in tag(write("in.CSV.gz", gzip.compress(content.encode()))).err
+    [row] = load("out.jsonl")
+    assert row["id"] == "1" and len(row["entities"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("in.jsonl", '{"text": "x"}', "has no field 'body'. It has ['text']"),
+        ("in.jsonl", '{"body": "x"}\n{"body": 3}', "line 2: 'body' holds 3"),
+        ("in.jsonl", '{"body": "x"}\n{"body"', "line 2: not a JSON record"),
+        ("in.jsonl", '{"body": "x", "entities": []}', "entities=found"),
+        ("in.csv", "id,text\n1,x", "has no column 'body'"),
+        ("in.csv", "id,body\n1,x,y", "line 2: a broken row"),
+        ("in.csv", 'id,body\n1,"x', "a broken row"),
+        ("in.parquet", "body", "not a whole Parquet file"),
+    ],
+)
+def test_a_bad_file_is_refused_and_the_output_is_left_alone(tag, name, content, message):
+    out = write("out.jsonl", "mine")
+    assert message in tag(write(name, content), status=2).err and out.read_text() == "mine"
+
+
+def test_the_result_can_have_another_name(tag):
+    tag(save("in.jsonl", [{"body": "", "entities": 1}]), columns="text=body,entities=found")
+    assert load("out.jsonl") == [{"body": "", "entities": 1, "found": []}]
+
+
+@pytest.mark.parametrize(("name", "content"), [("in.csv", "a,b\n"), ("in.txt", '{"body": "x"}\n')])
+def test_records_without_the_flag_get_a_warning_that_names_it(cli, english, name, content):
+    assert "--columns text=FIELD" in cli("predict", english, write(name, content)).err
