@@ -5,7 +5,7 @@ YAML only supplies the structure. Every scalar stays a string until the schema s
 """
 
 import codecs
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
@@ -84,8 +84,8 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def read_yaml(path: Path) -> Any:
-    """A config or a file of rules, within the limits. Every scalar but null is a string."""
+def read_yaml(path: Path, nulls: Sequence[str] = _NULLS) -> Any:
+    """A config or a file of rules, within the limits. Every scalar but `nulls` is a string."""
     with open_input(path) as stream:
         content = stream.read(MAX_SIZE + 1)
     if len(content) > MAX_SIZE:
@@ -96,7 +96,7 @@ def read_yaml(path: Path) -> Any:
             f"Save it as UTF-8, or write it with `nertagger init ... -o {path}`."
         )
     try:
-        return _parse(content.decode("utf-8-sig"), str(path))
+        return _parse(content.decode("utf-8-sig"), str(path), nulls)
     except UnicodeDecodeError:
         raise UserError(f"{path}: a config must be UTF-8 text. Save it so.") from None
 
@@ -135,8 +135,8 @@ class _Loader(yaml.BaseLoader):
 class _Builder:
     """Plain values from YAML's nodes. Each use of an alias counts towards the limits."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, nulls: Sequence[str]) -> None:
+        self.name, self.nulls = name, nulls
         self.values = 0
         self.size = 0
 
@@ -150,7 +150,7 @@ class _Builder:
         if self.values > MAX_VALUES:
             raise _too_many_values(self.name)
         if isinstance(node, yaml.ScalarNode):
-            return None if not node.style and node.value.lower() in _NULLS else node.value
+            return None if not node.style and node.value.lower() in self.nulls else node.value
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item, depth + 1) for item in node.value]
         return self._mapping(node, depth + 1)
@@ -193,14 +193,14 @@ def _too_many_values(name: str) -> UserError:
     )
 
 
-def _parse(text: str, name: str) -> Any:
+def _parse(text: str, name: str, nulls: Sequence[str] = _NULLS) -> Any:
     if len(text.split()) + len(text.splitlines()) > MAX_WORDS:
         raise UserError(
             f"{name}: over the limit of {MAX_WORDS:,} words and lines. Is this a data file?"
         )
     try:
         root = _Loader(text, name).get_single_node()
-        return root and _Builder(name).build(root)
+        return root and _Builder(name, nulls).build(root)
     except (yaml.YAMLError, ValueError, OverflowError) as error:  # An escape may be out of range.
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         where = f"{name}, line {mark.line + 1}" if mark else name

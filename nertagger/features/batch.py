@@ -68,7 +68,7 @@ def positions(lengths: Integers) -> Integers:
 def ranges(starts: Integers, lengths: Integers) -> Integers:
     """range(start, start + length) for each pair, joined."""
     ends = lengths.cumsum()
-    return np.arange(ends[-1]) + (starts - ends + lengths).repeat(lengths)
+    return np.arange(lengths.sum()) + (starts - ends + lengths).repeat(lengths)
 
 
 def shuffled_batches(lengths: Integers, size: int, random: np.random.Generator) -> list[Integers]:

@@ -61,8 +61,8 @@ class Component:
                     doc.char_span(e.start, e.end, e.label, alignment_mode="expand")
                     for e in entities
                 ]
-                scores = [entity.confidence for entity in entities]
-                doc.spans[self._key] = SpanGroup(doc, self._key, {"scores": scores}, spans)
+                attrs = {"scores": [entity.confidence for entity in entities]}
+                doc.spans[self._key] = SpanGroup(doc, name=self._key, attrs=attrs, spans=spans)
                 free = [span for span in spans if not any(token.ent_type for token in span)]
                 doc.ents = [*doc.ents, *filter_spans(free)]
                 yield doc

@@ -23,7 +23,7 @@ Results = Iterable[tuple[Block, Values]]
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"\s*[+-]?(?:\d[\d.,]*|\.\d+)(?:[eE][+-]?\d+)?%?\s*|[+-]")
-_BETWEEN = re.compile(r"[\s{,:]*")
+_BEFORE_KEY, _BEFORE_VALUE = re.compile(r"[\s{,]*"), re.compile(r"[\s:]*")
 
 
 def write_json_lines(results: Results, added: str | None, stream: BinaryIO) -> None:
@@ -46,9 +46,9 @@ def write_json_lines(results: Results, added: str | None, stream: BinaryIO) -> N
 
 def _with(line: str, field: str, value: object) -> str:
     decode, parts, done, at = json.JSONDecoder().raw_decode, list[str](), 0, 0
-    while line[at := _BETWEEN.match(line, at).end()] != "}":  # type: ignore[union-attr]
+    while line[at := _BEFORE_KEY.match(line, at).end()] != "}":  # type: ignore[union-attr]
         key, at = decode(line, at)
-        _, at = decode(line, start := _BETWEEN.match(line, at).end())  # type: ignore[union-attr]
+        _, at = decode(line, start := _BEFORE_VALUE.match(line, at).end())  # type: ignore[union-attr]
         if key == field:
             parts += line[done:start], to_json(value)
             done = at

@@ -105,7 +105,8 @@ def read_rules(source: RulesSource) -> Rules:
     """From a YAML file, or a mapping with the same keys. Paths start at that file's folder."""
     name, folder = "rules", Path()
     if not isinstance(source, Mapping):
-        name, folder, source = str(source), Path(source).parent, read_yaml(Path(source)) or {}
+        name, folder = str(source), Path(source).parent
+        source = read_yaml(Path(source), nulls=[""]) or {}  # Null is a surname too.
     try:
         typed = _Typed.model_validate(source)
         always = {label: _names(own, folder) for label, own in (typed.always or {}).items()}

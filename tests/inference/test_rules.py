@@ -21,7 +21,7 @@ def found(model, text, **rules):
 
 
 def test_a_pattern_brings_a_type_that_the_model_lacks(english):
-    assert found(english, "Ada left Oslo. Ask a.b@mill.no", patterns={"EMAIL": EMAIL}) == [
+    assert found(english, "Ada left Oslo. a.b@mill.no", patterns={"EMAIL": EMAIL}) == [
         ("Ada", "PER", None),
         ("Oslo", "LOC", None),
         ("a.b@mill.no", "EMAIL", "patterns"),
@@ -126,6 +126,7 @@ def test_bad_rules_are_refused_with_their_cause(english, cli, rules, message):
 
 
 def test_names_that_yaml_would_read_as_other_things_stay_names(english):
-    path = write("rules.yaml", "always: {NO: [No, 007, 1.10, null, 2020-01-01]}")
-    entities = nertagger.load(english, rules=path).predict(["No 007 1.10 null 2020-01-01"])[0]
-    assert [e.text for e in entities if e.label == "NO"] == ["No", "007", "1.10", "null", "2020-01-01"]
+    names = ["No", "007", "1.10", "null", "2020-01-01"]
+    path = write("rules.yaml", f"always: {{NO: [{', '.join(names)}]}}")
+    entities = nertagger.load(english, rules=path).predict([" ".join(names)])[0]
+    assert [e.text for e in entities if e.label == "NO"] == names

@@ -54,7 +54,7 @@ def test_it_says_that_it_is_up_and_describes_itself(port):
         (b"[" * 100_000, 400, "Invalid JSON"),
         ({"texts": "Ada"}, 422, "'texts': Input should be a valid array"),
         ({"texts": ["Ada", None]}, 422, "'texts.1'"),
-        ({"text": ["Ada"]}, 422, "'text'"),
+        ({"text": ["Ada"]}, 422, "'texts': Field required"),
         ({"texts": [""] * 100_001}, 422, "at most 100000"),
     ],
     ids=range(7),
