@@ -4,7 +4,6 @@ python -m scripts.missing_labels partial configs/conll2003.yaml
 python -m scripts.missing_labels type configs/conll2003.yaml --type MISC
 """
 
-import json
 import random
 from argparse import ArgumentParser, RawTextHelpFormatter
 from collections.abc import Callable, Iterable
@@ -20,7 +19,7 @@ from nertagger.corpus.sentence import Sentence
 from nertagger.text.spans import Span
 from nertagger.training.prepare.splits import read_splits
 
-FOLDER, EPOCHS = Path("runs/missing-labels"), 6
+FOLDER, EPOCHS, NEW = Path("runs/missing-labels"), 6, 1000
 
 
 def written(name: str, sentences: Iterable[Sentence], keep: Callable[[Span], bool]) -> Path:
@@ -30,9 +29,7 @@ def written(name: str, sentences: Iterable[Sentence], keep: Callable[[Span], boo
 
 
 def test_scores(recipe: Path, name: str, overrides: dict[str, Any]) -> dict[str, Any]:
-    settings = {"output": FOLDER / name, "training.epochs": EPOCHS} | overrides
-    nertagger.train(recipe, settings, resume=True)
-    return json.loads((FOLDER / name / "scores.json").read_text())["test"]
+    return nertagger.train(recipe, {"output": FOLDER / name} | overrides, resume=True)["test"]
 
 
 def main() -> None:
@@ -42,19 +39,22 @@ def main() -> None:
     parser.add_argument("--type", default="MISC")
     arguments = parser.parse_args()
     config, chance = load_config(arguments.recipe), random.Random(1)
-    train = read_splits(config.data, config.model).train
+    train = (splits := read_splits(config.data, config.model)).train
     FOLDER.mkdir(parents=True, exist_ok=True)
 
     runs: dict[str, dict[str, Any]]
     if arguments.missing == "partial":
         half = written("half", train, lambda _: chance.random() < 0.5)
-        runs = {way: {"data.train": half, "data.unlabelled": way} for way in ("outside", "unknown")}
+        shared = {"data.train": half, "training.epochs": EPOCHS}
+        runs = {way: shared | {"data.unlabelled": way} for way in ("outside", "unknown")}
     else:
         old = written("old", train, lambda span: span.label != arguments.type)
-        new = written("new", chance.sample(train, min(2000, len(train))), lambda _: True)
+        new = written("new", chance.sample(train, NEW), lambda span: span.label == arguments.type)
+        carried = {"data.train": new, "training.start_from": FOLDER / "before"}
+        dev = written("dev", splits.dev, lambda span: span.label == arguments.type)
         runs = {
-            "before": {"data.train": old},
-            "after": {"data.train": new, "training.start_from": FOLDER / "before"},
+            "before": {"data.train": old, "training.epochs": EPOCHS},
+            "after": carried | {"data.dev": dev, "data.labelled_types": [arguments.type]},
         }
     scores = {name: test_scores(arguments.recipe, name, more) for name, more in runs.items()}
     types = sorted({span.label for sentence in train for span in sentence.spans})

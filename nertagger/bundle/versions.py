@@ -16,6 +16,7 @@ ADDED_KEYS: dict[int, dict[str, Any]] = {
     2: {
         "data.merge_records": False,
         "data.nested": False,
+        "data.labelled_types": None,
         "data.holdout_by": "sentence",
         "model.fold": False,
         "training.cases": ["upper"],

@@ -95,6 +95,19 @@ class Posterior(NamedTuple):
         steps = arriving[np.arange(len(tags)), tags] - np.logaddexp.reduce(arriving, 1)
         return np.add.reduceat(steps, ends + 1 - self.lengths)
 
+    def entropies(self) -> Floats:
+        """[token]: of its tag, given the next one. A sentence's add up to that of its paths."""
+        alpha, between = self.alpha.astype(np.float64), self.transitions[:START, :START]
+        before = np.exp(alpha - alpha.max(1, keepdims=True))
+        factors, marginals = np.exp(between - between.max()), self.marginals.astype(np.float64)
+        # [token, next tag]: the entropy of weights w that sum to z is log z - sum(w log w) / z.
+        totals = before @ factors + 1e-300
+        weighted = _x_log_x(before) @ factors + before @ _x_log_x(factors)
+        entropies = (np.roll(marginals, -1, 0) * (np.log(totals) - weighted / totals)).sum(1)
+        lasts = self.lengths.cumsum() - 1
+        entropies[lasts] = -_x_log_x(marginals[lasts]).sum(1)
+        return entropies.clip(0)
+
     def best_paths(self, n: int) -> Iterator[list[tuple[list[int], float]]]:
         """Each sentence's `n` likeliest possible paths, with their log probabilities."""
         search, emissions = Search(self.transitions[:START, :START]), self._emissions()
@@ -154,6 +167,10 @@ def _listed(members: Booleans) -> tuple[Integers, Booleans]:
     listed = np.zeros(real.shape, np.int64)
     listed[real] = columns
     return listed, real
+
+
+def _x_log_x(values: Floats) -> Floats:
+    return values * np.log(np.where(values > 0, values, 1))
 
 
 def _normalised(scores: Floats) -> Floats:

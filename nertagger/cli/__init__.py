@@ -5,17 +5,38 @@ Commands import what they need when they run, so that `--help` is instant.
 
 import os
 import sys
+from itertools import chain
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from nertagger import __version__
-from nertagger.cli import analysis, data, models, tagging
+from nertagger.cli import analysis, data, labelling, models, tagging
+from nertagger.cli.options import Command
 from nertagger.cli.output import prepare_streams, printable
 from nertagger.errors import UserError
 
 _NOT_SLIM = {"filelock", "jinja2", "pooch", "scipy", "seqeval", "torch", "tqdm"}
 
+_JOBS: dict[str, list[Command]] = {
+    "Prepare data": [data.check, data.convert, data.download],
+    "Train": [data.init, models.train],
+    "Judge a model": [models.evaluate, analysis.report, analysis.compare, models.score],
+    "Label more": [labelling.suggest, labelling.crossval],
+    "Put a model to work": [tagging.predict, tagging.redact, tagging.serve, models.export],
+}
+
+
+class _ByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for job, commands in _JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(f"{c.__name__:8}", c.__doc__) for c in commands])
+
+
 app = typer.Typer(
+    cls=_ByJob,
     help="Train, evaluate and run BiLSTM-CRF taggers for named entities.",
     add_completion=False,
     no_args_is_help=True,
@@ -23,11 +44,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    *(data.check, data.init, models.train, models.evaluate, tagging.predict, models.export),
-    *(tagging.redact, tagging.serve),
-    *(analysis.report, analysis.compare, models.score, data.convert, data.download),
-):
+for command in chain.from_iterable(_JOBS.values()):
     app.command()(command)
 
 

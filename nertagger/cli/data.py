@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from nertagger.cli.options import Data, Json, reads_data
+from nertagger.cli.options import Data, Json, To, reads_data
 from nertagger.cli.output import print_table, printable
 from nertagger.errors import UserError, count
 from nertagger.files import STANDARD_STREAM, to_json
@@ -76,13 +76,19 @@ def convert(
         Literal["io", "iob1", "bio", "iobes", "bilou", "bmes"] | None,
         Option(help="The tags of columns. By default, bio.", case_sensitive=False),
     ] = None,
+    to: To = None,
 ) -> None:
-    """Rewrite labelled data as records or as columns."""
+    """Rewrite labelled data as records, as columns, or for another tool."""
     from nertagger.corpus import converting
 
-    if scheme and out.suffix.lower() == ".jsonl":
+    if scheme and (to or out.suffix.lower() == ".jsonl"):
         raise UserError("records hold spans, not tags. Leave out --scheme, or write columns.")
-    corpus = converting.convert(file, out, options, scheme or "bio")
+    if to:
+        from nertagger.labelling.writing import convert_to
+
+        corpus = convert_to(file, out, options, to)
+    else:
+        corpus = converting.convert(file, out, options, scheme or "bio")
     corpus.findings.log()
     entities = sum(len(example.spans) for example in corpus.examples)
     log.info(f"Wrote {count(entities, 'entity', 'entities')} to {out}.")

@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from nertagger.cli.options import Data, Json, Model, Running, Threads, reads_data, runs_model
+from nertagger.cli.options import (
+    ConfigFile,
+    Data,
+    Json,
+    Model,
+    Overrides,
+    Running,
+    Threads,
+    reads_data,
+    runs_model,
+    training_config,
+)
 from nertagger.cli.output import print_models, print_scores
 
 if TYPE_CHECKING:
@@ -17,21 +28,15 @@ log = logging.getLogger(__name__)
 
 
 def train(
-    config: Annotated[Path, Argument(help="A YAML config.", show_default=False)],
-    overrides: Annotated[
-        list[str] | None, Argument(metavar="[KEY=VALUE]...", help="As in training.epochs=3.")
-    ] = None,
+    config: ConfigFile,
+    overrides: Overrides = None,
     resume: Annotated[bool, Option("--resume", help="Carry on from the checkpoint.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run.")] = False,
     device: Annotated[str | None, Option(help="In place of the config's device.")] = None,
     threads: Threads = None,
 ) -> None:
     """Train a model from a config."""
-    from nertagger.config.loading import load_config, parse_overrides
-
-    flags = {"device": device, "threads": threads}
-    values = parse_overrides(overrides or []) | {key: flag for key, flag in flags.items() if flag}
-    settings = load_config(config, values)
+    settings = training_config(config, overrides, device, threads)
     from nertagger.training.run import run
 
     if os.environ.get("RANK", "0") != "0":  # Under torchrun, one process speaks for all.

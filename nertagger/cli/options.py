@@ -2,7 +2,7 @@
 
 import gc
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
@@ -13,7 +13,7 @@ from typer import Argument, Option
 from nertagger.errors import UserError, quote
 
 if TYPE_CHECKING:
-    from nertagger.config.schema import ReadingOptions
+    from nertagger.config.schema import Config, ReadingOptions
     from nertagger.inference.engine import Engine
 
 Model = Annotated[Path, Argument(help="A run folder or an exported model.", show_default=False)]
@@ -23,6 +23,14 @@ Output = Annotated[
     Path, Option("--output", "-o", help="The file to write. By default, standard output.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON, not a table.")]
+To = Annotated[
+    Literal["label-studio", "doccano", "docbin"] | None,
+    Option(help="Write a file that this tool imports.", case_sensitive=False),
+]
+ConfigFile = Annotated[Path, Argument(help="A YAML config.", show_default=False)]
+Overrides = Annotated[
+    list[str] | None, Argument(metavar="[KEY=VALUE]...", help="As in training.epochs=3.")
+]
 Command = Callable[..., None]
 
 
@@ -75,6 +83,24 @@ def parse_columns(columns: str | None) -> dict[str, int | str]:
             f"--columns cannot be {quote(columns)}. Write it as token=1,tag=2 or as text=FIELD."
         )
     return {role.strip().lower(): where.strip() for role, _, where in pairs}
+
+
+def text_field(columns: Mapping[str, int | str], *others: str) -> str | None:
+    if columns and ("text" not in columns or columns.keys() - {"text", *others}):
+        raise UserError(
+            f"--columns cannot name {quote([*columns])} here. Name a table's field with "
+            "--columns text=FIELD" + (", or give --tokenized." if others else ".")
+        )
+    return str(columns["text"]) if columns else None
+
+
+def training_config(
+    path: Path, overrides: list[str] | None, device: str | None, threads: int | None
+) -> "Config":
+    from nertagger.config.loading import load_config, parse_overrides
+
+    flags = {key: flag for key, flag in {"device": device, "threads": threads}.items() if flag}
+    return load_config(path, parse_overrides(overrides or []) | flags)
 
 
 def _running_flags(

@@ -13,7 +13,7 @@ from nertagger.files import to_json
 
 # Control characters, and those that reorder the text around them.
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_FIGURES = "precision", "recall", "F1", "support"
+FIGURES = "precision", "recall", "F1", "support"
 
 
 def printable(text: str, lines: bool = False) -> str:
@@ -63,9 +63,9 @@ def print_scores(scores: dict[str, Any], as_json: bool = False, title: str = "ty
     if as_json:
         print(to_json(scores, indent=2))
     else:
-        types = [_row(name, figures) for name, figures in scores["types"].items()]
-        averages = [_row("micro", scores), _row("macro", scores["macro"])]
-        print_table([title, *_FIGURES], types, averages)
+        types = [score_row(name, figures) for name, figures in scores["types"].items()]
+        averages = [score_row("micro", scores), score_row("macro", scores["macro"])]
+        print_table([title, *FIGURES], types, averages)
         if "inner" in scores:
             recalls = (
                 f"{100 * scores[name]['recall']:.2f} of {scores[name]['support']:,} {name}"
@@ -104,11 +104,11 @@ def print_comparison(result: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print(to_json(result, indent=2))
         return
-    rows = [_row(f"{side.upper()}  {result[side]['model']}", result[side]) for side in "ab"]
+    rows = [score_row(f"{side.upper()}  {result[side]['model']}", result[side]) for side in "ab"]
     depths = [name for name in ("outer", "inner") if name in result["a"]]
     for row, side in zip(rows, "ab", strict=True):
         row += [f"{100 * result[side][name]['recall']:.2f}" for name in depths]
-    print_table(["model", *_FIGURES, *(f"{name} recall" for name in depths)], rows)
+    print_table(["model", *FIGURES, *(f"{name} recall" for name in depths)], rows)
     _print_left_out(result)
     gain, low, high = (f"{100 * n:+z.2f}" for n in (result["difference"], *result["interval"]))
     print(f"\nF1 of B less A: {gain} (95% interval {low} to {high}), p = {result['p_value']:.4f}")
@@ -118,6 +118,6 @@ def print_comparison(result: dict[str, Any], as_json: bool) -> None:
         print("This data does not tell them apart at the 5% level.")
 
 
-def _row(name: str, figures: dict[str, Any]) -> list[str]:
+def score_row(name: str, figures: dict[str, Any]) -> list[str]:
     percentages = (f"{100 * figures[key]:.2f}" for key in ("precision", "recall", "f1"))
     return [name, *percentages, str(figures["support"])]

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from nertagger.cli.output import printable
 from nertagger.errors import UserError
-from nertagger.files import MAX_LINE, safe_json
+from nertagger.files import MAX_LINE, STANDARD_STREAM, safe_json
 from nertagger.inference.chunks import Texts
 from nertagger.inference.engine import Engine
 from nertagger.inference.entity import Entity, confident
@@ -42,6 +42,10 @@ class Block(NamedTuple):
     found: Sequence[Sequence[Entity]]
     readings: Sequence[Sequence[Reading]] | None
     types: Sequence[str]
+
+
+def name_of(file: Path) -> str:
+    return "standard input" if file == STANDARD_STREAM else str(file)
 
 
 def unless_structured(blocks: Iterator[list[str]], path: Path, name: str) -> Iterator[list[str]]:

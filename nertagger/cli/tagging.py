@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,9 +10,19 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from nertagger.cli.options import Model, Output, Running, parse_columns, reads_data, runs_model
+from nertagger.cli.labelling import tasks_in
+from nertagger.cli.options import (
+    Model,
+    Output,
+    Running,
+    To,
+    parse_columns,
+    reads_data,
+    runs_model,
+    text_field,
+)
 from nertagger.cli.output import printable
-from nertagger.errors import UserError, needs_extra, quote
+from nertagger.errors import UserError, needs_extra
 from nertagger.files import STANDARD_STREAM, exact_line_blocks, line_blocks, on_disk, open_input
 from nertagger.limits import MAX_READINGS
 from nertagger.outputs import check_not_input, output_stream
@@ -50,11 +60,14 @@ def predict(
         Option(min=1, max=MAX_READINGS, help="Add this many of each text's likeliest readings."),
     ] = None,
     json: Annotated[bool, Option("--json", help="Print JSON even to a terminal.")] = False,
+    to: To = None,
 ) -> None:
     """Tag raw text, or a field of each record of a table."""
     check_not_input(output, file)
     if n_best and (tokenized or options.columns):
         raise UserError("--n-best is for raw text. Leave it out, or --tokenized and --columns.")
+    if to and (tokenized or n_best or json):
+        raise UserError("--to writes a tool's file. Leave out --tokenized, --n-best and --json.")
     if tokenized:
         from nertagger.inference.evaluation import tagged_columns
 
@@ -70,9 +83,16 @@ def predict(
     ):
         flag = "--" + next(iter(given)).replace("_", "-")
         raise UserError(f"raw text has no use for {flag}. Leave it out, or give --tokenized.")
-    field, engine = _text_field(options.columns, "entities"), running.load(model)
+    field, engine = text_field(options.columns, "entities"), running.load(model)
     if options.nested and not engine.spec.nested:
         raise UserError(f"{model} is flat. For --nested, train it with data.nested: true.")
+    if to:
+        from nertagger.labelling.tasks import prelabelled
+        from nertagger.labelling.writing import write_tasks
+
+        tasks = tasks_in(file, field, options.encoding, running.newlines)
+        write_tasks(prelabelled(engine, tasks, min_confidence), output, to)
+        return
     from nertagger.cli import predictions
 
     tag = partial(predictions.tagged, min_confidence, n_best)
@@ -93,9 +113,9 @@ def predict(
     on_terminal = output == STANDARD_STREAM and sys.stdout.isatty() and not json
     form = predictions.marked if on_terminal else predictions.records
     with open_input(file) as source, output_stream(output) as stream:
-        blocks = line_blocks(source, _name(file), options.encoding, lone_cr=False)
-        blocks = predictions.unless_structured(blocks, file, _name(file))
-        blocks = predictions.documents_in(blocks, _name(file), running.newlines)
+        blocks = line_blocks(source, predictions.name_of(file), options.encoding, lone_cr=False)
+        blocks = predictions.unless_structured(blocks, file, predictions.name_of(file))
+        blocks = predictions.documents_in(blocks, predictions.name_of(file), running.newlines)
         # A pipe's lines are answered as they come, without waiting for the next.
         ahead = source.seekable() and not n_best
         for text in predictions.for_each_block(
@@ -124,7 +144,7 @@ def redact(
 ) -> None:
     """Replace each entity by its type, as [PER]. A model misses some names."""
     check_not_input(output, file)
-    field, engine = _text_field(parse_columns(columns)), running.load(model)
+    field, engine = text_field(parse_columns(columns)), running.load(model)
     from nertagger.cli import predictions
     from nertagger.inference.chunks import Texts
     from nertagger.inference.redaction import check_types, redacted
@@ -143,12 +163,12 @@ def redact(
         return
     on_terminal = output == STANDARD_STREAM and sys.stdout.isatty()
     with open_input(file) as source, output_stream(output) as stream:
-        blocks = exact_line_blocks(source, _name(file), encoding)
-        blocks = predictions.unless_structured(blocks, file, _name(file))
+        blocks = exact_line_blocks(source, predictions.name_of(file), encoding)
+        blocks = predictions.unless_structured(blocks, file, predictions.name_of(file))
         if running.newlines == "space":
-            blocks = predictions.exact_paragraphs(blocks, _name(file))
+            blocks = predictions.exact_paragraphs(blocks, predictions.name_of(file))
         else:
-            blocks = predictions.documents_in(blocks, _name(file), running.newlines)
+            blocks = predictions.documents_in(blocks, predictions.name_of(file), running.newlines)
         done = predictions.for_each_block(work, engine, blocks, source.seekable())
         texts: Iterator[str] = map("".join, done)
         if on_terminal:
@@ -170,16 +190,3 @@ def serve(
         from nertagger.integrations.server import serve
 
     serve(running.load(model), host, port, os.environ.get("NERTAGGER_TOKEN") or None)
-
-
-def _text_field(columns: Mapping[str, int | str], *others: str) -> str | None:
-    if columns and ("text" not in columns or columns.keys() - {"text", *others}):
-        raise UserError(
-            f"--columns cannot name {quote([*columns])} here. Name a table's field with "
-            "--columns text=FIELD" + (", or give --tokenized." if others else ".")
-        )
-    return str(columns["text"]) if columns else None
-
-
-def _name(file: Path) -> str:
-    return "standard input" if file == STANDARD_STREAM else str(file)

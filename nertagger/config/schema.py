@@ -88,6 +88,11 @@ class DataConfig(ReadingOptions):
     labelled_share: Annotated[Fraction, Field(gt=0)] = 0.5
     """With `unknown`, about what share of the entities is labelled. The lower, the more the model
     may tag."""
+    labelled_types: (
+        Annotated[list[str], Field(min_length=1), BeforeValidator(_split_at_commas)] | None
+    ) = None
+    """The only types that `train` was labelled for. The model in `training.start_from` supplies the
+    others."""
 
 
 class TrainingConfig(Section):

@@ -36,13 +36,10 @@ def convert(path: Path, out: Path, options: ReadingOptions, scheme: Scheme = "bi
     """Write `out` whole or not at all: records if it ends in .jsonl, and otherwise columns."""
     if out.suffix.lower() in (".csv", ".xlsx", ".json") or out.is_dir():
         raise UserError(
-            f"{out}: give a .jsonl file for records, or one such as .conll for columns."
+            f"{out}: give a .jsonl file for records, or one such as .conll for columns. For an "
+            "annotation tool, give --to."
         )
-    corpus = read_corpus([path], options)
-    texts = [text_of(file) for file in corpus.formats if is_annotations(file)]
-    inputs = [path, *corpus.formats, *texts, path.with_name(LABEL_FILE) if path.name else path]
-    check_not_input(out, *inputs)
-
+    corpus = read_to_convert(path, out, options)
     tokenizer, findings = tokenizer_for(corpus.examples), corpus.findings
     with named_output(out) as partial, partial.open("w", encoding="utf-8", newline="\n") as stream:
         if out.suffix.lower() == ".jsonl":
@@ -57,6 +54,15 @@ def convert(path: Path, out: Path, options: ReadingOptions, scheme: Scheme = "bi
             stream.writelines(column_lines(sentences, scheme))
             stream.flush()
             _check_columns(partial, sentences, scheme, findings)
+    return corpus
+
+
+def read_to_convert(path: Path, out: Path, options: ReadingOptions) -> Corpus:
+    """Refuse an `out` that would replace any file of the data."""
+    corpus = read_corpus([path], options)
+    texts = [text_of(file) for file in corpus.formats if is_annotations(file)]
+    inputs = [path, *corpus.formats, *texts, path.with_name(LABEL_FILE) if path.name else path]
+    check_not_input(out, *inputs)
     return corpus
 
 

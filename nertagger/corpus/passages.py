@@ -91,12 +91,14 @@ def cut(example: Example, tokenizer: Tokenizer) -> list[Example]:
     if isinstance(example, Sentence):
         return [example]
     parts: list[Example] = []
-    for tokens, spans in _aligned(example, tokenizer, Findings()):
+    aligned = list(_aligned(example, tokenizer, Findings()))
+    places = example.places(tokens.starts[0] for tokens, _ in aligned)
+    for (tokens, spans), place in zip(aligned, places, strict=True):
         first, last = tokens.starts[0], tokens.ends[-1]
         own = slice(*(bisect_left(example.left_out, n, key=itemgetter(0)) for n in (first, last)))
         kept, left_out = (shifted(side, -first) for side in (spans, example.left_out[own]))
         text = example.content[first:last]
-        parts.append(replace(example, content=text, spans=kept, left_out=left_out))
+        parts.append(replace(example, content=text, spans=kept, place=place, left_out=left_out))
     return parts
 
 

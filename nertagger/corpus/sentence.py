@@ -1,6 +1,6 @@
 """Labelled text."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
@@ -52,6 +52,16 @@ class Passage:
     document: int = field(default=0, kw_only=True)
     """Each text of a file is a document, and its parts keep its number."""
     left_out: tuple[Span, ...] = field(default=(), kw_only=True)
+    verbatim: bool = field(default=False, kw_only=True)
+    """Whether its lines are those of the file, and not of a string in a record."""
+
+    def places(self, offsets: Iterable[int]) -> Iterator[Place]:
+        """Of some offsets, in rising order."""
+        line, counted = self.place.line, 0
+        for offset in offsets:
+            line += self.content.count("\n", counted, offset) if self.verbatim else 0
+            counted = offset
+            yield self.place._replace(line=line)
 
 
 Example = Sentence | Passage

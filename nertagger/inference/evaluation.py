@@ -1,6 +1,6 @@
 """Scoring a model by what `predict` gives, so that a score is what a user will get."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,9 +39,16 @@ def texts_of(examples: Sequence[Example]) -> Texts:
     return Texts([example.content for example in examples], columns, documents_of(examples))
 
 
-def predictions(engine: Engine, examples: Sequence[Example]) -> tuple[list[list[Entity]], int]:
-    """The entities that can be judged in each example, and how many had ill-formed tags."""
+def predictions(
+    engine: Engine, examples: Sequence[Example], types: Collection[str] | None = None
+) -> tuple[list[list[Entity]], int]:
+    """The entities that can be judged in each example, and how many had ill-formed tags.
+
+    `types` are the only ones that the examples were labelled for, if not all.
+    """
     found, ill_formed = engine.tag(texts_of(examples))
+    if types is not None:
+        found = [[entity for entity in own if entity.label in types] for own in found]
     return list(map(judged, found, examples)), ill_formed
 
 
@@ -49,9 +56,12 @@ def spans_of(entities: Sequence[Entity]) -> list[Span]:
     return [Span(entity.start, entity.end, entity.label) for entity in entities]
 
 
-def evaluate(engine: Engine, examples: Sequence[Example]) -> Metrics:
-    found, ill_formed = predictions(engine, examples)
-    sides = [example.spans for example in examples], list(map(spans_of, found))
+def evaluate(
+    engine: Engine, examples: Sequence[Example], types: Collection[str] | None = None
+) -> Metrics:
+    found, ill_formed = predictions(engine, examples, types)
+    gold = [[s for s in e.spans if types is None or s.label in types] for e in examples]
+    sides = gold, list(map(spans_of, found))
     faults = {"errors": count_errors(*sides), "ill_formed": ill_formed}
     scores = score(*sides) | faults | left_out_of(examples)
     if engine.spec.rules:

@@ -23,8 +23,8 @@ from nertagger.inference.chunks import Texts
 from nertagger.inference.engine import Engine
 from nertagger.inference.entity import confident
 from nertagger.inference.records import record_json
-from nertagger.integrations import label_studio
 from nertagger.integrations.batching import Batcher, QueueFull
+from nertagger.labelling import label_studio
 
 log = logging.getLogger(__name__)
 

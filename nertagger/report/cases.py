@@ -1,7 +1,7 @@
 """What a model made of each sentence, and where that puts the gold label in doubt."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
@@ -36,8 +36,10 @@ class Case:
         return min(self.confidences[span] for span in match.predicted or match.gold)
 
 
-def examine(engine: Engine, examples: Sequence[Example]) -> list[Case]:
-    found, _ = predictions(engine, examples)
+def examine(
+    engine: Engine, examples: Sequence[Example], types: Collection[str] | None = None
+) -> list[Case]:
+    found, _ = predictions(engine, examples, types)
     predicted = list(map(spans_of, found))
     missed = [
         [match.gold[0] for match in matches(example.spans, spans) if match.kind == "missed"]

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from nertagger.bundle.seen import Seen
 from nertagger.bundle.storage import run_folder
 from nertagger.config.loading import load_config
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.reading import read_corpus
-from nertagger.corpus.sentence import Example
 from nertagger.errors import UserError
 from nertagger.files import read_lines
+from nertagger.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 
@@ -26,21 +27,40 @@ class Epoch(NamedTuple):
     keep_last: bool = False
 
 
-def training_data(model: Path, given: Sequence[Path], options: ReadingOptions) -> list[Example]:
-    """The `given` files, or else those that the run names, if they can still be read."""
+class Learned(NamedTuple):
+    seen: Seen | None = None
+    files: Sequence[str] = ()
+    """Those that were read to find it out, if the run's own record was not."""
+
+
+def learned(model: Path, given: Sequence[Path], options: ReadingOptions) -> Learned:
+    """From the `given` files, or else from the run's record, or else from the files it names."""
     if given:
-        return read_corpus(given, options).examples
+        return _read(given, options)
+    if seen := Seen.read(model):
+        return Learned(seen)
     config = run_folder(model) / "config.yaml"
     left_out = "Recall on seen and unseen entities is left out; give --train for it."
     if not config.exists():
         log.info(f"{model} does not name its training data. {left_out}")
-        return []
+        return Learned()
     try:
         data = load_config(config).data
-        return read_corpus(data.train, data).examples
+        found = _read(data.train, data)
     except UserError as error:
         log.warning(f"The run's training data cannot be read: {error} {left_out}")
-        return []
+        return Learned()
+    log.warning(
+        f"{model} keeps no record of its training data, so {data.train[0].resolve()} is taken for "
+        "it. If that is another file, give --train."
+    )
+    return found
+
+
+def _read(paths: Sequence[Path], options: ReadingOptions) -> Learned:
+    examples = read_corpus(paths, options).examples
+    files = dict.fromkeys(example.place.file for example in examples)
+    return Learned(Seen.of(Tokenizer(), examples), [*files])
 
 
 def history(model: Path) -> list[Epoch]:

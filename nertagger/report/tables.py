@@ -6,17 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nertagger.bundle.seen import Seen, name_key, sentence_key
 from nertagger.chain.posterior import END, START
-from nertagger.corpus.sentence import Example
 from nertagger.inference.engine import Engine
 from nertagger.report.cases import Case
 from nertagger.scoring.kinds import Kind
 from nertagger.scoring.metrics import Metrics, score
 from nertagger.scoring.significance import Tally, intervals, tally
-from nertagger.text.spans import Span
 
 # How many types a matrix can have and still be read.
 _CONFUSED_TYPES, _TRANSITION_TYPES = 16, 8
+# Most of a good model's confidences lie above 0.99, so the steps get finer there.
+_THRESHOLDS = [
+    n / 10_000 for n in (*range(0, 9900, 100), *range(9900, 9990, 10), *range(9990, 10_000))
+]
 
 
 class Cell(NamedTuple):
@@ -35,8 +38,8 @@ class Point(NamedTuple):
     kept: int
 
 
-def type_scores(cases: Sequence[Case], train: Sequence[Example]) -> Metrics:
-    """`score`'s figures. Each row gains `intervals`, and with `train` also `seen` and `unseen`.
+def type_scores(cases: Sequence[Case], seen: Seen | None) -> Metrics:
+    """`score`'s figures. Each row gains `intervals`, and with a record also `seen` and `unseen`.
 
     Those two are pairs: how many such gold entities were found, and how many there are.
     """
@@ -50,21 +53,22 @@ def type_scores(cases: Sequence[Case], train: Sequence[Example]) -> Metrics:
             tallies[label].append(tally(*([s for s in side if s.label == label] for side in sides)))
     for name, row in rows.items():
         row["intervals"] = intervals(tallies[name], len(cases))
-        row |= {"seen": [0, 0], "unseen": [0, 0]} if train else {}
-    phrases = {_phrase(example, span) for example in train for span in example.spans}
-    for case in cases if train else ():
+        row |= {"seen": [0, 0], "unseen": [0, 0]} if seen else {}
+    for case in cases if seen else ():
         found = {*case.predicted}
         for span in case.gold:
+            known = seen and name_key(case.example.content[span.start : span.end]) in seen.names
             for row in (scores, rows[span.label]):
-                counts = row["seen" if _phrase(case.example, span) in phrases else "unseen"]
+                counts = row["seen" if known else "unseen"]
                 counts[0] += span in found
                 counts[1] += 1
     return scores
 
 
-def _phrase(example: Example, span: Span) -> str:
-    """Without white space, so that it is the same however the text was split."""
-    return "".join("".join(example.content[span.start : span.end]).split())
+def trained_share(cases: Sequence[Case], seen: Seen) -> float:
+    """How many of the sentences the model has learned from."""
+    contents = (case.example.content[case.start : case.end] for case in cases)
+    return sum(sentence_key(content) in seen.trained for content in contents) / len(cases)
 
 
 def confusion(cases: Sequence[Case]) -> dict[str, Any]:
@@ -97,13 +101,13 @@ def _cells(case: Case) -> Iterator[Cell]:
 
 
 def thresholds(cases: Sequence[Case]) -> list[Point]:
-    """The scores for each hundredth of `--min-confidence`, as far as any entity is kept."""
+    """The scores for each step of `--min-confidence`, as far as any entity is kept."""
     matches = [(case, match) for case in cases for match in case.matches]
     found = [(c.confidences[s], m.kind == "correct") for c, m in matches for s in m.predicted]
     confidences, right = np.array(found).reshape(-1, 2).T
     gold = sum(len(case.gold) for case in cases)
     points = []
-    for threshold in (step / 100 for step in range(100)):
+    for threshold in _THRESHOLDS:
         outcomes = right[confidences >= threshold]
         if gold and (kept := len(outcomes)):
             hits = float(outcomes.sum())

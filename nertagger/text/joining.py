@@ -36,3 +36,8 @@ def token_offsets(tokens: Sequence[str]) -> tuple[list[int], list[int]]:
         accumulate(len(gap + token) for gap, token in zip(gaps(tokens), tokens, strict=True))
     )
     return [end - len(token) for end, token in zip(ends, tokens, strict=True)], ends
+
+
+def bare(content: Sequence[str]) -> str:
+    """What is the same in a text whatever its tokenisation, letter case or punctuation."""
+    return "".join(filter(str.isalnum, "".join(content).casefold()))

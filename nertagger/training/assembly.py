@@ -17,6 +17,7 @@ from nertagger.training.prepare.augmentation import CASES
 from nertagger.training.prepare.chains import chains_for
 from nertagger.training.prepare.resources import blank_model, check_unchanged
 from nertagger.training.prepare.splits import Splits, read_splits
+from nertagger.training.prepare.supplying import with_other_types
 from nertagger.training.teaching.distillation import to_be_labelled
 
 log = logging.getLogger(__name__)
@@ -40,18 +41,21 @@ def assemble(
     if begun:
         spec, weights = replace(begun[0], tuning=Tuning()), begun[1]
         splits = splits or read_splits(config.data, config.model, spec.tokenizer)
+        splits = _completed(splits, config)
         check_unchanged(config, splits, spec, weights)
         taught = to_be_labelled(config, spec, splits)
         return Job(config, splits, spec, taught, spec, weights, resumed=True)
     if base := config.training.start_from:
         origin, weights = load_bundle(base)
-        config = _with_model_of(origin, config)
+        config = with_model_of(origin, config)
         if origin.rules:
             log.warning(f"The rules of {base} are not carried on. Add them with `export --rules`.")
             origin = replace(origin, rules=None)
         if origin.nested and not config.data.nested:
             raise UserError("the model in training.start_from is nested. Set data.nested: true.")
-        splits = read_splits(config.data, config.model, origin.tokenizer)
+        if not (splits and splits.tokenizer == origin.tokenizer):
+            splits = read_splits(config.data, config.model, origin.tokenizer)
+        splits = _completed(splits, config)
     else:
         splits = splits or read_splits(config.data, config.model)
         origin, weights = blank_model(config, splits)
@@ -64,8 +68,11 @@ def assemble(
             f"data.train: with the model's own, over the limit of {MAX_TYPES} entity types."
         )
     if base and (absent := sorted({*types} - types_of(splits.train))):
+        own = ",".join(sorted(types_of(splits.train)))
+        advice = f" If it was labelled for {own} alone, set data.labelled_types={own}."
         log.warning(
             f"train has no entity of the types {quote(absent)}, so the model will unlearn them."
+            + ("" if config.data.labelled_types else advice)
         )
     tagset = TagSet(types, config.model.scheme)
     chains = max(chains_for(splits.train), origin.chains) if config.data.nested else 1
@@ -85,7 +92,16 @@ def assemble(
     return Job(config, splits, replace(spec, featurizer=featurizer), taught, origin, weights)
 
 
+def _completed(splits: Splits, config: Config) -> Splits:
+    types, base = config.data.labelled_types, config.training.start_from
+    return with_other_types(splits, types, base, config.data.nested) if types and base else splits
+
+
 def _check_sources(config: Config) -> None:
+    if config.data.labelled_types and not config.training.start_from:
+        raise UserError(
+            "data.labelled_types needs training.start_from, the model that supplies other types."
+        )
     teacher = config.distillation and config.distillation.teacher
     sources = {
         "training.start_from": config.training.start_from,
@@ -97,7 +113,7 @@ def _check_sources(config: Config) -> None:
             raise UserError(f"{key} lies in output, where it would be lost. Choose a new output.")
 
 
-def _with_model_of(base: ModelSpec, config: Config) -> Config:
+def with_model_of(base: ModelSpec, config: Config) -> Config:
     given = {key: getattr(config.model, key) for key in config.model.model_fields_set}
     if "kind" in given and given["kind"] == "neural":  # It is filled in wherever it is left out.
         del given["kind"]

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import torch
 
+from nertagger.bundle.seen import Seen
 from nertagger.bundle.storage import load_bundle, save_weights
 from nertagger.clock import Clock
 from nertagger.errors import UserError, count
@@ -64,6 +65,7 @@ def _begin(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progr
             log.warning(f"{folder.path} has no checkpoint, so the run starts from epoch 1.")
         folder.clear()
     folder.save_config(job.config)
+    _seen(job).save(folder.seen)
     distributed, unit = trainer.distributed, job.spec.tokenizer.unit
     depths = f" at {job.spec.chains} depths" if job.spec.nested else ""
     log.info(
@@ -72,6 +74,13 @@ def _begin(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progr
         + (f", in {distributed.size} processes." if distributed.size > 1 else ".")
     )
     return progress
+
+
+def _seen(job: Job) -> Seen:
+    splits, base = job.splits, job.config.training.start_from
+    own = Seen.of(splits.tokenizer, splits.train, [*splits.dev, *splits.test])
+    earlier = Seen.read(job.config.output if job.resumed else base) if base else None
+    return own | earlier if earlier else own
 
 
 def _fit(

@@ -18,7 +18,10 @@ _RECORDED: dict[str, Any] = {
     "seed": True,
     "model": True,
     "training": True,
-    "data": {"unlabelled", "labelled_share", "holdout", "holdout_by", "merge_records", "nested"},
+    "data": {
+        *("unlabelled", "labelled_share", "labelled_types"),
+        *("holdout", "holdout_by", "merge_records", "nested"),
+    },
     "distillation": {
         *("per_epoch", "temperature", "copies", "tokens", "alter"),
         *("encoder", "encoder_layers", "tuned_layers", "teacher_epochs"),

@@ -61,7 +61,10 @@ def train(
     return run(load_config(Path(config), overrides), resume, overwrite)
 
 
-def run(config: Config, resume: bool, overwrite: bool) -> dict[str, Any]:
+def run(
+    config: Config, resume: bool, overwrite: bool, splits: Splits | None = None
+) -> dict[str, Any]:
+    """`splits` take the place of the config's data."""
     if resume and overwrite:
         raise UserError("--resume and --overwrite contradict each other. Choose one.")
     teaches = bool(config.distillation and config.distillation.encoder)
@@ -80,9 +83,9 @@ def run(config: Config, resume: bool, overwrite: bool) -> dict[str, Any]:
         logger = TensorBoardLogger(
             folder.events, config.training.tensorboard and not distributed.rank
         )
-        splits = None
         if teaches and not saved and not distributed.rank:
-            announce(config, splits := read_splits(config.data, config.model), distributed.device)
+            splits = splits or read_splits(config.data, config.model)
+            announce(config, splits, distributed.device)
         job = assemble(config, folder.model() if saved else None, splits)
         if teaches:
             train_teacher(job, distributed, folder, saved, resume, overwrite)
@@ -105,9 +108,10 @@ def run(config: Config, resume: bool, overwrite: bool) -> dict[str, Any]:
 def _scores(
     splits: Splits, engine: Engine, progress: Progress, folder: RunFolder, device: torch.device
 ) -> dict[str, Any]:
+    types = splits.scored_types
     scores: dict[str, Any] = {
-        "dev": evaluate(engine, splits.dev),
-        "test": evaluate(engine, splits.test) if splits.test else None,
+        "dev": evaluate(engine, splits.dev, types.get("dev")),
+        "test": evaluate(engine, splits.test, types.get("test")) if splits.test else None,
     }
     if progress.teacher:
         student = figures(folder.best, splits, device)

@@ -53,7 +53,11 @@ def test_panels_about_training_need_the_run_or_its_data(cli, english):
     shutil.copytree(english, "moved")
     write("moved/config.yaml", "data: {train: gone.conll}")
     write("moved/metrics.jsonl", '{"epoch": 1')
+    assert panels("moved") == (True, False, False)
+    Path("moved/seen.safetensors").unlink()  # As in format version 1.
     assert panels("moved") == (False, False, True)
+    write("gone.conll", TEST.read_bytes())
+    assert panels("moved") == (True, False, True)
 
 
 def test_predict_marks_entities_on_a_terminal(cli, english, monkeypatch):

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from nertagger.bundle.seen import Seen
 from nertagger.corpus.sentence import Passage, Place, Sentence
 from nertagger.inference.evaluation import evaluate
 from nertagger.inference.tagger import Tagger, load_engine
@@ -80,7 +81,8 @@ def test_words_that_the_model_reads_by_character_are_judged_as_words(chinese):
 
 def test_seen_entities_are_known_however_the_text_was_split(engine):
     cases = examine(engine, [Sentence(TOKENS, (ADA, Span(2, 3, "ORG")), PLACE)])
-    scores = tables.type_scores(cases, [Passage("Ask A da.", (Span(4, 8, "PER"),), PLACE)])
+    train = [Passage("Ask A da.", (Span(4, 8, "PER"),), PLACE)]
+    scores = tables.type_scores(cases, Seen.of(engine.spec.tokenizer, train))
     assert (scores["seen"], scores["unseen"]) == ([1, 1], [0, 1])
 
 

@@ -1,12 +1,13 @@
 """The page, driven in headless Chromium."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 from safetensors.numpy import load_file
 
-from tests.support import write
+from tests.support import SAMPLE, write
 
 MARKUP = "</script><img/src=x/onerror=alert(1)><!--"
 # The model reads each of these as Ada PER, Oslo LOC.
@@ -25,10 +26,11 @@ def report(browser, cli, english):
     for event in ("console", "pageerror"):
         page.on(event, lambda message: events.append(str(message)))
     page.on("dialog", lambda dialog: (events.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: request.url == url or events.append(request.url))
+    page.on("request", lambda request: request.url.startswith(url) or events.append(request.url))
 
     def open_report(content, name="data.conll", *flags):
         cli("report", english, write(name, content), "-o", "page.html", *flags)
+        page.goto("about:blank")
         page.goto(url)
         return page
 
@@ -57,6 +59,7 @@ def test_the_filters_choose_sentences(report):
     page.click("#confusion [data-kind=wrong_type]")
     assert lines(page) == [6] and page.inner_text("#cell") == "gold ORG predicted LOC ×"
     page.select_option("#kind", "all")
+    page.select_option("#size", "10")
     page.click("#sentences .next")
     assert lines(page) == [51, 56]
     page.fill("#search", "OSLO!")
@@ -122,3 +125,148 @@ def test_an_entity_inside_another_follows_its_sentence_or_is_said_to_be_left_out
     assert "100.0 of 1 inner one" in page.inner_text("#depths")
     assert page.locator("#sentences .inside").all_text_contents()[1] == "Ada\u2060PER"
     assert page.locator("#sentences .error .gold .type").all_text_contents() == ["ORG", "X"]
+
+
+def test_a_cell_and_its_list_count_the_same_entities(report):
+    twice = WRONG_TYPE.replace(". O", "and O\nOslo B-ORG\n. O")
+    page = report(twice + WRONG_TYPE + (SAMPLE / "en" / "test.conll").read_text("utf-8"))
+    page.click("#confusion [aria-label*='gold ORG, predicted LOC']")
+    entities, sentences = map(int, re.findall(r"\d+", page.inner_text("#found")))
+    assert entities == sentences + 1 == len(lines(page)) + 1
+    for link in page.locator("#errors a").all():
+        link.click()
+        assert page.inner_text("#found").startswith(f"{link.inner_text().split()[0]} entit")
+
+
+def test_search_keeps_to_words_ignores_accents_and_marks_its_hits(report):
+    texts = "early on", "😀 in LYON", "Zu\u0308rich or Zürich", "北京 大学", "Straße (a+)"
+    page = report(
+        records(
+            *((text, [[0, len(text.split()[0].encode("utf-16-le")) // 2, "X"]]) for text in texts)
+        )
+    )
+    page.select_option("#kind", "all")
+    for query, hits in {
+        "Lyon": ["LYON"],
+        "zurich": ["Zu\u0308rich", "Zürich"],
+        "京大": ["京", " 大"],
+        "strasse ( a+": ["Straße", " (a+"],
+    }.items():
+        page.fill("#search", query)
+        assert len(lines(page)) == 1
+        shown = page.locator("#sentences .hit:not(.model .hit)").all_text_contents()
+        assert "".join(shown) == "".join(hits)
+
+
+def test_search_finds_a_name_that_was_tagged_right(report):
+    page = report(RIGHT.replace("left", "visited") + WRONG_TYPE)
+    page.fill("#search", "visited")
+    assert lines(page) == [1] and "outside" in page.inner_text("#outside")
+    page.fill("#search", "Ada")
+    assert lines(page) == [6] and "also in 1 sentence" in page.inner_text("#outside")
+    page.click("#outside button")
+    assert lines(page) == [1, 6]
+
+
+def test_seen_names_do_not_depend_on_the_files_that_the_run_names(report, english):
+    """`Ada` is a name of the sample's train, and `left` is none."""
+    page = report("Ada B-PER\nleft B-LOC\n")
+    assert page.locator("#scores .total .of").all_text_contents() == ["of 1", "of 1"]
+    assert "the model's training data" in page.inner_text("#scores")
+
+
+def test_a_brat_sentence_is_placed_at_its_line_of_the_text(report):
+    write("doc.txt", "It rained.\n\nAda left. Then Ada came.\nAda stayed.\n")
+    page = report("T1\tX 0 2\tIt\n", "doc.ann")
+    page.select_option("#kind", "all")
+    assert lines(page) == [1, 3, 3, 4] and page.inner_text("#sentences .place bdi") == "doc.txt"
+
+
+def test_the_threshold_goes_beyond_99_percent(report):
+    page = report((SAMPLE / "en" / "test.conll").read_text("utf-8"))
+    page.fill("#least", "99")
+    kept = int(page.locator("#kept td").last.inner_text())
+    page.press("#least", "End")
+    assert float(page.inner_text("#kept output")) > 0.99
+    assert int(page.locator("#kept td").last.inner_text()) < kept
+
+
+def test_the_training_data_gets_a_warning(report):
+    page = report((SAMPLE / "en" / "train.conll").read_text("utf-8"))
+    assert "trained on 100%" in page.inner_text("#trained")
+    assert not report((SAMPLE / "en" / "test.conll").read_text("utf-8")).is_visible("#trained")
+
+
+def test_the_url_keeps_the_state_and_clear_all_drops_it(report):
+    page = report(WRONG_TYPE * 30 + SPURIOUS)
+    assert len(lines(page)) == 25
+    page.click("#confusion [data-kind=wrong_type]")
+    page.fill("#search", "oslo")
+    page.click("#sentences .next")
+    page.fill("#least", "25")
+    page.click("nav [href='#scores']")
+    page.reload()
+    assert lines(page) == [126, 131, 136, 141, 146] and page.input_value("#search") == "oslo"
+    assert page.is_visible("#cell") and page.inner_text("#kept output") == "0.25"
+    page.click("#clear")
+    assert page.inner_text("#found") == "31 entities in 31 sentences"
+    assert not page.is_visible("#cell") and page.input_value("#search") == ""
+    page.go_back()
+    assert page.inner_text("#found") == "30 entities in 30 sentences"
+    page.goto(page.url.split("#")[0] + "#x?kind=y&page=-3&size=0&least=z&type=<b>&constructor=1")
+    assert len(lines(page)) == 25
+
+
+def test_an_empty_list_says_so_and_has_no_pager(report):
+    page = report(WRONG_TYPE)
+    page.fill("#search", "nowhere")
+    assert "No sentence matches" in page.inner_text("#sentences")
+    assert not page.is_visible("#sentences .pager")
+
+
+def test_paging_keeps_the_focus_in_sight(report):
+    page = report(WRONG_TYPE * 30)
+    page.press("#sentences .next", "Enter")
+    page.keyboard.press("Enter")
+    assert len(lines(page)) == 5 and page.evaluate("document.activeElement.className") == "next"
+    page.press("#sentences .previous", "Enter")
+    assert 0 < page.locator(":focus").bounding_box()["y"] < page.viewport_size["height"]
+
+
+def test_every_control_has_a_name_of_its_own(report):
+    page = report(WRONG_TYPE * 30)
+    tree = page.context.new_cdp_session(page).send("Accessibility.getFullAXTree")["nodes"]
+    roles = "button", "combobox", "searchbox", "slider", "link", "status"
+    names = [node["name"]["value"] for node in tree if node["role"]["value"] in roles]
+    assert len(names) > 20 and all(re.search("[A-Za-z]", name) for name in names)
+    assert "Least confidence" in names and "Next page of sentences" in names
+
+
+CONTRAST = """node => {
+  const parts = (colour) => colour.match(/[\\d.]+/g).map(Number);
+  const light = ([r, g, b]) => 0.05 + [0.2126, 0.7152, 0.0722].reduce(
+    (sum, weight, n) => sum + weight * (([r, g, b][n] / 255 + 0.055) / 1.055) ** 2.4, 0);
+  let behind = node;
+  while (parts(getComputedStyle(behind).backgroundColor)[3] === 0) behind = behind.parentElement;
+  const [ink, paper] = [getComputedStyle(node).color, getComputedStyle(behind).backgroundColor];
+  return light(parts(ink)) / light(parts(paper));
+}"""
+
+
+@pytest.mark.parametrize("forced", ["none", "active"])
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_entities_can_be_read_in_every_theme(report, scheme, forced):
+    page = report(WRONG_TYPE)
+    page.emulate_media(color_scheme=scheme, forced_colors=forced)
+    page.fill("#search", "left")
+    parts = page.locator("#sentences :is(mark, .type, .hit, .text), #confusion a").all()
+    ratios = [part.evaluate(CONTRAST) for part in parts]
+    assert len(ratios) > 8 and min(r if scheme == "dark" else 1 / r for r in ratios) > 4.5
+
+
+def test_on_a_phone_the_types_stay_in_sight(report):
+    page = report(WRONG_TYPE)
+    page.set_viewport_size({"width": 360, "height": 640})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.locator("#scores .scroll").evaluate("box => (box.scrollLeft = 999, box.scrollLeft)")
+    assert page.locator("#scores .total th").bounding_box()["x"] > 0

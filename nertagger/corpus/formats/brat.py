@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -70,7 +71,9 @@ def read_brat(source: Source) -> Passage:
     ]
     text = max(texts, key=lambda text: sum(annotation.agrees(text) for annotation in annotations))
     spans = [(span, one.place) for one in annotations for span in _spans(one, text, source)]
-    return make_passage(text, spans, source.at(1), source.findings, source.options.nested)
+    origin = Place(str(text_of(Path(source.at(1).file))), 1)
+    passage = make_passage(text, spans, origin, source.findings, source.options.nested)
+    return replace(passage, verbatim=True)
 
 
 def _annotations(source: Source) -> list[_Annotation]:

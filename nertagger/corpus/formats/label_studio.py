@@ -23,6 +23,12 @@ SEVERAL = Kind(
     "Tasks with more than one annotation",
     "The one marked as ground truth is read, or else the newest.",
 )
+PREDICTED = Kind(
+    "predictions-only",
+    Severity.SERIOUS,
+    "Tasks that are read by their predictions, since no task has an annotation",
+    "A model made these labels. Correct them in Label Studio before you train on them.",
+)
 NO_TYPE = Kind("no-type", Severity.WARNING, "Regions without a label", "They are left out.")
 OTHER_RESULTS = Kind(
     "other-results", Severity.NOTE, "Choices, relations and other results", "They are skipped."
@@ -71,12 +77,13 @@ class _Task(NamedTuple):
 
 def read_label_studio(records: Iterable[Record], source: Source) -> tuple[list[Example], str]:
     found: dict[object, _Task] = {}
+    waiting: list[Record] = []
     for number, (fields, place) in enumerate(records):
         full, name = isinstance(fields.get("data"), dict), f"task {quote(fields.get('id'))}"
         task = None
         with source.item(place):
             if not (task := (_full if full else _minimal)(fields, place, source.findings)):
-                source.findings.add(UNANNOTATED, place, name)
+                waiting.append((fields, place))
         if not task:
             continue
         # Joined exports repeat ids, so only the same id with the same data is the same task.
@@ -86,6 +93,12 @@ def read_label_studio(records: Iterable[Record], source: Source) -> tuple[list[E
             source.findings.add(SEVERAL, place, name)
         found[identity] = max(found.get(identity, task), task, key=lambda one: one.annotation)
     tasks = list(found.values())
+    for fields, place in waiting:
+        with source.item(place):
+            task = None if found else _predicted(fields, place, source.findings)
+            tasks += [task] if task else []
+            kind = PREDICTED if task else UNANNOTATED
+            source.findings.add(kind, place, f"task {quote(fields.get('id'))}")
     key = str(source.named("text").get("text") or _text_key(tasks)) if tasks else ""
     labelled = {key for task in tasks for key, value in task.data.items() if holds_regions(value)}
     texts = []
@@ -124,6 +137,15 @@ def _full(fields: dict[str, Any], place: Place, findings: Findings) -> _Task | N
         else:
             findings.add(OTHER_RESULTS, place, quote(result.type))
     return _Task(export.data, _marks(regions, place, findings), place)
+
+
+def _predicted(fields: dict[str, Any], place: Place, findings: Findings) -> _Task | None:
+    """A file to import has whole predictions, where an export may have just their ids."""
+    given = fields.get("predictions")
+    if fields.get("annotations") or not (given and isinstance(given, list)):
+        return None
+    newest = {"data": fields.get("data"), "annotations": given[-1:]}
+    return _full(newest, place, findings) if isinstance(given[-1], dict) else None
 
 
 def _minimal(fields: dict[str, Any], place: Place, findings: Findings) -> _Task | None:

@@ -1,183 +1,144 @@
-"use strict";
-// The data's layout is described in listing.py. Text enters the page only as text nodes.
+// The controls. All that they choose is in `state`, which the URL keeps.
 
-const $ = (selector, within = document) => within.querySelector(selector);
-const { files, types, sentences, suspects, points } = JSON.parse($("#data").textContent);
-const PAGE = 10;
+/** Types go by name. `gold` and `predicted` are those of a cell in the confusion matrix. */
+const DEFAULTS = {
+  kind: $("#kind").value, type: "", gold: "", predicted: "", search: "",
+  size: "25", page: "1", suspects: "1", least: "0",
+};
+const NO_FILTER = { kind: "all", type: "", gold: "", predicted: "", page: "1" };
+let state, searchable;
 
-function element(tag, className, ...children) {
-  const node = Object.assign(document.createElement(tag), { className });
-  for (const child of children.flat()) node.append(child);
-  return node;
-}
+const counted = (number, one, many) => `${thousands(number)} ${number === 1 ? one : many}`;
 
-const thousands = (number) => number.toLocaleString("en");
-// Rounded down, so that nothing short of certainty reads 100%.
-const percent = (share) => `${(Math.floor(1000 * share + 1e-6) / 10).toFixed(1)}%`;
-
-/** The letters from start to end, in which each [start, end, node] replaces its own. */
-function weave(letters, start, end, pieces) {
-  const nodes = [];
-  for (const [from, to, node] of pieces.sort((a, b) => a[0] - b[0])) {
-    nodes.push(letters.slice(start, from).join(""), node);
-    start = to;
+function readState() {
+  const given = new URLSearchParams(location.hash.split("?")[1]);
+  const offered = (id) => [...$(id).options].map((option) => option.value);
+  const allowed = { kind: offered("#kind"), size: offered("#size"), type: types, gold: types, predicted: types };
+  state = { ...DEFAULTS };
+  for (const [key, value] of given) {
+    if (Object.hasOwn(state, key) && (allowed[key]?.includes(value) ?? true)) state[key] = value;
   }
-  return [...nodes, letters.slice(start, end).join("")];
+  show();
 }
 
-/** Pieces that overlap cannot share a line, so nested ones go to further lines, the outer first. */
-function layers(pieces) {
-  const found = [[]];
-  for (const piece of pieces.sort((a, b) => a[0] - b[0] || b[1] - a[1])) {
-    const free = found.find((layer) => !layer.length || layer.at(-1)[1] <= piece[0]);
-    if (free) free.push(piece);
-    else found.push([piece]);
-  }
-  return found;
+/** The browser's Back undoes a change, but not each key that is typed or each step of a slider. */
+function change(changes, section = "sentences", way = "pushState") {
+  Object.assign(state, changes);
+  show();
+  const own = Object.entries(state).filter(([key, value]) => value !== DEFAULTS[key]);
+  history[way](null, "", `#${section}${own.length ? "?" : ""}${new URLSearchParams(own)}`);
 }
 
-function marked(letters, [start, end, type]) {
-  const text = letters.slice(start, end).join("");
-  // The word joiner keeps the type on the line of its entity.
-  return [start, end, element("mark", "", text, "\u2060", element("bdi", "type", types[type]))];
+function goTo(id) {
+  const heading = document.getElementById(id)?.querySelector("h2");
+  heading?.parentNode.scrollIntoView();
+  if (heading) Object.assign(heading, { tabIndex: -1 }).focus({ preventScroll: true });
 }
 
-/** An error: the same stretch of text twice, as each side has it. */
-function contrast(letters, [kind, gold, predicted, confidence], wanted) {
-  const spans = [...gold, ...predicted];
-  const start = Math.min(...spans.map((span) => span[0]));
-  const end = Math.max(...spans.map((span) => span[1]));
-  const lines = (own) =>
-    layers(own.map((span) => marked(letters, span))).map((layer) =>
-      element("span", "layer", weave(letters, start, end, layer)),
-    );
-  const lane = (side, own, note) => [
-    element("small", "side", side),
-    element("span", side, lines(own)),
-    element("small", "note", element("bdi", "", note)),
-  ];
-  const box = element(
-    "span",
-    wanted ? "error wanted" : "error",
-    lane("gold", gold, kind.replace("_", " ")),
-    lane("model", predicted, percent(confidence)),
-  );
-  return [start, end, box];
-}
-
-/** By most of its letters, since a sentence may well open with a name in another script. */
-function direction(text) {
-  const letters = text.match(/\p{L}/gu) ?? [];
-  const leftward = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufeff\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]/u;
-  return 2 * letters.filter((letter) => leftward.test(letter)).length > letters.length ? "rtl" : "ltr";
-}
-
-function sentenceItem([text, file, where, matches, unknown], isWanted) {
-  const letters = Array.from(text); // Offsets count code points, and strings here do not.
-  const pieces = matches.map((match) =>
-    match[0] === "correct" ? marked(letters, match[1][0]) : contrast(letters, match, isWanted(match)),
-  );
-  for (const [start, end] of unknown) {
-    const token = element("span", "unknown", letters.slice(start, end).join(""));
-    pieces.push([start, end, Object.assign(token, { title: "Its label is unknown" })]);
-  }
-  const [outer, ...deeper] = layers(pieces);
-  const inside = deeper.map((layer) => element("span", "layer inside", layer.map((piece) => piece[2])));
-  const body = element("p", "text", weave(letters, 0, letters.length, outer), inside);
-  // The text's language is unknown; inheriting English would steer the choice of Han glyphs.
-  Object.assign(body, { dir: direction(text), lang: "" });
-  const name = files.length > 1 ? files[file] : files[file].split(/[\\/]/).pop();
-  const place = element("p", "place", element("bdi", "", name), element("span", "", where));
-  return element("li", "", Object.assign(place, { title: files[file] }), body);
-}
-
-/** Returns a function that shows items in a section. Only one page is ever in the document. */
-function pager(section) {
-  let items, draw, first;
-  function turn(to) {
-    first = to;
-    const shown = items.slice(first, first + PAGE);
-    $(".cases", section).replaceChildren(...shown.map(draw));
-    $(".pager output", section).value = items.length
-      ? `${thousands(first + 1)}–${thousands(first + shown.length)} of ${thousands(items.length)}`
-      : "None";
-    $(".previous", section).disabled = !first;
-    $(".next", section).disabled = first + PAGE >= items.length;
-  }
-  for (const [button, step] of [[".previous", -PAGE], [".next", PAGE]]) {
-    $(button, section).addEventListener("click", () => {
-      turn(first + step);
+/** Only one page is ever in the document. A button that is not disabled keeps the focus. */
+function showPage(section, key, items, draw) {
+  const size = Number(state.size), pages = Math.ceil(items.length / size);
+  const page = Math.max(Math.min(parseInt(state[key]) || 1, pages), 1);
+  const first = (page - 1) * size, shown = items.slice(first, first + size);
+  $(".cases", section).replaceChildren(...shown.map(draw));
+  $(".empty", section).hidden = items.length > 0;
+  $(".pager", section).hidden = pages < 2;
+  $(".pager output", section).value =
+    `${thousands(first + 1)}–${thousands(first + shown.length)} of ${counted(items.length, "sentence", "sentences")}`;
+  for (const [name, to] of [[".previous", page - 1], [".next", page + 1]]) {
+    const possible = 1 <= to && to <= pages;
+    $(name, section).setAttribute("aria-disabled", !possible);
+    $(name, section).onclick = () => {
+      if (!possible) return;
+      change({ [key]: String(to) }, section.id);
       section.scrollIntoView();
-    });
+    };
   }
-  return (...given) => {
-    [items, draw] = given;
-    turn(0);
-  };
 }
 
-// A search ignores case and white space, since tokens are shown with spaces between them.
-const folded = (text) => text.normalize("NFKC").toLowerCase().replace(/\s+/g, "");
-const showSentences = pager($("#sentences"));
-let searchable;
+/** How many entities of a match the filters count, as the matrix and the kinds of error do. */
+function entitiesIn([kind, gold, predicted], filters) {
+  const of = (spans, type) => spans.filter((span) => !type || types[span[2]] === type).length;
+  if (!["all", kind, kind !== "correct" && "errors"].includes(filters.kind)) return 0;
+  if (filters.gold && filters.predicted) return Math.min(of(gold, filters.gold), of(predicted, filters.predicted));
+  if (filters.gold) return of(gold, filters.gold);
+  if (filters.predicted) return of(predicted, filters.predicted);
+  return of(gold, filters.type) || of(predicted, filters.type);
+}
 
-/** `cell` may give the numbers of a `gold` and a `predicted` type, as in the confusion matrix. */
-let cell = {};
-
-function filter() {
-  const [kind, type, query] = [$("#kind").value, $("#type").value, folded($("#search").value)];
-  const has = (spans, wanted) => !wanted || spans.some((span) => span[2] === Number(wanted));
-  const isWanted = ([own, gold, predicted]) =>
-    (kind === "all" || kind === own || (kind === "errors" && own !== "correct")) &&
-    (has(gold, type) || has(predicted, type)) &&
-    has(gold, cell.gold) &&
-    has(predicted, cell.predicted);
-  if (query) searchable ??= sentences.map(([text]) => folded(text));
-  const found = sentences.filter(
-    (sentence, number) =>
-      (!query || searchable[number].includes(query)) &&
-      ((kind === "all" && !type) || sentence[3].some(isWanted)),
+function showSentences() {
+  const pattern = patternOf(state.search);
+  if (pattern) searchable ??= sentences.map(([text]) => folded(text));
+  const hit = sentences.filter((_, number) => !pattern || searchable[number].search(pattern) >= 0);
+  const unfiltered = state.kind === "all" && !(state.type || state.gold || state.predicted);
+  const within = hit.filter((sentence) => unfiltered || sentence[3].some((match) => entitiesIn(match, state)));
+  // A name that was always tagged right is in no sentence with an error, but has to be found.
+  const widened = pattern && !within.length;
+  const [found, filters] = widened ? [hit, NO_FILTER] : [within, state];
+  showPage($("#sentences"), "page", found, (sentence) =>
+    sentenceItem(sentence, (match) => entitiesIn(match, filters), pattern ? hitsIn(sentence[0], pattern) : undefined),
   );
-  showSentences(found, (sentence) => sentenceItem(sentence, isWanted));
-  $("#found").value = `${thousands(found.length)} of ${thousands(sentences.length)} sentences`;
-  const sides = ["gold", "predicted"].filter((side) => cell[side]);
-  const words = sides.flatMap((side) => [`${side} `, element("bdi", "", types[cell[side]]), " "]);
-  $("#cell").replaceChildren(...words, "×");
+
+  const entities = found.flatMap((sentence) => sentence[3]).reduce((sum, match) => sum + entitiesIn(match, filters), 0);
+  $("#found").value = `${counted(entities, "entity", "entities")} in ${counted(found.length, "sentence", "sentences")}`;
+  const outside = hit.length - within.length;
+  $("#outside").hidden = !pattern || !outside;
+  $("#outside button").hidden = widened;
+  $("#outside span").textContent = widened
+    ? "No sentence within the filters has this text. These lie outside them."
+    : `It is also in ${counted(outside, "sentence", "sentences")} outside the filters.`;
+  const sides = ["gold", "predicted"].filter((side) => state[side]);
+  $("#cell").replaceChildren(...sides.flatMap((side) => [`${side} `, element("bdi", "", state[side]), " "]), "×");
   $("#cell").hidden = !sides.length;
 }
 
-function choose(chosen) {
-  cell = chosen;
-  filter();
-}
-
-$("#search").addEventListener("input", filter);
-$("#kind").addEventListener("change", () => choose({}));
-$("#type").addEventListener("change", () => choose({}));
-$("#cell").addEventListener("click", () => choose({}));
-for (const link of document.querySelectorAll("a[data-kind]")) {
-  link.addEventListener("click", () => {
-    $("#kind").value = link.dataset.kind;
-    $("#type").value = link.dataset.type ?? "";
-    $("#search").value = "";
-    choose(link.dataset);
-  });
-}
-filter();
-
-pager($("#suspects"))(suspects, ([number, which]) =>
-  sentenceItem(sentences[number], (match) => match === sentences[number][3][which]),
-);
-
 function showThreshold() {
-  const [threshold, precision, recall, f1, kept] = points[$("#kept input").value];
+  const step = Math.max(points.findLastIndex(([least]) => least <= Number(state.least)), 0);
+  const [least, precision, recall, f1, kept] = points[step];
   const figures = [...[precision, recall, f1].map((share) => (100 * share).toFixed(2)), thousands(kept)];
   document.querySelectorAll("#kept td").forEach((td, row) => (td.textContent = figures[row]));
-  $("#kept output").value = threshold.toFixed(2);
-  for (const end of ["x1", "x2"]) $("#threshold .cursor").setAttribute(end, `${100 * threshold}%`);
+  $("#kept output").value = least > 0.99 ? least : least.toFixed(2);
+  Object.assign($("#least"), { value: step, ariaValueText: least });
+  for (const end of ["x1", "x2"]) $("#threshold .cursor").setAttribute(end, `${100 * least}%`);
 }
 
-if (points.length) {
-  $("#kept input").addEventListener("input", showThreshold);
-  showThreshold();
+function show() {
+  for (const key of ["kind", "search", "size"]) {
+    if ($(`#${key}`).value !== state[key]) $(`#${key}`).value = state[key];
+  }
+  $("#type").selectedIndex = types.indexOf(state.type) + 1;
+  showSentences();
+  showPage($("#suspects"), "suspects", suspects, ([number, which]) =>
+    sentenceItem(sentences[number], (match) => match === sentences[number][3][which]),
+  );
+  if (points.length) showThreshold();
 }
+
+const NO_CELL = { gold: "", predicted: "", page: "1" };
+$("#kind").onchange = ({ target }) => change({ ...NO_CELL, kind: target.value });
+$("#type").onchange = ({ target }) => change({ ...NO_CELL, type: types[target.value] ?? "" });
+$("#size").onchange = ({ target }) => change({ size: target.value, page: "1", suspects: "1" });
+$("#search").oninput = ({ target }) => change({ search: target.value, page: "1" }, "sentences", "replaceState");
+$("#clear").onclick = () => change({ ...NO_FILTER, kind: DEFAULTS.kind, search: "" });
+// These two hide themselves, and so hand the focus on.
+for (const [button, changes] of [["#cell", NO_CELL], ["#outside button", NO_FILTER]]) {
+  $(button).onclick = () => {
+    change(changes);
+    $("#search").focus();
+  };
+}
+if (points.length) {
+  $("#least").oninput = ({ target }) => change({ least: String(points[target.value][0]) }, "threshold", "replaceState");
+}
+for (const link of document.querySelectorAll('a[href^="#"]')) {
+  link.onclick = (event) => {
+    event.preventDefault();
+    const { kind, ...numbers } = link.dataset;
+    const named = Object.fromEntries(Object.entries(numbers).map(([key, number]) => [key, types[number]]));
+    change(kind ? { ...NO_FILTER, search: "", kind, ...named } : {}, link.hash.slice(1));
+    goTo(link.hash.slice(1));
+  };
+}
+addEventListener("popstate", readState);
+readState();
+goTo(location.hash.slice(1).split("?")[0]);

@@ -1,7 +1,7 @@
 """Setting part of train aside as dev. The same part is held out whatever the run's seed."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
@@ -16,12 +16,7 @@ _RUNS = 100
 
 def by_document(sentences: list[Example], share: float) -> tuple[Sides, str]:
     """Train and dev, and what dev is made of. Dev leaves out the sentences that train has too."""
-    runs = [number * _RUNS // len(sentences) for number in range(len(sentences))]
-    documents = documents_of(sentences)
-    choices: list[tuple[Sequence[Hashable], str]] = [(runs, "runs of neighbours")]
-    if not all(isinstance(key, int) for key in documents):
-        choices.insert(0, (documents, "whole documents"))
-    for keys, what in choices:
+    for keys, what in groupings(sentences):
         held, pairs = _chosen(keys, share), list(zip(sentences, keys, strict=True))
         train = [sentence for sentence, key in pairs if key not in held]
         seen = {sentence.content for sentence in train}
@@ -29,6 +24,14 @@ def by_document(sentences: list[Example], share: float) -> tuple[Sides, str]:
         if any(sentence.spans for sentence in dev) and any(sentence.spans for sentence in train):
             return (train, dev), what
     return by_sentence(sentences, share), "single sentences"
+
+
+def groupings(sentences: Sequence[Example]) -> Iterator[tuple[Sequence[Hashable], str]]:
+    """Keys that keep related sentences together, the best way first, each with its name."""
+    documents = documents_of(sentences)
+    if not all(isinstance(key, int) for key in documents):
+        yield documents, "whole documents"
+    yield [n * _RUNS // len(sentences) for n in range(len(sentences))], "runs of neighbours"
 
 
 def by_sentence(sentences: list[Example], share: float) -> Sides:

@@ -1,8 +1,8 @@
 """Reading and checking the data of a run, before any training."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -31,6 +31,10 @@ class Splits:
     """In the model's units."""
     dev: list[Example]
     test: list[Example]
+    held_out: str = ""
+    """What dev is made of, if it was taken from train."""
+    scored_types: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """For `dev` or `test`, if it was labelled for some types alone."""
 
     @property
     def dev_entities(self) -> int:
@@ -58,6 +62,21 @@ class Splits:
 
 def read_splits(data: DataConfig, model: ModelConfig, tokenizer: Tokenizer | None = None) -> Splits:
     findings = Findings()
+    train, dev, test = read_examples(data, model, findings)
+    splits = make_splits(
+        data, tokenizer or choose_tokenizer(train, model), train, dev, test, findings
+    )
+    findings.log()
+    if not data.dev:
+        log.warning(
+            f"No data.dev is given, so {count(len(splits.dev), 'sentence')} of train are held out "
+            f"as dev, in {splits.held_out}."
+        )
+    return splits
+
+
+def read_examples(data: DataConfig, model: ModelConfig, findings: Findings) -> list[list[Example]]:
+    """Those of train, dev and test."""
     train, dev, test = (
         read_corpus(
             files or [],
@@ -75,7 +94,22 @@ def read_splits(data: DataConfig, model: ModelConfig, tokenizer: Tokenizer | Non
             f"{data.train[0]}: holds no entity, so there is nothing to learn. `nertagger check` "
             "shows how it is read."
         )
-    tokenizer = tokenizer or tokenizer_for(train, None if model.unit == "auto" else model.unit)
+    return [train, dev, test]
+
+
+def choose_tokenizer(train: Sequence[Example], model: ModelConfig) -> Tokenizer:
+    return tokenizer_for(train, None if model.unit == "auto" else model.unit)
+
+
+def make_splits(
+    data: DataConfig,
+    tokenizer: Tokenizer,
+    train: list[Example],
+    dev: list[Example],
+    test: list[Example],
+    findings: Findings,
+) -> Splits:
+    held = ""
     if not dev:
         parts = [part for example in train for part in cut(example, tokenizer)]
         if data.holdout_by == "document":
@@ -87,13 +121,7 @@ def read_splits(data: DataConfig, model: ModelConfig, tokenizer: Tokenizer | Non
         sentences = learnable(sentences, findings)
     others = (list(tokenized(split, tokenizer, Findings())) for split in (dev, test))
     check_splits([sentences, *others], findings)
-    findings.log()
-    if not data.dev:
-        log.warning(
-            f"No data.dev is given, so {count(len(dev), 'sentence')} of train are held out as dev, "
-            f"in {held}."
-        )
-    return Splits(tokenizer, [_in_units(sentence, tokenizer) for sentence in sentences], dev, test)
+    return Splits(tokenizer, [_in_units(s, tokenizer) for s in sentences], dev, test, held)
 
 
 def _substance(example: Example) -> tuple[object, ...]:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from nertagger.bundle.seen import SEEN
 from nertagger.bundle.spec import ModelSpec
 from nertagger.bundle.storage import (
     DESCRIPTION,
@@ -46,11 +47,13 @@ class RunFolder:
         self.path, self.best, self.events = path, path / "best", path / "tensorboard"
         self.checkpoint = path / "last" / "checkpoint.safetensors"
         self.config, self.scores = path / "config.yaml", path / "scores.json"
+        self.seen = path / SEEN
         self._log, self._lock = path / "metrics.jsonl", path / ".nertagger-lock"
         self._holder = FileLock(self._lock)
         self._model = [self.best / DESCRIPTION, self.best / WEIGHTS]
         # In the order of removal: without its checkpoint, what is left can never be resumed.
-        self._files = [self.checkpoint, *self._model, self.scores, self._log, self.config]
+        self._files = [self.checkpoint, *self._model, self.scores, self.seen, self._log]
+        self._files.append(self.config)
         self._folders = [self.checkpoint.parent, self.best]
         self.teacher, self._teaches = path / "teacher", teaches
         if teaches:

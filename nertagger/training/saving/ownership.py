@@ -54,6 +54,7 @@ def _is_config(text: str) -> bool:
 _TESTS: dict[str, Callable[[str], bool]] = {
     "checkpoint.safetensors": _is_tensors,
     "model.safetensors": _is_tensors,
+    "seen.safetensors": _is_tensors,
     "model.json": _is_description,
     "metrics.jsonl": _is_log,
     "scores.json": _is_scores,

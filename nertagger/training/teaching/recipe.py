@@ -49,7 +49,8 @@ def teacher_config(config: Config, output: Path) -> Config:
         document_pass=config.training.document_pass,
     )
     changes = {"output": output, "model": model, "training": training, "distillation": None}
-    return config.model_copy(update=changes)
+    data = config.data.model_copy(update={"labelled_types": None})  # The splits have them all.
+    return config.model_copy(update=changes | {"data": data})
 
 
 def teacher_splits(splits: Splits) -> Splits:

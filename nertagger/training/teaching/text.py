@@ -17,7 +17,7 @@ from nertagger.features.lexicon import CONTINUES
 from nertagger.files import line_blocks
 from nertagger.limits import MAX_TOKENS
 from nertagger.text import splitting
-from nertagger.text.joining import join_tokens
+from nertagger.text.joining import bare, join_tokens
 from nertagger.text.split import by_sentence
 from nertagger.text.splitting import Content
 from nertagger.text.tokenizer import Tokenizer
@@ -43,7 +43,7 @@ def text_to_label(config: Config, spec: ModelSpec, splits: Splits) -> tuple[list
 
     scored = [example.content for example in (*splits.dev, *splits.test)]
     raw = [content if isinstance(content, str) else join_tokens(content) for content in scored]
-    held = set(map(_key, chain(scored, *_sentences(raw, tokenizer))))
+    held = set(map(bare, chain(scored, *_sentences(raw, tokenizer))))
     real, dropped = _without(held, texts, parts)
     if settings.tokens:
         real = most_instructive(real, splits.train, tokenizer.unit, settings.tokens)
@@ -101,9 +101,9 @@ def _without(
     kept = [
         sentence
         for text, own in zip(texts, parts, strict=True)
-        if _key(text[:MAX_TOKENS]) not in held
+        if bare(text[:MAX_TOKENS]) not in held
         for sentence in own
-        if _key(sentence) not in held
+        if bare(sentence) not in held
     ]
     return list(dict.fromkeys(kept)), sum(map(len, parts)) - len(kept)
 
@@ -123,8 +123,3 @@ def _copies(spec: ModelSpec, splits: Splits, text: Iterable[Tokens], copies: int
         for _ in range(copies)
         for sentence in splits.train
     ]
-
-
-def _key(content: Content) -> str:
-    """The same whatever the tokenisation, letter case or punctuation."""
-    return "".join(filter(str.isalnum, "".join(content).casefold()))

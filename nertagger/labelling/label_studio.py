@@ -45,19 +45,26 @@ def interface_of(config: str | None) -> Interface:
 
 
 def prediction(entities: Sequence[Entity], interface: Interface, version: str) -> dict[str, Any]:
-    """Offsets count code points. The score is the least confidence, to sort tasks by doubt."""
+    """The score is the least confidence, to sort tasks by doubt."""
+    labels = interface.labels
+    known = [entity for entity in entities if not labels or entity.label in labels]
+    scores = [round(entity.confidence, 6) for entity in known]
+    regions = annotation(known, interface)["result"]
+    results = [region | {"score": score} for region, score in zip(regions, scores, strict=True)]
+    return {"model_version": version, "score": min(scores, default=1.0), "result": results}
+
+
+def annotation(entities: Sequence[Entity], interface: Interface) -> dict[str, Any]:
+    """Offsets count code points."""
     labels = interface.labels or {entity.label: entity.label for entity in entities}
-    results = [
+    regions = [
         {
             "id": f"e{number}",
             "from_name": interface.control,
             "to_name": interface.target,
             "type": "labels",
             "value": {"start": e.start, "end": e.end, "text": e.text, "labels": [labels[e.label]]},
-            "score": round(e.confidence, 6),
         }
         for number, e in enumerate(entities)
-        if e.label in labels
     ]
-    score = round(min((e.confidence for e in entities if e.label in labels), default=1.0), 6)
-    return {"model_version": version, "score": score, "result": results}
+    return {"result": regions}

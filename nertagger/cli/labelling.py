@@ -1,0 +1,148 @@
+"""The commands that say what to label next, and what to label again."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from nertagger.cli.options import (
+    ConfigFile,
+    Json,
+    Model,
+    Output,
+    Overrides,
+    Running,
+    Threads,
+    To,
+    parse_columns,
+    runs_model,
+    text_field,
+    training_config,
+)
+from nertagger.cli.output import FIGURES, print_table, printable, score_row
+from nertagger.errors import UserError, count
+from nertagger.files import STANDARD_STREAM, line_blocks, to_json
+from nertagger.outputs import check_not_input
+
+if TYPE_CHECKING:
+    from nertagger.labelling.tasks import Task
+
+log = logging.getLogger(__name__)
+
+_MISTAKES_SHOWN = 10
+
+
+@runs_model
+def suggest(
+    running: Running,
+    model: Model,
+    pool: Annotated[
+        Path, Argument(help="Unlabelled texts: one on each line, or JSON lines, CSV or Parquet.")
+    ],
+    number: Annotated[int, Option("--number", "-n", min=1, help="How many to choose.")] = 100,
+    output: Output = STANDARD_STREAM,
+    to: To = None,
+    columns: Annotated[str | None, Option(help="The field of records, as in text=body.")] = None,
+    encoding: Annotated[str | None, Option(help="If not UTF-8: latin-1, gbk, ...")] = None,
+    train: Annotated[
+        list[Path] | None,
+        Option(help="Labelled data whose texts are left out, beside those that the run has seen."),
+    ] = None,
+) -> None:
+    """Choose the texts most worth labelling, and pre-label them."""
+    check_not_input(output, pool, *train or ())
+    field, engine = text_field(parse_columns(columns)), running.load(model)
+    from nertagger.labelling import suggest
+    from nertagger.labelling.tasks import prelabelled
+    from nertagger.labelling.writing import write_tasks
+    from nertagger.tables.reading import kind_of
+
+    seen = suggest.already_labelled(model, engine, train or [])
+    field = field or ("text" if kind_of(pool) else None)
+    chosen = suggest.suggest(
+        engine, tasks_in(pool, field, encoding, running.newlines), number, seen
+    )
+    if not chosen:
+        raise UserError(f"{pool}: has no text that is not yet labelled.")
+    write_tasks(prelabelled(engine, [chosen]), output, to or "records")
+    short = " The pool has no more that are new and distinct." if len(chosen) < number else ""
+    log.info(f"Chose {count(len(chosen), 'text')}, the most instructive first.{short}")
+
+
+def tasks_in(
+    path: Path, field: str | None, encoding: str | None, newlines: Literal["break", "space"] | None
+) -> Iterator[list["Task"]]:
+    """A block at a time, from records or else from raw text."""
+    from nertagger.cli import predictions
+    from nertagger.compressed import open_unpacked
+    from nertagger.labelling.tasks import from_lines, from_records
+    from nertagger.tables.reading import read_blocks
+
+    if field:
+        yield from map(from_records, read_blocks(path, field, encoding))
+        return
+    with open_unpacked(path) as stream:
+        name = predictions.name_of(path)
+        blocks = line_blocks(stream, name, encoding, lone_cr=False)
+        blocks = predictions.unless_structured(blocks, path, name)
+        yield from map(from_lines, predictions.documents_in(blocks, name, newlines))
+
+
+def crossval(
+    config: ConfigFile,
+    overrides: Overrides = None,
+    folds: Annotated[int, Option(min=2, max=100, help="How many parts to cut train into.")] = 5,
+    curve: Annotated[
+        bool, Option("--curve", help="Also train on a quarter and on half of the data.")
+    ] = False,
+    report: Annotated[
+        Path | None, Option(help="An HTML page to write, of the out-of-fold predictions.")
+    ] = None,
+    json: Json = False,
+    device: Annotated[str | None, Option(help="In place of the config's device.")] = None,
+    threads: Threads = None,
+) -> None:
+    """Score a config on its own training data, and find likely label mistakes."""
+    settings = training_config(config, overrides, device, threads)
+    from nertagger.report import crossval, page
+    from nertagger.training.crossval import train_folds
+
+    if report:
+        page.check_name(report)
+    trained = train_folds(settings, folds, crossval.CURVE if curve else [1])
+    result, cases = crossval.summarise(trained, settings.data.labelled_types)
+    if json:
+        print(to_json(result, indent=2))
+    else:
+        _print_folds(result)
+    if report:
+        page.write_folds_report(config, cases, report)
+        log.info(f"Wrote {report}.")
+
+
+def _print_folds(result: dict[str, Any]) -> None:
+    def spread(scores: dict[str, Any]) -> str:
+        return f"{100 * scores['f1']:.2f} ± {100 * scores['f1_std']:.2f}"
+
+    print_table(
+        ["", *FIGURES],
+        [score_row(f"fold {number}", fold) for number, fold in enumerate(result["folds"], 1)],
+        [score_row(name, figures) for name, figures in result["types"].items()],
+    )
+    print(f"\nF1 is {spread(result)}: the mean and standard deviation over the folds.")
+    if curve := result.get("curve"):
+        print()
+        print_table(["sentences", "F1"], [[f"{p['sentences']:,}", spread(p)] for p in curve])
+        gain = 100 * (curve[-1]["f1"] - curve[-2]["f1"])
+        print(f"\nThe last doubling changed F1 by {gain:+z.2f}. The next will likely bring less.")
+    if result["mistakes"]:
+        print("\nLikely label mistakes, the surest first. --report and --json list more.")
+    for mistake in result["mistakes"][:_MISTAKES_SHOWN]:
+        gold, predicted = (
+            " ".join(f"[{span['text']}|{span['label']}]" for span in mistake[side]) or "nothing"
+            for side in ("gold", "predicted")
+        )
+        where = f"{mistake['file']}, {mistake['place']}"
+        print(printable(f"  {where}: labelled {gold}, but read as {predicted}"))

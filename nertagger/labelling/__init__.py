@@ -1,0 +1,1 @@
+"""Choosing what to label next, and handing it to an annotation tool."""

@@ -1,0 +1,126 @@
+"""The texts that are most worth labelling: those the model is least sure of, token for token.
+
+A text is worth the exact entropy of the CRF's paths over it, divided by its length. Texts are then
+taken one at a time, and each makes its words and its near-copies worth less.
+"""
+
+import heapq
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from nertagger.bundle.seen import Seen
+from nertagger.chain.posterior import Floats
+from nertagger.config.schema import ReadingOptions
+from nertagger.inference.chunks import Texts
+from nertagger.inference.engine import Engine
+from nertagger.inference.evaluation import read_for
+from nertagger.labelling.tasks import Task
+from nertagger.text.joining import bare
+from nertagger.text.split import Split, joined
+
+log = logging.getLogger(__name__)
+
+# Taking up a text costs as much as this many more tokens. It keeps lone words from the top.
+OVERHEAD = 5
+# What is left of the doubt about a word, once a text with it has been chosen.
+DISCOUNT = 0.5
+# The pool is narrowed, whenever it has doubled, to this many texts for each that is wanted.
+_KEPT, _LEAST_KEPT = 3, 1000
+_DIGIT = re.compile(r"\d")
+
+
+class _Candidate(NamedTuple):
+    task: Task
+    doubts: dict[str, float]
+    """Each word's entropy, for each token of the text."""
+    pairs: frozenset[int]
+    """The hashes of its neighbouring words."""
+
+    def worth(self, words: Counter[str], pairs: set[int]) -> float:
+        """Once texts with those words and pairs have been chosen."""
+        novelty = len(self.pairs - pairs) / len(self.pairs)
+        return novelty * sum(doubt * DISCOUNT ** words[word] for word, doubt in self.doubts.items())
+
+
+def already_labelled(model: Path, engine: Engine, files: Sequence[Path]) -> Seen:
+    """What the model's run has seen, and what those files hold."""
+    if (seen := Seen.read(model)) is None and not files:
+        log.warning(
+            f"{model} keeps no record of its training data, so texts from that may be chosen. To "
+            "leave them out, give --train."
+        )
+    examples = [e for path in files for e in read_for(model, engine, path, ReadingOptions())]
+    return (seen or Seen()) | Seen.of(engine.spec.tokenizer, examples)
+
+
+def suggest(engine: Engine, pool: Iterable[list[Task]], wanted: int, seen: Seen) -> list[Task]:
+    """The best first. Memory grows with the number `wanted`, and not with the pool."""
+    room, floor = max(_KEPT * wanted, _LEAST_KEPT), 0.0
+    kept: dict[str, _Candidate] = {}
+    for tasks in pool:
+        for candidate in _candidates(engine, tasks, floor, seen):
+            kept.setdefault(bare(candidate.task.text), candidate)
+        if len(kept) >= 2 * room:
+            best, floor = _best([*kept.values()], room)
+            kept = {bare(candidate.task.text): candidate for candidate in best}
+    return [candidate.task for candidate in _best([*kept.values()], wanted)[0]]
+
+
+def _best(candidates: Sequence[_Candidate], wanted: int) -> tuple[list[_Candidate], float]:
+    """And what the last was worth. Worth only falls, so the top of the heap alone is renewed."""
+    words, pairs, chosen, worth = Counter[str](), set[int](), list[_Candidate](), 0.0
+    heap = sorted((-candidate.worth(words, pairs), n) for n, candidate in enumerate(candidates))
+    while heap and len(chosen) < wanted:
+        candidate = candidates[number := heapq.heappop(heap)[1]]
+        worth = candidate.worth(words, pairs)
+        if heap and worth < -heap[0][0]:
+            heapq.heappush(heap, (-worth, number))
+            continue
+        chosen.append(candidate)
+        words.update(candidate.doubts.keys())
+        pairs |= candidate.pairs
+    return chosen, worth
+
+
+def _candidates(
+    engine: Engine, tasks: list[Task], floor: float, seen: Seen
+) -> Iterator[_Candidate]:
+    """Those that could be worth `floor`, and have a sentence that is not yet labelled."""
+
+    def work(split: Split, emissions: np.ndarray) -> tuple[Split, Floats]:
+        return split, engine.backend.decoder.decode(emissions, split.lengths).posterior.entropies()
+
+    if not (parts := list(engine.run(Texts([task.text for task in tasks]), work))):
+        return
+    chains = engine.spec.chains
+    split = joined([split for split, _ in parts[::chains]])
+    by_chain = [np.concatenate([own for _, own in parts[n::chains]]) for n in range(chains)]
+    owners = split.owners.repeat(split.lengths)
+    doubts = np.sum(by_chain, 0) / (np.bincount(owners) + OVERHEAD)[owners]
+    edges = np.append(0, split.lengths.cumsum())
+    for owner in np.flatnonzero(np.bincount(owners, doubts) >= floor).tolist():
+        first, stop = split.owners.searchsorted([owner, owner + 1])
+        sentences = [slice(*pair) for pair in pairwise(edges[first : stop + 1].tolist())]
+        new = [s for s in sentences if not seen.is_labelled(split.tokens[s])]
+        if new and bare(tasks[owner].text) and not seen.is_labelled(tasks[owner].text):
+            tokens = [token for sentence in new for token in split.tokens[sentence]]
+            own = np.concatenate([doubts[sentence] for sentence in new]).tolist()
+            yield _candidate(tasks[owner], tokens, own, engine.spec.tokenizer.unit)
+
+
+def _candidate(task: Task, tokens: list[str], doubts: list[float], unit: str) -> _Candidate:
+    """Where tokens are characters, each with the next stands for a word."""
+    words = [_DIGIT.sub("0", token.casefold()) for token in tokens]
+    if unit == "character":
+        words = list(map("".join, pairwise([*words, ""])))
+    by_word = dict.fromkeys(words, 0.0)
+    for word, doubt in zip(words, doubts, strict=True):
+        by_word[word] += doubt
+    return _Candidate(task, by_word, frozenset(map(hash, pairwise(["", *words]))))

@@ -1,0 +1,110 @@
+"""Cross-validation: a model for each fold of train, which learns from all the other folds."""
+
+import logging
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from nertagger.bundle.storage import load_bundle
+from nertagger.config.schema import Config
+from nertagger.corpus.findings import Findings
+from nertagger.corpus.passages import cut
+from nertagger.corpus.sentence import Example, types_of
+from nertagger.errors import UserError, count
+from nertagger.inference.engine import Engine
+from nertagger.inference.tagger import load_engine
+from nertagger.scoring.metrics import Metrics
+from nertagger.text.tokenizer import Tokenizer
+from nertagger.training.assembly import with_model_of
+from nertagger.training.prepare.holdout import groupings
+from nertagger.training.prepare.splits import choose_tokenizer, make_splits, read_examples
+from nertagger.training.run import run
+
+log = logging.getLogger(__name__)
+
+
+class Fold(NamedTuple):
+    share: float
+    """How much of the other folds its model learned from."""
+    learned: int
+    """The same in sentences, with those that were held out as dev."""
+    held: list[Example]
+    scores: Metrics
+    engine: Engine
+
+
+def train_folds(config: Config, folds: int, shares: Sequence[float] = (1,)) -> Iterator[Fold]:
+    """`data.test` is not read. Each run is made in a temporary folder, and `output` is unused."""
+    data, tokenizer = config.data.model_copy(update={"test": None}), None
+    config, findings = config.model_copy(update={"data": data}), Findings()
+    model = config.model
+    if config.training.start_from:
+        origin, _ = load_bundle(config.training.start_from)
+        model, tokenizer = with_model_of(origin, config).model, origin.tokenizer
+    examples, dev, _ = read_examples(data, model, findings)
+    findings.log()
+    tokenizer = tokenizer or choose_tokenizer(examples, model)
+    examples, keys = _grouped(examples, tokenizer, folds)
+    fold_of = _assigned(keys, folds)
+    for share in shares:
+        for fold in range(folds):
+            held = [e for e, key in zip(examples, keys, strict=True) if fold_of[key] == fold]
+            train = _learned(examples, keys, held, share, tokenizer)
+            if not types_of(train):
+                raise UserError(
+                    f"fold {fold + 1} would learn from no entity. Label more, or leave out --curve."
+                )
+            log.info(f"Fold {fold + 1} of {folds}, on {share:.0%} of the other folds.")
+            splits = make_splits(data, tokenizer, train, dev, held, Findings())
+            with TemporaryDirectory() as name:
+                own = config.model_copy(update={"output": Path(name)})
+                scores = run(own, False, False, splits)["test"]
+                engine = load_engine(own.output, config.device, config.threads)
+            yield Fold(share, len(train), held, scores, engine)
+
+
+def _grouped(
+    examples: list[Example], tokenizer: Tokenizer, folds: int
+) -> tuple[list[Example], Sequence[Hashable]]:
+    """Raw text stays whole if there are documents enough, so it is scored as it will be tagged."""
+    sentences = [part for example in examples for part in cut(example, tokenizer)]
+    best, (*_, last) = next(groupings(examples)), groupings(sentences)
+    for own, (keys, what) in ((examples, best), (sentences, last)):
+        if len({*keys}) >= folds:
+            log.info(f"{count(len(sentences), 'sentence')} go into {folds} folds, in {what}.")
+            return own, keys
+    raise UserError(f"data.train is too small for {folds} folds. Give fewer with --folds.")
+
+
+def _assigned(keys: Sequence[Hashable], folds: int) -> dict[Hashable, int]:
+    """The largest group first, each to the smallest fold. The run's seed has no part in it."""
+    groups, sizes, fold_of = list(Counter(keys).items()), [0] * folds, {}
+    Random(0).shuffle(groups)
+    for key, size in sorted(groups, key=lambda group: -group[1]):
+        fold_of[key] = fold = sizes.index(min(sizes))
+        sizes[fold] += size
+    return fold_of
+
+
+def _learned(
+    examples: list[Example],
+    keys: Sequence[Hashable],
+    held: list[Example],
+    share: float,
+    tokenizer: Tokenizer,
+) -> list[Example]:
+    """That share of the other groups' sentences, less any that the fold has too."""
+    scored = {part.content for example in held for part in cut(example, tokenizer)}
+    pairs = [
+        (part, key)
+        for example, key in zip(examples, keys, strict=True)
+        for part in cut(example, tokenizer)
+        if part.content not in scored
+    ]
+    groups = list(dict.fromkeys(key for _, key in pairs))
+    Random(0).shuffle(groups)
+    chosen = {*groups[: max(1, round(share * len(groups)))]}
+    return [part for part, key in pairs if key in chosen]

@@ -1,0 +1,63 @@
+"""Data that is labelled for some types alone. The model that is carried on supplies the others."""
+
+import logging
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from nertagger.corpus.sentence import Example, types_of
+from nertagger.errors import UserError, count, quote
+from nertagger.inference.engine import Engine
+from nertagger.inference.entity import Entity
+from nertagger.inference.evaluation import spans_of, texts_of
+from nertagger.inference.nested import nest
+from nertagger.inference.tagger import load_engine
+from nertagger.scoring.metrics import judged
+from nertagger.text.nesting import layers, outer_first
+from nertagger.training.prepare.splits import Splits
+
+log = logging.getLogger(__name__)
+
+E = TypeVar("E", bound=Example)
+
+
+def with_other_types(splits: Splits, types: Sequence[str], base: Path, nested: bool) -> Splits:
+    """Dev or test is taken to be labelled as train is, unless it has an entity of another type."""
+    own = types_of(splits.train)
+    if others := sorted(own - {*types}):
+        raise UserError(
+            f"data.labelled_types is {quote(list(types))}, but train also has {quote(others)}. "
+            "List every type that it was labelled for."
+        )
+    engine = load_engine(base, "cpu", 1, "float32")
+    engine = replace(engine, spec=replace(engine.spec, rules=None))
+    if unknown := sorted({*types} - own - {*engine.spec.types}):
+        raise UserError(f"data.labelled_types: neither train nor {base} has {quote(unknown)}.")
+    train = _supplied(splits.train, types, engine, nested)
+    added = sum(
+        len(new.spans) - len(old.spans) for new, old in zip(train, splits.train, strict=True)
+    )
+    log.info(f"{base} adds {count(added, 'entity', 'entities')} of its other types to train.")
+    scored = {"dev": splits.dev, "test": splits.test}
+    partial = {name: types for name, split in scored.items() if types_of(split) <= {*types}}
+    # The best epoch is then the one that also keeps most of the old model.
+    dev = _supplied(splits.dev, types, engine, nested) if "dev" in partial else splits.dev
+    return replace(splits, train=train, dev=dev, scored_types=partial)
+
+
+def _supplied(examples: list[E], types: Collection[str], engine: Engine, nested: bool) -> list[E]:
+    """Unless entities may nest, the labelled ones constrain the model, as rules would."""
+    labelled = [
+        [[Entity(*span, "", 1.0) for span in layer] for layer in layers(example.spans, 1)]
+        for example in examples
+    ]
+    ruled = None if nested else {number: own[0] for number, own in enumerate(labelled)}
+    found, _ = engine.tag(texts_of(examples)._replace(ruled=ruled))
+    whole = []
+    for number, example in enumerate(examples):
+        others = judged([entity for entity in found[number] if entity.label not in types], example)
+        outermost, *deeper = labelled[number]
+        spans = {*example.spans, *spans_of(nest(outermost, *deeper, others))}
+        whole.append(replace(example, spans=tuple(sorted(spans, key=outer_first))))
+    return whole

@@ -1,0 +1,100 @@
+import gzip
+import json
+import shutil
+from math import log
+
+import pytest
+
+import nertagger
+from nertagger.bundle.seen import Seen
+from nertagger.inference.chunks import Texts
+from nertagger.inference.tagger import load_engine
+from nertagger.labelling.suggest import suggest
+from nertagger.labelling.tasks import from_lines
+from nertagger.text.joining import join_tokens
+from tests.support import SAMPLE, read, train_tiny, write
+
+EASY, HARD = "Ada left Oslo.", "Qux Vorn Zed met Blip of Krang"
+
+
+@pytest.fixture(scope="module")
+def engine(english):
+    return load_engine(english, "cpu", precision="float32")
+
+
+def chosen(engine, texts, number):
+    return [task.text for task in suggest(engine, [from_lines(texts)], number, Seen())]
+
+
+def sentences(split, language="en"):
+    return [join_tokens(e.tokens) for e in read(SAMPLE / language / f"{split}.conll").examples]
+
+
+def test_entropies_add_up_to_that_of_every_reading(engine):
+    texts = [["Qux", "Vorn"], ["Zed"], ["of", "Krang"]]
+
+    def work(split, emissions):
+        return engine.backend.decoder.decode(emissions, split.lengths).posterior.entropies()
+
+    [by_token] = engine.run(Texts(texts), work)
+    readings = nertagger.Tagger(engine).n_best(texts, 100)
+    expected = [-sum(p * log(p) for _, p in own) for own in readings]
+    assert all(len(own) < 100 for own in readings)
+    assert [sum(by_token[:2]), by_token[2], sum(by_token[3:])] == pytest.approx(expected, abs=1e-4)
+
+
+def test_doubt_comes_first_and_length_is_no_merit(engine):
+    long = " ".join(sentences("train")[:60]) + " " + HARD
+    assert chosen(engine, [EASY, long, HARD], 1) == [HARD]
+
+
+def test_copies_are_dropped_and_near_copies_wait(engine):
+    other = "Mr Glorp saw Wibble"
+    pool = [*(f"{HARD} {number}" for number in range(50)), HARD.lower() + " 0!", other, "", "..."]
+    assert other in chosen(engine, pool, 2)
+    assert len(chosen(engine, pool, 100)) == 51
+
+
+def test_a_long_pool_is_narrowed_as_it_streams(engine):
+    names = [
+        f"{a}{b}{c}" for a in "bcdfghjklmnpqrst" for b in "aeiouybcdfghj" for c in "bcdfghjklmnpq"
+    ]
+    pool = [f"it rained on the {name} all day , and we left ." for name in names]
+    pool.insert(2500, HARD)
+    blocks = (from_lines(pool[n : n + 100]) for n in range(0, len(pool), 100))
+    found = [task.text for task in suggest(engine, blocks, 3, Seen())]
+    assert found == chosen(engine, pool, 3) and found[0] == HARD
+
+
+def test_what_the_run_has_seen_is_left_out(cli, english):
+    known = [*sentences("train"), *sentences("dev"), " ".join(sentences("train")[:2]).upper()]
+    pool = write("pool.txt.gz", gzip.compress("\n".join([*known, HARD]).encode()))
+    _, out, err = cli("suggest", english, pool, "-n", "5")
+    assert json.loads(out)["text"] == HARD and "no more" in err
+    shutil.copytree(english / "best", "export")
+    assert "give --train" in cli("suggest", "export", pool).err
+    out = cli("suggest", "export", pool, "-n", "999", "--train", SAMPLE / "en" / "train.conll").out
+    assert not {json.loads(line)["text"] for line in out.splitlines()} & {*sentences("train")}
+    assert "no text" in cli("suggest", english, write("old.txt", known[0]), status=2).err
+
+
+def test_a_run_remembers_what_the_model_that_it_carries_on_has_seen(cli, english):
+    files = {f"data.{name}": SAMPLE / "en" / "dev.conll" for name in ("train", "dev", "test")}
+    run = train_tiny("next", files | {"training.start_from": english})
+    assert "no text" in cli("suggest", run, write("old.txt", sentences("train")[0]), status=2).err
+
+
+def test_records_are_chosen_with_their_fields_and_can_be_trained_on(cli, english):
+    pool = write("pool.csv", f"id,Text\n1,{EASY}\n2,\n3,{HARD}\n")
+    cli("suggest", english, pool, "-n", "2", "-o", "next.jsonl")
+    with open("next.jsonl") as lines:
+        assert [json.loads(line)["meta"] for line in lines] == [{"id": "3"}, {"id": "1"}]
+    assert read("next.jsonl").examples[1].spans == ((0, 3, "PER"), (9, 13, "LOC"))
+    assert "part of the input" in cli("suggest", english, pool, "-o", pool, status=2).err
+
+
+def test_characters_and_nested_models_are_ranked_too(chinese):
+    known, new = sentences("train", "zh")[0], "欧阳锋赴喀什噶尔会晤鑫淼"
+    assert chosen(load_engine(chinese), [known, new], 1) == [new]
+    nested = load_engine(train_tiny("nested", {"data.nested": True, "training.epochs": 4}))
+    assert chosen(nested, [EASY, HARD], 2) == [HARD, EASY]

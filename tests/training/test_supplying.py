@@ -1,0 +1,68 @@
+"""`data.labelled_types`"""
+
+from dataclasses import replace
+
+import pytest
+
+import nertagger
+from nertagger.corpus.converting import column_lines
+from nertagger.text.spans import Span
+from nertagger.training.prepare.splits import Splits
+from nertagger.training.prepare.supplying import with_other_types
+from tests.support import DEFAULT, SAMPLE, as_arguments, read, settings, write
+
+TRAIN = SAMPLE / "en" / "train.conll"
+
+
+@pytest.fixture
+def verbs(english):
+    """Settings for data in which only `left` is labelled."""
+    sentences = [
+        replace(
+            s, spans=tuple(Span(n, n + 1, "VERB") for n, t in enumerate(s.tokens) if t == "left")
+        )
+        for s in read(TRAIN).examples
+    ]
+    data = {"data.train": write("verbs.conll", "".join(column_lines(sentences)))}
+    return settings("new", data | {"data.dev": None, "training.start_from": english})
+
+
+def test_a_new_type_is_added_and_the_old_ones_stay(verbs):
+    more = {"data.labelled_types": "VERB", "training.epochs": 4}
+    scores = nertagger.train(DEFAULT, verbs | more)
+    [found] = nertagger.load("new").predict(["Ada left Oslo."])
+    assert [entity.label for entity in found] == ["PER", "VERB", "LOC"]
+    assert {*scores["dev"]["types"]} <= {"VERB"} and scores["test"]["types"]["PER"]["f1"] > 0.7
+    assert nertagger.train(DEFAULT, verbs | more, resume=True) == scores
+
+
+def test_without_the_key_a_warning_names_it(cli, verbs):
+    arguments = as_arguments(verbs | {"data.dev": "null", "training.epochs": 1})
+    assert "set data.labelled_types=VERB" in cli("train", DEFAULT, *arguments).err
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ({"data.labelled_types": "VERB", "training.start_from": None}, "needs training.start_from"),
+        ({"data.labelled_types": "verb"}, "train also has .'VERB'."),
+        ({"data.labelled_types": "VERB,NOUN"}, "neither train nor .* has .'NOUN'."),
+    ],
+)
+def test_types_that_do_not_fit_the_data_are_refused(verbs, more, message):
+    with pytest.raises(nertagger.UserError, match=message):
+        nertagger.train(DEFAULT, verbs | more)
+
+
+@pytest.mark.parametrize(
+    ("types", "nested", "expected"),
+    [
+        (["X"], False, [(0, 2, "X"), (2, 3, "LOC")]),
+        (["X"], True, [(0, 2, "X"), (0, 1, "PER"), (2, 3, "LOC")]),
+        (["X", "LOC"], False, [(0, 2, "X")]),
+    ],
+)
+def test_the_labels_stand_and_the_model_adds_only_other_types(english, types, nested, expected):
+    train = read(write("data.conll", "Ada B-X\nleft I-X\nOslo O\n. O\n")).examples
+    [sentence] = with_other_types(Splits(None, train, [], []), types, english, nested).train
+    assert list(sentence.spans) == expected
