@@ -48,7 +48,7 @@ lint: $(INSTALLED)
 # The peers pin versions of their own, so they get an environment of their own.
 $(PEERS): pyproject.toml
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/pip install --quiet torch==2.13.0 --editable '.[bench,onnx,transformers]'
+	.venv-bench/bin/pip install --quiet torch==2.13.0 --editable '.[bench,onnx,parquet,serve,transformers]'
 	touch $@
 
 bench: $(PEERS)

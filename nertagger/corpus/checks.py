@@ -87,8 +87,13 @@ def _end_inside_words(examples: Sequence[Example]) -> bool:
     return sum(cuts) > max(len(cuts) / 4, 20)
 
 
-def check_splits(splits: Sequence[Sequence[Sentence]], findings: Findings) -> None:
-    """The faults that spoil a run. The first split is the one to train on."""
+def check_splits(
+    splits: Sequence[Sequence[Sentence]], findings: Findings, supplied: bool = False
+) -> None:
+    """The faults that spoil a run. The first split is the one to train on.
+
+    `supplied` says that an earlier model supplies the types that it lacks.
+    """
     known = Counter(span.label for sentence in splits[0] for span in sentence.spans)
     spellings: dict[str, str] = {}
     earlier: dict[tuple[str, ...], Place] = {}
@@ -99,7 +104,7 @@ def check_splits(splits: Sequence[Sequence[Sentence]], findings: Findings) -> No
         for label, place in sorted(firsts.items()):
             if (other := spellings.setdefault(label.casefold(), label)) != label:
                 findings.add(LOOKALIKE, place, f"{quote(label)} and {quote(other)}")
-            if not known[label]:
+            if not (known[label] or supplied):
                 findings.add(MISSING_TYPE, place, quote(label))
             elif split is splits[0] and known[label] < 10:
                 findings.add(RARE_TYPE, place, f"{quote(label)} has {known[label]}")

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -59,11 +60,24 @@ def train_folds(config: Config, folds: int, shares: Sequence[float] = (1,)) -> I
                 )
             log.info(f"Fold {fold + 1} of {folds}, on {share:.0%} of the other folds.")
             splits = make_splits(data, tokenizer, train, dev, held, Findings())
-            with TemporaryDirectory() as name:
+            with TemporaryDirectory() as name, _without_each_epoch():
                 own = config.model_copy(update={"output": Path(name)})
                 scores = run(own, False, False, splits)["test"]
                 engine = load_engine(own.output, config.device, config.threads)
+            log.info(f"Its F1 is {100 * scores['f1']:.2f}.")
             yield Fold(share, len(train), held, scores, engine)
+
+
+@contextmanager
+def _without_each_epoch() -> Iterator[None]:
+    """Warnings stay, and so does the time that is left."""
+    logger = logging.getLogger(__package__)
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def _grouped(

@@ -19,7 +19,7 @@ _MEASURE = (
 
 def training_memory(recipe: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        _, peak = _measured("train", recipe, f"output={folder}", "training.epochs=2")
+        _, peak = measured("train", recipe, f"output={folder}", "training.epochs=2")
     print(f"Peak memory of `nertagger train {recipe}`: {peak:,.0f} MB")
 
 
@@ -32,12 +32,12 @@ def tagging_memory(model: Path, splits: Splits) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, (source, size) in cases.items():
             (path := Path(folder, "text")).write_text((source * (size // len(source) + 1))[:size])
-            seconds, peak = _measured("predict", model, path)
+            seconds, peak = measured("predict", model, path)
             rows.append([name, f"{seconds:.1f}", f"{peak:,.0f}"])
     print_table(["nertagger predict", "seconds", "peak MB"], rows)
 
 
-def _measured(*arguments: object) -> tuple[float, float]:
+def measured(*arguments: object) -> tuple[float, float]:
     command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "nertagger", *arguments]
     started = time.perf_counter()
     kilobytes = int(subprocess.check_output(list(map(str, command))))

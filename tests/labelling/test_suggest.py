@@ -2,6 +2,7 @@ import gzip
 import json
 import shutil
 from math import log
+from pathlib import Path
 
 import pytest
 
@@ -87,8 +88,8 @@ def test_a_run_remembers_what_the_model_that_it_carries_on_has_seen(cli, english
 def test_records_are_chosen_with_their_fields_and_can_be_trained_on(cli, english):
     pool = write("pool.csv", f"id,Text\n1,{EASY}\n2,\n3,{HARD}\n")
     cli("suggest", english, pool, "-n", "2", "-o", "next.jsonl")
-    with open("next.jsonl") as lines:
-        assert [json.loads(line)["meta"] for line in lines] == [{"id": "3"}, {"id": "1"}]
+    lines = Path("next.jsonl").read_text().splitlines()
+    assert [json.loads(line)["meta"] for line in lines] == [{"id": "3"}, {"id": "1"}]
     assert read("next.jsonl").examples[1].spans == ((0, 3, "PER"), (9, 13, "LOC"))
     assert "part of the input" in cli("suggest", english, pool, "-o", pool, status=2).err
 

@@ -261,7 +261,8 @@ def test_entities_can_be_read_in_every_theme(report, scheme, forced):
     page.fill("#search", "left")
     parts = page.locator("#sentences :is(mark, .type, .hit, .text), #confusion a").all()
     ratios = [part.evaluate(CONTRAST) for part in parts]
-    assert len(ratios) > 8 and min(r if scheme == "dark" else 1 / r for r in ratios) > 4.5
+    assert len(ratios) > 8 and min(max(ratio, 1 / ratio) for ratio in ratios) > 4.5
+    assert (page.locator("h1").evaluate(CONTRAST) > 1) == (scheme == "dark")
 
 
 def test_on_a_phone_the_types_stay_in_sight(report):

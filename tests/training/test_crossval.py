@@ -1,15 +1,18 @@
 import json
 import re
-from dataclasses import replace
+from itertools import product
 from pathlib import Path
+from random import Random
 from statistics import mean, stdev
 
 import pytest
 
 from nertagger.config.loading import load_config
 from nertagger.corpus.converting import column_lines
+from nertagger.corpus.sentence import Place, Sentence
+from nertagger.text.spans import Span
 from nertagger.training import crossval
-from tests.support import DEFAULT, SAMPLE, as_arguments, read, settings, write
+from tests.support import DEFAULT, SAMPLE, as_arguments, settings, write
 
 TRAIN = SAMPLE / "en" / "train.conll"
 
@@ -19,18 +22,21 @@ def arguments(train, **more):
 
 
 def test_every_entity_is_scored_once_and_planted_mistakes_are_found(cli):
-    sentences = read(TRAIN).examples
-    planted = [n for n, sentence in enumerate(sentences) if sentence.spans][:100:10]
-    for n in planted:
-        sentences[n] = replace(sentences[n], spans=sentences[n].spans[1:])
+    names, towns = ("Ada", "Bo", "Cy", "Di", "Ed"), ("Oslo", "Rome", "Lima", "Baku", "Kyiv")
+    rows = list(product(names, ("left", "saw", "likes"), towns, ("today", "again", "too")))
+    Random(0).shuffle(rows)
+    person, town, planted = Span(0, 1, "PER"), Span(2, 3, "LOC"), range(5, len(rows), 45)
+    sentences = [
+        Sentence(row, (town,) if n in planted else (person, town), Place("", 0))
+        for n, row in enumerate(rows)
+    ]
     train = write("train.conll", "".join(column_lines(sentences)))
     flags = "--folds", "3", "--json", "--report", "page.html"
-    result = json.loads(cli("crossval", *arguments(train, **{"training.epochs": 6}), *flags).out)
+    result = json.loads(cli("crossval", *arguments(train, **{"training.epochs": 4}), *flags).out)
     f1 = [fold["f1"] for fold in result["folds"]]
     assert len(f1) == 3 and (result["f1"], result["f1_std"]) == (mean(f1), stdev(f1))
     assert sum(fold["support"] for fold in result["folds"]) == sum(len(s.spans) for s in sentences)
-    places = {f"line {read(train).examples[n].place.line}" for n in planted}
-    assert len(places & {mistake["place"] for mistake in result["mistakes"][:20]}) >= 7
+    assert {m["place"] for m in result["mistakes"][:5]} == {f"line {5 * n + 1}" for n in planted}
     assert "Cross-validation of" in Path("page.html").read_text("utf-8")
     assert not Path("unused").exists()
 

@@ -1,5 +1,6 @@
 """`data.labelled_types`"""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -15,43 +16,43 @@ TRAIN = SAMPLE / "en" / "train.conll"
 
 
 @pytest.fixture
-def verbs(english):
-    """Settings for data in which only `left` is labelled."""
+def articles(english):
+    """Settings for data in which only `the` is labelled."""
     sentences = [
-        replace(
-            s, spans=tuple(Span(n, n + 1, "VERB") for n, t in enumerate(s.tokens) if t == "left")
-        )
+        replace(s, spans=tuple(Span(n, n + 1, "THE") for n, t in enumerate(s.tokens) if t == "the"))
         for s in read(TRAIN).examples
     ]
-    data = {"data.train": write("verbs.conll", "".join(column_lines(sentences)))}
+    data = {"data.train": write("articles.conll", "".join(column_lines(sentences)))}
     return settings("new", data | {"data.dev": None, "training.start_from": english})
 
 
-def test_a_new_type_is_added_and_the_old_ones_stay(verbs):
-    more = {"data.labelled_types": "VERB", "training.epochs": 4}
-    scores = nertagger.train(DEFAULT, verbs | more)
-    [found] = nertagger.load("new").predict(["Ada left Oslo."])
-    assert [entity.label for entity in found] == ["PER", "VERB", "LOC"]
-    assert {*scores["dev"]["types"]} <= {"VERB"} and scores["test"]["types"]["PER"]["f1"] > 0.7
-    assert nertagger.train(DEFAULT, verbs | more, resume=True) == scores
+def test_a_new_type_is_added_and_the_old_ones_stay(articles, english):
+    more = {"data.labelled_types": "THE", "training.epochs": 4}
+    scores = nertagger.train(DEFAULT, articles | more)
+    [found] = nertagger.load("new").predict(["Ada left Oslo in the rain."])
+    assert [entity.label for entity in found] == ["PER", "LOC", "THE"]
+    before = json.loads((english / "scores.json").read_text())["test"]["types"]
+    assert all(scores["test"]["types"][t]["f1"] > before[t]["f1"] - 0.15 for t in before)
+    assert list(scores["dev"]["types"]) == ["THE"]
+    assert nertagger.train(DEFAULT, articles | more, resume=True) == scores
 
 
-def test_without_the_key_a_warning_names_it(cli, verbs):
-    arguments = as_arguments(verbs | {"data.dev": "null", "training.epochs": 1})
-    assert "set data.labelled_types=VERB" in cli("train", DEFAULT, *arguments).err
+def test_without_the_key_a_warning_names_it(cli, articles):
+    arguments = as_arguments(articles | {"data.dev": "null", "training.epochs": 1})
+    assert "set data.labelled_types=THE" in cli("train", DEFAULT, *arguments).err
 
 
 @pytest.mark.parametrize(
     ("more", "message"),
     [
-        ({"data.labelled_types": "VERB", "training.start_from": None}, "needs training.start_from"),
-        ({"data.labelled_types": "verb"}, "train also has .'VERB'."),
-        ({"data.labelled_types": "VERB,NOUN"}, "neither train nor .* has .'NOUN'."),
+        ({"data.labelled_types": "THE", "training.start_from": None}, "needs training.start_from"),
+        ({"data.labelled_types": "the"}, "train also has .'THE'."),
+        ({"data.labelled_types": "THE,NOUN"}, "neither train nor .* has .'NOUN'."),
     ],
 )
-def test_types_that_do_not_fit_the_data_are_refused(verbs, more, message):
+def test_types_that_do_not_fit_the_data_are_refused(articles, more, message):
     with pytest.raises(nertagger.UserError, match=message):
-        nertagger.train(DEFAULT, verbs | more)
+        nertagger.train(DEFAULT, articles | more)
 
 
 @pytest.mark.parametrize(

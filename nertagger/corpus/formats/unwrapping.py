@@ -98,7 +98,11 @@ def _data_frame(item: Fields) -> list[Fields]:
 
 
 def _is_record(fields: Fields, named: Named) -> bool:
-    task = isinstance(fields.get("data"), dict) and ("id" in fields or "annotations" in fields)
+    task = isinstance(fields.get("data"), dict) and fields.keys() & {
+        "id",
+        "annotations",
+        "predictions",
+    }
     text = key_of(fields, "text", named, lambda value: isinstance(value, str))
     tokens = key_of(fields, "token", named, lambda value: _all(value, str))
     return bool(task or text or tokens or "completions" in fields)

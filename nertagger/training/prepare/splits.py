@@ -120,7 +120,7 @@ def make_splits(
     if data.nested:
         sentences = learnable(sentences, findings)
     others = (list(tokenized(split, tokenizer, Findings())) for split in (dev, test))
-    check_splits([sentences, *others], findings)
+    check_splits([sentences, *others], findings, supplied=bool(data.labelled_types))
     return Splits(tokenizer, [_in_units(s, tokenizer) for s in sentences], dev, test, held)
 
 

@@ -1,0 +1,32 @@
+"""The speed of saved models beside the first one's, on the same labelled file. They take turns.
+
+python -m scripts.speeds data/genia-nested/genia.test.iob2 runs/flat runs/nested
+"""
+
+from argparse import ArgumentParser, RawTextHelpFormatter
+from functools import partial
+from pathlib import Path
+
+import nertagger
+from nertagger.cli.output import print_table
+from nertagger.config.schema import ReadingOptions
+from nertagger.corpus.reading import read_corpus
+from scripts.bench.timing import interleaved
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__, formatter_class=RawTextHelpFormatter)
+    parser.add_argument("file", type=Path, help="Tokenised sentences.")
+    parser.add_argument("models", type=Path, nargs="+")
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    texts = [e.content for e in read_corpus([arguments.file], ReadingOptions()).examples]
+    jobs = {str(m): partial(nertagger.load(m).predict, texts) for m in arguments.models}
+    seconds, tokens = interleaved(jobs, arguments.rounds), sum(map(len, texts))
+    first = next(iter(seconds.values()))
+    rows = [[name, f"{tokens / own:,.0f}", f"{first / own:.2f}"] for name, own in seconds.items()]
+    print_table(["model", "tokens a second", "times the first"], rows)
+
+
+if __name__ == "__main__":
+    main()
