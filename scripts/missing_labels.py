@@ -23,7 +23,7 @@ FOLDER, EPOCHS, NEW = Path("runs/missing-labels"), 6, 1000
 
 
 def written(name: str, sentences: Iterable[Sentence], keep: Callable[[Span], bool]) -> Path:
-    thinned = (replace(s, spans=tuple(filter(keep, s.spans))) for s in sentences)
+    thinned = [replace(s, spans=tuple(filter(keep, s.spans))) for s in sentences]
     (path := FOLDER / f"{name}.conll").write_text("".join(column_lines(thinned)), "utf-8")
     return path
 

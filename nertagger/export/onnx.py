@@ -1,4 +1,4 @@
-"""A whole model as one ONNX graph. docs/deployment.md describes its inputs and outputs."""
+"""A whole model as one ONNX graph. docs/onnx.md describes its inputs and outputs."""
 
 from onnx import ModelProto, TensorProto, checker, helper
 

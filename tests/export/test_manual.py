@@ -1,4 +1,4 @@
-"""A caller that knows only "From another language", and whose JSON parser loses the keys' order."""
+"""A caller that knows only docs/onnx.md, and whose JSON parser loses the keys' order."""
 
 import json
 import unicodedata
@@ -18,7 +18,7 @@ from nertagger.features.lexicon import Lexicon, Normaliser
 from tests.encoders import spacy_pipeline
 from tests.support import ROOT, SAMPLE, read, train_tiny, write
 
-PAGE = (ROOT / "docs/deployment.md").read_text("utf-8").partition("### From another language")[2]
+PAGE = (ROOT / "docs/onnx.md").read_text("utf-8")
 TYPES = {"int64": "tensor(int64)", "float64": "tensor(double)"}
 ENTRIES = ["Ada", "oslo", "OSLO", "Oslo", "le", " ft", " s", "00", "-", "O'Neil", "cafe", "Le"]
 ODD = ["McCoy-19", "OSLO", "LEFT", "lefts-19", "o'neil", "Cafés", "le#ft", "qft", "x²", "ab" * 30]

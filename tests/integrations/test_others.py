@@ -56,7 +56,8 @@ def test_label_studio_s_sdk_accepts_what_is_written_for_it(english, cli):
     out = cli("predict", english, write("in.txt", TEXTS[3]), "--to", "label-studio").out
     [task] = json.loads(out)
     [prediction] = task["predictions"]
-    assert interface.validate_task(task) and interface.validate_prediction(prediction)
+    assert interface.validate_task({"data": task["data"]})
+    assert interface.validate_prediction(prediction)
     prediction["result"][0]["value"]["labels"] = ["other"]
     assert not interface.validate_prediction(prediction)
 

@@ -32,7 +32,8 @@ def test_every_entity_is_scored_once_and_planted_mistakes_are_found(cli):
     ]
     train = write("train.conll", "".join(column_lines(sentences)))
     flags = "--folds", "3", "--json", "--report", "page.html"
-    result = json.loads(cli("crossval", *arguments(train, **{"training.epochs": 4}), *flags).out)
+    own = arguments(train, **{"training.epochs": 4, "data.dev": "null"})
+    result = json.loads(cli("crossval", *own, *flags).out)
     f1 = [fold["f1"] for fold in result["folds"]]
     assert len(f1) == 3 and (result["f1"], result["f1_std"]) == (mean(f1), stdev(f1))
     assert sum(fold["support"] for fold in result["folds"]) == sum(len(s.spans) for s in sentences)
