@@ -113,7 +113,8 @@ class TrainingConfig(Section):
     accumulation: Count = 1
     """Work through each batch in this many parts, to save memory."""
     learning_rate: Positive = 3e-3
-    """Adam's peak learning rate. It rises over the warm-up, then falls in a line to zero."""
+    """Adam's peak learning rate. It rises over the warm-up, then falls in a line to zero. With
+    `data.labelled_types`, the default is 0.0005."""
     transformer_learning_rate: Positive = 3e-5
     """The same for a transformer that is fine-tuned."""
     warmup: Fraction = 0.05

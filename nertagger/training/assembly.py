@@ -17,7 +17,7 @@ from nertagger.training.prepare.augmentation import CASES
 from nertagger.training.prepare.chains import chains_for
 from nertagger.training.prepare.resources import blank_model, check_unchanged
 from nertagger.training.prepare.splits import Splits, read_splits
-from nertagger.training.prepare.supplying import with_other_types
+from nertagger.training.prepare.supplying import gentle, with_other_types
 from nertagger.training.teaching.distillation import to_be_labelled
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def assemble(
         return Job(config, splits, spec, taught, spec, weights, resumed=True)
     if base := config.training.start_from:
         origin, weights = load_bundle(base)
-        config = with_model_of(origin, config)
+        config = gentle(with_model_of(origin, config))
         if origin.rules:
             log.warning(f"The rules of {base} are not carried on. Add them with `export --rules`.")
             origin = replace(origin, rules=None)

@@ -6,8 +6,10 @@ from dataclasses import replace
 import pytest
 
 import nertagger
+from nertagger.config.loading import load_config
 from nertagger.corpus.converting import column_lines
 from nertagger.text.spans import Span
+from nertagger.training.assembly import assemble
 from nertagger.training.prepare.splits import Splits
 from nertagger.training.prepare.supplying import with_other_types
 from tests.support import DEFAULT, SAMPLE, as_arguments, read, settings, write
@@ -27,7 +29,7 @@ def articles(english):
 
 
 def test_a_new_type_is_added_and_the_old_ones_stay(articles, english):
-    more = {"data.labelled_types": "THE", "training.epochs": 4}
+    more = {"data.labelled_types": "THE", "training.epochs": 4, "training.learning_rate": 0.004}
     scores = nertagger.train(DEFAULT, articles | more)
     [found] = nertagger.load("new").predict(["Ada left Oslo in the rain."])
     assert [entity.label for entity in found] == ["PER", "LOC", "THE"]
@@ -35,6 +37,13 @@ def test_a_new_type_is_added_and_the_old_ones_stay(articles, english):
     assert all(scores["test"]["types"][t]["f1"] > before[t]["f1"] - 0.15 for t in before)
     assert list(scores["dev"]["types"]) == ["THE"]
     assert nertagger.train(DEFAULT, articles | more, resume=True) == scores
+
+
+def test_the_learning_rate_is_lower_unless_it_is_given(articles):
+    given = articles | {"data.labelled_types": "THE"}
+    assert assemble(load_config(DEFAULT, given)).config.training.learning_rate == 0.02
+    del given["training.learning_rate"]
+    assert assemble(load_config(DEFAULT, given)).config.training.learning_rate == 0.0005
 
 
 def test_without_the_key_a_warning_names_it(cli, articles):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from nertagger.config.schema import Config
 from nertagger.corpus.sentence import Example, types_of
 from nertagger.errors import UserError, count, quote
 from nertagger.inference.engine import Engine
@@ -20,6 +21,16 @@ from nertagger.training.prepare.splits import Splits
 log = logging.getLogger(__name__)
 
 E = TypeVar("E", bound=Example)
+
+# At the usual rate, the old types lose points to so small a sample of themselves.
+_LEARNING_RATE = 5e-4
+
+
+def gentle(config: Config) -> Config:
+    if not config.data.labelled_types or "learning_rate" in config.training.model_fields_set:
+        return config
+    training = config.training.model_copy(update={"learning_rate": _LEARNING_RATE})
+    return config.model_copy(update={"training": training})
 
 
 def with_other_types(splits: Splits, types: Sequence[str], base: Path, nested: bool) -> Splits:
