@@ -91,8 +91,8 @@ def output_stream(path: Path) -> Iterator[BinaryIO]:
         yield stream
 
 
-def check_not_input(path: Path, *inputs: Path) -> None:
-    if path.is_file() and any(own.is_file() and path.samefile(own) for own in inputs):
+def check_not_input(path: Path, *inputs: Path | None) -> None:
+    if path.is_file() and any(own and own.is_file() and path.samefile(own) for own in inputs):
         raise UserError(f"{path} is part of the input. Choose another name.")
 
 

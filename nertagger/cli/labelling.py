@@ -16,6 +16,7 @@ from nertagger.cli.options import (
     Running,
     Threads,
     To,
+    check_holds_json_lines,
     parse_columns,
     runs_model,
     text_field,
@@ -23,7 +24,7 @@ from nertagger.cli.options import (
 )
 from nertagger.cli.output import FIGURES, print_table, printable, score_row
 from nertagger.errors import UserError, count
-from nertagger.files import STANDARD_STREAM, line_blocks, to_json
+from nertagger.files import STANDARD_STREAM, to_json
 from nertagger.outputs import check_not_input
 
 if TYPE_CHECKING:
@@ -52,7 +53,9 @@ def suggest(
     ] = None,
 ) -> None:
     """Choose the texts most worth labelling, and pre-label them."""
-    check_not_input(output, pool, *train or ())
+    check_not_input(output, pool, running.rules, *train or ())
+    if not to:
+        check_holds_json_lines(output)
     field, engine = text_field(parse_columns(columns)), running.load(model)
     from nertagger.labelling import suggest
     from nertagger.labelling.tasks import prelabelled
@@ -81,13 +84,10 @@ def tasks_in(
     from nertagger.tables.reading import read_blocks
 
     if field:
-        yield from map(from_records, read_blocks(path, field, encoding))
+        yield from map(from_records, read_blocks(path, [field], encoding))
         return
     with open_unpacked(path) as stream:
-        name = predictions.name_of(path)
-        blocks = line_blocks(stream, name, encoding, lone_cr=False)
-        blocks = predictions.unless_structured(blocks, path, name)
-        yield from map(from_lines, predictions.documents_in(blocks, name, newlines))
+        yield from map(from_lines, predictions.raw_documents(stream, path, encoding, newlines))
 
 
 def crossval(

@@ -2,7 +2,7 @@
 
 import gc
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
@@ -82,7 +82,16 @@ def parse_columns(columns: str | None) -> dict[str, int | str]:
         raise UserError(
             f"--columns cannot be {quote(columns)}. Write it as token=1,tag=2 or as text=FIELD."
         )
-    return {role.strip().lower(): where.strip() for role, _, where in pairs}
+    named = [(role.strip().lower(), where.strip()) for role, _, where in pairs]
+    if len(dict(named)) < len({*named}):
+        raise UserError(f"--columns cannot be {quote(columns)}. Give each role one field.")
+    return dict(named)
+
+
+def text_fields(flags: Sequence[str]) -> list[str]:
+    """Of any number of `text=FIELD`, in one flag or in several."""
+    pairs = (parse_columns(pair) for flag in flags for pair in flag.split(","))
+    return [field for pair in pairs if (field := text_field(pair))]
 
 
 def text_field(columns: Mapping[str, int | str], *others: str) -> str | None:
@@ -92,6 +101,11 @@ def text_field(columns: Mapping[str, int | str], *others: str) -> str | None:
             "--columns text=FIELD" + (", or give --tokenized." if others else ".")
         )
     return str(columns["text"]) if columns else None
+
+
+def check_holds_json_lines(output: Path) -> None:
+    if output.suffix.lower() in (".csv", ".tsv", ".parquet", ".conll", ".spacy"):
+        raise UserError(f"{output}: this would be JSON lines. End its name in .jsonl.")
 
 
 def training_config(

@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from io import BufferedReader
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
 from nertagger.cli.output import printable
 from nertagger.errors import UserError
-from nertagger.files import MAX_LINE, STANDARD_STREAM, safe_json
+from nertagger.files import MAX_LINE, STANDARD_STREAM, exact_line_blocks, line_blocks, safe_json
 from nertagger.inference.chunks import Texts
 from nertagger.inference.engine import Engine
 from nertagger.inference.entity import Entity, confident
@@ -37,18 +38,30 @@ _JUDGED_LINES = 200
 _COLOURS = 36, 33, 35, 32, 34, 31
 
 
-class Block(NamedTuple):
+class Tagged(NamedTuple):
     texts: Sequence[str]
     found: Sequence[Sequence[Entity]]
     readings: Sequence[Sequence[Reading]] | None
     types: Sequence[str]
 
 
-def name_of(file: Path) -> str:
-    return "standard input" if file == STANDARD_STREAM else str(file)
+def raw_documents(
+    source: BufferedReader,
+    path: Path,
+    encoding: str | None,
+    newlines: Literal["break", "space"] | None,
+    exact: bool = False,
+) -> Iterator[list[str]]:
+    """A block at a time. With `exact` they keep their line ends, so joined they are the file."""
+    name = "standard input" if path == STANDARD_STREAM else str(path)
+    read = exact_line_blocks if exact else partial(line_blocks, lone_cr=False)
+    blocks = _unless_structured(read(source, name, encoding), path, name)
+    if newlines == "space":
+        return _exact_paragraphs(blocks, name) if exact else paragraph_blocks(blocks, name)
+    return blocks if newlines else _unless_wrapped(blocks)
 
 
-def unless_structured(blocks: Iterator[list[str]], path: Path, name: str) -> Iterator[list[str]]:
+def _unless_structured(blocks: Iterator[list[str]], path: Path, name: str) -> Iterator[list[str]]:
     """The same blocks, after a warning if they look like records."""
 
     def warn() -> None:
@@ -68,14 +81,9 @@ def unless_structured(blocks: Iterator[list[str]], path: Path, name: str) -> Ite
         yield lines
 
 
-def documents_in(
-    blocks: Iterator[list[str]], name: str, newlines: Literal["break", "space"] | None
-) -> Iterator[list[str]]:
-    if newlines == "space":
-        yield from paragraph_blocks(blocks, name)
-        return
+def _unless_wrapped(blocks: Iterator[list[str]]) -> Iterator[list[str]]:
     opening: list[str] = []  # A pipe may bring its lines one at a time.
-    unsaid = newlines is None
+    unsaid = True
     for lines in blocks:
         if unsaid:
             opening += lines[:_JUDGED_LINES]
@@ -85,7 +93,7 @@ def documents_in(
         yield lines
 
 
-def exact_paragraphs(blocks: Iterator[list[str]], name: str) -> Iterator[list[str]]:
+def _exact_paragraphs(blocks: Iterator[list[str]], name: str) -> Iterator[list[str]]:
     """Lines that keep their ends, joined up to and with each empty one."""
     pending, size = list[str](), 0
     for lines in blocks:
@@ -117,19 +125,19 @@ def for_each_block(
     return in_threads(partial(work, replace(engine, threads=1)), blocks, engine.threads)
 
 
-def tagged(least: float, n_best: int | None, engine: Engine, texts: list[str]) -> Block:
+def tagged(least: float, n_best: int | None, engine: Engine, texts: list[str]) -> Tagged:
     ruled = engine.ruled(Texts(texts))
     found = confident(engine.tag(ruled)[0], least)
     readings = best_readings(engine, ruled, n_best) if n_best else None
-    return Block(texts, found, readings, engine.spec.types)
+    return Tagged(texts, found, readings, engine.spec.types)
 
 
-def records(block: Block) -> str:
+def records(block: Tagged) -> str:
     rows = zip_longest(block.texts, block.found, block.readings or ())
     return safe_json("".join([record_json(*row) + "\n" for row in rows]))
 
 
-def marked(block: Block) -> str:
+def marked(block: Tagged) -> str:
     """Each text with its entities as `[Ada|PER]`, in colour unless NO_COLOR is set."""
     plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
 

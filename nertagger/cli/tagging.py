@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -16,19 +16,22 @@ from nertagger.cli.options import (
     Output,
     Running,
     To,
-    parse_columns,
+    check_holds_json_lines,
     reads_data,
     runs_model,
     text_field,
+    text_fields,
 )
 from nertagger.cli.output import printable
+from nertagger.compressed import open_unpacked
 from nertagger.errors import UserError, needs_extra
-from nertagger.files import STANDARD_STREAM, exact_line_blocks, line_blocks, on_disk, open_input
+from nertagger.files import STANDARD_STREAM, on_disk
 from nertagger.limits import MAX_READINGS
 from nertagger.outputs import check_not_input, output_stream
 
 if TYPE_CHECKING:
     from nertagger.config.schema import ReadingOptions
+    from nertagger.inference.chunks import Texts
     from nertagger.inference.engine import Engine
 
 Text = Annotated[
@@ -63,7 +66,7 @@ def predict(
     to: To = None,
 ) -> None:
     """Tag raw text, or a field of each record of a table."""
-    check_not_input(output, file)
+    check_not_input(output, file, running.rules)
     if n_best and (tokenized or options.columns):
         raise UserError("--n-best is for raw text. Leave it out, or --tokenized and --columns.")
     if to and (tokenized or n_best or json):
@@ -83,7 +86,8 @@ def predict(
     ):
         flag = "--" + next(iter(given)).replace("_", "-")
         raise UserError(f"raw text has no use for {flag}. Leave it out, or give --tokenized.")
-    field, engine = text_field(options.columns, "entities"), running.load(model)
+    field = text_field(options.columns) if to else text_field(options.columns, "entities")
+    engine = running.load(model)
     if options.nested and not engine.spec.nested:
         raise UserError(f"{model} is flat. For --nested, train it with data.nested: true.")
     if to:
@@ -93,29 +97,25 @@ def predict(
         tasks = tasks_in(file, field, options.encoding, running.newlines)
         write_tasks(prelabelled(engine, tasks, min_confidence), output, to)
         return
-    from nertagger.cli import predictions
-
-    tag = partial(predictions.tagged, min_confidence, n_best)
     if field:
+        from nertagger.inference.entity import confident
         from nertagger.tables.rewriting import rewrite
 
         added, alone = str(options.columns.get("entities", "entities")), replace(engine, threads=1)
-        rewrite(
-            file,
-            output,
-            field,
-            added,
-            lambda texts: tag(alone, texts).found,
-            options.encoding,
-            engine.threads,
-        )
+
+        def work(texts: "Texts") -> Any:
+            return confident(alone.tag(texts)[0], min_confidence)
+
+        rewrite(file, output, [field], added, work, options.encoding, engine.threads)
         return
+    from nertagger.cli import predictions
+
+    check_holds_json_lines(output)
+    tag = partial(predictions.tagged, min_confidence, n_best)
     on_terminal = output == STANDARD_STREAM and sys.stdout.isatty() and not json
     form = predictions.marked if on_terminal else predictions.records
-    with open_input(file) as source, output_stream(output) as stream:
-        blocks = line_blocks(source, predictions.name_of(file), options.encoding, lone_cr=False)
-        blocks = predictions.unless_structured(blocks, file, predictions.name_of(file))
-        blocks = predictions.documents_in(blocks, predictions.name_of(file), running.newlines)
+    with open_unpacked(file) as source, output_stream(output) as stream:
+        blocks = predictions.raw_documents(source, file, options.encoding, running.newlines)
         # A pipe's lines are answered as they come, without waiting for the next.
         ahead = source.seekable() and not n_best
         for text in predictions.for_each_block(
@@ -139,12 +139,14 @@ def redact(
         float | None,
         Option(min=1e-6, max=1, help="Also hide each token that is so likely to be in an entity."),
     ] = None,
-    columns: Annotated[str | None, Option(help="The field of records, as in text=body.")] = None,
+    columns: Annotated[
+        list[str] | None, Option(help="The fields of records, as in text=subject,text=body.")
+    ] = None,
     encoding: Annotated[str | None, Option(help="If not UTF-8: latin-1, gbk, ...")] = None,
 ) -> None:
     """Replace each entity by its type, as [PER]. A model misses some names."""
-    check_not_input(output, file)
-    field, engine = text_field(parse_columns(columns)), running.load(model)
+    check_not_input(output, file, running.rules)
+    fields, engine = text_fields(columns or ()), running.load(model)
     from nertagger.cli import predictions
     from nertagger.inference.chunks import Texts
     from nertagger.inference.redaction import check_types, redacted
@@ -152,24 +154,21 @@ def redact(
     chosen = engine.spec.types if types is None else [name.strip() for name in types.split(",")]
     check_types(engine, chosen)
 
-    def work(engine: "Engine", texts: list[str]) -> list[str]:
-        return redacted(engine, Texts(texts), chosen, number, threshold)
+    def work(engine: "Engine", texts: Texts) -> list[str]:
+        return redacted(engine, texts, chosen, number, threshold)
 
-    if field:
+    if fields:
         from nertagger.tables.rewriting import rewrite
 
         alone = partial(work, replace(engine, threads=1))
-        rewrite(file, output, field, None, alone, encoding, engine.threads)
+        rewrite(file, output, fields, None, alone, encoding, engine.threads)
         return
     on_terminal = output == STANDARD_STREAM and sys.stdout.isatty()
-    with open_input(file) as source, output_stream(output) as stream:
-        blocks = exact_line_blocks(source, predictions.name_of(file), encoding)
-        blocks = predictions.unless_structured(blocks, file, predictions.name_of(file))
-        if running.newlines == "space":
-            blocks = predictions.exact_paragraphs(blocks, predictions.name_of(file))
-        else:
-            blocks = predictions.documents_in(blocks, predictions.name_of(file), running.newlines)
-        done = predictions.for_each_block(work, engine, blocks, source.seekable())
+    with open_unpacked(file) as source, output_stream(output) as stream:
+        blocks = predictions.raw_documents(source, file, encoding, running.newlines, exact=True)
+        done = predictions.for_each_block(
+            lambda own, texts: work(own, Texts(texts)), engine, blocks, source.seekable()
+        )
         texts: Iterator[str] = map("".join, done)
         if on_terminal:
             texts, encoding = (printable(text, lines=True) for text in texts), None

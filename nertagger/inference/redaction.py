@@ -1,7 +1,7 @@
 """Replacing entities by placeholders. All else in a text stays as it is."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,9 @@ from nertagger.inference.engine import Engine
 from nertagger.text.nesting import outer_first
 from nertagger.text.spans import Span
 from nertagger.text.split import Split
+
+Names = defaultdict[str, dict[str, int]]
+"""The number of each name that a document has had so far, by its type."""
 
 
 def check_types(engine: Engine, types: Collection[str]) -> None:
@@ -31,7 +34,9 @@ def redacted(
         for owner, span in _likely(engine, texts, types, threshold):
             spans[owner].append(span)
     contents: Any = texts.contents
-    return [_replaced(text, own, number) for text, own in zip(contents, spans, strict=True)]
+    names: defaultdict[Hashable, Names] = defaultdict(lambda: defaultdict(dict))
+    rows = zip(contents, spans, texts.documents or range(len(spans)), strict=True)
+    return [_replaced(text, own, names[key] if number else None) for text, own, key in rows]
 
 
 def _likely(
@@ -59,7 +64,7 @@ def _likely(
         yield from found
 
 
-def _replaced(text: str, spans: Sequence[Span], number: bool) -> str:
+def _replaced(text: str, spans: Sequence[Span], names: Names | None) -> str:
     """Spans that overlap get one placeholder, with the type of the first."""
     merged: list[Span] = []
     for span in sorted(spans, key=outer_first):
@@ -67,11 +72,10 @@ def _replaced(text: str, spans: Sequence[Span], number: bool) -> str:
             merged[-1] = merged[-1]._replace(end=max(merged[-1].end, span.end))
         else:
             merged.append(span)
-    names: defaultdict[str, dict[str, int]] = defaultdict(dict)
     parts, done = list[str](), 0
     for start, end, label in merged:
         name = " ".join(text[start:end].casefold().split())
-        own = names[label].setdefault(name, len(names[label]) + 1)
-        parts += text[done:start], f"[{label}_{own}]" if number else f"[{label}]"
+        own = "" if names is None else f"_{names[label].setdefault(name, len(names[label]) + 1)}"
+        parts += text[done:start], f"[{label}{own}]"
         done = end
     return "".join(parts) + text[done:]

@@ -1,5 +1,6 @@
 """A model as its files have it, held in memory so that it can travel to another process."""
 
+import logging
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +16,8 @@ from nertagger.inference.backends.onnx import OnnxBackend
 from nertagger.inference.engine import Engine
 from nertagger.text.rules import RulesSource, read_rules
 
+log = logging.getLogger(__name__)
+
 # Beyond this, the work that Python does for each token keeps further threads waiting.
 _MOST_THREADS = 4
 
@@ -29,6 +32,10 @@ class Saved(NamedTuple):
         """`rules` take the place of any that the model has."""
         given = None if rules is None else read_rules(rules)
         spec, content = load_graph(model) if is_graph(model) else load_bundle(model)
+        own = {label.casefold(): label for label in spec.tagset.types}
+        for label in given.types if given else ():
+            if (alike := own.get(label.casefold())) and label not in spec.tagset.types:
+                log.warning(f"The rules' {label} is a type beside the model's {alike}.")
         return cls(replace(spec, rules=given or spec.rules), content)
 
     def write(self, folder: Path) -> None:

@@ -95,14 +95,14 @@ def make_app(engine: Engine, token: str | None = None) -> FastAPI:
     @app.post("/setup", tags=["Label Studio"])
     async def setup(request: Request) -> dict[str, str]:
         """Checks that a project's labelling config has a place for entities."""
-        label_studio.interface_of((await _body(request, _Project, token)).config)
+        label_studio.interface_of((await _body(request, _Project, token)).config, engine.spec.types)
         return {"model_version": version}
 
     @app.post("/predict", tags=["Label Studio"])
     async def predict(request: Request) -> Response:
         """A prediction for each task."""
         body = await _body(request, _Tasks, token)
-        interface = label_studio.interface_of(body.label_config)
+        interface = label_studio.interface_of(body.label_config, engine.spec.types)
         # A file of plain lines is imported under this key.
         texts: list[Any] = [
             t.data.get(interface.field, t.data.get("$undefined$")) for t in body.tasks

@@ -14,7 +14,9 @@ from nertagger.errors import needs_extra
 with needs_extra("spacy"):
     import srsly
     from spacy.language import Language
+    from spacy.scorer import get_ner_prf
     from spacy.tokens import Doc, SpanGroup
+    from spacy.training import Example
     from spacy.util import filter_spans, minibatch
 
 if TYPE_CHECKING:
@@ -66,6 +68,10 @@ class Component:
                 free = [span for span in spans if not any(token.ent_type for token in span)]
                 doc.ents = [*doc.ents, *filter_spans(free)]
                 yield doc
+
+    def score(self, examples: Iterable[Example], **_: Any) -> dict[str, Any]:
+        """For `nlp.evaluate`."""
+        return get_ner_prf(examples)
 
     def to_disk(self, path: str | Path, exclude: Iterable[str] = ()) -> None:
         saved = self._saved

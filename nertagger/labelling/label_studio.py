@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-from nertagger.errors import UserError
+from nertagger.errors import UserError, quote
 from nertagger.inference.entity import Entity
 
 
@@ -18,7 +18,7 @@ class Interface(NamedTuple):
     """The project's label for each type that it has. None takes every type as it is."""
 
 
-def interface_of(config: str | None) -> Interface:
+def interface_of(config: str | None, types: Sequence[str]) -> Interface:
     """From a project's labelling config: its first <Labels> that applies to a <Text>."""
     if not config:
         return Interface()
@@ -37,6 +37,11 @@ def interface_of(config: str | None) -> Interface:
                 for key in ("value", "alias", "predicted_values")
                 for name in label.get(key, "").split(",")
             }
+            if labels and labels.keys().isdisjoint(types):
+                raise UserError(
+                    f"no <Label> is for one of the model's types, {quote(list(types), 400)}. Name "
+                    "each one's type in its predicted_values."
+                )
             names = control.get("name", ""), text.get("name", ""), text.get("value", "").lstrip("$")
             return Interface(*names, labels or None)
     raise UserError(

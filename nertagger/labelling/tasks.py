@@ -1,6 +1,5 @@
 """Texts on their way to an annotation tool."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ from nertagger.inference.chunks import Texts
 from nertagger.inference.engine import Engine
 from nertagger.inference.entity import Entity, confident
 from nertagger.tables.reading import Block
+from nertagger.tables.writing import plain
 from nertagger.text.joining import join_tokens, token_offsets
 
 
@@ -24,9 +24,8 @@ class Task(NamedTuple):
 
     @property
     def meta(self) -> dict[str, Any]:
-        """Its fields under a key that no tool reads labels from. JSON has no dates, and no NaN."""
-        plain = json.loads(json.dumps(self.fields, default=str), parse_constant=lambda _: None)
-        return {"meta": plain} if plain else {}
+        """Its fields under a key that no tool reads labels from."""
+        return {"meta": plain(self.fields)} if self.fields else {}
 
 
 def from_lines(lines: Iterable[str]) -> list[Task]:
@@ -35,7 +34,7 @@ def from_lines(lines: Iterable[str]) -> list[Task]:
 
 def from_records(block: Block) -> list[Task]:
     return [
-        Task(text, {key: value for key, value in record.items() if key != block.field})
+        Task(text, {key: value for key, value in record.items() if key not in block.fields})
         for text, record in zip(block.texts, block.records(), strict=True)
     ]
 

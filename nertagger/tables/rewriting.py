@@ -1,28 +1,35 @@
-"""From a file of records to another, with what a model makes of one field."""
+"""From a file of records to another, with what a model makes of their texts."""
 
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from itertools import chain, islice
 from pathlib import Path
 
 from nertagger.errors import UserError, quote
 from nertagger.files import STANDARD_STREAM, on_disk
+from nertagger.inference.chunks import Texts
 from nertagger.inference.threads import side_by_side
 from nertagger.outputs import check_not_input, is_stream, output_stream
 from nertagger.tables.reading import KINDS, Block, kind_of, read_blocks
 from nertagger.tables.writing import Values, write_csv, write_json_lines, write_parquet
 
+log = logging.getLogger(__name__)
+
 
 def rewrite(
     path: Path,
     out: Path,
-    field: str,
+    fields: Sequence[str],
     added: str | None,
-    work: Callable[[list[str]], Values],
+    work: Callable[[Texts], Values],
     encoding: str | None,
     threads: int,
 ) -> None:
-    """Put what `work` makes of the texts under the key `added`, or else in their place."""
+    """Put what `work` makes of the texts under the key `added`, or else in their place.
+
+    Only the latter takes several `fields`. A record's texts are then one document.
+    """
     given = kind_of(path) or "jsonl"
     kind = KINDS.get(out.suffix.lower()) or (given if given == "csv" else "jsonl")
     if out.suffix.lower() not in KINDS and not is_stream(out):
@@ -33,9 +40,11 @@ def rewrite(
         if added in block.names():
             raise UserError(
                 f"{path}: already has a field {quote(added)}. Name another for the result, as in "
-                f"--columns text={field},entities=found."
+                f"--columns text={fields[0]},entities=found."
             )
-        return block, work(block.texts)
+        width = len(block.fields)
+        records = [n // width for n in range(len(block.texts))] if width > 1 else None
+        return block, work(Texts(block.texts, documents=records))
 
     # Columns have to be known before the first row, so JSON lines are then read twice.
     with (
@@ -44,18 +53,21 @@ def rewrite(
     ):
 
         def blocks() -> Iterator[Block]:
-            return read_blocks(source, field, encoding)
+            return read_blocks(source, fields, encoding)
 
         ahead = source != STANDARD_STREAM and source.is_file()
         results = side_by_side(worked, blocks(), threads) if ahead else map(worked, blocks())
+        first = [*islice(results, 1)]
+        results = chain(first, results)
+        if not added and any("entities" in block.names() for block, _ in first):
+            log.warning(f"{path}: its field 'entities' is kept, with any names that it holds.")
         if kind == "jsonl":
             write_json_lines(results, added, stream)
         elif kind == "parquet":
             write_parquet(results, added, stream, blocks)
         else:
-            first = [*islice(results, 1)]
             every = blocks() if given == "jsonl" else (block for block, _ in first)
             titles = [*dict.fromkeys(name for block in every for name in block.names())]
             same = kind_of(out) is None or out.suffix.lower() in map(str.lower, path.suffixes)
             separator = None if same else "\t" if out.suffix.lower() == ".tsv" else ","
-            write_csv(chain(first, results), added, stream, titles, separator)
+            write_csv(results, added, stream, titles, separator)

@@ -1,12 +1,14 @@
-"""Writing records back in their order, with one field added or replaced."""
+"""Writing records back in their order, with one field added, or some replaced."""
 
 import csv
 import io
 import json
 import logging
 import re
+from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from operator import attrgetter
+from itertools import cycle, islice
+from operator import attrgetter, or_
 from typing import Any, BinaryIO
 
 from nertagger.errors import UserError, count, needs_extra
@@ -36,28 +38,42 @@ def write_json_lines(results: Results, added: str | None, stream: BinaryIO) -> N
             parts = zip(lines, ends, map(entities_json, values), strict=True)  # type: ignore[arg-type]
             lines = [f"{line[:-1]}{end}{entities}}}" for line, end, entities in parts]
         else:
-            rows = zip(lines, block.texts, values, strict=True)
-            lines = [
-                line if new == old else _with(line, block.field, new) for line, old, new in rows
-            ]
+            lines = list(map(_with, lines, _changes(block, values)))
         stream.write(safe_json("".join([line + "\n" for line in lines])).encode())
         stream.flush()
 
 
-def _with(line: str, field: str, value: object) -> str:
+def _changes(block: Block, values: Values) -> Iterator[dict[str, object]]:
+    """For each record, the fields whose text is new."""
+    pairs = zip(cycle(block.fields), block.texts, values)
+    while record := [*islice(pairs, len(block.fields))]:
+        yield {key: new for key, old, new in record if new != old}
+
+
+def _with(line: str, changes: dict[str, object]) -> str:
+    if not changes:
+        return line
     decode, parts, done, at = json.JSONDecoder().raw_decode, list[str](), 0, 0
     while line[at := _BEFORE_KEY.match(line, at).end()] != "}":  # type: ignore[union-attr]
         key, at = decode(line, at)
         _, at = decode(line, start := _BEFORE_VALUE.match(line, at).end())  # type: ignore[union-attr]
-        if key == field:
-            parts += line[done:start], to_json(value)
+        if key in changes:
+            parts += line[done:start], to_json(changes[key])
             done = at
     return "".join(parts) + line[done:]
 
 
+def plain(value: object) -> Any:
+    """As JSON can hold it: NaN as null, bytes in Base64, and dates and decimals as text."""
+
+    def text(other: object) -> str:
+        return b64encode(other).decode() if isinstance(other, bytes) else str(other)
+
+    return json.loads(json.dumps(value, default=text), parse_constant=lambda _: None)
+
+
 def _json(value: object) -> str:
-    """Parquet also has dates, decimals and bytes."""
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return json.dumps(plain(value), ensure_ascii=False)
 
 
 def write_csv(
@@ -68,13 +84,16 @@ def write_csv(
     separator: str | None,
 ) -> None:
     guarded, pending = 0, [[*titles, *([added] if added else [])]]
-    for block, values in results:
-        for record, old, new in zip(block.records(), block.texts, values, strict=True):
-            if not added and new != old:
-                record = record | {block.field: new}
-            cells = [_cell(record.get(title)) for title in titles]
-            pending.append([*cells, entities_json(new)] if added else cells)  # type: ignore[arg-type]
+    for number, (block, values) in enumerate(results):
+        if added:
+            for record, entities in zip(block.records(), values, strict=True):
+                cells = [_cell(record.get(title)) for title in titles]
+                pending.append([*cells, entities_json(entities)])  # type: ignore[arg-type]
+        else:
+            records = map(or_, block.records(), _changes(block, values))
+            pending += [[_cell(record.get(title)) for title in titles] for record in records]
         text = io.StringIO()
+        text.write("" if number else block.mark)
         safe = [["'" + cell if _is_formula(cell) else cell for cell in row] for row in pending]
         guarded += sum(a != b for a, b in zip(pending, safe, strict=True))
         csv.writer(text, delimiter=separator or block.separator).writerows(safe)
@@ -90,7 +109,7 @@ def write_csv(
 def _cell(value: object) -> str:
     if isinstance(value, list | dict | bool):
         return _json(value)
-    return "" if value is None else str(value)
+    return "" if value is None else str(plain(value) if isinstance(value, bytes) else value)
 
 
 def _is_formula(cell: str) -> bool:
@@ -118,11 +137,12 @@ def write_parquet(
             if added:
                 own = [list(map(attrgetter(*fields), entities)) for entities in values]
                 table = table.append_column(added, pa.array(own, pa.list_(pa.struct(fields))))
-            else:
-                field, olds = table.field(block.field), table[block.field].to_pylist()
-                news = [old and new for old, new in zip(olds, values, strict=True)]
-                column = pa.array(news, field.type)
-                table = table.set_column(table.column_names.index(block.field), field, column)
+            for number, key in enumerate(() if added else block.fields):
+                pairs = zip(
+                    table[key].to_pylist(), values[number :: len(block.fields)], strict=True
+                )
+                column = pa.array([old and new for old, new in pairs], table.field(key).type)
+                table = table.set_column(table.column_names.index(key), table.field(key), column)
             writer = writer or parquet.ParquetWriter(stream, table.schema)
             writer.write_table(table)
     except (pa.ArrowException, OverflowError, UnicodeError) as error:

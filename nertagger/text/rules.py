@@ -141,6 +141,11 @@ def _names(given: list[str] | str, folder: Path) -> list[str]:
 
 
 def _compiled(pattern: str, label: str) -> regex.Pattern[str]:
+    if "\b" in pattern:
+        raise UserError(
+            f"the pattern for {label} has a backspace, as YAML reads \\b in double quotes. Put it "
+            "in single quotes."
+        )
     try:
         return regex.compile(pattern)
     except (regex.error, RecursionError, OverflowError) as error:

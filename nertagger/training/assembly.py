@@ -17,7 +17,7 @@ from nertagger.training.prepare.augmentation import CASES
 from nertagger.training.prepare.chains import chains_for
 from nertagger.training.prepare.resources import blank_model, check_unchanged
 from nertagger.training.prepare.splits import Splits, read_splits
-from nertagger.training.prepare.supplying import gentle, with_other_types
+from nertagger.training.prepare.supplying import MORE_VARIED, gentle, with_other_types
 from nertagger.training.teaching.distillation import to_be_labelled
 
 log = logging.getLogger(__name__)
@@ -72,7 +72,7 @@ def assemble(
         advice = f" If it was labelled for {own} alone, set data.labelled_types={own}."
         log.warning(
             f"train has no entity of the types {quote(absent)}, so the model will unlearn them."
-            + ("" if config.data.labelled_types else advice)
+            + (f" {MORE_VARIED}" if config.data.labelled_types else advice)
         )
     tagset = TagSet(types, config.model.scheme)
     chains = max(chains_for(splits.train), origin.chains) if config.data.nested else 1

@@ -9,6 +9,7 @@ from random import Random
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from nertagger.bundle.seen import Seen
 from nertagger.bundle.storage import load_bundle
 from nertagger.config.schema import Config
 from nertagger.corpus.findings import Findings
@@ -48,6 +49,8 @@ def train_folds(config: Config, folds: int, shares: Sequence[float] = (1,)) -> I
     examples, dev, _ = read_examples(data, model, findings)
     findings.log()
     tokenizer = tokenizer or choose_tokenizer(examples, model)
+    if config.training.start_from:
+        _check_unseen(config.training.start_from, Seen.of(tokenizer, examples))
     examples, keys = _grouped(examples, tokenizer, folds)
     fold_of = _assigned(keys, folds)
     for share in shares:
@@ -66,6 +69,14 @@ def train_folds(config: Config, folds: int, shares: Sequence[float] = (1,)) -> I
                 engine = load_engine(own.output, config.device, config.threads)
             log.info(f"Its F1 is {100 * scores['f1']:.2f}.")
             yield Fold(share, len(train), held, scores, engine)
+
+
+def _check_unseen(base: Path, own: Seen) -> None:
+    if shared := (Seen.read(base) or Seen()).trained & own.trained:
+        log.warning(
+            f"{base} has learned from {count(len(shared), 'sentence')} of train, which flatters "
+            "the folds' scores."
+        )
 
 
 @contextmanager

@@ -26,6 +26,7 @@ from nertagger.training.fit.trainer import Trainer
 from nertagger.training.own_teacher import figures, train_teacher
 from nertagger.training.planning.estimate import announce
 from nertagger.training.prepare.splits import Splits, read_splits
+from nertagger.training.prepare.supplying import say_what_was_kept
 from nertagger.training.resuming import resumed_config
 from nertagger.training.saving.folder import RunFolder
 from nertagger.training.saving.progress import Progress
@@ -102,6 +103,8 @@ def run(
         with folder.locked():
             folder.check(resume, overwrite)  # Another run may have finished in the meantime.
             engine, progress = lead(job, trainer, folder, resume, logger)
+            if (types := config.data.labelled_types) and (base := config.training.start_from):
+                say_what_was_kept(engine, job.splits, types, base)
             return _scores(job.splits, engine, progress, folder, distributed.device)
 
 

@@ -109,6 +109,8 @@ def test_a_csv_as_a_spreadsheet_saves_it_is_read(tag):
         ("in.jsonl", '{"body": "x"}\n{"body"', "line 2: not a JSON record"),
         ("in.jsonl", '{"body": "x", "entities": []}', "entities=found"),
         ("in.csv", "id,text\n1,x", "has no column 'body'"),
+        ("in.csv", "id,kind\n1,x\n2,body\n3,y", "has no column 'body'"),
+        ("in.jsonl", '{"body": "x"}\n{"Body": "y"}', "line 2: has 'Body' for 'body'"),
         ("in.csv", "id,body\n1,x,y", "line 2: a broken row"),
         ("in.csv", 'id,body\n1,"x', "a broken row"),
         ("in.parquet", "body", "not a whole Parquet file"),
@@ -127,3 +129,66 @@ def test_the_result_can_have_another_name(tag):
 @pytest.mark.parametrize(("name", "content"), [("in.csv", "a,b\n"), ("in.txt", '{"body": "x"}\n')])
 def test_records_without_the_flag_get_a_warning_that_names_it(cli, english, name, content):
     assert "--columns text=FIELD" in cli("predict", english, write(name, content)).err
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Body\nid,body\n1,Ada left Oslo.\n",
+        "id;body;;\n1;Ada left Oslo.;;\n",
+        "body\nAda left Oslo.\n",
+    ],
+)
+def test_the_header_is_found_under_a_title_and_beside_empty_columns(tag, content):
+    tag(write("in.csv", content))
+    assert names(load("out.jsonl")) == [["Ada", "Oslo"]]
+
+
+def test_quote_marks_are_text_in_a_tsv_that_quotes_nothing(tag):
+    texts = ['"Go, said Ada', '"Hello" she said', 'and no more"']
+    tag(write("in.tsv", "id\tbody\n" + "".join(f"1\t{text}\n" for text in texts)))
+    assert [row["body"] for row in load("out.jsonl")] == texts
+
+
+def test_a_csv_keeps_the_mark_that_excel_needs(tag):
+    tag(write("in.csv", "\ufeffid,body\n1,\n"), "out.csv")
+    assert Path("out.csv").read_bytes() == "\ufeffid,body,entities\r\n1,,[]\r\n".encode()
+
+
+def test_what_json_lacks_is_written_as_valid_json(tag):
+    tag(save("in.parquet", [{"body": "", "n": float("nan"), "b": b"\0\xff"}]))
+    assert load("out.jsonl") == [{"body": "", "n": None, "b": "AP8=", "entities": []}]
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "csv", "parquet"])
+@pytest.mark.parametrize("flags", [["text=a,text=b"], ["text=a", "--columns", "text=b"]])
+def test_several_fields_are_redacted_as_one_document(cli, english, kind, flags):
+    row = {"a": "Maria Berg left Oslo.", "b": "Ada left Oslo.", "c": "Ada"}
+    source, out = save(f"in.{kind}", [row, row | {"a": ""}]), f"out.{kind}"
+    cli("redact", english, source, "--number", "-o", out, "--columns", *flags)
+    rows = [*csv.DictReader(Path(out).read_text().splitlines())] if kind == "csv" else load(out)
+    assert rows == [
+        {"a": "[PER_1] left [LOC_1].", "b": "[PER_2] left [LOC_1].", "c": "Ada"},
+        {"a": "", "b": "[PER_1] left [LOC_1].", "c": "Ada"},
+    ]
+
+
+def test_predict_takes_one_field(tag):
+    assert "one field" in tag(save("in.csv", ROWS), columns="text=body,text=note", status=2).err
+
+
+def test_redact_warns_of_the_names_that_predict_has_added(tag, cli, english):
+    tag(save("in.jsonl", ROWS))
+    assert "'entities' is kept" in cli("redact", english, "out.jsonl", "--columns", "text=body").err
+
+
+@pytest.mark.parametrize("command", ["predict", "redact", "suggest"])
+def test_raw_text_may_be_compressed_and_the_rules_are_not_overwritten(cli, english, command):
+    text, rules = write("in.txt.gz", gzip.compress(b"Ada left us.")), write("r.yaml", "never: [x]")
+    assert "left us." in cli(command, english, text).out
+    assert "input" in cli(command, english, text, "--rules", rules, "-o", rules, status=2).err
+
+
+@pytest.mark.parametrize("command", ["predict", "suggest"])
+def test_json_lines_are_not_written_under_another_format_s_name(cli, english, command):
+    assert ".jsonl" in cli(command, english, write("in.txt", "Ada"), "-o", "a.csv", status=2).err

@@ -112,6 +112,7 @@ def test_a_pattern_that_backtracks_without_end_is_stopped_and_named(english):
     ("rules", "message"),
     [
         ("patterns: {A: '('}", "for A is not valid"),
+        (r'patterns: {A: "\bx"}', "single quotes"),
         ("allways: {A: [x]}", "allways cannot be"),
         ("always: [x]", "always cannot be"),
         ("always: {A: Tarn Mills}", "put it in [brackets]"),
@@ -130,3 +131,8 @@ def test_names_that_yaml_would_read_as_other_things_stay_names(english):
     path = write("rules.yaml", f"always: {{NO: [{', '.join(names)}]}}")
     entities = nertagger.load(english, rules=path).predict([" ".join(names)])[0]
     assert [e.text for e in entities if e.label == "NO"] == names
+
+
+def test_a_type_that_differs_from_the_model_s_by_case_gets_a_warning(english, cli):
+    rules = write("rules.yaml", "always: {per: [Oslo]}")
+    assert "model's PER" in cli("predict", english, write("in.txt", "x"), "--rules", rules).err

@@ -107,6 +107,8 @@ def test_label_studio_gets_predictions_under_its_project_s_names(port):
     assert (result["from_name"], result["to_name"]) == ("ner", "doc")
     assert result["value"] == {"start": 2, "end": 5, "text": "Ada", "labels": ["Person"]}
     assert ask(port, "/setup", {"schema": "<View/>"})[0] == 422
+    foreign = CONFIG.replace("predicted_values", "hint")
+    assert "predicted_values" in ask(port, "/setup", {"schema": foreign})[1]["detail"]
     assert "'body'" in ask(port, "/predict", body | {"tasks": [{"data": {}}]})[1]["detail"]
 
 

@@ -53,3 +53,10 @@ def test_a_saved_pipeline_brings_its_model_and_its_rules(english):
     # Nothing imports nertagger there, so spaCy finds the component by its entry point.
     code = "import spacy; print(spacy.load('saved')('Ada left Oslo.').ents)"
     assert python("-c", code).stdout == "(Ada, left, Oslo)\n"
+
+
+def test_spacy_can_score_it(english):
+    nlp = pipeline(english)
+    example = spacy.training.Example.from_dict(nlp.make_doc(TEXT), {"entities": [(2, 5, "PER")]})
+    scores = nlp.evaluate([example])
+    assert (scores["ents_p"], scores["ents_r"]) == (0.5, 1)

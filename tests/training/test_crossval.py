@@ -72,3 +72,8 @@ def test_no_fold_learns_from_its_own_documents_or_sentences(monkeypatch, documen
 def test_too_little_data_is_refused(cli):
     train = write("train.conll", "Ada B-PER\n\nOslo B-LOC\n")
     assert "too small for 5 folds" in cli("crossval", *arguments(train), status=2).err
+
+
+def test_a_start_that_has_learned_from_train_gets_a_warning(cli, english):
+    own = arguments(TRAIN, **{"training.start_from": english, "training.epochs": 1})
+    assert "flatters the folds" in cli("crossval", *own, "--folds", "2").err

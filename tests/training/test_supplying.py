@@ -46,6 +46,15 @@ def test_the_learning_rate_is_lower_unless_it_is_given(articles):
     assert assemble(load_config(DEFAULT, given)).config.training.learning_rate == 0.0005
 
 
+@pytest.mark.parametrize(
+    ("dev", "said"), [(SAMPLE / "en" / "dev.conll", "The other types' dev F1"), ("null", "On dev")]
+)
+def test_a_loss_of_the_old_types_gets_a_warning(cli, articles, dev, said):
+    harsh = {"data.dev": dev, "training.learning_rate": 1, "training.epochs": 1}
+    arguments = as_arguments(articles | harsh | {"data.labelled_types": "THE"})
+    assert f"warning: {said}" in cli("train", DEFAULT, *arguments).err
+
+
 def test_without_the_key_a_warning_names_it(cli, articles):
     arguments = as_arguments(articles | {"data.dev": "null", "training.epochs": 1})
     assert "set data.labelled_types=THE" in cli("train", DEFAULT, *arguments).err

@@ -79,7 +79,7 @@ def read_label_studio(records: Iterable[Record], source: Source) -> tuple[list[E
     found: dict[object, _Task] = {}
     waiting: list[Record] = []
     for number, (fields, place) in enumerate(records):
-        full, name = isinstance(fields.get("data"), dict), f"task {quote(fields.get('id'))}"
+        full, name = isinstance(fields.get("data"), dict), _name(fields)
         task = None
         with source.item(place):
             if not (task := (_full if full else _minimal)(fields, place, source.findings)):
@@ -98,7 +98,7 @@ def read_label_studio(records: Iterable[Record], source: Source) -> tuple[list[E
             task = None if found else _predicted(fields, place, source.findings)
             tasks += [task] if task else []
             kind = PREDICTED if task else UNANNOTATED
-            source.findings.add(kind, place, f"task {quote(fields.get('id'))}")
+            source.findings.add(kind, place, _name(fields))
     key = str(source.named("text").get("text") or _text_key(tasks)) if tasks else ""
     labelled = {key for task in tasks for key, value in task.data.items() if holds_regions(value)}
     texts = []
@@ -112,6 +112,10 @@ def read_label_studio(records: Iterable[Record], source: Source) -> tuple[list[E
     return examples, f"text {quote(key)}; {rule}"
 
 
+def _name(fields: dict[str, Any]) -> str:
+    return f"task {quote(fields['id'])}" if "id" in fields else "a task with no id"
+
+
 def holds_regions(value: object) -> bool:
     return isinstance(value, list) and any(isinstance(r, dict) and "labels" in r for r in value)
 
@@ -122,7 +126,7 @@ def _full(fields: dict[str, Any], place: Place, findings: Findings) -> _Task | N
     if not done:
         return None
     if len(done) > 1:
-        findings.add(SEVERAL, place, f"task {quote(fields.get('id'))}")
+        findings.add(SEVERAL, place, _name(fields))
     results = max(reversed(done), key=lambda one: (one.ground_truth, one.id or 0)).result
     regions = []
     for result in results:

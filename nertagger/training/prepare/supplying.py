@@ -11,7 +11,7 @@ from nertagger.corpus.sentence import Example, types_of
 from nertagger.errors import UserError, count, quote
 from nertagger.inference.engine import Engine
 from nertagger.inference.entity import Entity
-from nertagger.inference.evaluation import spans_of, texts_of
+from nertagger.inference.evaluation import evaluate, spans_of, texts_of
 from nertagger.inference.nested import nest
 from nertagger.inference.tagger import load_engine
 from nertagger.scoring.metrics import judged
@@ -24,6 +24,9 @@ E = TypeVar("E", bound=Example)
 
 # At the usual rate, the old types lose points to so small a sample of themselves.
 _LEARNING_RATE = 5e-4
+# In points of F1. Two equally good models also differ from each other.
+_LOSS, _DISAGREEMENT = 2, 15
+MORE_VARIED = "To keep them, add sentences like the old data's, labelled as the new ones are."
 
 
 def gentle(config: Config) -> Config:
@@ -41,8 +44,7 @@ def with_other_types(splits: Splits, types: Sequence[str], base: Path, nested: b
             f"data.labelled_types is {quote(list(types))}, but train also has {quote(others)}. "
             "List every type that it was labelled for."
         )
-    engine = load_engine(base, "cpu", 1, "float32")
-    engine = replace(engine, spec=replace(engine.spec, rules=None))
+    engine = _without_rules(base)
     if unknown := sorted({*types} - own - {*engine.spec.types}):
         raise UserError(f"data.labelled_types: neither train nor {base} has {quote(unknown)}.")
     train = _supplied(splits.train, types, engine, nested)
@@ -55,6 +57,27 @@ def with_other_types(splits: Splits, types: Sequence[str], base: Path, nested: b
     # The best epoch is then the one that also keeps most of the old model.
     dev = _supplied(splits.dev, types, engine, nested) if "dev" in partial else splits.dev
     return replace(splits, train=train, dev=dev, scored_types=partial)
+
+
+def say_what_was_kept(engine: Engine, splits: Splits, types: Sequence[str], base: Path) -> None:
+    """Where dev lacks the other types, the old model's entities stand for their labels."""
+    old = _without_rules(base)
+    if not (others := {*old.spec.types} - {*types}):
+        return
+    before, after = (100 * evaluate(own, splits.dev, others)["f1"] for own in (old, engine))
+    message, limit = f"The other types' dev F1 is {after:.2f}, and was {before:.2f}.", _LOSS
+    if "dev" in splits.scored_types:
+        message = f"On dev, the other types agree with {base} at an F1 of {after:.2f}."
+        limit = _DISAGREEMENT
+    if before - after > limit:
+        log.warning(f"{message} {MORE_VARIED}")
+    else:
+        log.info(message)
+
+
+def _without_rules(base: Path) -> Engine:
+    engine = load_engine(base, "cpu", 1, "float32")
+    return replace(engine, spec=replace(engine.spec, rules=None))
 
 
 def _supplied(examples: list[E], types: Collection[str], engine: Engine, nested: bool) -> list[E]:
