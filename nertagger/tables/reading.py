@@ -1,6 +1,7 @@
 """Reading records a block at a time, with all that is needed to write them back as they were."""
 
 import csv
+import io
 import json
 import logging
 import re
@@ -144,8 +145,10 @@ def _csv(path: Path, fields: Sequence[str], encoding: str | None) -> Iterator[Bl
 
 @contextmanager
 def _lines(path: Path, encoding: str | None) -> Iterator[Iterator[str]]:
+    """With their ends, of which a lone CR is one."""
     with compressed.open_unpacked(path) as stream:
-        yield chain.from_iterable(exact_line_blocks(stream, str(path), encoding))
+        blocks = exact_line_blocks(stream, str(path), encoding)
+        yield chain.from_iterable(io.StringIO("".join(lines), newline="") for lines in blocks)
 
 
 def _is_unquoted(path: Path, encoding: str | None, above: int) -> bool:

@@ -137,6 +137,7 @@ def test_records_without_the_flag_get_a_warning_that_names_it(cli, english, name
         "Body\nid,body\n1,Ada left Oslo.\n",
         "id;body;;\n1;Ada left Oslo.;;\n",
         "body\nAda left Oslo.\n",
+        "id,body\r1,Ada left Oslo.\r",
     ],
 )
 def test_the_header_is_found_under_a_title_and_beside_empty_columns(tag, content):
