@@ -2,10 +2,13 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 import nertagger
+from nertagger.bundle.spec import Tuning
+from nertagger.bundle.storage import load_bundle, save_bundle
 from nertagger.config.loading import load_config
 from nertagger.corpus.converting import column_lines
 from nertagger.text.spans import Span
@@ -53,6 +56,14 @@ def test_a_loss_of_the_old_types_gets_a_warning(cli, articles, dev, said):
     harsh = {"data.dev": dev, "training.learning_rate": 1, "training.epochs": 1}
     arguments = as_arguments(articles | harsh | {"data.labelled_types": "THE"})
     assert f"warning: {said}" in cli("train", DEFAULT, *arguments).err
+
+
+def test_the_old_model_s_document_pass_stays_where_dev_cannot_judge_it(articles, english):
+    spec, weights = load_bundle(english)
+    save_bundle(Path("old"), replace(spec, tuning=Tuning(1.25)), weights)
+    more = {"data.labelled_types": "THE", "training.start_from": "old", "training.epochs": 1}
+    nertagger.train(DEFAULT, articles | more)
+    assert load_bundle(Path("new"))[0].tuning.document_weight == 1.25
 
 
 def test_without_the_key_a_warning_names_it(cli, articles):

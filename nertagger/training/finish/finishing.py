@@ -8,6 +8,7 @@ import torch
 
 from nertagger import kernels, runtime
 from nertagger.bundle.spec import ModelSpec, Tuning
+from nertagger.bundle.storage import load_bundle
 from nertagger.features.batch import Integers
 from nertagger.features.featurizer import Columns
 from nertagger.inference.backends.backend import Backend
@@ -32,7 +33,7 @@ def tune(job: Job, model: CrfTagger) -> ModelSpec:
     engine = engine_of(spec, model, "float32")
     engine = replace(engine, backend=_Remembering(engine.backend))
     if job.config.training.document_pass:
-        spec = replace(spec, tuning=Tuning(document_weight(engine, dev)))
+        spec = replace(spec, tuning=Tuning(_document_weight(job, engine)))
         engine = replace(engine, spec=spec)
     if runtime.has_int8(spec) and kernels.compiles():
         int8 = backend_for(spec, weights_of(model), "cpu", engine.threads, "int8")
@@ -40,6 +41,13 @@ def tune(job: Job, model: CrfTagger) -> ModelSpec:
         spec = replace(spec, tuning=replace(spec.tuning, int8_loss=loss))
     model.temperature.fill_(fit_temperature(engine, dev))
     return spec
+
+
+def _document_weight(job: Job, engine: Engine) -> float:
+    """Where an old model has supplied dev's other types, they cannot judge its choice."""
+    if "dev" in job.splits.scored_types and (base := job.config.training.start_from):
+        return load_bundle(base)[0].tuning.document_weight
+    return document_weight(engine, job.splits.dev)
 
 
 def engine_of(spec: ModelSpec, model: CrfTagger, precision: Precision = "auto") -> Engine:
