@@ -1,7 +1,8 @@
 """Finding any of a million names in a text, in a time that hardly depends on their number.
 
-Every run of whole words is hashed at once, by a polynomial over its characters. A table of bits
-rules out nearly all runs, and the few that are left are compared with the names themselves.
+A run of whole words is hashed by a polynomial over its characters. All runs grow at once, a word at
+a time, while a table of hashes says that some name begins so. The few that it takes for whole names
+are compared with the names themselves.
 """
 
 import unicodedata
@@ -22,6 +23,7 @@ _POWERS, _INVERSES = (
     np.full(_WINDOW + _MARGIN, base, np.uint64).cumprod() for base in (_BASE, pow(_BASE, -1, 2**64))
 )
 _SPACE, _IN_WORD, _ALONE = 1, 2, 3
+_WHOLE, _BEGUN = 1, 2
 
 
 def _class_of(character: str) -> int:
@@ -39,14 +41,17 @@ class Names:
 
     def __init__(self, names: Sequence[str]) -> None:
         """Each has single spaces between its words, and none around them."""
-        self._names, self._longest = names, max(map(len, names))
-        starts = range(0, len(names), _NAMES_AT_ONCE)
-        hashes = np.concatenate([_hashes(names[n : n + _NAMES_AT_ONCE]) for n in starts])
+        self._names, bits = names, min(len(names).bit_length() + 6, 26)
+        self._shift, self._possible = np.uint64(64 - bits), np.zeros(2**bits, np.uint8)
+        parts = []
+        for start in range(0, len(names), _NAMES_AT_ONCE):
+            whole, begun = _hashes(names[start : start + _NAMES_AT_ONCE])
+            self._possible[whole >> self._shift] |= _WHOLE
+            self._possible[begun >> self._shift] |= _BEGUN
+            parts.append(whole)
+        hashes = np.concatenate(parts)
         self._order = hashes.argsort(kind="stable")
         self._hashes = hashes[self._order]
-        bits = min(len(names).bit_length() + 6, 26)
-        self._shift, self._possible = np.uint64(64 - bits), np.zeros(2**bits, bool)
-        self._possible[hashes >> self._shift] = True
 
     def find(self, text: str) -> Iterator[tuple[int, int, int]]:
         """The start, the end and the number of every match, in no order."""
@@ -61,31 +66,44 @@ class Names:
 
     def _candidates(self, text: str, before: str) -> Iterator[tuple[int, int, int]]:
         """Runs that have a name's hash, each with that hash's first rank."""
-        classes = _classes((before or " ") + text)
-        places = np.flatnonzero(classes[1:] != _SPACE)
-        joined = ((classes[1:] == _IN_WORD) & (classes[:-1] == _IN_WORD))[places]
-        edges = np.append(np.flatnonzero(~joined), len(places))
-        sums = np.zeros(len(places) + 1, np.uint64)
-        np.cumsum(_codes(text)[places] * _POWERS[: len(places)], out=sums[1:])
-        sums, inverses = sums[edges], _INVERSES[edges[:-1]] * _POWERS[0]
-        for words in range(1, len(edges)):
-            if (edges[words:] - edges[:-words]).min() > self._longest:
-                return
-            hashes = (sums[words:] - sums[:-words]) * inverses[: len(edges) - words]
-            firsts = np.flatnonzero(self._possible[hashes >> self._shift])
-            ranks = self._hashes.searchsorted(hashes[firsts]).clip(0, len(self._hashes) - 1)
-            known = self._hashes[ranks] == hashes[firsts]
-            firsts = firsts[known]
+        places, edges = _words(text, before)
+        sums = _sums(_codes(text)[places] * _POWERS[: len(places)])[edges]
+        inverses = _INVERSES[edges[:-1]] * _POWERS[0]
+        growing, words = np.arange(len(edges) - 1), 1
+        while len(growing) and words <= MAX_NAME:
+            hashes = (sums[growing + words] - sums[growing]) * inverses[growing]
+            possible = self._possible[hashes >> self._shift]
+            whole = np.flatnonzero(possible & _WHOLE)
+            ranks = self._hashes.searchsorted(hashes[whole]).clip(0, len(self._hashes) - 1)
+            known = self._hashes[ranks] == hashes[whole]
+            firsts = growing[whole[known]]
             starts, ends = places[edges[firsts]], places[edges[firsts + words] - 1] + 1
             yield from zip(starts.tolist(), ends.tolist(), ranks[known].tolist(), strict=True)
+            words += 1
+            growing = growing[(possible & _BEGUN > 0) & (growing + words < len(edges))]
 
 
-def _hashes(names: Sequence[str]) -> NDArray[np.uint64]:
-    squeezed = [name.replace(" ", "") for name in names]
-    lengths = np.fromiter(map(len, squeezed), np.int64)
-    firsts = lengths.cumsum() - lengths
-    positions = np.arange(lengths.sum()) - firsts.repeat(lengths)
-    return np.add.reduceat(_codes("".join(squeezed)) * _POWERS[positions], firsts)
+def _words(text: str, before: str = "") -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The places of all but white space, and the edges of the words among those places."""
+    classes = _classes((before or " ") + text)
+    places = np.flatnonzero(classes[1:] != _SPACE)
+    joined = ((classes[1:] == _IN_WORD) & (classes[:-1] == _IN_WORD))[places]
+    return places, np.append(np.flatnonzero(~joined), len(places))
+
+
+def _hashes(names: Sequence[str]) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
+    """Of the names, and of each one's first word, first two words, and so on short of all."""
+    places, edges = _words(text := " ".join(names))
+    lengths = np.fromiter((len(name) - name.count(" ") for name in names), np.int64)
+    stops = lengths.cumsum()
+    firsts = (stops - lengths).repeat(lengths)
+    sums = _sums(_codes(text)[places] * _POWERS[np.arange(len(places)) - firsts])
+    inner = np.setdiff1d(edges[1:], stops, assume_unique=True)
+    return sums[stops] - sums[stops - lengths], sums[inner] - sums[firsts[inner]]
+
+
+def _sums(terms: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    return np.append(np.uint64(0), terms.cumsum())
 
 
 def _codes(text: str) -> NDArray[np.uint64]:
