@@ -4,3 +4,5 @@ data:
   dev: data/genia-nested/genia.dev.iob2
   test: data/genia-nested/genia.test.iob2
   nested: true
+training:
+  miss_margin: 1.5  # Finds more inner entities, at the same F1 on dev.
