@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import nertagger
-from nertagger.cli.predictions import documents_in
+from nertagger.cli.predictions import _unless_wrapped
 from nertagger.config.models import NeuralConfig
 from nertagger.inference.backends.choice import backend_for
 from nertagger.inference.engine import Engine
@@ -136,5 +136,5 @@ def test_wide_characters_take_two_columns():
 
 def test_lines_that_arrive_one_at_a_time_get_the_warning_too(caplog):
     lines = [[line] for line in WRAPPED.splitlines()]
-    assert list(documents_in(iter(lines), "pipe", None)) == lines
+    assert list(_unless_wrapped(iter(lines))) == lines
     assert caplog.text.count("looks wrapped") == 1

@@ -15,7 +15,7 @@ import nertagger
 from nertagger import UserError
 from nertagger.bundle.spec import Tuning
 from nertagger.bundle.storage import load_bundle, load_graph
-from nertagger.cli.predictions import Block, marked
+from nertagger.cli.predictions import Tagged, marked
 from nertagger.corpus.findings import Findings
 from nertagger.corpus.sentence import Place, Sentence
 from nertagger.inference.backends.onnx import inputs_of, session
@@ -142,7 +142,7 @@ def test_what_a_model_cannot_do_is_refused(nested, english, cli):
 
 def test_a_terminal_shows_brackets_inside_brackets(monkeypatch):
     entities = [Entity(0, 11, "ORG", "", 1), Entity(0, 4, "LOC", "", 1), Entity(0, 4, "ORG", "", 1)]
-    block = Block(["Oslo Rovers won"], [entities], None, ["LOC", "ORG"])
+    block = Tagged(["Oslo Rovers won"], [entities], None, ["LOC", "ORG"])
     monkeypatch.setenv("NO_COLOR", "1")
     assert marked(block) == "[[[Oslo|ORG]|LOC] Rovers|ORG] won\n"
     monkeypatch.delenv("NO_COLOR")
