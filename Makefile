@@ -22,7 +22,7 @@ demo: $(INSTALLED)
 	echo "Ada left Oslo." | $(BIN)/nertagger predict runs/demo-export
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 # Presidio, Spark, Dask, Label Studio's SDK and the slim install. Spark needs Java 17 or later.
 test-integrations: $(INSTALLED)
@@ -37,7 +37,7 @@ $(OLDEST): pyproject.toml
 	touch $@
 
 test-oldest: $(OLDEST)
-	.venv-oldest/bin/pytest -q -n 2
+	.venv-oldest/bin/pytest -q -n 2 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
