@@ -14,9 +14,11 @@ from nertagger.cli.options import (
     Output,
     Overrides,
     Running,
+    SkipBad,
     Threads,
     To,
     check_holds_json_lines,
+    check_skips_records,
     parse_columns,
     runs_model,
     text_field,
@@ -40,7 +42,7 @@ def suggest(
     running: Running,
     model: Model,
     pool: Annotated[
-        Path, Argument(help="Unlabelled texts: one on each line, or JSON lines, CSV or Parquet.")
+        Path, Argument(help="Unlabelled texts: one on each line, or JSON, CSV or Parquet.")
     ],
     number: Annotated[int, Option("--number", "-n", min=1, help="How many to choose.")] = 100,
     output: Output = STANDARD_STREAM,
@@ -51,6 +53,7 @@ def suggest(
         list[Path] | None,
         Option(help="Labelled data whose texts are left out, beside those that the run has seen."),
     ] = None,
+    skip_bad: SkipBad = False,
 ) -> None:
     """Choose the texts most worth labelling, and pre-label them."""
     check_not_input(output, pool, running.rules, *train or ())
@@ -64,9 +67,9 @@ def suggest(
 
     seen = suggest.already_labelled(model, engine, train or [])
     field = field or ("text" if kind_of(pool) else None)
-    chosen = suggest.suggest(
-        engine, tasks_in(pool, field, encoding, running.newlines), number, seen
-    )
+    check_skips_records(skip_bad, bool(field))
+    tasks = tasks_in(pool, field, encoding, running.newlines, skip_bad)
+    chosen = suggest.suggest(engine, tasks, number, seen)
     if not chosen:
         raise UserError(f"{pool}: has no text that is not yet labelled.")
     write_tasks(prelabelled(engine, [chosen]), output, to or "records")
@@ -75,16 +78,20 @@ def suggest(
 
 
 def tasks_in(
-    path: Path, field: str | None, encoding: str | None, newlines: Literal["break", "space"] | None
+    path: Path,
+    field: str | None,
+    encoding: str | None,
+    newlines: Literal["break", "space"] | None,
+    skip_bad: bool,
 ) -> Iterator[list["Task"]]:
     """A block at a time, from records or else from raw text."""
     from nertagger.cli import predictions
     from nertagger.compressed import open_unpacked
     from nertagger.labelling.tasks import from_lines, from_records
-    from nertagger.tables.reading import read_blocks
+    from nertagger.tables.reading import TableOptions, read_blocks
 
     if field:
-        yield from map(from_records, read_blocks(path, [field], encoding))
+        yield from map(from_records, read_blocks(path, TableOptions([field], encoding, skip_bad)))
         return
     with open_unpacked(path) as stream:
         yield from map(from_lines, predictions.raw_documents(stream, path, encoding, newlines))

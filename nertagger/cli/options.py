@@ -22,6 +22,9 @@ Threads = Annotated[int | None, Option(min=1, max=1024, help="How many CPU threa
 Output = Annotated[
     Path, Option("--output", "-o", help="The file to write. By default, standard output.")
 ]
+SkipBad = Annotated[
+    bool, Option("--skip-bad", help="Leave out, and list, the items that cannot be read.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON, not a table.")]
 To = Annotated[
     Literal["label-studio", "doccano", "docbin"] | None,
@@ -56,9 +59,7 @@ def _reading_flags(
         str, Option(help="What offsets count: code-points, utf-16, bytes or tokens.")
     ] = "auto",
     ends: Annotated[str, Option(help="Whether ends are exclusive or inclusive.")] = "auto",
-    skip_bad: Annotated[
-        bool, Option("--skip-bad", help="Leave out, and list, the items that cannot be read.")
-    ] = False,
+    skip_bad: SkipBad = False,
 ) -> "ReadingOptions":
     from nertagger.config.loading import reading_options
 
@@ -101,6 +102,13 @@ def text_field(columns: Mapping[str, int | str], *others: str) -> str | None:
             "--columns text=FIELD" + (", or give --tokenized." if others else ".")
         )
     return str(columns["text"]) if columns else None
+
+
+def check_skips_records(skip_bad: bool, has_fields: bool) -> None:
+    if skip_bad and not has_fields:
+        raise UserError(
+            "raw text has no use for --skip-bad. Leave it out, or give --columns text=FIELD."
+        )
 
 
 def check_holds_json_lines(output: Path) -> None:

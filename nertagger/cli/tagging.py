@@ -15,8 +15,10 @@ from nertagger.cli.options import (
     Model,
     Output,
     Running,
+    SkipBad,
     To,
     check_holds_json_lines,
+    check_skips_records,
     reads_data,
     runs_model,
     text_field,
@@ -37,7 +39,7 @@ if TYPE_CHECKING:
 Text = Annotated[
     Path,
     Argument(
-        help="Raw text, a document a line, or with --columns text=FIELD, JSON lines, CSV or "
+        help="Raw text, a document a line, or with --columns text=FIELD, JSON, CSV or "
         "Parquet. By default, standard input.",
         show_default=False,
     ),
@@ -82,11 +84,12 @@ def predict(
             stream.writelines(line.encode(errors="backslashreplace") for line in lines)
         return
     if given := options.model_dump(
-        exclude_defaults=True, exclude={"encoding", "nested", "columns"}
+        exclude_defaults=True, exclude={"encoding", "nested", "columns", "skip_bad"}
     ):
         flag = "--" + next(iter(given)).replace("_", "-")
         raise UserError(f"raw text has no use for {flag}. Leave it out, or give --tokenized.")
     field = text_field(options.columns) if to else text_field(options.columns, "entities")
+    check_skips_records(options.skip_bad, bool(field))
     engine = running.load(model)
     if options.nested and not engine.spec.nested:
         raise UserError(f"{model} is flat. For --nested, train it with data.nested: true.")
@@ -94,11 +97,12 @@ def predict(
         from nertagger.labelling.tasks import prelabelled
         from nertagger.labelling.writing import write_tasks
 
-        tasks = tasks_in(file, field, options.encoding, running.newlines)
+        tasks = tasks_in(file, field, options.encoding, running.newlines, options.skip_bad)
         write_tasks(prelabelled(engine, tasks, min_confidence), output, to)
         return
     if field:
         from nertagger.inference.entity import confident
+        from nertagger.tables.reading import TableOptions
         from nertagger.tables.rewriting import rewrite
 
         added, alone = str(options.columns.get("entities", "entities")), replace(engine, threads=1)
@@ -106,7 +110,8 @@ def predict(
         def work(texts: "Texts") -> Any:
             return confident(alone.tag(texts)[0], min_confidence)
 
-        rewrite(file, output, [field], added, work, options.encoding, engine.threads)
+        table = TableOptions([field], options.encoding, options.skip_bad)
+        rewrite(file, output, table, added, work, engine.threads)
         return
     from nertagger.cli import predictions
 
@@ -143,10 +148,13 @@ def redact(
         list[str] | None, Option(help="The fields of records, as in text=subject,text=body.")
     ] = None,
     encoding: Annotated[str | None, Option(help="If not UTF-8: latin-1, gbk, ...")] = None,
+    skip_bad: SkipBad = False,
 ) -> None:
     """Replace each entity by its type, as [PER]. A model misses some names."""
     check_not_input(output, file, running.rules)
-    fields, engine = text_fields(columns or ()), running.load(model)
+    fields = text_fields(columns or ())
+    check_skips_records(skip_bad, bool(fields))
+    engine = running.load(model)
     from nertagger.cli import predictions
     from nertagger.inference.chunks import Texts
     from nertagger.inference.redaction import check_types, redacted
@@ -158,10 +166,12 @@ def redact(
         return redacted(engine, texts, chosen, number, threshold)
 
     if fields:
+        from nertagger.tables.reading import TableOptions
         from nertagger.tables.rewriting import rewrite
 
         alone = partial(work, replace(engine, threads=1))
-        rewrite(file, output, fields, None, alone, encoding, engine.threads)
+        table = TableOptions(fields, encoding, skip_bad, every_item=True)
+        rewrite(file, output, table, None, alone, engine.threads)
         return
     on_terminal = output == STANDARD_STREAM and sys.stdout.isatty()
     with open_unpacked(file) as source, output_stream(output) as stream:

@@ -1,1 +1,1 @@
-"""Files of records, streamed through a model: JSON lines, CSV and Parquet."""
+"""Files of records, streamed through a model: JSON, CSV and Parquet."""

@@ -5,16 +5,38 @@ import io
 import json
 import logging
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import shutil
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice, product
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Literal, NamedTuple
 
 from nertagger import compressed
 from nertagger.errors import UserError, count, needs_extra, quote
-from nertagger.files import MAX_LINE, exact_line_blocks, line_blocks
+from nertagger.files import (
+    MAX_LINE,
+    STANDARD_STREAM,
+    decoded,
+    exact_line_blocks,
+    line_blocks,
+    to_json,
+)
+from nertagger.tables.fields import (
+    MISSING,
+    Keys,
+    dotted,
+    field_names,
+    find,
+    first_key,
+    folded,
+    is_null,
+    matching_key,
+)
 
 log = logging.getLogger(__name__)
 
@@ -26,17 +48,35 @@ KINDS: dict[str, Kind] = {
 }
 _ROWS, _CHARACTERS = 2048, 2**18
 _QUOTED = re.compile('"(?:[^"]|"")*+"')
+# An array, or an object that goes on after its first line.
+_NOT_JSON_LINES = re.compile(r"\s*+(?:\[|\{(?:[^\r\n]*[{\[,])?[ \t]*+[\r\n])")
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    fields: Sequence[str]
+    """Where the texts are: names, or paths such as `message.body`."""
+    encoding: str | None = None
+    skip_bad: bool = False
+    every_item: bool = False
+    """Whether a path goes through every item of a list. If not, a field has one text."""
+    quiet: bool = False
+    """For a second reading, which would repeat the warnings of the first."""
 
 
 class Block(NamedTuple):
-    fields: Sequence[str]
-    """The keys of the texts, as the file spells them."""
     texts: list[str]
-    """Record by record, one for each field. Empty where a record has none."""
+    """Record by record. A record that has none gives one that is empty."""
+    locations: list[tuple[int, Keys]]
+    """Of each text: its row in the block, and its keys in that row."""
+    fields: set[str | int]
+    """The records' keys that hold a text directly, as the file spells them."""
     rows: Any
     """A dictionary for each record, or Parquet's batch."""
     lines: Sequence[str] = ()
-    """Of JSON, as they were written."""
+    """Of JSON: each record on one line."""
+    array: bool = False
+    """Whether the JSON is a document, not lines."""
     separator: str = ","
     titles: Sequence[str] = ()
     """Of a CSV file's columns."""
@@ -49,7 +89,94 @@ class Block(NamedTuple):
         return self.titles or [*dict.fromkeys(chain.from_iterable(self.rows))]
 
     def records(self) -> list[dict[str, Any]]:
-        return self.rows if isinstance(self.rows, list) else self.rows.to_pylist()
+        return self.rows if isinstance(self.rows, list) else python_rows(self.rows)
+
+
+class _Record(NamedTuple):
+    values: dict[str, Any]
+    place: object
+    line: str = ""
+    """As JSON."""
+
+
+class _Reader:
+    """One reading of a file. It finds the records' texts, and reports what it leaves out."""
+
+    def __init__(self, path: Path, options: TableOptions) -> None:
+        self.path = path
+        self.options = options
+        self._found: set[str] = set()
+        self._missing = Counter[str]()
+        self._kept = 0
+        self._skipped = 0
+
+    def warn(self, message: str) -> None:
+        if not self.options.quiet:
+            log.warning(message)
+
+    def reject(self, message: str) -> None:
+        """Stop at a bad record, unless the user has asked to go on without it."""
+        if kind_of(self.path) == "parquet":  # A wrong type is that of a whole column.
+            raise UserError(message) from None
+        if not self.options.skip_bad:
+            raise UserError(f"{message} To leave such records out, give --skip-bad.") from None
+        self._skipped += 1
+        self.warn(f"Left out: {message}")
+
+    def block(self, records: Iterable[_Record]) -> Block:
+        texts: list[str] = []
+        locations: list[tuple[int, Keys]] = []
+        kept: list[_Record] = []
+        for record in records:
+            try:
+                found = self._texts(record.values)
+            except UserError as error:
+                self.reject(f"{record.place}: {error}")
+                continue
+            for keys, text in found.items():
+                texts.append(text)
+                locations.append((len(kept), keys))
+            kept.append(record)
+        self._kept += len(kept)
+        rows = [record.values for record in kept]
+        if unknown := [field for field in self._missing if field not in self._found]:
+            raise self.no_field(unknown[0], chain.from_iterable(map(field_names, rows)))
+        fields = {keys[0] for _, keys in locations if len(keys) == 1}
+        return Block(texts, locations, fields, rows, [r.line for r in kept if r.line])
+
+    def no_field(self, field: str, names: Iterable[str]) -> UserError:
+        known = quote([*dict.fromkeys(names)], 200)
+        return UserError(f"{self.path}: has no field {quote(field)}. It has {known}.")
+
+    def finish(self) -> None:
+        if self._skipped and not self._kept:
+            raise UserError(f"{self.path}: none of its records can be read.")
+        if self._skipped:
+            self.warn(f"{self.path}: left out {count(self._skipped, 'record')}.")
+        for field, number in self._missing.items():
+            self.warn(f"{self.path}: {quote(field)} is missing from {count(number, 'record')}.")
+        for field in self.options.fields:
+            if self._kept and field not in self._found:
+                self.warn(f"{self.path}: no record has a text at {quote(field)}.")
+
+    def _texts(self, record: dict[str, Any]) -> dict[Keys, str]:
+        texts: dict[Keys, str] = {}
+        for field in self.options.fields:
+            if isinstance(value := record.get(field), str):  # The usual case needs no search.
+                self._found.add(field)
+                texts[field,] = value
+                continue
+            found = list(find(record, field, self.options.every_item))
+            if any(value is MISSING for _, value in found):
+                self._missing[field] += 1
+            for keys, value in found:
+                if value is MISSING:
+                    continue
+                self._found.add(field)
+                if not (isinstance(value, str) or is_null(value)):
+                    raise UserError(f"{quote(dotted(keys))} holds {quote(value)}, not a text.")
+                texts[keys] = value if isinstance(value, str) else ""
+        return texts or {(): ""}
 
 
 def kind_of(path: Path) -> Kind | None:
@@ -57,42 +184,52 @@ def kind_of(path: Path) -> Kind | None:
     return KINDS.get((Path(path.stem) if packed else path).suffix.lower())
 
 
-def read_blocks(path: Path, fields: Sequence[str], encoding: str | None) -> Iterator[Block]:
-    """A file of no known suffix, or a pipe, is taken for JSON lines."""
-    kind = kind_of(path)
-    if kind == "parquet":
-        return _parquet(path, fields)
-    return _csv(path, fields, encoding) if kind == "csv" else _json_lines(path, fields, encoding)
+def read_blocks(path: Path, options: TableOptions) -> Iterator[Block]:
+    """A file of no known suffix, or a pipe, is taken for JSON."""
+    read = {"jsonl": _json, "csv": _csv, "parquet": _parquet}[kind_of(path) or "jsonl"]
+    reader = _Reader(path, options)
+    yield from read(reader)
+    reader.finish()
 
 
-def _json_lines(path: Path, fields: Sequence[str], encoding: str | None) -> Iterator[Block]:
-    done, lacking, keys = 0, Counter[str](), list[str]()
-    with compressed.open_unpacked(path) as stream:
-        for block in line_blocks(stream, str(path), encoding, lone_cr=False):
-            numbers = [number for number, line in enumerate(block, done + 1) if line.strip()]
-            lines, done = [line.strip() for line in block if line.strip()], done + len(block)
-            rows = [
-                _record(line, path, number) for line, number in zip(lines, numbers, strict=True)
-            ]
-            if not rows:
+def _json(reader: _Reader) -> Iterator[Block]:
+    with compressed.open_unpacked(reader.path) as stream:
+        opening = decoded(stream.peek(), reader.options.encoding)
+        array = bool(_NOT_JSON_LINES.match(opening))
+        batches = _json_document(stream, reader) if array else _json_lines(stream, reader)
+        first = next(batches, [])
+        if len(first) == 1 and (key := _wrapper_key(first[0].values, reader.options.fields)):
+            # Only a file's one object is a wrapper. Among others, it is a record.
+            if following := next(batches, None):
+                first += following
+            else:
+                array = True
+                batches = _in_batches(_unwrapped(first.pop(), key, reader))
+        for batch in chain([first], batches):
+            yield reader.block(batch)._replace(array=array)
+
+
+def _json_lines(stream: io.BufferedReader, reader: _Reader) -> Iterator[list[_Record]]:
+    """As many records at a time as have arrived, so that a pipe is answered at once."""
+    name = str(reader.path)
+    number = 0
+    for lines in line_blocks(stream, name, reader.options.encoding):
+        records = []
+        for line in lines:
+            number += 1
+            # Files that were joined each bring their byte-order mark.
+            if not (line := line.removeprefix("\ufeff").strip()):
                 continue
-            keys = keys or _keys([*dict.fromkeys(chain.from_iterable(rows))], fields, path)
-            for key, (row, number) in product(keys, zip(rows, numbers, strict=True)):
-                if key not in row:
-                    _check_spelling(row, key, f"{path}, line {number}")
-                    lacking[key] += 1
-            columns = {key: [row.get(key) for row in rows] for key in keys}
-            yield Block(keys, _texts(columns, numbers, f"{path}, line"), rows, lines)
-    for key, number in lacking.items():
-        log.warning(f"{path}: {quote(key)} is missing from {count(number, 'record')}.")
+            place = f"{name}, line {number}"
+            try:
+                records.append(_Record(_json_object(line), place, line))
+            except UserError as error:
+                reader.reject(f"{place}: {error}")
+        if records:
+            yield records
 
 
-def _check_spelling(row: dict[str, Any], key: str, where: str) -> None:
-    if alike := [own for own in row if _plain(own) == _plain(key)]:
-        raise UserError(f"{where}: has {quote(alike[0])} for {quote(key)}. Spell it one way.")
-
-
-def _record(line: str, path: Path, number: int) -> dict[str, Any]:
+def _json_object(line: str) -> dict[str, Any]:
     try:
         if isinstance(record := json.loads(line), dict):
             return record
@@ -100,47 +237,112 @@ def _record(line: str, path: Path, number: int) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         reason = getattr(error, "msg", "nested too deeply, or a number is too long")
     raise UserError(
-        f"{path}, line {number}: not a JSON record ({reason}). JSON lines have a whole one on each "
-        "line. A CSV or Parquet file is known by its suffix."
+        f"not a JSON record ({reason}). JSON lines have a whole one on each line. A CSV or "
+        "Parquet file is known by its suffix."
     )
 
 
-def _csv(path: Path, fields: Sequence[str], encoding: str | None) -> Iterator[Block]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    with _lines(path, encoding) as lines:
-        head = [*islice(lines, 20)] or [""]
-        mark, head[0] = "\ufeff" * head[0].startswith("\ufeff"), head[0].removeprefix("\ufeff")
-        above, separator = _find_header(head, fields[0], path)
-        literal = separator == "\t" and path.is_file() and _is_unquoted(path, encoding, above)
-        quoting: Any = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
-        body = chain(head[above:], lines)
-        reader = csv.reader(body, delimiter=separator, quoting=quoting, strict=True)
+def _json_document(stream: io.BufferedReader, reader: _Reader) -> Iterator[list[_Record]]:
+    from nertagger.config.schema import ReadingOptions
+    from nertagger.corpus.findings import Findings
+    from nertagger.corpus.formats.json_stream import read_json
+    from nertagger.corpus.source import Source
+
+    options = ReadingOptions(encoding=reader.options.encoding, skip_bad=reader.options.skip_bad)
+    findings = Findings()
+    with _plain_file(stream, reader.path) as path:
+        source = Source(path, options, findings, name=reader.path)
+        yield from _in_batches(_records(read_json(source), reader))
+    for _, cases in findings:
+        for case in cases:
+            reader.reject(str(case))
+
+
+@contextmanager
+def _plain_file(stream: io.BufferedReader, path: Path) -> Iterator[Path]:
+    """The path, or a copy of the stream if it comes from a pipe or is compressed."""
+    packed = path.suffix.lower() in compressed.SUFFIXES
+    if path != STANDARD_STREAM and path.is_file() and not packed:
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, "records")
+        with copy.open("wb") as file:
+            shutil.copyfileobj(stream, file)
         try:
-            titles, rows, size = next(reader), [], 0
-            while titles[-2:] == ["", ""]:  # A spreadsheet saves columns that were only styled.
-                titles.pop()
-            if len({*titles}) < len(titles):
-                raise UserError(f"{path}: two columns have the same name. Give each its own.")
-            keys = _keys(titles, fields, path)
+            yield copy
+        except UserError as error:
+            raise UserError(str(error).replace(str(copy), str(path))) from None
 
-            def block(rows: list[dict[str, str]]) -> Block:
-                texts = [row[key] for row in rows for key in keys]
-                return Block(keys, texts, rows, (), separator, titles, mark)
 
-            for cells in reader:
-                if any(cells[len(titles) :]):
-                    raise csv.Error(f"{len(cells)} cells under {len(titles)} titles")
-                if cells or len(titles) == 1:
-                    rows.append(dict(zip(titles, chain(cells, [""] * len(titles)), strict=False)))
-                if (size := size + sum(map(len, cells)) + 8) >= _CHARACTERS:
-                    yield block(rows)
-                    rows, size = [], 0
-        except csv.Error as error:
-            raise UserError(
-                f"{path}, line {above + reader.line_num}: a broken row ({error}). A cell with a "
-                "separator, a quote mark or a line break needs quotes."
-            ) from None
-        yield block(rows)
+def _records(items: Iterable[tuple[Any, object]], reader: _Reader) -> Iterator[_Record]:
+    for item, place in items:
+        if isinstance(item, dict):
+            yield _Record(item, place, to_json(item))
+        else:
+            reader.reject(f"{place}: {quote(item)} is not a JSON record, which is in braces.")
+
+
+def _wrapper_key(record: dict[str, Any], fields: Sequence[str]) -> str | None:
+    """Return the key of the records, if the object is a wrapper such as `{"data": [...]}`."""
+    if any(first_key(record, field) for field in fields):
+        return None
+    keys = [
+        key
+        for key, items in record.items()
+        if isinstance(items, list)
+        and any(isinstance(item, dict) and first_key(item, fields[0]) for item in items)
+    ]
+    return keys[0] if len(keys) == 1 else None
+
+
+def _unwrapped(wrapper: _Record, key: str, reader: _Reader) -> Iterator[_Record]:
+    if others := [name for name in wrapper.values if name != key]:
+        reader.warn(f"{reader.path}: only {quote(key)} is read. {quote(others)} will be left out.")
+    numbered = enumerate(wrapper.values[key], 1)
+    return _records(((item, f"{reader.path}, record {n}") for n, item in numbered), reader)
+
+
+def _in_batches(records: Iterable[_Record]) -> Iterator[list[_Record]]:
+    batch: list[_Record] = []
+    size = 0
+    for record in records:
+        batch.append(record)
+        size += len(record.line) or 8 + sum(map(len, record.values.values()))
+        if size >= _CHARACTERS:
+            yield batch
+            batch = []
+            size = 0
+    if batch:
+        yield batch
+
+
+def _csv(reader: _Reader) -> Iterator[Block]:
+    path, options = reader.path, reader.options
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    with _lines(path, options.encoding) as lines:
+        head = [*islice(lines, 20)] or [""]
+        mark = "\ufeff" if head[0].startswith("\ufeff") else ""
+        head[0] = head[0].removeprefix(mark)
+        above, separator = _find_header(head, options.fields[0], path)
+        if "".join(head[:above]).strip():
+            reader.warn(f"{path}: {count(above, 'line')} above the header will be left out.")
+        literal = (
+            separator == "\t" and path.is_file() and _is_unquoted(path, options.encoding, above)
+        )
+        # As in `id, body`. The space is then part of the separator, and may precede a quote mark.
+        spaced = 0 < head[above].count(f"{separator} ") == head[above].count(separator)
+        rows = _rows(
+            chain(head[above:], lines),
+            above + 1,
+            delimiter=separator,
+            quoting=csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL,
+            skipinitialspace=spaced,
+        )
+        titles = _titles(next(rows), reader)
+        batches = _in_batches(_csv_records(rows, titles, reader))
+        for batch in chain([next(batches, [])], batches):
+            yield reader.block(batch)._replace(separator=separator, titles=titles, mark=mark)
 
 
 @contextmanager
@@ -151,14 +353,117 @@ def _lines(path: Path, encoding: str | None) -> Iterator[Iterator[str]]:
         yield chain.from_iterable(io.StringIO("".join(lines), newline="") for lines in blocks)
 
 
+class _Row(NamedTuple):
+    first_line: int
+    last_line: int
+    cells: list[str]
+    fault: str = ""
+    """What is wrong with its quote marks. It then has no cells."""
+
+    def place(self, path: Path) -> str:
+        if self.first_line == self.last_line:
+            return f"{path}, line {self.first_line}"
+        return f"{path}, lines {self.first_line} to {self.last_line}"
+
+
+def _rows(lines: Iterator[str], number: int, **dialect: Any) -> Iterator[_Row]:
+    """Yield the rows of lines whose first has that `number`.
+
+    A quote that is not closed swallows the rows after it, so these are read again. No line is
+    read more than twice, which keeps the time linear.
+    """
+    taken: list[str] = []
+    again: deque[str] = deque()
+    first_new_line = number
+
+    def feed() -> Iterator[str]:
+        while line := again.popleft() if again else next(lines, ""):
+            taken.append(line)
+            yield line
+
+    while True:
+        try:
+            for cells in csv.reader(feed(), strict=True, **dialect):
+                yield _Row(number, number + len(taken) - 1, cells)
+                number += len(taken)
+                taken.clear()
+            return
+        except csv.Error as error:
+            if number + 1 >= first_new_line:
+                first_new_line = number + len(taken)
+                again.extend(taken[1:])
+                del taken[1:]
+            yield _Row(number, number + len(taken) - 1, [], str(error))
+            number += len(taken)
+            taken.clear()
+
+
+def _titles(header: _Row, reader: _Reader) -> list[str]:
+    if header.fault:
+        raise UserError(f"{header.place(reader.path)}: a broken header ({header.fault}).")
+    titles = header.cells
+    while titles[-2:] == ["", ""]:  # A spreadsheet saves columns that were only styled.
+        titles.pop()
+    _check_distinct(titles, reader.path)
+    for field in reader.options.fields:
+        if matching_key(titles, field) is None:
+            raise reader.no_field(field, titles)
+    return titles
+
+
+def _check_distinct(titles: Sequence[str], path: Path) -> None:
+    if repeated := [title for title, times in Counter(titles).items() if times > 1]:
+        raise UserError(f"{path}: two columns have the name {quote(repeated[0])}. Rename one.")
+
+
+def _csv_records(rows: Iterable[_Row], titles: list[str], reader: _Reader) -> Iterator[_Record]:
+    width = len(titles)
+    short_rows = 0
+    first_short_line = 0
+    after_bad_quote = False
+    for row in rows:
+        cells, fault = row.cells, row.fault
+        if width > 1 and not fault and len(cells) <= 1 and not "".join(cells).strip():
+            continue
+        # The rest of a broken cell would otherwise pass, untagged, as rows with few cells.
+        after_bad_quote = bool(fault) or (after_bad_quote and len(cells) < width)
+        if after_bad_quote or any(cells[width:]):
+            fault = fault or f"{count(len(cells), 'cell')} under {count(width, 'title')}"
+            reader.reject(
+                f"{row.place(reader.path)}: a broken row ({fault}). A cell with a separator, a "
+                "quote mark or a line break needs quotes."
+            )
+            continue
+        if len(cells) < width and any(cells):
+            short_rows += 1
+            first_short_line = first_short_line or row.first_line
+        padded = chain(cells, [""] * (width - len(cells)))
+        yield _Record(dict(zip(titles, padded, strict=False)), row.place(reader.path))
+    if short_rows:
+        reader.warn(
+            f"{reader.path}, line {first_short_line}: fewer cells than titles, in "
+            f"{count(short_rows, 'row')} in all. The last cells are taken to be empty. If a text "
+            "goes on from the line above, it needs quotes."
+        )
+
+
 def _is_unquoted(path: Path, encoding: str | None, above: int) -> bool:
-    """Whether each line is a whole row, and some cell's quote mark is only part of its text."""
-    widths, stray = set[int](), False
-    with _lines(path, encoding) as lines:
-        for line in filter(str.strip, islice(lines, above, None)):
-            widths.add(len(cells := line.rstrip("\r\n").split("\t")))
-            stray = stray or any(c.startswith('"') and not _QUOTED.fullmatch(c) for c in cells)
-    return stray and len(widths) == 1 and widths != {1}
+    """Whether some cell's quote mark is only part of its text, and no more lines then misfit."""
+
+    def rows(quoting: int) -> Iterator[_Row]:
+        with _lines(path, encoding) as lines:
+            yield from _rows(islice(lines, above, None), 1, delimiter="\t", quoting=quoting)
+
+    def misfits(quoting: int) -> int:
+        widths = (len(row.cells) for row in rows(quoting) if row.cells or row.fault)
+        header = next(widths)
+        return sum(width != header for width in widths)
+
+    if len(next(rows(csv.QUOTE_NONE)).cells) == 1:
+        return False
+    cells = chain.from_iterable(row.cells for row in rows(csv.QUOTE_NONE))
+    stray = any(cell.startswith('"') and not _QUOTED.fullmatch(cell) for cell in cells)
+    return stray and misfits(csv.QUOTE_NONE) <= misfits(csv.QUOTE_MINIMAL)
 
 
 def _find_header(head: list[str], field: str, path: Path) -> tuple[int, str]:
@@ -168,64 +473,60 @@ def _find_header(head: list[str], field: str, path: Path) -> tuple[int, str]:
     """
     found = []
     for separator in "\t,;|" if ".tsv" in map(str.lower, path.suffixes) else ",;\t|":
-        rows = [next(csv.reader(line.splitlines()[:1], delimiter=separator), []) for line in head]
+        read = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+        rows = [next(read(line.splitlines()[:1]), []) for line in head]
         sizes = [(len(cells), sum(map(bool, cells))) for cells in rows]
         for number, (cells, (width, filled)) in enumerate(zip(rows, sizes, strict=True)):
-            data = any(own == width and full >= filled for own, full in sizes[:number])
-            if _plain(field) in map(_plain, cells) and not data:
+            data = any(other == width and full >= filled for other, full in sizes[:number])
+            if folded(field) in map(folded, cells) and not data:
                 found.append((filled, number, separator))
     if not found:
         first = quote(head[0].strip(), 200) if head[0] else "nothing"
         raise UserError(f"{path}: has no column {quote(field)}. Its first line holds {first}.")
     # A title may be the field's name alone.
-    _, number, separator = min(found, key=lambda own: (own[0] == 1, own[1]))
-    if "".join(head[:number]).strip():
-        log.warning(f"{path}: {count(number, 'line')} above the header will be left out.")
+    _, number, separator = min(found, key=lambda header: (header[0] == 1, header[1]))
     return number, separator
 
 
-def _parquet(path: Path, fields: Sequence[str]) -> Iterator[Block]:
+def _parquet(reader: _Reader) -> Iterator[Block]:
     with needs_extra("parquet"):
         import pyarrow as pa
         from pyarrow import parquet
 
+    path = reader.path
     with compressed.open_unpacked(path) as stream:
         try:
-            file, done = parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False), 0
-            keys = _keys(file.schema_arrow.names, fields, path)
-            empty = pa.RecordBatch.from_pylist([], file.schema_arrow)
-            for batch in (
-                file.iter_batches(_ROWS, use_threads=False) if file.metadata.num_rows else [empty]
-            ):
-                numbers = range(done + 1, (done := done + len(batch)) + 1)
-                columns = {key: batch[key].to_pylist() for key in keys}
-                yield Block(keys, _texts(columns, numbers, f"{path}, row"), batch)
+            file = parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
+            columns = _text_columns(file.schema_arrow.names, reader)
+            batches = [pa.RecordBatch.from_pylist([], file.schema_arrow)]
+            if file.metadata.num_rows:
+                batches = file.iter_batches(_ROWS, use_threads=False)
+            done = 0
+            for batch in batches:
+                numbered = enumerate(python_rows(batch.select(columns)), done + 1)
+                records = (_Record(row, f"{path}, row {number}") for number, row in numbered)
+                yield reader.block(records)._replace(rows=batch)
+                done += len(batch)
         except (pa.ArrowException, OSError) as error:
             raise UserError(f"{path}: not a whole Parquet file ({error}).") from None
 
 
-def _keys(keys: Sequence[str], fields: Sequence[str], path: Path) -> list[str]:
-    return [*dict.fromkeys(_key(keys, field, path) for field in fields)]
+def _text_columns(names: Sequence[str], reader: _Reader) -> list[str]:
+    _check_distinct(names, reader.path)
+    columns = []
+    for field in reader.options.fields:
+        if not (step := first_key(names, field)):
+            raise reader.no_field(field, names)
+        columns.append(step[0])
+    return [*dict.fromkeys(columns)]
 
 
-def _key(keys: Sequence[str], field: str, path: Path) -> str:
-    alike = [key for key in keys if _plain(key) == _plain(field)]
-    if field not in keys and len(alike) != 1:
-        raise UserError(f"{path}: has no field {quote(field)}. It has {quote([*keys], 200)}.")
-    return field if field in keys else alike[0]
-
-
-def _plain(key: str) -> str:
-    return key.strip().casefold()
-
-
-def _texts(columns: dict[str, list[Any]], numbers: Sequence[int], where: str) -> list[str]:
-    """pandas writes NaN for null."""
-    for key, values in columns.items():
-        if {*map(type, values)} == {str}:
-            continue
-        for value, number in zip(values, numbers, strict=True):
-            if not isinstance(value, str | None) and value == value:
-                raise UserError(f"{where} {number}: {quote(key)} holds {quote(value)}, not a text.")
-    by_record = chain.from_iterable(zip(*columns.values(), strict=True))
-    return [value if isinstance(value, str) else "" for value in by_record]
+def python_rows(batch: Any) -> list[dict[str, Any]]:
+    """Return a dictionary for each row of an Arrow batch or table."""
+    try:
+        return batch.to_pylist()
+    except (ValueError, OverflowError) as error:
+        raise UserError(
+            f"a Parquet column has a value that Python cannot hold ({error}). A column that has "
+            "no text to tag is copied unread if the output is Parquet too."
+        ) from None

@@ -1,8 +1,9 @@
 """From a file of records to another, with what a model makes of their texts."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -11,8 +12,14 @@ from nertagger.files import STANDARD_STREAM, on_disk
 from nertagger.inference.chunks import Texts
 from nertagger.inference.threads import side_by_side
 from nertagger.outputs import check_not_input, is_stream, output_stream
-from nertagger.tables.reading import KINDS, Block, kind_of, read_blocks
-from nertagger.tables.writing import Values, write_csv, write_json_lines, write_parquet
+from nertagger.tables.reading import KINDS, Block, TableOptions, kind_of, read_blocks
+from nertagger.tables.writing import (
+    Values,
+    write_csv,
+    write_json_array,
+    write_json_lines,
+    write_parquet,
+)
 
 log = logging.getLogger(__name__)
 
@@ -20,53 +27,56 @@ log = logging.getLogger(__name__)
 def rewrite(
     path: Path,
     out: Path,
-    fields: Sequence[str],
+    options: TableOptions,
     added: str | None,
     work: Callable[[Texts], Values],
-    encoding: str | None,
     threads: int,
 ) -> None:
     """Put what `work` makes of the texts under the key `added`, or else in their place.
 
-    Only the latter takes several `fields`. A record's texts are then one document.
+    Only the latter takes several texts of a record, which are then one document.
     """
     given = kind_of(path) or "jsonl"
     kind = KINDS.get(out.suffix.lower()) or (given if given == "csv" else "jsonl")
     if out.suffix.lower() not in KINDS and not is_stream(out):
-        raise UserError(f"{out}: end its name in .jsonl, .csv, .tsv or .parquet.")
+        raise UserError(f"{out}: end its name in .jsonl, .json, .csv, .tsv or .parquet.")
     check_not_input(out, path)
 
     def worked(block: Block) -> tuple[Block, Values]:
         if added in block.names():
             raise UserError(
                 f"{path}: already has a field {quote(added)}. Name another for the result, as in "
-                f"--columns text={fields[0]},entities=found."
+                f"--columns text={options.fields[0]},entities=found."
             )
-        width = len(block.fields)
-        records = [n // width for n in range(len(block.texts))] if width > 1 else None
+        several = len(block.texts) > len(block.rows)
+        records = [row for row, _ in block.locations] if several else None
         return block, work(Texts(block.texts, documents=records))
 
-    # Columns have to be known before the first row, so JSON lines are then read twice.
+    # Columns have to be known before the first row, so JSON is then read twice.
     with (
         on_disk(path) if kind != "jsonl" else nullcontext(path) as source,
         output_stream(out) as stream,
     ):
 
-        def blocks() -> Iterator[Block]:
-            return read_blocks(source, fields, encoding)
+        def read_again() -> Iterator[Block]:
+            return read_blocks(source, replace(options, quiet=True))
 
+        blocks = read_blocks(source, options)
         ahead = source != STANDARD_STREAM and source.is_file()
-        results = side_by_side(worked, blocks(), threads) if ahead else map(worked, blocks())
+        results = side_by_side(worked, blocks, threads) if ahead else map(worked, blocks)
         first = [*islice(results, 1)]
         results = chain(first, results)
         if not added and any("entities" in block.names() for block, _ in first):
             log.warning(f"{path}: its field 'entities' is kept, with any names that it holds.")
-        if kind == "jsonl":
+        array = any(block.array for block, _ in first)
+        if kind == "jsonl" and array and out.suffix.lower() not in (".jsonl", ".ndjson"):
+            write_json_array(results, added, stream)
+        elif kind == "jsonl":
             write_json_lines(results, added, stream)
         elif kind == "parquet":
-            write_parquet(results, added, stream, blocks)
+            write_parquet(results, added, stream, read_again)
         else:
-            every = blocks() if given == "jsonl" else (block for block, _ in first)
+            every = read_again() if given == "jsonl" else (block for block, _ in first)
             titles = [*dict.fromkeys(name for block in every for name in block.names())]
             same = kind_of(out) is None or out.suffix.lower() in map(str.lower, path.suffixes)
             separator = None if same else "\t" if out.suffix.lower() == ".tsv" else ","

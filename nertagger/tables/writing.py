@@ -5,17 +5,17 @@ import io
 import json
 import logging
 import re
+import unicodedata
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import cycle, islice
-from operator import attrgetter, or_
+from operator import attrgetter
 from typing import Any, BinaryIO
 
 from nertagger.errors import UserError, count, needs_extra
 from nertagger.files import safe_json, to_json
 from nertagger.inference.entity import Entity
 from nertagger.inference.records import entities_json
-from nertagger.tables.reading import Block
+from nertagger.tables.reading import Block, python_rows
 
 log = logging.getLogger(__name__)
 
@@ -23,44 +23,103 @@ Values = Sequence[str] | Sequence[Sequence[Entity]]
 Results = Iterable[tuple[Block, Values]]
 """Without an `added` key, the values take the place of the texts."""
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_NUMBER = re.compile(r"\s*[+-]?(?:\d[\d.,]*|\.\d+)(?:[eE][+-]?\d+)?%?\s*|[+-]")
-_BEFORE_KEY, _BEFORE_VALUE = re.compile(r"[\s{,]*"), re.compile(r"[\s:]*")
+Changes = dict[str | int, Any]
+"""By key or list position: a new text, or the changes inside that value."""
+
+_BEFORE_MEMBER, _BEFORE_VALUE = re.compile(r"[\s,]*"), re.compile(r"[\s:]*")
+
+_FORMULA_START = re.compile(r"[\s\0\ufeff]*+([=+\-@＝＋－＠])")
+_NAME = r"(?<![\w.])[\d.]*+[^\W\d][\w.]*+"
+# A space may stand before a function's bracket, but so it does before a remark in plain words.
+_CALL = re.compile(rf"{_NAME}\(|[^\w\s]\s*+{_NAME}\s++\((?![^\W\d]++(?: [^\W\d]++)*+\))")
+_OTHER_SHEET = re.compile(r"\S![\w$']")
+_NUMBER = r"[$€£]?(?:\d[\d.,]*+|\.\d++)(?:[eE][+-]?\d++)?"
+_CELL = r"\$?[A-Za-z]{1,3}\$?\d++"
+_OPERAND = rf'[\s(+\-@]*+(?:{_CELL}(?::{_CELL})?|{_NUMBER}|(?:"[^"]*+")++)[\s)%]*+'
+_EXPRESSION = re.compile(rf"{_OPERAND}(?:(?:[+\-*/^&]|[<>=]++){_OPERAND})*+")
+_PHONE_NUMBER = r"\+(?:[\s().\-/]*+\d){7,}+"
+_DATA = re.compile(rf"\s*+(?:[+-]{_NUMBER}%?|{_PHONE_NUMBER}|@\w++)\s*+")
 
 
 def write_json_lines(results: Results, added: str | None, stream: BinaryIO) -> None:
-    """A line of JSON keeps its own spelling of everything else."""
-    key = to_json(added)
     for block, values in results:
-        lines = block.lines or [_json(record) for record in block.records()]
-        if added:
-            ends = (f"{', ' if line[1:-1].strip() else ''}{key}: " for line in lines)
-            parts = zip(lines, ends, map(entities_json, values), strict=True)  # type: ignore[arg-type]
-            lines = [f"{line[:-1]}{end}{entities}}}" for line, end, entities in parts]
-        else:
-            lines = list(map(_with, lines, _changes(block, values)))
+        lines = _json_records(block, values, added)
         stream.write(safe_json("".join([line + "\n" for line in lines])).encode())
         stream.flush()
 
 
-def _changes(block: Block, values: Values) -> Iterator[dict[str, object]]:
-    """For each record, the fields whose text is new."""
-    pairs = zip(cycle(block.fields), block.texts, values)
-    while record := [*islice(pairs, len(block.fields))]:
-        yield {key: new for key, old, new in record if new != old}
+def write_json_array(results: Results, added: str | None, stream: BinaryIO) -> None:
+    """A record on each line."""
+    stream.write(b"[")
+    separator = "\n"
+    for block, values in results:
+        if lines := _json_records(block, values, added):
+            stream.write(safe_json(separator + ",\n".join(lines)).encode())
+            separator = ",\n"
+    stream.write(b"\n]\n")
 
 
-def _with(line: str, changes: dict[str, object]) -> str:
-    if not changes:
-        return line
-    decode, parts, done, at = json.JSONDecoder().raw_decode, list[str](), 0, 0
-    while line[at := _BEFORE_KEY.match(line, at).end()] != "}":  # type: ignore[union-attr]
-        key, at = decode(line, at)
-        _, at = decode(line, start := _BEFORE_VALUE.match(line, at).end())  # type: ignore[union-attr]
+def _json_records(block: Block, values: Values, added: str | None) -> list[str]:
+    """A line of JSON keeps its spelling of everything else."""
+    lines = block.lines or [_json(record) for record in block.records()]
+    if not added:
+        return list(map(_changed_json, lines, _changes(block, values)))
+    key = to_json(added)
+    ends = (f"{', ' if line[1:-1].strip() else ''}{key}: " for line in lines)
+    parts = zip(lines, ends, map(entities_json, values), strict=True)  # type: ignore[arg-type]
+    return [f"{line[:-1]}{end}{entities}}}" for line, end, entities in parts]
+
+
+def _changes(block: Block, values: Values) -> list[Changes]:
+    """For each record, the texts that are new."""
+    by_row: list[Changes] = [{} for _ in range(len(block.rows))]
+    for (row, keys), old, new in zip(block.locations, block.texts, values, strict=True):
+        if new != old:
+            changes = by_row[row]
+            for key in keys[:-1]:
+                changes = changes.setdefault(key, {})
+            changes[keys[-1]] = new
+    return by_row
+
+
+def _changed(value: Any, changes: Changes | str) -> Any:
+    """Return a copy of a dictionary, a list or a text, with the changes made."""
+    if isinstance(changes, str):
+        return changes
+    copy = value.copy()
+    for key, change in changes.items():
+        copy[key] = _changed(value[key], change)
+    return copy
+
+
+def _changed_json(text: str, changes: Changes | str) -> str:
+    """The same for a value as JSON. A key that an object repeats is changed each time."""
+    if isinstance(changes, str):
+        return to_json(changes)
+    if not changes or text[0] not in "{[":
+        return text
+    parts: list[str] = []
+    done = 0
+    for key, start, end in _members(text):
         if key in changes:
-            parts += line[done:start], to_json(changes[key])
-            done = at
-    return "".join(parts) + line[done:]
+            parts += text[done:start], _changed_json(text[start:end], changes[key])
+            done = end
+    return "".join(parts) + text[done:]
+
+
+def _members(text: str) -> Iterator[tuple[str | int, int, int]]:
+    """Yield each key of a JSON object, or position in an array, with its value's start and end."""
+    decode = json.JSONDecoder().raw_decode
+    position = 0
+    end = 1
+    while text[start := _BEFORE_MEMBER.match(text, end).end()] not in "}]":  # type: ignore[union-attr]
+        key = position
+        if text[0] == "{":
+            key, end = decode(text, start)
+            start = _BEFORE_VALUE.match(text, end).end()  # type: ignore[union-attr]
+        _, end = decode(text, start)
+        yield key, start, end
+        position += 1
 
 
 def plain(value: object) -> Any:
@@ -90,11 +149,11 @@ def write_csv(
                 cells = [_cell(record.get(title)) for title in titles]
                 pending.append([*cells, entities_json(entities)])  # type: ignore[arg-type]
         else:
-            records = map(or_, block.records(), _changes(block, values))
+            records = map(_changed, block.records(), _changes(block, values))
             pending += [[_cell(record.get(title)) for title in titles] for record in records]
         text = io.StringIO()
         text.write("" if number else block.mark)
-        safe = [["'" + cell if _is_formula(cell) else cell for cell in row] for row in pending]
+        safe = [["'" + cell if is_formula(cell) else cell for cell in row] for row in pending]
         guarded += sum(a != b for a, b in zip(pending, safe, strict=True))
         csv.writer(text, delimiter=separator or block.separator).writerows(safe)
         stream.write(text.getvalue().encode(errors="backslashreplace"))
@@ -112,8 +171,21 @@ def _cell(value: object) -> str:
     return "" if value is None else str(plain(value) if isinstance(value, bytes) else value)
 
 
-def _is_formula(cell: str) -> bool:
-    return bool(_FORMULA.match(cell)) and not _NUMBER.fullmatch(cell)
+def is_formula(cell: str) -> bool:
+    """Whether a spreadsheet could run the cell.
+
+    After `+`, `-` or `@`, that takes a function, a link to another sheet or program, or a whole
+    expression. A signed number, a phone number, a handle and a line of prose are none of these.
+    """
+    if not (start := _FORMULA_START.match(cell)):
+        return False
+    formula = unicodedata.normalize("NFKC", cell[start.start(1) :])
+    if formula[0] == "=":
+        return bool(formula.strip("="))
+    calls_program = "!" in formula.partition("|")[2]  # DDE, as in program|topic!item.
+    if calls_program or _CALL.search(formula) or _OTHER_SHEET.search(formula):
+        return True
+    return bool(_EXPRESSION.fullmatch(formula)) and not _DATA.fullmatch(formula)
 
 
 def write_parquet(
@@ -129,20 +201,18 @@ def write_parquet(
     writer = schema = None
     try:
         for block, values in results:
+            if not block.names():
+                continue
             if isinstance(block.rows, list):
                 schema = schema or _schema(blocks(), pa)
                 table = pa.Table.from_pylist(block.rows, schema)
             else:
                 table = pa.Table.from_batches([block.rows])
             if added:
-                own = [list(map(attrgetter(*fields), entities)) for entities in values]
-                table = table.append_column(added, pa.array(own, pa.list_(pa.struct(fields))))
-            for number, key in enumerate(() if added else block.fields):
-                pairs = zip(
-                    table[key].to_pylist(), values[number :: len(block.fields)], strict=True
-                )
-                column = pa.array([old and new for old, new in pairs], table.field(key).type)
-                table = table.set_column(table.column_names.index(key), table.field(key), column)
+                found = [list(map(attrgetter(*fields), entities)) for entities in values]
+                table = table.append_column(added, pa.array(found, pa.list_(pa.struct(fields))))
+            else:
+                table = _changed_table(table, _changes(block, values), pa)
             writer = writer or parquet.ParquetWriter(stream, table.schema)
             writer.write_table(table)
     except (pa.ArrowException, OverflowError, UnicodeError) as error:
@@ -154,9 +224,21 @@ def write_parquet(
         raise UserError("there is no record, so a Parquet file would have no columns.")
 
 
+def _changed_table(table: Any, by_row: list[Changes], pa: Any) -> Any:
+    names = [*{str(name) for changes in by_row for name in changes}]
+    if not names:
+        return table
+    rows = list(map(_changed, python_rows(table.select(names)), by_row))
+    for name in names:
+        field = table.field(name)
+        column = pa.array([row[name] for row in rows], field.type)
+        table = table.set_column(table.column_names.index(name), field, column)
+    return table
+
+
 def _schema(blocks: Iterator[Block], pa: Any) -> Any:
     schema = pa.schema([])
     for block in blocks:
-        own = pa.table({key: [row.get(key) for row in block.rows] for key in block.names()})
-        schema = pa.unify_schemas([schema, own.schema], promote_options="permissive")
+        table = pa.table({key: [row.get(key) for row in block.rows] for key in block.names()})
+        schema = pa.unify_schemas([schema, table.schema], promote_options="permissive")
     return schema
