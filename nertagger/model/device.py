@@ -31,7 +31,9 @@ def has_bf16(device: torch.device) -> bool:
     """Whether bf16 is faster than fp32 here. Where it is only emulated, it is slower."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    # ATEN_CPU_CAPABILITY can keep torch from using what the processor has.
+    uses_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return uses_avx512 and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 @contextmanager
