@@ -8,40 +8,24 @@ import time
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 from statistics import mean, median, stdev
 
 from nertagger.bundle.spec import Tuning
 from nertagger.cli.output import print_table
 from nertagger.config.schema import ReadingOptions
+from nertagger.corpus.passages import running_text
 from nertagger.corpus.reading import read_corpus
 from nertagger.corpus.sentence import Passage, Sentence
 from nertagger.inference.engine import Engine
 from nertagger.inference.evaluation import quick_f1, texts_of
 from nertagger.inference.tagger import load_engine
-from nertagger.text.joining import join_tokens, token_offsets
-from nertagger.text.spans import Span
 
 WIDE = {code: code + 0xFEE0 for code in range(128) if chr(code).isalnum()}
 
 
 def altered(sentences: Sequence[Sentence], change: Callable[[str], str]) -> list[Sentence]:
     return [replace(s, tokens=tuple(map(change, s.tokens))) for s in sentences]
-
-
-def running_text(sentences: Sequence[Sentence]) -> list[Passage]:
-    """Each document on one line."""
-    passages = []
-    for number, group in groupby(sentences, lambda sentence: sentence.document):
-        text, spans = "", []
-        for sentence in group:
-            starts, ends = token_offsets(sentence.tokens)
-            done = len(text)
-            spans += [Span(done + starts[a], done + ends[b - 1], t) for a, b, t in sentence.spans]
-            text += join_tokens(sentence.tokens) + " "
-        passages.append(Passage(text.rstrip(), tuple(spans), sentence.place, document=number))
-    return passages
 
 
 def wrapped(passage: Passage) -> Passage:

@@ -17,6 +17,13 @@ from nertagger.export.folder import export
 
 FIXTURES = Path("tests/fixtures").absolute()
 TEXT = "Bo left New Oslo and we saw Lund."
+# For a model of raw text. It learns to read on after `Avda.`, and to cut off the ending `de`.
+RAW = [
+    {"text": "NHC123 is at Avda. Sol.", "entities": [[3, 6, "ID"], [13, 22, "LOC"]]},
+    {"text": "Bo left Lundde.", "entities": [[0, 2, "PER"], [8, 12, "LOC"]]},
+    {"text": "Li left Oslode.", "entities": [[0, 2, "PER"], [8, 12, "LOC"]]},
+]
+RAW_TEXT = "<p>NHC123 is at <b>Avda.&nbsp;Sol</b>. Bo left Oslode.</p>"
 CONFIG = """\
 output: run
 device: cpu
@@ -36,15 +43,20 @@ def main() -> None:
     with chdir(folder):
         Path("tiny.yaml").write_text(CONFIG)
         nertagger.train("tiny.yaml")
-        for name in ("tiny.yaml", "run/.nertagger-lock"):
+        Path("raw.jsonl").write_text("\n".join(map(json.dumps, RAW)))
+        raw = {"output": "raw-run", "data.train": "raw.jsonl", "data.dev": "raw.jsonl"}
+        nertagger.train("tiny.yaml", raw | {"training.epochs": 30})
+        shutil.move("raw-run/best", "raw")
+        shutil.rmtree("raw-run")
+        for name in ("tiny.yaml", "raw.jsonl", "run/.nertagger-lock"):
             Path(name).unlink(missing_ok=True)
         expected = {}
-        for name in ("run", "bundle", "onnx"):
-            if name != "run":
-                export(Path("run"), Path(name), name, False, None, ReadingOptions())
-            (found,) = nertagger.load(name, "cpu").predict([TEXT])
+        for name in ("bundle", "onnx"):
+            export(Path("run"), Path(name), name, False, None, ReadingOptions())
+        for name, text in {"run": TEXT, "bundle": TEXT, "onnx": TEXT, "raw": RAW_TEXT}.items():
+            (found,) = nertagger.load(name, "cpu").predict([text])
             expected[name] = {
-                "text": TEXT,
+                "text": text,
                 "spans": [[entity.start, entity.end, entity.label] for entity in found],
                 "confidences": [round(entity.confidence, 4) for entity in found],
             }

@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from nertagger.cli import main
 from tests.encoders import tiny_bert
+from tests.notes import write_notes
 from tests.support import ROOT, train_tiny
 
 settings.register_profile(
@@ -54,6 +55,14 @@ def english(tmp_path_factory):
 @pytest.fixture(scope="session")
 def chinese(tmp_path_factory):
     return train_tiny(tmp_path_factory.mktemp("chinese"), {"training.epochs": 8}, "zh")
+
+
+@pytest.fixture(scope="session")
+def notes(tmp_path_factory):
+    """The folder of a finished run on raw text with spans."""
+    folder = tmp_path_factory.mktemp("notes")
+    data = {"data.train": write_notes(folder / "train.jsonl", 60, 0), "data.dev": None}
+    return train_tiny(folder / "run", data | {"data.test": None, "training.epochs": 8})
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
-from nertagger.bundle.versions import FORMAT_VERSION, implied_keys
+from nertagger.bundle.versions import FORMAT_VERSION, implied_keys, tokenizer_keys
 from nertagger.config.models import AnyModel, ModelConfig, NeuralConfig
 from nertagger.features.featurizer import Featurizer
 from nertagger.features.gazetteer import Gazetteer
@@ -109,9 +109,8 @@ class ModelSpec:
             saved["subwords"] and Subwords(**saved["subwords"]),
             config.fold,
         )
-        habits: dict[str, Any] = {"version": 1}
-        habits |= {k: tuple(v) if isinstance(v, list) else v for k, v in saved["tokenizer"].items()}
-        tokenizer, tagset = Tokenizer(**habits), TagSet(saved["types"], config.scheme)
+        tokenizer = TypeAdapter(Tokenizer).validate_python(tokenizer_keys(saved["tokenizer"]))
+        tagset = TagSet(saved["types"], config.scheme)
         chains, rules = saved.get("chains", 1), saved.get("rules") and Rules(**saved["rules"])
         return cls(config, tokenizer, tagset, featurizer, tuning or Tuning(), chains, rules)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from nertagger.errors import UserError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # For each version, the config keys that it added, with the value that earlier versions imply.
 ADDED_KEYS: dict[int, dict[str, Any]] = {
@@ -26,7 +26,17 @@ ADDED_KEYS: dict[int, dict[str, Any]] = {
         "distillation.tokens": None,
         "distillation.alter": False,
     },
+    3: {"training.run_on": 0.0},
 }
+
+
+# Version 3 renamed these keys of a model's tokenizer.
+_TOKENIZER_KEYS = {"joints": "infixes", "sigils": "prefixes", "unbroken": "forbidden_boundaries"}
+
+
+def tokenizer_keys(saved: dict[str, Any]) -> dict[str, Any]:
+    """Return the `tokenizer` of any version's model.json under today's keys."""
+    return {"version": 1} | {_TOKENIZER_KEYS.get(key, key): value for key, value in saved.items()}
 
 
 def implied_keys(version: int) -> dict[str, Any]:

@@ -63,7 +63,8 @@ def _print_counts(files: list[dict[str, Any]]) -> None:
         ["", *(Path(file["file"]).name for file in files)],
         [row(key, ",") for key in sizes] + (nesting if any(f["nested"] for f in files) else []),
         [[label, *(f"{file['types'].get(label, 0):,}" for file in files)] for label in labels],
-        [row(key, ".1%") for key in ("unseen_words", "unseen_entities") if len(files) > 1],
+        [row(key, ".1%") for key in ("unseen_words", "unseen_entities") if len(files) > 1]
+        + ([row("reachable_share", ".2%")] if any("reachable_share" in f for f in files) else []),
     )
 
 

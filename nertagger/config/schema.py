@@ -133,6 +133,9 @@ class TrainingConfig(Section):
         default=["lower", "upper", "title"]
     )
     """Any of `lower`, `upper` and `title`. Each in the list is equally likely."""
+    run_on: Fraction = 0.3
+    """How often, in each epoch, a sentence without a final stop, such as a headline, runs on into
+    the next of its document."""
     margin: NonNegative = 2.0
     """The gold tag has to beat each other tag by this much."""
     miss_margin: NonNegative | None = None

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -9,16 +10,16 @@ from typing import Any
 from nertagger.config.models import Unit
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.findings import Findings, Kind, Severity
-from nertagger.corpus.passages import tokenized
+from nertagger.corpus.passages import running_text, tokenized, unreachable
 from nertagger.corpus.reading import read_corpus
 from nertagger.corpus.sentence import Example, Passage, Place, Sentence, types_of
 from nertagger.errors import count, quote
 from nertagger.limits import MAX_TOKENS
-from nertagger.text.habits import choose_unit, learn_tokenizer
-from nertagger.text.joining import join_tokens
+from nertagger.text.joining import written
 from nertagger.text.nesting import is_flat, longest_apart
 from nertagger.text.seams import cuts_word, unbroken_seams
 from nertagger.text.tokenizer import Tokenizer
+from nertagger.text.tokenizer_rules import choose_unit, learn_from_spans, learn_tokenizer
 
 NO_ENTITY = Kind(
     "no-entity",
@@ -67,15 +68,24 @@ _LONGEST_PHRASE = 8
 
 
 def tokenizer_for(examples: Sequence[Example], unit: Unit | None = None) -> Tokenizer:
-    """The tokenizer of a model that is trained on these examples."""
+    """Return the tokenizer of a model that is trained on these examples."""
+    tokenizer = word_tokenizer(examples, unit)
+    texts = [e for e in examples if isinstance(e, Passage)]
+    if any(text.spans for text in texts):
+        tokenizer = Tokenizer(tokenizer.unit, fine=True)
+    else:
+        texts += running_text([e for e in examples if isinstance(e, Sentence)])
+    if tokenizer.unit == "character":
+        # Only where spans count characters can they end inside a word.
+        counted = (("".join(e.content), e.spans) for e in examples if {*map(len, e.content)} == {1})
+        tokenizer = replace(tokenizer, forbidden_boundaries=unbroken_seams(counted, tokenizer.fine))
+    return learn_from_spans(tokenizer, [(text.content, text.spans) for text in texts])
+
+
+def word_tokenizer(examples: Sequence[Example], unit: Unit | None = None) -> Tokenizer:
+    """Return a tokenizer whose tokens are like the examples' own, or else ordinary words."""
     unit = unit or ("character" if _end_inside_words(examples) else None)
     unit = unit or choose_unit("".join(example.content) for example in examples)
-    if unit == "character":
-        # Only where spans count characters can they end inside a word.
-        counted = (e for e in examples if set(map(len, e.content)) == {1})
-        return Tokenizer(
-            unit, unbroken=unbroken_seams(("".join(e.content), e.spans) for e in counted)
-        )
     sentences = [example.tokens for example in examples if isinstance(example, Sentence)]
     return learn_tokenizer(sentences, unit) if sentences else Tokenizer(unit)
 
@@ -121,7 +131,8 @@ def survey(paths: Sequence[Path], options: ReadingOptions) -> dict[str, Any]:
     findings = Findings()
     corpora = [read_corpus([path], options, findings) for path in paths]
     tokenizer = tokenizer_for(corpora[0].examples)
-    splits = [list(tokenized(corpus.examples, tokenizer, findings)) for corpus in corpora]
+    splits = [list(tokenized(corpus.examples, tokenizer)) for corpus in corpora]
+    reach = [_reach(corpus.examples, tokenizer, findings) for corpus in corpora]
     check_splits(splits, findings)
     for split in splits:
         _find_conflicts(split, findings)
@@ -131,8 +142,9 @@ def survey(paths: Sequence[Path], options: ReadingOptions) -> dict[str, Any]:
             {"file": str(path), "format": "; ".join(dict.fromkeys(corpus.formats.values()))}
             | _counts(split)
             | _nesting(corpus.examples)
+            | reachable
             | ({} if split is splits[0] else _novelty(split, splits[0]))
-            for path, corpus, split in zip(paths, corpora, splits, strict=True)
+            for path, corpus, split, reachable in zip(paths, corpora, splits, reach, strict=True)
         ],
         "findings": [
             {
@@ -172,6 +184,16 @@ def _nesting(examples: Sequence[Example]) -> dict[str, Any]:
     return {"nested": nested, "nested_share": nested / max(sum(map(len, spans)), 1)}
 
 
+def _reach(
+    examples: Sequence[Example], tokenizer: Tokenizer, findings: Findings
+) -> dict[str, float]:
+    """Of raw text's spans, the share that `predict` could return. Given tokens hide no span."""
+    spans = sum(len(example.spans) for example in examples if isinstance(example, Passage))
+    if not spans:
+        return {}
+    return {"reachable_share": 1 - unreachable(examples, tokenizer, findings) / spans}
+
+
 def _novelty(split: Sequence[Sentence], train: Sequence[Sentence]) -> dict[str, float]:
     words, phrases = {token for s in train for token in s.tokens}, set(mentions(train))
     unseen = {
@@ -203,4 +225,4 @@ def _find_conflicts(split: Sequence[Sentence], findings: Findings) -> None:
             del ranked[0]
         if len(ranked) > 1:
             tally = ", ".join(f"{label or 'unlabelled'} {len(at)}" for label, at in ranked)
-            findings.add(CONFLICT, ranked[-1][1][0], f"{quote(join_tokens(phrase))}: {tally}")
+            findings.add(CONFLICT, ranked[-1][1][0], f"{quote(written(phrase))}: {tally}")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nertagger.config.schema import ReadingOptions
-from nertagger.corpus.checks import tokenizer_for
+from nertagger.corpus.checks import word_tokenizer
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.formats.brat import is_annotations, text_of
 from nertagger.corpus.numbered import LABEL_FILE
@@ -40,17 +40,17 @@ def convert(path: Path, out: Path, options: ReadingOptions, scheme: Scheme = "bi
             "annotation tool, give --to."
         )
     corpus = read_to_convert(path, out, options)
-    tokenizer, findings = tokenizer_for(corpus.examples), corpus.findings
+    tokenizer, findings = word_tokenizer(corpus.examples), corpus.findings
     with named_output(out) as partial, partial.open("w", encoding="utf-8", newline="\n") as stream:
         if out.suffix.lower() == ".jsonl":
-            records = (_record(example, tokenizer, findings) for example in corpus.examples)
+            records = (_record(example, tokenizer) for example in corpus.examples)
             stream.writelines(to_json(record) + "\n" for record in records)
         else:
             # Columns mark only the documents that their source marked.
             examples = (
                 replace(e, document=0) if isinstance(e, Passage) else e for e in corpus.examples
             )
-            sentences = list(tokenized(examples, tokenizer, findings))
+            sentences = list(tokenized(examples, tokenizer))
             stream.writelines(column_lines(sentences, scheme))
             stream.flush()
             _check_columns(partial, sentences, scheme, findings)
@@ -81,11 +81,11 @@ def column_lines(sentences: Sequence[Sentence], scheme: Scheme = "bio") -> Itera
         yield "\n"
 
 
-def _record(example: Example, tokenizer: Tokenizer, findings: Findings) -> dict[str, Any]:
+def _record(example: Example, tokenizer: Tokenizer) -> dict[str, Any]:
     more: dict[str, Any]
     if isinstance(example, Passage):
         text, spans = example.content, list(example.spans)
-        tokens = [token for s in tokenized([example], tokenizer, findings) for token in s.tokens]
+        tokens = [token for s in tokenized([example], tokenizer) for token in s.tokens]
         # Its spans have steered these tokens, so a reader must not score on them.
         more = {"raw": True}
     else:

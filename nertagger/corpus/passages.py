@@ -1,16 +1,20 @@
 """Raw text with character spans: making the spans sound, and cutting the text into sentences."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
-from operator import itemgetter
+from itertools import groupby, pairwise
+from operator import attrgetter, itemgetter
+
+import numpy as np
 
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.sentence import Example, Passage, Place, Sentence
 from nertagger.errors import UserError, quote
-from nertagger.text.joining import join_tokens
+from nertagger.text.characters import EMOJI
+from nertagger.text.joining import join_tokens, token_offsets
 from nertagger.text.nesting import longest_apart, outer_first
+from nertagger.text.seams import seams
 from nertagger.text.spans import Span, shifted
 from nertagger.text.splitting import sentences
 from nertagger.text.tokenizer import Tokenizer, Tokens
@@ -25,17 +29,12 @@ OVERLAP = Kind(
     "A token has one tag, so the longest stays, or the first of equals. To keep all, give "
     "--nested, or data.nested: true in a config.",
 )
-SPLIT_TOKEN = Kind(
-    "split-token",
+UNREACHABLE = Kind(
+    "unreachable-span",
     Severity.NOTE,
-    "Spans that end inside a word",
-    "The word is split for training, but `predict` will not split it. Extend a span that slipped.",
-)
-JOINED = Kind(
-    "joined-sentences",
-    Severity.NOTE,
-    "Spans that cross a sentence break",
-    "The sentences are joined for training, but `predict` will break there.",
+    "Spans that `predict` could not return",
+    "Tokens and sentence breaks are learned from the spans of a model's first training data, so "
+    "label more such cases there.",
 )
 
 
@@ -91,10 +90,11 @@ def cut(example: Example, tokenizer: Tokenizer) -> list[Example]:
     if isinstance(example, Sentence):
         return [example]
     parts: list[Example] = []
-    aligned = list(_aligned(example, tokenizer, Findings()))
+    aligned = list(_aligned(example, tokenizer))
     places = example.places(tokens.starts[0] for tokens, _ in aligned)
     for (tokens, spans), place in zip(aligned, places, strict=True):
-        first, last = tokens.starts[0], tokens.ends[-1]
+        first = min([tokens.starts[0], *(span.start for span in spans)])
+        last = max([tokens.ends[-1], *(span.end for span in spans)])
         own = slice(*(bisect_left(example.left_out, n, key=itemgetter(0)) for n in (first, last)))
         kept, left_out = (shifted(side, -first) for side in (spans, example.left_out[own]))
         text = example.content[first:last]
@@ -102,46 +102,118 @@ def cut(example: Example, tokenizer: Tokenizer) -> list[Example]:
     return parts
 
 
-def tokenized(
-    examples: Iterable[Example], tokenizer: Tokenizer, findings: Findings
-) -> Iterator[Sentence]:
+def tokenized(examples: Iterable[Example], tokenizer: Tokenizer) -> Iterator[Sentence]:
     """Raw text is split as `predict` splits it, and further where spans need. Not for scoring."""
     for example in examples:
         if isinstance(example, Sentence):
             yield example
             continue
-        for (tokens, starts, ends), spans in _aligned(example, tokenizer, findings):
-            first = {offset: index for index, offset in enumerate(starts)}
-            stop = {offset: index for index, offset in enumerate(ends, 1)}
-            counted = tuple(Span(first[start], stop[end], label) for start, end, label in spans)
-            yield Sentence(tuple(tokens), counted, example.place, example.document)
+        for (tokens, starts, ends), spans in _aligned(example, tokenizer):
+            # A span may begin or end in markup, which has no token.
+            counted = (
+                Span(bisect_right(ends, start), bisect_left(starts, end), label)
+                for start, end, label in spans
+            )
+            kept = {span for span in counted if span.start < span.end}
+            in_order = tuple(sorted(kept, key=outer_first))
+            yield Sentence(tuple(tokens), in_order, example.place, example.document)
 
 
-def _aligned(
-    passage: Passage, tokenizer: Tokenizer, findings: Findings
-) -> Iterator[tuple[Tokens, list[Span]]]:
-    """Sentences whose tokens begin and end with every span, each with its character spans."""
+def in_units(examples: Iterable[Example], tokenizer: Tokenizer) -> Iterator[Sentence]:
+    """Yield the sentences as a model is trained on them, with given tokens split into its units."""
+    for example in examples:
+        if isinstance(example, Sentence):
+            yield _split_tokens(example, tokenizer)
+        else:
+            yield from tokenized([example], tokenizer)
+
+
+def running_text(sentences: Sequence[Sentence]) -> list[Passage]:
+    """Return each document of tokenised sentences as one line of raw text."""
+    passages = []
+    for document, group in groupby(sentences, attrgetter("document")):
+        parts, spans = [], []
+        offset = 0
+        for sentence in group:
+            starts, ends = token_offsets(sentence.tokens)
+            spans += [
+                Span(offset + starts[a], offset + ends[b - 1], t) for a, b, t in sentence.spans
+            ]
+            parts.append(join_tokens(sentence.tokens))
+            offset += len(parts[-1]) + 1
+        passages.append(Passage(" ".join(parts), tuple(spans), sentence.place, document=document))
+    return passages
+
+
+def unreachable(examples: Iterable[Example], tokenizer: Tokenizer, findings: Findings) -> int:
+    """Count and report the spans of raw text that no model with this tokenizer could return."""
+    total = 0
+    for example in examples:
+        if isinstance(example, Passage) and example.spans:
+            lost = list(_unreachable(example, tokenizer))
+            places = example.places(span.start for span, _ in lost)
+            for (span, reason), place in zip(lost, places, strict=True):
+                covered = example.content[span.start : span.end]
+                findings.add(UNREACHABLE, place, f"{quote(covered)} {reason}")
+            total += len(lost)
+    return total
+
+
+def _unreachable(passage: Passage, tokenizer: Tokenizer) -> Iterator[tuple[Span, str]]:
+    text = passage.content
+    sentence_at_start: dict[int, int] = {}
+    sentence_at_end: dict[int, int] = {}
+    for number, sentence in enumerate(sentences(tokenizer, text)):
+        sentence_at_start.update(dict.fromkeys(sentence.starts, number))
+        sentence_at_end.update(dict.fromkeys(sentence.ends, number))
+    forbidden = seams(text, tokenizer.forbidden_boundaries)
+    for span in passage.spans:
+        start, end, _ = span
+        if start not in sentence_at_start or forbidden[start]:
+            yield span, "begins inside a word or markup"
+        elif end not in sentence_at_end or forbidden[end]:
+            yield span, "ends inside a word or markup"
+        elif sentence_at_start[start] != sentence_at_end[end]:
+            yield span, "crosses a sentence break"
+        elif not tokenizer.emoji_entities and EMOJI.search(text, start, end):
+            yield span, "holds an emoji"
+
+
+def _split_tokens(sentence: Sentence, tokenizer: Tokenizer) -> Sentence:
+    units, token_ids, _ = tokenizer.units(sentence.tokens)
+    if len(units) == len(sentence.tokens):
+        return replace(sentence, tokens=tuple(units)) if tokenizer.fine else sentence
+    first = np.searchsorted(token_ids, range(len(sentence.tokens) + 1)).tolist()
+    spans = tuple(Span(first[start], first[end], label) for start, end, label in sentence.spans)
+    unknown = tuple(
+        unit for token in sentence.unknown for unit in range(first[token], first[token + 1])
+    )
+    columns = tuple(tuple(cells[token] for token in token_ids) for cells in sentence.columns)
+    return replace(sentence, tokens=tuple(units), spans=spans, unknown=unknown, columns=columns)
+
+
+def _aligned(passage: Passage, tokenizer: Tokenizer) -> Iterator[tuple[Tokens, list[Span]]]:
+    """Sentences in which no token has a span's edge inside it, each with its character spans."""
     text, waiting = passage.content, list(reversed(passage.spans))
     edges = sorted({edge for span in waiting for edge in span[:2]}, reverse=True)
-    pieces: list[tuple[int, int]] = []
+    pieces: list[tuple[str, int, int]] = []
     spans: list[Span] = []
-    furthest = Span(0, 0, "")
+    furthest = 0
     for sentence in sentences(tokenizer, text):
+        if pieces and furthest <= sentence.starts[0]:
+            yield Tokens(*zip(*pieces, strict=True)), spans
+            pieces, spans = [], []
         for token, start, end in zip(*sentence, strict=True):
             inner = []
             while edges and edges[-1] < end:
                 if (edge := edges.pop()) > start:
                     inner.append(edge)
             if inner:
-                findings.add(SPLIT_TOKEN, passage.place, quote(token))
-            pieces += pairwise([start, *inner, end])
+                pieces += [(text[a:b], a, b) for a, b in pairwise([start, *inner, end])]
+            else:
+                pieces.append((token, start, end))
         while waiting and waiting[-1].start < end:
             spans.append(waiting.pop())
-            furthest = max(furthest, spans[-1], key=itemgetter(1))
-        if furthest.end > end:
-            start, end, _ = furthest
-            findings.add(JOINED, passage.place, quote(text[start : min(end, start + 80)]))
-            continue
-        starts, ends = zip(*pieces, strict=True)
-        yield Tokens([text[start:end] for start, end in pieces], starts, ends), spans
-        pieces, spans = [], []
+            furthest = max(furthest, spans[-1].end)
+    if pieces:
+        yield Tokens(*zip(*pieces, strict=True)), spans + waiting[::-1]

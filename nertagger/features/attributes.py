@@ -10,6 +10,8 @@ from functools import partial
 from itertools import groupby, pairwise
 from operator import itemgetter
 
+from nertagger.text.spacing import spacings
+
 _DIGIT = re.compile(r"\d")
 _ZEROS = str.maketrans("123456789", "0" * 9)
 
@@ -66,11 +68,15 @@ def folded(tokens: Sequence[str]) -> Sequence[str]:
     return list(map(partial(unicodedata.normalize, "NFKC"), tokens))
 
 
+SPACING = "spacing"
+"""The only attribute that is read from a token's mark. The others never see the mark."""
+
 # Attributes of the token alone, which are worked out once for each distinct token.
 OF_TOKEN: dict[str, Callable[[Sequence[str]], Iterable[str]]] = {
     "token": list,
     "word": words,
     "shape": shapes,
+    SPACING: spacings,
     **{f"prefix{n}": partial(_affixes, slice(n)) for n in range(1, 5)},
     **{f"suffix{n}": partial(_affixes, slice(-n, None)) for n in range(1, 5)},
 }

@@ -8,13 +8,14 @@ from itertools import chain
 
 import numpy as np
 
-from nertagger.features.attributes import OF_SENTENCE, OF_TOKEN, folded, words
+from nertagger.features.attributes import OF_SENTENCE, OF_TOKEN, SPACING, folded, words
 from nertagger.features.batch import Batch, Integers, Ragged
 from nertagger.features.gazetteer import Gazetteer
 from nertagger.features.lexicon import Lexicon
 from nertagger.features.subwords import Subwords
 from nertagger.features.vocabulary import Vocabulary
 from nertagger.features.word_sets import word_sets
+from nertagger.text.spacing import JOINED, NEW_LINE, unmarked
 from nertagger.text.split import by_sentence
 
 # A longer token is spelt by this many characters from each of its ends.
@@ -49,8 +50,9 @@ class Featurizer:
 
     @property
     def extras(self) -> list[str]:
-        """The attributes that come from columns and gazetteers."""
-        return [name for name in self.vocabularies if name not in OF_TOKEN | OF_SENTENCE]
+        """The attributes that no config names: spacing, and those of columns and gazetteers."""
+        configured = {*OF_TOKEN, *OF_SENTENCE} - {SPACING}
+        return [name for name in self.vocabularies if name not in configured]
 
     def rows(self, attributes: Iterable[str]) -> list[int]:
         return list(map(list(self.vocabularies).index, attributes))
@@ -74,15 +76,16 @@ class Featurizer:
 
     def learn_forms(self, forms: Sequence[str]) -> "Featurizer":
         """The same for tokens that stand in no sentence."""
-        forms = self.fold(forms)
-        vocabularies = {
-            name: known.plus(OF_TOKEN[name](forms)) if name in OF_TOKEN else known
-            for name, known in self.vocabularies.items()
-        }
-        alphabet = self.alphabet and self.alphabet.plus("".join(_spellings(forms)))
-        return replace(self, vocabularies=vocabularies, alphabet=alphabet)
+        written = self.fold(forms)
+        values = self._token_values(forms, written)
+        learned = {name: self.vocabularies[name].plus(values[name]) for name in values}
+        alphabet = self.alphabet and self.alphabet.plus("".join(_spellings(written)))
+        return replace(self, vocabularies=self.vocabularies | learned, alphabet=alphabet)
 
     def fold(self, tokens: Sequence[str]) -> Sequence[str]:
+        """Return the tokens without their marks of spacing, and in NFKC if it `folds`."""
+        if JOINED in (joined := "".join(tokens)) or NEW_LINE in joined:
+            tokens = unmarked(tokens)
         return folded(tokens) if self.folds else tokens
 
     def encode(self, sentences: Sentences, columns: Columns = ()) -> Batch:
@@ -102,14 +105,11 @@ class Featurizer:
             return Batch(lengths, attributes, np.arange(len(tokens)), parts)
         return Batch(lengths, attributes, text.forms, parts)
 
-    def of_forms(self, forms: Sequence[str]) -> tuple[dict[str, Integers], dict[str, Ragged]]:
+    def of_forms(self, tokens: Sequence[str]) -> tuple[dict[str, Integers], dict[str, Ragged]]:
         """The attributes and the parts that a token has wherever it stands."""
-        forms = self.fold(forms)
-        attributes = {
-            name: vocabulary.number(OF_TOKEN[name](forms))
-            for name, vocabulary in self.vocabularies.items()
-            if name in OF_TOKEN
-        }
+        forms = self.fold(tokens)
+        values = self._token_values(tokens, forms)
+        attributes = {name: self.vocabularies[name].number(values[name]) for name in values}
         parts = {
             name: Ragged.of(map(lexicon.rows, forms))
             for name, lexicon in self.lexicons.items()
@@ -122,7 +122,8 @@ class Featurizer:
                 lengths, self.alphabet.number_characters("".join(spellings))
             )
         if self.subwords is not None:
-            parts["subwords"] = Ragged.of(map(self.subwords.pieces, forms))
+            joined = (token.startswith(JOINED) for token in tokens)
+            parts["subwords"] = Ragged.of(map(self.subwords.pieces, forms, joined))
             if self.subwords.spaces == "between":
                 firsts = (self.subwords.pieces(form, first=True) for form in forms)
                 parts["first_subwords"] = Ragged.of(firsts)
@@ -145,6 +146,16 @@ class Featurizer:
             name: word_sets(lexicon, self.fold(tokens), lengths)
             for name, lexicon in self.lexicons.items()
             if lexicon.covers
+        }
+
+    def _token_values(
+        self, tokens: Sequence[str], written: Sequence[str]
+    ) -> dict[str, Iterable[str]]:
+        """Return each attribute of a token alone. `written` are the tokens as `fold` gives them."""
+        return {
+            name: OF_TOKEN[name](tokens if name == SPACING else written)
+            for name in self.vocabularies
+            if name in OF_TOKEN
         }
 
     @cached_property

@@ -7,6 +7,7 @@ from pathlib import Path
 from nertagger.errors import UserError
 from nertagger.features.attributes import folded, word
 from nertagger.files import read_lines
+from nertagger.text.spacing import unmarked
 from nertagger.text.tokenizer import Tokenizer
 
 MAX_ENTRY = 64
@@ -28,7 +29,7 @@ class Gazetteer:
     ) -> "Gazetteer":
         entries = []
         for number, line in read_lines(path, encoding):
-            tokens = tokenizer.tokens(line)
+            tokens = unmarked(tokenizer.tokens(line))
             if len(tokens) > MAX_ENTRY or "\t" in line.strip():
                 raise UserError(
                     f"{path}, line {number}: a gazetteer has one name on a line, of at most "

@@ -30,7 +30,7 @@ class Subwords:
     def pieces(self, token: str, first: bool = False) -> list[int]:
         """Never none: a token that the tokenizer drops is its unknown piece.
 
-        `first` says that the token opens its sentence.
+        `first` says that no space is before it: it opens its sentence, or carries on a word.
         """
         text = token[:_LONGEST_TOKEN]
         if self.spaces == "before" or (self.spaces == "between" and not first):

@@ -1,4 +1,6 @@
-"""Forbidding entities that begin or end inside a word, for a model that reads characters."""
+"""Where no entity can be: on an emoji, or with an edge inside a word of a model of characters."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -6,15 +8,29 @@ from nertagger.bundle.spec import ModelSpec
 from nertagger.chain.decoder import Decoder
 from nertagger.chain.posterior import Booleans
 from nertagger.inference.chunks import Texts
+from nertagger.text.characters import EMOJI, Classifier, code_points
 from nertagger.text.seams import seams
+from nertagger.text.spacing import unmarked
 from nertagger.text.split import Split
+
+_OTHER, _EMOJI = 1, 2
+_classes = Classifier(lambda character: _EMOJI if EMOJI.match(character) else _OTHER)
+
+
+def leave_out_emoji(emissions: np.ndarray, tokens: Sequence[str]) -> None:
+    """Make every tag but O impossible for the tokens that hold an emoji."""
+    joined = "".join(tokens)
+    if joined.isascii() or not len(offsets := np.flatnonzero(_classes(joined) == _EMOJI)):
+        return
+    token_ends = np.fromiter(map(len, tokens), np.int64).cumsum()
+    emissions[token_ends.searchsorted(offsets, "right"), 1:] = -np.inf
 
 
 def keep_words_whole(
     emissions: np.ndarray, split: Split, texts: Texts, spec: ModelSpec, decoder: Decoder
 ) -> None:
     """Make impossible every path that has an entity's edge at one of the unbroken seams."""
-    bound = _bound(split, texts, spec.tokenizer.unbroken)
+    bound = _bound(split, texts, spec.tokenizer.forbidden_boundaries)
     if not bound.any():
         return
     roles, tokens = np.array([tag.role for tag in spec.tagset.tags]), np.flatnonzero(bound)
@@ -42,4 +58,8 @@ def _bound(split: Split, texts: Texts, kinds: tuple[str, ...]) -> Booleans:
     previous = np.where(in_characters.repeat(lengths), np.roll(ends, 1), np.roll(starts, 1))
     touching = starts == previous
     touching[firsts] = False
-    return touching & seams("".join([token[:1] or " " for token in split.tokens]), kinds)[:-1]
+    # Each token's first character, after a space if it touches none: `3. 5` has no decimal point.
+    positions = np.arange(len(starts)) + (~touching).cumsum()
+    codes = np.full(positions[-1] + 1, ord(" "), np.uint32)
+    codes[positions] = code_points("".join([token[:1] or " " for token in unmarked(split.tokens)]))
+    return seams(codes.tobytes().decode("utf-32-le", "surrogatepass"), kinds)[positions]

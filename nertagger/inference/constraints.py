@@ -76,7 +76,8 @@ def demand(
     places = 2 * edges[tokens] + edges[tokens + 1]
     emissions[tokens, table.repeat(stops - firsts, 0)[np.arange(len(tokens)), places]] += _DEMAND
     carries_on = np.flatnonzero([tag.role in "IE" for tag in tagset.tags])
-    emissions[np.ix_(stops[stops < len(emissions)], carries_on)] -= _DEMAND
+    following = np.setdiff1d(stops, split.lengths.cumsum())
+    emissions[np.ix_(following, carries_on)] -= _DEMAND
 
 
 def forbid(

@@ -14,7 +14,7 @@ from nertagger.chain.posterior import Floats, Integers
 from nertagger.errors import UserError
 from nertagger.inference import documents
 from nertagger.inference.backends.backend import Backend
-from nertagger.inference.boundaries import keep_words_whole
+from nertagger.inference.boundaries import keep_words_whole, leave_out_emoji
 from nertagger.inference.chunks import Chunk, Texts, chunks, columns_in
 from nertagger.inference.constraints import demand, forbid, rule_entities, with_rules
 from nertagger.inference.entity import Entity, append_apart, entities_from
@@ -118,7 +118,9 @@ class Engine:
         if len(chunk.sections) < len(split.lengths):
             marginals = self._first_reader.marginals(emissions, split.lengths)
             documents.add_evidence(emissions, marginals, chunk, self.spec)
-        if self.spec.tokenizer.unbroken:
+        if not self.spec.tokenizer.emoji_entities:
+            leave_out_emoji(emissions, split.tokens)
+        if self.spec.tokenizer.forbidden_boundaries:
             keep_words_whole(emissions, split, texts, self.spec, self.backend.decoder)
         if self.spec.rules and self.spec.rules.never:
             forbid(emissions, split, texts.contents, self.spec, self.backend.decoder)

@@ -1,10 +1,17 @@
-"""Text as an array of code points, and looking all of them up at once."""
+"""Classes of characters, and looking up all those of a text at once."""
 
 import sys
 from collections.abc import Callable
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
+
+UNSPACED = regex.compile(
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{Yi}ー]"
+)
+"""The scripts that are written without spaces between words."""
+EMOJI = regex.compile(r"[\p{Emoji_Presentation}\p{Extended_Pictographic}\u20e3--©®™]", regex.V1)
 
 
 def code_points(text: str) -> NDArray[np.uint32]:

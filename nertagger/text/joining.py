@@ -5,7 +5,8 @@ from itertools import accumulate
 
 import regex
 
-from nertagger.text.tokenizer import UNSPACED
+from nertagger.text.characters import UNSPACED
+from nertagger.text.spacing import JOINED, NEW_LINE
 
 _WIDE = regex.compile(rf"{UNSPACED.pattern}|[\u3000-\u303f\uff00-\uffef]")
 
@@ -28,6 +29,11 @@ def gaps(tokens: Sequence[str]) -> list[str]:
 def join_tokens(tokens: Sequence[str]) -> str:
     text = " ".join(tokens)
     return text if text.isascii() else "".join(map(str.__add__, gaps(tokens), tokens))
+
+
+def written(tokens: Sequence[str]) -> str:
+    """Return a model's tokens as text for a message, without their marks of spacing."""
+    return join_tokens(tokens).replace(f" {JOINED}", "").replace(JOINED, "").replace(NEW_LINE, "")
 
 
 def token_offsets(tokens: Sequence[str]) -> tuple[list[int], list[int]]:

@@ -11,8 +11,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from nertagger.text.characters import Classifier
-from nertagger.text.tokenizer import UNSPACED
+from nertagger.text.characters import UNSPACED, Classifier
 
 MAX_NAME = 200
 """In characters."""

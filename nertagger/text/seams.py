@@ -9,9 +9,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from nertagger.text.characters import Classifier
+from nertagger.text.characters import UNSPACED, Classifier
 from nertagger.text.spans import Span
-from nertagger.text.tokenizer import UNSPACED
 
 _OTHER, _LETTER, _DIGIT, _POINT = range(1, 5)
 _SEAMS = {
@@ -21,6 +20,8 @@ _SEAMS = {
 }
 # Fewer breaks than this, in number or as a share of the chances to make one, are slips.
 _FEWEST_BREAKS, _LEAST_SHARE = 2, 0.05
+# But a rule may never cost more than this share of the spans.
+_MOST_LOST = 0.0005
 
 
 def _class_of(character: str) -> int:
@@ -43,12 +44,14 @@ def seams(text: str, kinds: Iterable[str]) -> NDArray[np.bool_]:
 
 
 def cuts_word(text: str, edge: int) -> bool:
-    """Whether a letter or digit of a script with spaces stands on each side of that offset."""
+    """Whether a letter of a script with spaces stands on each side of that offset."""
     pair = text[edge - 1 : edge + 1]
-    return len(pair) == 2 and pair.isalnum() and not UNSPACED.search(pair)
+    return len(pair) == 2 and pair.isalpha() and not UNSPACED.search(pair)
 
 
-def unbroken_seams(texts: Iterable[tuple[str, Sequence[Span]]]) -> tuple[str, ...]:
+def unbroken_seams(
+    texts: Iterable[tuple[str, Sequence[Span]]], raw: bool = False
+) -> tuple[str, ...]:
     """The kinds of seam at which these texts' spans do not begin or end."""
     parts, firsts, lasts, offset = [], [], [], 0
     for text, spans in texts:
@@ -58,10 +61,11 @@ def unbroken_seams(texts: Iterable[tuple[str, Sequence[Span]]]) -> tuple[str, ..
         offset += len(text) + 1
     whole, edges = " ".join(parts), [*firsts, *(last + 1 for last in lasts)]
     outermost = _with_decimal_points(whole)[1:][firsts + lasts]
+    most_lost = _MOST_LOST * len(firsts) if raw else np.inf
     unbroken = []
     for kind, pairs in _SEAMS.items():
         breaks, chances = seams(whole, [kind])[edges].sum(), np.isin(outermost, pairs).sum()
-        if breaks < max(_FEWEST_BREAKS, _LEAST_SHARE * chances):
+        if breaks < max(_FEWEST_BREAKS, min(_LEAST_SHARE * chances, most_lost)):
             unbroken.append(kind)
     return tuple(unbroken)
 

@@ -4,18 +4,20 @@ No sentence is longer than `MAX_TOKENS`, and how a text is split never depends o
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 from typing import Literal
 
 import numpy as np
 import regex
 
 from nertagger.limits import MAX_TOKENS
-from nertagger.text.characters import Classifier
+from nertagger.text.characters import UNSPACED, Classifier
+from nertagger.text.markup import PlainText, plain_text
+from nertagger.text.spacing import NEW_LINE, unmarked
 from nertagger.text.split import Integers, Split, by_sentence
-from nertagger.text.tokenizer import RUN_ON, TITLES, UNSPACED, Tokenizer, Tokens
+from nertagger.text.tokenizer import TITLES, Tokenizer, Tokens
 
 Content = str | Sequence[str]
 Newlines = Literal["break", "space"]
@@ -28,15 +30,15 @@ _MARGIN = 256
 _SPACE, _LINE, _PARAGRAPH, _PLAIN, _STOP = range(1, 6)
 _IS_STOP = regex.compile(r"\p{STerm}")
 _CLOSERS = r"""[\p{Pe}\p{Pf}"']*+"""
-# Closing quotes and brackets stay with their sentence. A run of stops is tried only from its first,
-# since it would fail in the same way from each of the others.
-_ENDING = regex.compile(
-    rf"(?P<wide>[。！？｡።]\p{{STerm}}*+{_CLOSERS})"
-    rf"|(?<!\p{{STerm}})\p{{STerm}}++"
-    rf"(?:{_CLOSERS}(?=\s++(?:(?P<small>\p{{Ll}})|.))|(?P<run_on>{RUN_ON})"
-    rf"|(?<=[!?]){_CLOSERS}(?P<unspaced>(?={UNSPACED.pattern})))"
-)
 _WORD_BEFORE = regex.compile(r"(?r)[\p{Lu}\p{Ll}]{0,6}")
+_INITIAL_BEFORE = regex.compile(r"(?r)(?<![\p{Lu}\p{Ll}]\p{M}{0,3})[\p{Lu}\p{Ll}]\p{M}{0,3}")
+_BEFORE_BREAK = regex.compile(
+    rf"(?r)(?P<word>{UNSPACED.pattern}|[\p{{L}}\p{{M}}--{UNSPACED.pattern}]{{1,24}}|\d{{1,24}})?"
+    r" ?(?P<marks>[^\s\p{L}\p{M}\d]{0,3})(?P<space>\s*+)",
+    regex.V1,
+)
+_NUMBER_NEXT = regex.compile(r"\s++\d")
+_LINE_BREAK = regex.compile(r"\r\n|[\n\r\v\x85\u2028]")
 _TITLES = {title.lower() for title in TITLES}
 
 
@@ -65,10 +67,49 @@ def splits(
         batch, owners = [contents[number] for number in numbers], np.array(numbers)
         if not isinstance(batch[0], str):
             yield _of_tokens(tokenizer, batch, owners)
-        elif len(batch[0]) > _CHARACTERS:
-            yield from _of_long_text(tokenizer, batch[0], owners, newlines)
-        elif split := _of_texts(tokenizer, batch, owners, newlines):  # type: ignore[arg-type]
-            yield split
+            continue
+        plain = [plain_text(text, tokenizer.markup) for text in batch]  # type: ignore[arg-type]
+        texts = [text.text for text in plain]
+        if len(texts[0]) > _CHARACTERS:
+            parts: Iterable[Split | None] = _of_long_text(tokenizer, texts[0], owners, newlines)
+        else:
+            parts = [_of_texts(tokenizer, texts, owners, newlines)]
+        edited = {n: text for n, text in zip(numbers, plain, strict=True) if text.edits}
+        for split in filter(None, parts):
+            yield _with_original_offsets(split, edited)
+
+
+def break_contexts(text: str, offset: int) -> tuple[str, str]:
+    """Describe a sentence break before that offset: by the word before it, and by its shape.
+
+    After `Avda. ` they are `avda.` and `<Xx>.`. Each line break adds a `¶`, up to two.
+    """
+    match = _BEFORE_BREAK.match(text, 0, offset)
+    assert match is not None
+    word, ending, space = match.group("word", "marks", "space")
+    if space not in ("", " "):
+        is_paragraph = "\f" in space or "\u2029" in space
+        ending += "¶" * (2 if is_paragraph else min(len(_LINE_BREAK.findall(space)), 2))
+    word = word or ""
+    if word[:1].isupper():
+        shape = "X" if len(word) == 1 else "XX" if word.isupper() else "Xx"
+    else:
+        shape = "0" if word.isdigit() else "x" if word else ""
+    return word.lower() + ending, f"<{shape}>{ending}"
+
+
+def _with_original_offsets(split: Split, edited: Mapping[int, PlainText]) -> Split:
+    """`edited` has the texts that held markup, by their numbers."""
+    if not edited:
+        return split
+    starts, ends = split.starts.copy(), split.ends.copy()
+    text_ids = split.owners.repeat(split.lengths)
+    firsts = np.flatnonzero(np.diff(text_ids, prepend=-1)).tolist()
+    for first, stop in pairwise([*firsts, len(text_ids)]):
+        if text := edited.get(int(text_ids[first])):
+            rows = slice(first, stop)
+            starts[rows], ends[rows] = text.original_offsets(starts[rows], ends[rows])
+    return split._replace(starts=starts, ends=ends)
 
 
 def _batches(contents: Sequence[Content], order: Iterable[int]) -> Iterator[list[int]]:
@@ -133,20 +174,26 @@ def _of_texts(
         return None
     # The tokens hold every character but white space, in order.
     classes = _classes(whole.replace("\r\n", " \n"))
-    sizes = np.fromiter(map(len, tokens), np.int64, len(tokens))
+    written = unmarked(tokens) if tokenizer.fine else tokens
+    sizes = np.fromiter(map(len, written), np.int64, len(tokens))
     starts = np.flatnonzero(classes >= _PLAIN)[sizes.cumsum() - sizes]
     offsets = np.fromiter(accumulate((len(text) + 1 for text in texts), initial=0), np.int64)
 
     # Each of these marks the first token at or after some places as the first of a sentence.
     opens = np.zeros(len(tokens) + 1, bool)
-    opens[starts.searchsorted(offsets)] = True
     opens[starts.searchsorted(np.flatnonzero(classes == _PARAGRAPH))] = True
     lines = starts.searchsorted(np.flatnonzero(classes == _LINE))
     opens[lines if newlines == "break" else lines[1:][lines[1:] == lines[:-1]]] = True
-    stops = np.flatnonzero(classes[starts] == _STOP)
-    sources = offsets.searchsorted(starts[stops], "right") - 1
-    endings = _endings(tokenizer, whole, texts, starts[stops].tolist(), sources.tolist())
-    opens[starts.searchsorted(endings)] = True
+    opens_line = opens.copy()
+    stops = starts[classes[starts] == _STOP]
+    opens[starts.searchsorted(_endings(tokenizer, whole, texts, offsets, stops))] = True
+    if tokenizer.non_breaking:
+        candidates = np.flatnonzero(opens[:-1])
+        opens[candidates] = _may_break(tokenizer, whole, starts[candidates].tolist())
+    opens[starts.searchsorted(offsets)] = True
+    if tokenizer.fine:
+        for index in np.flatnonzero(opens_line & ~opens).tolist():
+            tokens[index] = NEW_LINE + tokens[index]
 
     edges = np.flatnonzero(opens)
     lengths, sources = edges[1:] - edges[:-1], offsets.searchsorted(starts[edges[:-1]], "right") - 1
@@ -154,14 +201,38 @@ def _of_texts(
     return _limited(Split(tokens, starts, starts + sizes, lengths, owners[sources]))
 
 
+def _may_break(tokenizer: Tokenizer, text: str, offsets: Sequence[int]) -> list[bool]:
+    non_breaking = tokenizer.non_breaking_set
+    return [non_breaking.isdisjoint(break_contexts(text, offset)) for offset in offsets]
+
+
+@cache
+def _ending(run_on: str) -> regex.Pattern[str]:
+    """Return the pattern of a sentence's end, which takes in closing quotes and brackets.
+
+    A run of stops is tried only from its first, since it would fail alike from each of the others.
+    """
+    return regex.compile(
+        rf"(?P<wide>[。！？｡።]\p{{STerm}}*+{_CLOSERS})"
+        rf"|(?<!\p{{STerm}})\p{{STerm}}++"
+        rf"(?:{_CLOSERS}(?=\s++(?:(?P<small>\p{{Ll}})|.))|(?P<run_on>{run_on})"
+        rf"|(?<=[!?]){_CLOSERS}(?P<unspaced>(?={UNSPACED.pattern})))"
+    )
+
+
 def _endings(
-    tokenizer: Tokenizer, whole: str, texts: Sequence[str], stops: list[int], sources: list[int]
+    tokenizer: Tokenizer, whole: str, texts: Sequence[str], offsets: Integers, stops: Integers
 ) -> list[int]:
-    """Where sentences end, given each token that begins with a stop and the number of its text."""
+    """Where sentences end in the joined texts, given where each text and each stop begins."""
+    sources = offsets.searchsorted(stops, "right") - 1
+    text_ends = offsets[sources + 1] - 1
     found: list[tuple[int, int, str | None, int]] = []
+    ending = _ending(tokenizer.run_on.pattern)
     done = 0
-    for place, source in zip(stops, sources, strict=True):
-        if place >= done and (match := _ENDING.match(whole, place)):
+    for place, source, end in zip(
+        stops.tolist(), sources.tolist(), text_ends.tolist(), strict=True
+    ):
+        if place >= done and (match := ending.match(whole, place, end)):
             found.append((place, done := match.end(), match.lastgroup, source))
     if tokenizer.version == 1:
         return [end for _, end, kind, _ in found if kind in (None, "wide")]
@@ -174,22 +245,29 @@ def _endings(
     small_openings = {
         n for n, count in smalls.items() if count > max(1, 1.5 * capitals[n]) or texts[n].islower()
     }
+    stops_apart = tokenizer.fine or tokenizer.unit == "character"
     in_capitals = cache(lambda source: texts[source].isupper())
 
-    def ends(place: int, kind: str | None, source: int) -> bool:
+    def ends(place: int, end: int, kind: str | None, source: int) -> bool:
         if kind == "small" and source not in small_openings:
             return False
         if whole[place] not in ".．":
             return True
+        if tokenizer.fine and _NUMBER_NEXT.match(whole, end):  # As in `No. 5` and `km. 12`.
+            return False
         # A title's or an initial's stop can be a token of its own, as in a model of characters.
         before = _WORD_BEFORE.match(whole, 0, place)[0]  # type: ignore[index]
-        if tokenizer.unit == "character" and (len(before) == 1 or kind == "run_on"):
+        if stops_apart and kind == "run_on":
             return False
+        if stops_apart and len(before) < 2:
+            is_initial = _INITIAL_BEFORE.match(whole, 0, place) if tokenizer.version > 2 else before
+            if is_initial:
+                return False
         if source in small_openings or in_capitals(source):
             return before.lower() not in _TITLES and not (len(before) == 1 and before.islower())
         return before not in TITLES
 
-    return [end for place, end, kind, source in found if ends(place, kind, source)]
+    return [end for place, end, kind, source in found if ends(place, end, kind, source)]
 
 
 def _limited(split: Split) -> Split:

@@ -1,4 +1,8 @@
-"""Splitting text into tokens, the way that a corpus was split. `splitting` finds the sentences."""
+"""Splitting text into tokens. `splitting` finds the sentences.
+
+A model of tokenised data splits text as that data was split. A model of raw text cuts finely, at
+every change in the class of character, so that any span can be a run of its tokens.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -11,22 +15,40 @@ from typing import NamedTuple
 import regex
 
 from nertagger.config.models import Unit
+from nertagger.text.characters import UNSPACED
+from nertagger.text.joining import gaps
+from nertagger.text.spacing import JOINED, mark_joined
 
-# Scripts that are written without spaces between words.
-_UNSPACED = (
-    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{Yi}ー]"
-)
 _KINDS = {"a": r"[\p{L}\p{M}]", "0": r"\p{N}"}
 _APOSTROPHES = "'’"
 
-UNSPACED = regex.compile(_UNSPACED)
 # In a run of flags, \X counts back to the run's start, so only the last flag is left to it.
 _FLAG_HALF = r"[\U0001F1E6-\U0001F1FF]"
 _GRAPHEME = regex.compile(rf"{_FLAG_HALF}{{2}}(?={_FLAG_HALF})|(?!\s)\X|\S")
 # Where a sentence begins straight after a full stop, as in `London.Peter`. An address has none.
-RUN_ON = r"(?<=[\p{L}\p{M}\p{N}]{2}[.．])(?=\p{Lu}\p{Ll})"
-_RUN_ON = regex.compile(RUN_ON, regex.V1)
+_RUN_ON = regex.compile(r"(?<=(?:[\p{L}\p{N}]\p{M}{0,3}){2}[.．])(?=\p{Lu}\p{M}{0,3}\p{Ll})")
+_RUN_ON_BEFORE_VERSION_3 = regex.compile(r"(?<=[\p{L}\p{M}\p{N}]{2}[.．])(?=\p{Lu}\p{Ll})")
 _ADDRESS = "@", "/", "www."
+# It ends before whatever encloses it, or parts it from the next field.
+_URL = (
+    r"(?:https?://|www\.)(?:[0-9A-Za-z_!#$%&*+./:;=?@~-]|'(?=[a-z])|,(?![A-Z])|\([!#-'*-;A-z]*+\))*"
+    r"(?:[\w/=#]|\([!#-'*-;A-z]*+\))"
+)
+_URL_BEFORE_VERSION_3 = r"(?:https?://|www\.)[!-~]*[\w/=#]"
+
+_MARKS = r"[\p{M}\u200c\u200d]*+"
+_CAPITAL = rf"[\p{{Lu}}\p{{Lt}}]{_MARKS}"
+_SMALL = rf"[\p{{Lowercase}}&&\p{{L}}]{_MARKS}"
+_CASELESS = rf"[\p{{L}}--\p{{Cased}}--{UNSPACED.pattern}]{_MARKS}"
+# `DRAlberto` is `DR` and `Alberto`, `McCoy` is `Mc` and `Coy`, and `URLs` is whole.
+_CHARACTER_RUN = regex.compile(
+    rf"{_CAPITAL}(?:{_CAPITAL}(?!{_SMALL}{_SMALL}))*+(?:{_SMALL})*+|(?:{_SMALL})++"
+    rf"|(?:{_CASELESS})++|\d++(?!\p{{M}})|\.{{2,}}|-{{2,}}|{_GRAPHEME.pattern}",
+    regex.V1,
+)
+# Where a sentence may begin without a space before it.
+_STOPS = "。！？｡።!?"
+_AFTER_STOP = regex.compile(rf"(?<=[{_STOPS}])(?=[\p{{L}}\p{{N}}\p{{P}}])")
 
 TITLES = "Dr", "Gen", "Gov", "Jr", "Mr", "Mrs", "Ms", "Mt", "Prof", "Rev", "Sen", "Sr", "St"
 # These mean nothing else in another case, as MS and rev do.
@@ -53,17 +75,31 @@ class Tokenizer:
     """Scripts without spaces always split into characters; with that `unit`, everything does."""
 
     unit: Unit = "word"
-    joints: tuple[str, ...] = ("0,0", "0.0", "0:0", "a&a", "a'a", "a.a", "a’a")
+    infixes: tuple[str, ...] = ("0,0", "0.0", "0:0", "a&a", "a'a", "a.a", "a’a")
     """Punctuation that stays inside a word, between letters (`a`) or digits (`0`)."""
-    sigils: str = ""
+    prefixes: str = ""
     """Marks such as # and @ that stay on the front of a word."""
     clitics: tuple[str, ...] = ("'s",)
     """Pieces with an apostrophe that are tokens of their own, in lower case."""
     abbreviations: tuple[str, ...] = tuple(f"{title}." for title in TITLES)
     """Words that keep their full stop. If there are any, so do initials and acronyms."""
-    unbroken: tuple[str, ...] = ()
+    forbidden_boundaries: tuple[str, ...] = ()
     """Where the unit is the character: the kinds of `seams` at which no entity begins or ends."""
-    version: int = 2
+    fine: bool = False
+    """Whether it cuts at every change of class, in place of the rules for words above. Its tokens
+    then bear the marks of `spacing`."""
+    joined_prefixes: tuple[str, ...] = ()
+    joined_suffixes: tuple[str, ...] = ()
+    """What a fine tokenizer also cuts from a run of letters, such as Arabic's و or Korean's 은."""
+    special_cases: tuple[str, ...] = ()
+    """The further tokens that it cuts, each written with a space at its cuts."""
+    non_breaking: tuple[str, ...] = ()
+    """The `splitting.break_contexts` in which no sentence ends."""
+    markup: tuple[str, ...] = ()
+    """The kinds of markup that are taken out of raw text before it is split."""
+    emoji_entities: bool = True
+    """Whether an emoji can be part of an entity."""
+    version: int = 3
     """Of the rules. In version 1, only a stop before a space and a capital ends a sentence."""
 
     def tokens(self, text: str) -> list[str]:
@@ -72,6 +108,8 @@ class Tokenizer:
 
     def splits_any(self, tokens: Sequence[str]) -> bool:
         """Whether some of these given tokens may hold several of the model's units."""
+        if self.fine:
+            return True
         joined = "".join(tokens)
         if self.unit == "character":
             return len(joined) > len(tokens) or not all(tokens)
@@ -82,22 +120,67 @@ class Tokenizer:
         if not self.splits_any(tokens):
             return Tokens(tokens, range(len(tokens)), range(1, len(tokens) + 1))
         pieces = [self._pieces(token) for token in tokens]
+        if self.fine:
+            _mark_touching(pieces, gaps(tokens))
         starts = [index for index, parts in enumerate(pieces) for _ in parts]
         return Tokens([part for parts in pieces for part in parts], starts, [i + 1 for i in starts])
 
     def _pieces(self, token: str) -> list[str]:
+        if self.fine:
+            return self.tokens(token) or [token]
         if len(token) > 1 and (self.unit == "character" or UNSPACED.search(token)):
             return self._pattern.findall(token) or [token]
         return [token]
 
+    @property
+    def run_on(self) -> regex.Pattern[str]:
+        """Matches where a sentence begins straight after a full stop."""
+        return _RUN_ON if self.version > 2 else _RUN_ON_BEFORE_VERSION_3
+
+    @cached_property
+    def non_breaking_set(self) -> frozenset[str]:
+        return frozenset(self.non_breaking)
+
     @cached_property
     def _known_words(self) -> "_Remembered":
-        return _Remembered(self._split_word)
+        return _Remembered(self._split_finely if self.fine else self._split_word)
 
     @cached_property
     def _may_be_abbreviations(self) -> set[str]:
         initials = (f"{letter}." for letter in ascii_lowercase)
         return {*map(str.lower, self.abbreviations), *_IN_ANY_CASE, *initials}
+
+    def _split_finely(self, word: str) -> Sequence[str]:
+        parts = [word]
+        if not word.isalnum():
+            clauses = _AFTER_STOP.split(word)
+            parts = [part for clause in clauses for part in self._cut_run_ons(clause)]
+        pattern = _GRAPHEME if self.unit == "character" else _CHARACTER_RUN
+        tokens: list[str] = []
+        for part in parts:
+            pieces = pattern.findall(part)
+            if self.joined_prefixes or self.joined_suffixes or self.special_cases:
+                pieces = [piece for run in pieces for piece in self._cut_run(run)]
+            tokens += mark_joined(pieces) if len(pieces) > 1 else pieces
+        return tokens
+
+    def _cut_run_ons(self, word: str) -> list[str]:
+        if "." in word[:-2] and not any(mark in word for mark in _ADDRESS):
+            return self.run_on.split(word)
+        return [word]
+
+    def _cut_run(self, run: str) -> Sequence[str]:
+        """Cut at every affix that fits, since the longest need not be the one that is meant."""
+        cuts = set(self._special_cuts.get(run, ()))
+        if run.startswith(self.joined_prefixes) or run.endswith(self.joined_suffixes):
+            cuts.update(len(prefix) for prefix in self.joined_prefixes if has_prefix(run, prefix))
+            cuts.update(len(run) - len(s) for s in self.joined_suffixes if has_suffix(run, s))
+        return [run[a:b] for a, b in pairwise([0, *sorted(cuts), len(run)])] if cuts else [run]
+
+    @cached_property
+    def _special_cuts(self) -> dict[str, list[int]]:
+        cases = (case.split() for case in self.special_cases)
+        return {"".join(pieces): list(accumulate(map(len, pieces[:-1]))) for pieces in cases}
 
     def _split_word(self, word: str) -> Sequence[str]:
         """Here a word is whatever lies between white space."""
@@ -108,9 +191,7 @@ class Tokenizer:
         if self.version == 1 or self.unit == "character":
             return tuple(self._pattern.findall(word))
         narrow = word if word.isascii() else word.translate(_NARROW)
-        run_on = "." in narrow[:-2] and not any(mark in narrow for mark in _ADDRESS)
-        parts = _RUN_ON.split(narrow) if run_on else [narrow]
-        tokens = tuple(chain.from_iterable(map(self._pattern.findall, parts)))
+        tokens = tuple(chain.from_iterable(map(self._pattern.findall, self._cut_run_ons(narrow))))
         if narrow == word:
             return tokens
         return [word[a:b] for a, b in pairwise(accumulate(map(len, tokens), initial=0))]
@@ -119,34 +200,51 @@ class Tokenizer:
     def _pattern(self) -> regex.Pattern[str]:
         if self.unit == "character":
             return _GRAPHEME
-        letter = rf"[[\w\u00ad]--{_UNSPACED}]"
-        opening = rf"[[\p{{L}}\p{{N}}_]--{_UNSPACED}]"
+        letter = rf"[[\w\u00ad]--{UNSPACED.pattern}]"
+        opening = rf"[[\p{{L}}\p{{N}}_]--{UNSPACED.pattern}]"
         endings = _any(c for c in self.clitics if c[-1] != "'") + rf"(?!{letter})"
         # A word stops short of a clitic, which may begin with a letter, as n't does.
         run = rf"{letter}*+"
         stems = [c.partition("'")[0] for c in self.clitics if c[0] != "'" and c[-1] != "'"]
         if stems:
             run = rf"(?:{letter}*+(?!['’])|(?:(?!{endings}){letter})*+)"
-        joints = "|".join(
+        infixes = "|".join(
             rf"(?<={_KINDS[left]}){regex.escape(mark)}(?={_KINDS[right]})"
-            for left, mark, right in map(tuple, self.joints)
+            for left, mark, right in map(tuple, self.infixes)
         )
         word = (
-            rf"{opening}{run}(?:(?=[\p{{P}}+])(?!{endings})(?:{joints or '(?!)'}){opening}{run})*+"
+            rf"{opening}{run}(?:(?=[\p{{P}}+])(?!{endings})(?:{infixes or '(?!)'}){opening}{run})*+"
         )
-        abbreviation = rf"(?:\p{{L}}\.){{2,12}}|\p{{Lu}}\.|{_any(self.abbreviations, '')}"
+        stop = r"\p{M}{0,3}\." if self.version > 2 else r"\."
+        abbreviation = rf"(?:\p{{L}}{stop}){{2,12}}|\p{{Lu}}{stop}|{_any(self.abbreviations, '')}"
         if self.version > 1:
             abbreviation += rf"|^[\p{{Lu}}\p{{Ll}}]\p{{M}}*+\.$|{_any(_IN_ANY_CASE)}"
         alternatives = [
-            r"""(?:https?://|www\.)[!-~]*[\w/=#]""",
+            _URL if self.version > 2 else _URL_BEFORE_VERSION_3,
             abbreviation if self.abbreviations else "(?!)",
             endings,
             _any(c for c in self.clitics if c[-1] == "'"),
-            rf"[{regex.escape(self.sigils)}]?{word}" if self.sigils else word,
+            rf"[{regex.escape(self.prefixes)}]?{word}" if self.prefixes else word,
             r"\.{2,}|-{2,}",
             _GRAPHEME.pattern,
         ]
         return regex.compile("|".join(alternatives), regex.V1)
+
+
+def has_prefix(run: str, prefix: str) -> bool:
+    """Whether a stem of two characters or more follows it, and not a mark on its last letter."""
+    return len(run) > len(prefix) + 1 and run.startswith(prefix) and run[len(prefix)].isalpha()
+
+
+def has_suffix(run: str, suffix: str) -> bool:
+    return len(run) > len(suffix) + 1 and run.endswith(suffix)
+
+
+def _mark_touching(pieces: Sequence[list[str]], spaces: Sequence[str]) -> None:
+    """Mark each given token that touches the one before, as characters of a text do."""
+    for (before, after), space in zip(pairwise(pieces), spaces[1:], strict=True):
+        if not space and before[-1].strip() and after[0].strip(_STOPS).strip():
+            after[0] = JOINED + after[0]
 
 
 class _Remembered(dict[str, Sequence[str]]):

@@ -8,11 +8,13 @@ import pytest
 
 import nertagger
 from nertagger import UserError
+from nertagger.bundle.storage import load_bundle
 from nertagger.bundle.tensors import load_tensors, save_tensors
 from nertagger.bundle.versions import ADDED_KEYS, FORMAT_VERSION, implied_keys
 from nertagger.config.loading import load_config
 from nertagger.config.models import NeuralConfig
 from nertagger.config.schema import Config
+from nertagger.text.splitting import sentences
 from tests.support import ROOT, write
 
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -84,3 +86,17 @@ def test_a_released_run_on_repeated_records_resumes_with_the_repeats():
     save_tensors(checkpoint, state, note | {"format_version": 1})
     nertagger.train(config, {"training.epochs": 2}, resume=True)
     assert not load_config(Path("run/config.yaml")).data.merge_records
+
+
+@pytest.mark.parametrize(
+    ("version", "expected"),
+    [
+        (1, "< b > NHC12 < / b > Lund.Bo http://a.no/x</a >"),
+        (2, "< b > NHC12 < / b > Lund . | Bo http://a.no/x</a >"),
+        (3, "NHC12 Lund . | Bo http://a.no/x"),
+    ],
+)
+def test_a_saved_model_keeps_its_tokens(version, expected):
+    tokenizer = load_bundle(FIXTURES / f"version-{version}" / "bundle")[0].tokenizer
+    found = sentences(tokenizer, "<b>NHC12</b> Lund.Bo http://a.no/x</a>")
+    assert " | ".join(" ".join(sentence.tokens) for sentence in found) == expected

@@ -17,7 +17,7 @@ def passage(text, spans, found=None):
 def split(text, *spans):
     """Each sentence's tokens and spans, and the count of each kind of change."""
     found = Findings()
-    sentences = tokenized([passage(text, spans, found)], Tokenizer(), found)
+    sentences = tokenized([passage(text, spans, found)], Tokenizer())
     shown = [(" ".join(sentence.tokens), list(sentence.spans)) for sentence in sentences]
     return shown, {kind.name: len(cases) for kind, cases in found}
 
@@ -31,13 +31,13 @@ def test_spaces_at_the_edges_of_a_span_are_trimmed():
 
 
 def test_a_word_is_split_where_a_span_ends():
-    assert split("Lyonnais", (0, 4, "A")) == ([("Lyon nais", [(0, 1, "A")])], {"split-token": 1})
+    assert split("Lyonnais", (0, 4, "A")) == ([("Lyon nais", [(0, 1, "A")])], {})
 
 
 def test_no_sentence_break_falls_inside_an_entity():
     assert split("Wham! Live won. We left", (0, 10, "A")) == (
         [("Wham ! Live won .", [(0, 3, "A")]), ("We left", [])],
-        {"joined-sentences": 1},
+        {},
     )
 
 
@@ -65,7 +65,7 @@ def test_tokens_hold_every_character_and_every_entity(text, unit, data):
     def letters(tokens):
         return "".join("".join(tokens).split())
 
-    sentences = list(tokenized([whole], Tokenizer(unit), Findings()))
+    sentences = list(tokenized([whole], Tokenizer(unit)))
     assert "".join(letters(sentence.tokens) for sentence in sentences) == letters(text)
     found = [(letters(s.tokens[a:b]), label) for s in sentences for a, b, label in s.spans]
     assert found == [(letters(phrase), label) for phrase, label in expected]

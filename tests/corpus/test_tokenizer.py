@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nertagger.text import splitting
-from nertagger.text.habits import choose_unit, learn_tokenizer
 from nertagger.text.splitting import sentences, splits
 from nertagger.text.tokenizer import Tokenizer
+from nertagger.text.tokenizer_rules import choose_unit, learn_tokenizer
 from tests.corpus.generated import texts
 
 TREEBANK = learn_tokenizer([["do", "n't", "U.S.", "well-known", "Ada", "'s", "#tag"]] * 3, "word")

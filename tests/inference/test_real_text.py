@@ -109,7 +109,7 @@ def test_no_entity_begins_or_ends_inside_a_latin_word_or_a_number(keys):
     text, edges = "北iPhone 15京Ada3.5北.ＩＢＭ", {0, 1, 7, 8, 10, 11, 17, 18, 19, 22}
 
     def used(unbroken, content):
-        own = replace(spec, tokenizer=replace(spec.tokenizer, unbroken=unbroken))
+        own = replace(spec, tokenizer=replace(spec.tokenizer, forbidden_boundaries=unbroken))
         tagger = nertagger.Tagger(Engine(own, backend_for(own, weights_of(model), "cpu", 1)))
         (found,), (readings,) = tagger.predict([content]), tagger.n_best([content], 30)
         entities = [*found, *(entity for reading in readings for entity in reading.entities)]
@@ -127,7 +127,7 @@ def test_a_seam_that_the_training_data_breaks_stays_open():
 
 
 def test_a_chinese_model_keeps_words_whole(chinese):
-    assert "letters" in nertagger.load(chinese)._engine.spec.tokenizer.unbroken
+    assert "letters" in nertagger.load(chinese)._engine.spec.tokenizer.forbidden_boundaries
 
 
 def test_wide_characters_take_two_columns():

@@ -13,12 +13,13 @@ from nertagger.corpus.sentence import Place, Sentence
 from nertagger.crf.layer import CRF, transitions_of
 from nertagger.crf.potentials import Potentials
 from nertagger.features.vocabulary import UNKNOWN
+from nertagger.text.spacing import JOINED
 from nertagger.text.spans import Span
 from nertagger.text.tagset import TagSet
 from nertagger.training.fit.objective import Objective, miss_margin
 from nertagger.training.fit.optimizer import Adam
-from nertagger.training.prepare.augmentation import Augmenter
-from tests.support import tiny_trainer, write
+from nertagger.training.prepare.augmentation import Augmenter, lacking_stops, run_on
+from tests.support import read, tiny_trainer, write
 
 NOTHING_HIDDEN = {"training.word_dropout": 0, "training.rare_dropout": 0}
 
@@ -95,3 +96,21 @@ def test_the_gradient_is_clipped_to_its_largest_norm(clip, expected):
 def test_the_miss_margin_follows_the_share_of_names_that_occur_once(names, given, expected):
     sentences = [Sentence((name,), (Span(0, 1, "X"),), Place("data", 1)) for name in names]
     assert miss_margin(TrainingConfig(miss_margin=given), sentences) == expected
+
+
+def test_a_swapped_entity_takes_the_spacing_of_its_place():
+    joined = Sentence(("NHC", JOINED + "12"), (Span(1, 2, "ID"),), Place("train", 1))
+    spaced = sentence("is 345", (1, 2, "ID"))
+    augmenter, random = Augmenter([joined, spaced], ["upper"]), Random(0)
+    seen = {augmenter.altered(s, 1, 0, random).tokens for s in [joined, spaced] * 20}
+    assert seen == {("NHC", JOINED + "12"), ("NHC", JOINED + "345"), ("is", "12"), ("is", "345")}
+
+
+def test_a_headline_runs_on_into_its_own_document_alone():
+    rows = ["-DOCSTART- O", "OSLO B-LOC", "Bo B-PER\n. O", "End O", "-DOCSTART- O", "Li B-PER"]
+    gold = read(write("data", "\n\n".join(rows))).examples
+    first, *others = run_on(gold, lacking_stops(gold), 1, Random(0))
+    assert first.tokens == ("OSLO", "Bo", ".")
+    assert first.spans == (Span(0, 1, "LOC"), Span(1, 2, "PER"))
+    assert others == gold[1:]
+    assert run_on(gold, lacking_stops(gold), 0, Random(0)) == gold

@@ -11,9 +11,9 @@ from nertagger.corpus.formats.marks import Mark
 from nertagger.corpus.sentence import Place
 from nertagger.corpus.source import Source
 from nertagger.errors import UserError, quote
+from nertagger.text.characters import UNSPACED
 from nertagger.text.seams import cuts_word
 from nertagger.text.spans import Span
-from nertagger.text.tokenizer import UNSPACED
 
 UTF16 = Kind(
     "utf-16-offsets",

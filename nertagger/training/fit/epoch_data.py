@@ -12,7 +12,7 @@ from nertagger.corpus.sentence import Sentence, columns_of
 from nertagger.features.batch import Batch, Integers, ranges
 from nertagger.features.vocabulary import UNKNOWN
 from nertagger.training.fit.objective import Objective
-from nertagger.training.prepare.augmentation import Augmenter
+from nertagger.training.prepare.augmentation import Augmenter, lacking_stops, run_on
 from nertagger.training.teaching.labels import TeacherLabels
 
 
@@ -37,7 +37,9 @@ class EpochData:
         # A cached transformer has seen only the sentences as they are.
         cached = featurizer.subwords is not None and not config.model.pretrained.fine_tune
         self._hides = not config.model.counted
-        self._alters = self._hides and not cached and bool(self._config.swap or self._config.recase)
+        self._stopless = lacking_stops(gold) if self._config.run_on else set()
+        alters = self._config.swap or self._config.recase or self._stopless
+        self._alters = self._hides and not cached and bool(alters)
 
         self._taught = taught.sentences
         self._lengths = np.array(list(map(len, self._taught)), np.int64)
@@ -60,6 +62,7 @@ class EpochData:
             gold, turns, dice = self._gold, np.arange(self._taught_each_epoch), None
             if self._alters:
                 rates, dice = (self._config.swap, self._config.recase), Random(random.random())
+                gold = run_on(gold, self._stopless, self._config.run_on, dice)
                 gold = [self._augmenter.altered(sentence, *rates, dice) for sentence in gold]
             taught = self._order.take(turns + number * len(turns), mode="wrap")
             data, targets = self._encode(gold, taught, dice if self._alters_taught else None)

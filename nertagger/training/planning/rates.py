@@ -11,6 +11,7 @@ import torch
 from nertagger.config.schema import Config
 from nertagger.model.device import has_bf16
 from nertagger.model.pretrained import open_encoder
+from nertagger.text.spacing import unmarked
 from nertagger.training.assembly import assemble
 from nertagger.training.fit.distributed import Distributed
 from nertagger.training.fit.trainer import Trainer
@@ -45,7 +46,7 @@ def measure(config: Config, splits: Splits, device: torch.device) -> Rates:
         settings.encoder, "distillation.encoder", settings.encoder_layers
     )
     between = " " if splits.tokenizer.unit == "word" else ""
-    texts = [between.join(sentence.tokens) for sentence in sample.train]
+    texts = [between.join(unmarked(sentence.tokens)) for sentence in sample.train]
     pieces, tokens = sum(map(len, tokenizer(texts)["input_ids"])), splits.tokens_in(sample.train)
     length = min(pieces // len(texts), getattr(shape, "max_position_embeddings", 512) - 2, 128)
     bf16, scale = config.training.bf16 and has_bf16(device), _ENCODER_OVERHEAD * pieces / tokens

@@ -1,23 +1,29 @@
 """Altered copies of labelled sentences."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import chain, pairwise
 from random import Random
 from typing import NamedTuple
 
-from nertagger.corpus.sentence import Sentence
+import regex
+
+from nertagger.corpus.sentence import Sentence, documents_of
 from nertagger.features.attributes import shape
 from nertagger.limits import MAX_TOKENS
+from nertagger.text.spacing import mark_of, unmarked
 from nertagger.text.spans import Span, shifted
 
 CASES = {"lower": str.lower, "upper": str.upper, "title": str.title}
+_STOP = regex.compile(r"""\p{STerm}[\p{Pe}\p{Pf}"']*$""")
+_MOST_RUN_ON = 2
 
 
 class Mention(NamedTuple):
     """An outermost entity."""
 
     tokens: tuple[str, ...]
+    """The first has no mark of spacing, which belongs to its place."""
     spans: tuple[Span, ...]
     """Its own, and then those inside it, counted from its start."""
 
@@ -29,7 +35,8 @@ def mentions_of(tokens: tuple[str, ...], spans: Sequence[Span]) -> Iterator[tupl
         outer = spans[first]
         if stop == len(spans) or spans[stop].start >= outer.end:
             own = shifted(spans[first:stop], -outer.start)
-            yield outer, Mention(tokens[outer.start : outer.end], own)
+            opening = unmarked([tokens[outer.start]])
+            yield outer, Mention((*opening, *tokens[outer.start + 1 : outer.end]), own)
             first = stop
 
 
@@ -59,7 +66,8 @@ class Augmenter:
                 mention = random.choice(self._mentions[label])
             tokens += sentence.tokens[done:start]
             spans += shifted(mention.spans, len(tokens))
-            tokens += mention.tokens
+            tokens.append(mark_of(sentence.tokens[start]) + mention.tokens[0])
+            tokens += mention.tokens[1:]
             done = end
         tokens += sentence.tokens[done:]
         altered = self.recased(tuple(tokens), recase, random)
@@ -73,6 +81,37 @@ class Augmenter:
         # A choice among one would still draw a number, and so alter a resumed run.
         case = random.choice(self._cases) if len(self._cases) > 1 else self._cases[0]
         return tuple(map(case, tokens))
+
+
+def lacking_stops(sentences: Sequence[Sentence]) -> set[int]:
+    """Return the numbers of the sentences that running text would not part from the next."""
+    documents = documents_of(sentences)
+    return {
+        number
+        for number, (sentence, following) in enumerate(pairwise(sentences))
+        if documents[number] == documents[number + 1]
+        and not _STOP.search("".join(sentence.tokens[-2:]))
+        and not (sentence.unknown or following.unknown or sentence.columns)
+    }
+
+
+def run_on(
+    sentences: Sequence[Sentence], stopless: Container[int], rate: float, random: Random
+) -> list[Sentence]:
+    """Lengthen that share of the `stopless` sentences by the next one or few."""
+    lengthened = list(sentences)
+    for first in range(len(sentences)):
+        if first not in stopless or random.random() >= rate:
+            continue
+        tokens, spans = sentences[first].tokens, sentences[first].spans
+        last = first
+        while last in stopless and last - first < _MOST_RUN_ON:
+            last += 1
+            spans += shifted(sentences[last].spans, len(tokens))
+            tokens += sentences[last].tokens
+        if len(tokens) <= MAX_TOKENS:
+            lengthened[first] = Sentence(tokens, spans, sentences[first].place)
+    return lengthened
 
 
 class Scrambler:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.sentence import Sentence
 from nertagger.errors import quote
-from nertagger.text.joining import join_tokens
+from nertagger.text.joining import written
 from nertagger.text.nesting import is_flat, layers, without_crossing
 from nertagger.text.spans import Span
 
@@ -47,6 +47,6 @@ def _learnable(sentence: Sentence, chains: int, findings: Findings) -> Sentence:
     deep: set[Span] = set().union(*layers(nested)[chains:])
     for kind, spans in ((CROSSING, {*sentence.spans} - {*nested}), (TOO_DEEP, deep)):
         for start, end, label in sorted(spans):
-            phrase = quote(join_tokens(sentence.tokens[start:end]))
+            phrase = quote(written(sentence.tokens[start:end]))
             findings.add(kind, sentence.place, f"{phrase} as {quote(label)}")
     return replace(sentence, spans=tuple(span for span in nested if span not in deep))

@@ -9,6 +9,7 @@ from nertagger.bundle.tensors import Arrays
 from nertagger.config.schema import Config
 from nertagger.corpus.sentence import types_of
 from nertagger.errors import UserError
+from nertagger.features.attributes import SPACING
 from nertagger.features.featurizer import Featurizer
 from nertagger.features.gazetteer import Gazetteer
 from nertagger.model.pretrained import load_pretrained
@@ -59,6 +60,8 @@ def blank_model(config: Config, splits: Splits) -> tuple[ModelSpec, Arrays]:
         for path in model.gazetteers
     ]
     attributes, spells = model.attributes(tokenizer.unit), model.spells(tokenizer.unit)
+    if tokenizer.fine and not model.counted:
+        attributes.append(SPACING)
     featurizer = Featurizer.empty(attributes, spells, len(model.columns), gazetteers)
 
     weights, lexicons = {}, {}

@@ -2,21 +2,18 @@
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-
-import numpy as np
+from dataclasses import dataclass, field
 
 from nertagger.bundle.tensors import digest
 from nertagger.config.models import ModelConfig
 from nertagger.config.schema import DataConfig
 from nertagger.corpus.checks import check_splits, tokenizer_for
 from nertagger.corpus.findings import Findings
-from nertagger.corpus.passages import cut, tokenized
+from nertagger.corpus.passages import cut, in_units, unreachable
 from nertagger.corpus.reading import read_corpus
 from nertagger.corpus.sentence import Example, Sentence, types_of
 from nertagger.errors import UserError, count
 from nertagger.text import splitting
-from nertagger.text.spans import Span
 from nertagger.text.tokenizer import Tokenizer
 from nertagger.training.prepare import holdout
 from nertagger.training.prepare.chains import learnable
@@ -116,27 +113,15 @@ def make_splits(
             (train, dev), held = holdout.by_document(parts, data.holdout)
         else:
             (train, dev), held = holdout.by_sentence(parts, data.holdout), "single sentences"
-    sentences = list(tokenized(train, tokenizer, findings))
+    sentences = list(in_units(train, tokenizer))
+    unreachable(train, tokenizer, findings)
     if data.nested:
         sentences = learnable(sentences, findings)
-    others = (list(tokenized(split, tokenizer, Findings())) for split in (dev, test))
+    others = (list(in_units(split, tokenizer)) for split in (dev, test))
     check_splits([sentences, *others], findings, supplied=bool(data.labelled_types))
-    return Splits(tokenizer, [_in_units(s, tokenizer) for s in sentences], dev, test, held)
+    return Splits(tokenizer, sentences, dev, test, held)
 
 
 def _substance(example: Example) -> tuple[object, ...]:
     more = (example.unknown, example.columns) if isinstance(example, Sentence) else ()
     return example.content, example.spans, *more
-
-
-def _in_units(sentence: Sentence, tokenizer: Tokenizer) -> Sentence:
-    units, owners, _ = tokenizer.units(sentence.tokens)
-    if len(units) == len(sentence.tokens):
-        return sentence
-    first = np.searchsorted(owners, range(len(sentence.tokens) + 1)).tolist()
-    spans = tuple(Span(first[start], first[end], label) for start, end, label in sentence.spans)
-    unknown = tuple(
-        unit for token in sentence.unknown for unit in range(first[token], first[token + 1])
-    )
-    columns = tuple(tuple(cells[owner] for owner in owners) for cells in sentence.columns)
-    return replace(sentence, tokens=tuple(units), spans=spans, unknown=unknown, columns=columns)

@@ -15,7 +15,8 @@ from nertagger.features.spacy_vectors import find_vocabulary, read_spacy_vectors
 from nertagger.features.vectors import read_vectors, standardised
 from nertagger.features.word_sets import word_sets
 from nertagger.model.pretrained import encoder_table
-from nertagger.text.tokenizer import UNSPACED
+from nertagger.text.characters import UNSPACED
+from nertagger.text.spacing import unmarked
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ def load_vectors(
     source: str, config: Pretrained, train: Sequence[Sentence], covers: bool
 ) -> tuple[Lexicon, np.ndarray]:
     """`covers` asks for the words that cover each character, where the source has such words."""
-    needed = {token.lower() for sentence in train for token in sentence.tokens}
+    needed = {token.lower() for sentence in train for token in unmarked(sentence.tokens)}
     normaliser = shared_rows = None
     if is_file_of_vectors(source):
         entries, table = read_vectors(Path(source).expanduser(), config.vector_limit, needed)
@@ -48,11 +49,12 @@ def load_vectors(
 
 
 def report_coverage(source: str, lexicon: Lexicon, sentences: Sequence[Sentence]) -> None:
+    tokens, lengths = flat([unmarked(sentence.tokens) for sentence in sentences])
     if lexicon.covers:
-        covered = (word_sets(lexicon, *flat([s.tokens for s in sentences])).lengths > 1).mean()
+        covered = (word_sets(lexicon, tokens, lengths).lengths > 1).mean()
         what, least = "the characters of train with longer words", 0.1
     else:
-        rows = list(map(lexicon.rows, {token for s in sentences for token in s.tokens}))
+        rows = list(map(lexicon.rows, set(tokens)))
         covered, several = 1 - rows.count([0]) / len(rows), np.mean([len(r) > 1 for r in rows])
         what, least = f"the distinct words of train ({several:.1%} by their parts)", 0.5
     log.log(

@@ -49,7 +49,7 @@ def text_to_label(config: Config, spec: ModelSpec, splits: Splits) -> tuple[list
         real = most_instructive(real, splits.train, tokenizer.unit, settings.tokens)
         parts = [real]
     copies = _copies(spec, splits, chain.from_iterable(parts), settings.copies)
-    altered, more = _without(held, copies, _sentences(copies, tokenizer))
+    altered, more = _without(held, copies, [[copy] for copy in copies])
 
     sentences = list(dict.fromkeys(real + altered))
     log.info(
@@ -108,7 +108,7 @@ def _without(
     return list(dict.fromkeys(kept)), sum(map(len, parts)) - len(kept)
 
 
-def _copies(spec: ModelSpec, splits: Splits, text: Iterable[Tokens], copies: int) -> list[Content]:
+def _copies(spec: ModelSpec, splits: Splits, text: Iterable[Tokens], copies: int) -> list[Tokens]:
     """The same for every seed, so that runs share the teacher's cached labels."""
     if not copies:
         return []
