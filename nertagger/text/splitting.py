@@ -31,7 +31,8 @@ _SPACE, _LINE, _PARAGRAPH, _PLAIN, _STOP = range(1, 6)
 _IS_STOP = regex.compile(r"\p{STerm}")
 _CLOSERS = r"""[\p{Pe}\p{Pf}"']*+"""
 _WORD_BEFORE = regex.compile(r"(?r)[\p{Lu}\p{Ll}]{0,6}")
-_INITIAL_BEFORE = regex.compile(r"(?r)(?<![\p{Lu}\p{Ll}]\p{M}{0,3})[\p{Lu}\p{Ll}]\p{M}{0,3}")
+# A single letter, or one with a slash, as abbreviations such as `c/` have.
+_INITIAL_BEFORE = regex.compile(r"(?r)(?<![\p{Lu}\p{Ll}]\p{M}{0,3})[\p{Lu}\p{Ll}]\p{M}{0,3}/?")
 _BEFORE_BREAK = regex.compile(
     rf"(?r)(?P<word>{UNSPACED.pattern}|[\p{{L}}\p{{M}}--{UNSPACED.pattern}]{{1,24}}|\d{{1,24}})?"
     r" ?(?P<marks>[^\s\p{L}\p{M}\d]{0,3})(?P<space>\s*+)",

@@ -125,12 +125,14 @@ def padded(rows, filler):
     return [row + [filler] * (width - len(row)) for row in rows]
 
 
-def call(folder, sentences):
+def call(folder, sentences, spacings=None):
     """Each sentence's entities, as (start, end, type, confidence)."""
     text = (folder / "model.json").read_text("utf-8")
     description = json.loads(text, object_pairs_hook=lambda pairs: dict(sorted(pairs)))
     known, alphabet = description["vocabularies"], description["alphabet"]
     order = version_1_order(known)
+    if spacings:
+        order.append("spacing")
     if description["format_version"] > 1:
         assert description["attributes"] == order
 
@@ -142,11 +144,15 @@ def call(folder, sentences):
     if any(lexicon.get("covers") for lexicon in description["lexicons"].values()):
         forms, numbers = [token for tokens in sentences for token in tokens], count()
         rows = [[next(numbers) for _ in tokens] for tokens in sentences]
+    attributes = {
+        name: spacings if name == "spacing" else [values(description, name, s) for s in sentences]
+        for name in order
+    }
     inputs = {
         "lengths": list(map(len, sentences)),
         "attributes": [
-            padded([[number(known[n], v) for v in values(description, n, s)] for s in sentences], 0)
-            for n in order
+            padded([[number(known[name], v) for v in row] for row in attributes[name]], 0)
+            for name in order
         ],
     }
     for name, lexicon in description["lexicons"].items():
@@ -215,6 +221,19 @@ def test_an_export_of_version_1():
 @pytest.mark.parametrize(("name", "language"), [("chinese", "zh"), ("hmm", "en")])
 def test_other_attributes(name, language):
     assert_agrees(exported(ROOT / "tests/fixtures/version-1" / name), language)
+
+
+def test_the_spacing_of_a_model_of_raw_text():
+    folder = exported(ROOT / "tests/fixtures/version-3/raw")
+    text, tokens = "NHC123 left (Mc-9).", ["NHC", "123", "left", "(", "Mc", "-", "9", ")", "."]
+    spacings = ["joined" if token in ("123", "-", "9") else "space" for token in tokens]
+    (found,) = call(folder, [tokens], [spacings])
+    (expected,) = nertagger.load(folder).predict([text])
+    assert (
+        [("".join(tokens[start:end]), *rest) for start, end, *rest in found]
+        == [(entity.text.replace(" ", ""), entity.label, entity.confidence) for entity in expected]
+        != []
+    )
 
 
 def test_vectors_and_a_gazetteer():

@@ -6,7 +6,7 @@ from random import Random
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import nertagger
@@ -105,6 +105,8 @@ def tagger(request):
 
 @pytest.mark.parametrize("newlines", ["break", "space"])
 @given(texts=TEXTS)
+@example(texts=["Ada left. and Bo won.", "so it is"])
+@example(texts=["Ada 3.", "5 won"])
 def test_a_text_s_entities_never_depend_on_another_text(tagger, newlines, texts):
     together = tagger.predict(texts, newlines=newlines)
     for text, found in zip(texts, together, strict=True):
