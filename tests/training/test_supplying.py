@@ -1,6 +1,5 @@
 """`data.labelled_types`"""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,15 +30,22 @@ def articles(english):
     return settings("new", data | {"data.dev": None, "training.start_from": english})
 
 
+def entities_in_train(model):
+    found = nertagger.load(model).predict([sentence.tokens for sentence in read(TRAIN).examples])
+    return {(n, e.start, e.end, e.label) for n, entities in enumerate(found) for e in entities}
+
+
 def test_a_new_type_is_added_and_the_old_ones_stay(articles, english):
     more = {"data.labelled_types": "THE", "training.epochs": 4, "training.learning_rate": 0.004}
     scores = nertagger.train(DEFAULT, articles | more)
-    [found] = nertagger.load("new").predict(["Ada left Oslo in the rain."])
-    assert [entity.label for entity in found] == ["PER", "LOC", "THE"]
-    before = json.loads((english / "scores.json").read_text())["test"]["types"]
-    assert all(scores["test"]["types"][t]["f1"] > before[t]["f1"] - 0.15 for t in before)
-    assert list(scores["dev"]["types"]) == ["THE"]
+    assert list(scores["dev"]["types"]) == ["THE"] and scores["dev"]["f1"] > 0.8
     assert nertagger.train(DEFAULT, articles | more, resume=True) == scores
+
+    # Hundreds of entities that the old model is sure of, so that no close call decides.
+    old = entities_in_train(english)
+    assert len(old & entities_in_train("new")) > 0.9 * len(old) > 300
+    nertagger.train(DEFAULT, articles | more | {"output": "plain", "data.labelled_types": None})
+    assert len(old & entities_in_train("plain")) < 0.5 * len(old)
 
 
 def test_the_learning_rate_is_lower_unless_it_is_given(articles):
