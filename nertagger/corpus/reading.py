@@ -15,7 +15,9 @@ from nertagger.corpus.formats.containers import items_of
 from nertagger.corpus.formats.shapes import read_items
 from nertagger.corpus.formats.standoff import WEBANNO
 from nertagger.corpus.formats.tables import read_pair
+from nertagger.corpus.formats.xml_standoff import is_xml_standoff, read_xml
 from nertagger.corpus.merging import merged
+from nertagger.corpus.passages import make_passage
 from nertagger.corpus.sentence import Example, Passage, Sentence
 from nertagger.corpus.source import Source
 from nertagger.corpus.tagged import too_many_types
@@ -157,9 +159,7 @@ def _finished(examples: Sequence[Example], source: Source) -> Sequence[Example]:
     if len(sentences) == len(examples) > 0:
         examples = sentences = _without_language(sentences, source)
         if source.labelled and _spell_out_spaces(sentences):
-            return [
-                Passage("".join(s.tokens), s.spans, s.place, left_out=s.left_out) for s in sentences
-            ]
+            return [_as_passage(sentence, source) for sentence in sentences]
     if source.options.strip_positions:
         return [e if isinstance(e, Passage) else _without_positions(e) for e in examples]
     sample = [token for sentence in sentences[:100] for token in sentence.tokens]
@@ -184,6 +184,14 @@ def _spell_out_spaces(sentences: Sequence[Sentence]) -> bool:
     if any(s.unknown or s.columns or {*map(len, s.tokens)} != {1} for s in sentences):
         return False
     return 10 * sum(s.tokens.count(" ") for s in sentences) > sum(len(s.tokens) for s in sentences)
+
+
+def _as_passage(sentence: Sentence, source: Source) -> Passage:
+    """A space has a tag too, so a span may begin or end with one."""
+    text = "".join(sentence.tokens)
+    spans = [(span, sentence.place) for span in sentence.spans]
+    passage = make_passage(text, spans, sentence.place, source.findings, source.options.nested)
+    return replace(passage, left_out=sentence.left_out)
 
 
 def _without_positions(sentence: Sentence) -> Sentence:

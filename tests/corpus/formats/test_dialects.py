@@ -151,6 +151,13 @@ def test_characters_with_rows_for_spaces_are_raw_text():
     assert (contents(read(path)), phrases(read(path))) == (["새 집에"], [("새 집", "X")])
 
 
+def test_a_space_among_characters_is_no_edge_of_a_span(cli):
+    path = write("a.tsv", "새\tO\n \tB-X\n집\tI-X\n \tI-X\n에\tO\n \tB-Y\n가\tO\n")
+    corpus = read(path)
+    assert (phrases(corpus), findings(corpus)) == ([("집", "X")], {"trimmed": 1, "empty-span": 1})
+    assert json.loads(cli("check", path, "--json").out)["files"][0]["types"] == {"X": 1}
+
+
 def test_a_document_of_sentences_counts_its_spans_from_its_start():
     record = {"sentences": [WORDS[:3], WORDS[3:]], "ner": [[[0, 1, "PER"]], [[3, 3, "LOC"]]]}
     corpus = read(write_records("a.jsonl", record, record))
