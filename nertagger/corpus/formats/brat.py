@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nertagger.corpus.findings import Kind, Severity
+from nertagger.corpus.formats.offsets import squeezed
 from nertagger.corpus.passages import make_passage
 from nertagger.corpus.sentence import Passage, Place
 from nertagger.corpus.source import Source
@@ -24,7 +25,10 @@ DISCONTINUOUS = Kind(
     "discontinuous", Severity.WARNING, "Spans in several parts", "Each part becomes an entity."
 )
 
-_SPAN = re.compile(r"(T\S*)\s+(\S+) ((?:\d{1,12} \d{1,12};)*\d{1,12} \d{1,12})(?:\s(.*))?", re.S)
+_PART = r"\d{1,12}\s++\d{1,12}"
+# A type may hold spaces only between two tabs.
+_SPAN = re.compile(rf"(T\S*+)\s++(\S++|[^\t]++)\s++((?:{_PART};\s*+)*{_PART})(?:\s(.*))?", re.S)
+_ID = re.compile(r"(?:[TREAMN#]\d+|\*)\t")
 _OTHER = re.compile(r"(?:[REAMN#]\d*|\*)\S*\s+(\S+).*", re.S)
 
 
@@ -39,7 +43,7 @@ class _Annotation(NamedTuple):
 
     def agrees(self, text: str) -> bool:
         inside = all(start <= end <= len(text) for start, end in self.parts)
-        return inside and self.found(text).split() == self.text.split()
+        return inside and squeezed(self.found(text)) == squeezed(self.text)
 
 
 def is_annotations(path: Path) -> bool:
@@ -76,12 +80,33 @@ def read_brat(source: Source) -> Passage:
     return replace(passage, verbatim=True)
 
 
+def _joined_lines(source: Source) -> Iterator[tuple[int, str]]:
+    """The text of a span that crosses a line break may run on in the next lines of the file."""
+    entries: list[tuple[int, list[str]]] = []
+    missing = 0  # How many characters the last span has beyond those that are quoted so far.
+    for number, line in read_lines(source.path, source.options.encoding):
+        match = _SPAN.fullmatch(line)
+        if not match and not _ID.match(line) and len(line.strip()) < missing:
+            entries[-1][1].append(line)
+            missing -= len(line.strip())
+            continue
+        entries.append((number, [line]))
+        missing = 0
+        if match:
+            length = sum(end - start for start, end in _parts(match[3]))
+            missing = length - len((match[4] or "").strip())
+    return ((number, "\n".join(lines)) for number, lines in entries)
+
+
+def _parts(offsets: str) -> list[tuple[int, int]]:
+    return [(int(start), int(end)) for start, end in map(str.split, offsets.split(";"))]
+
+
 def _annotations(source: Source) -> list[_Annotation]:
     annotations, triggers = [], set()
-    for number, line in read_lines(source.path, source.options.encoding):
+    for number, line in _joined_lines(source):
         if match := _SPAN.fullmatch(line):
-            parts = [(int(a), int(b)) for a, b in map(str.split, match[3].split(";"))]
-            annotation = _Annotation(match[2], parts, match[4] or "", source.at(number))
+            annotation = _Annotation(match[2], _parts(match[3]), match[4] or "", source.at(number))
             annotations.append((match[1], annotation))
         elif match := _OTHER.fullmatch(line):
             if line[0] == "E":

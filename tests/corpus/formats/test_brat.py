@@ -24,6 +24,25 @@ def test_a_text_saved_again_on_windows_keeps_its_spans():
     assert phrases(read(pair(SPANS, "\ufeff" + TEXT.replace("\n", "\r\n")))) == ENTITIES
 
 
+@pytest.mark.parametrize("separator", ["\t", "  "])
+def test_any_white_space_parts_the_type_and_the_offsets(separator):
+    assert phrases(read(pair(SPANS.replace(" ", separator)))) == ENTITIES
+
+
+def test_a_type_between_tabs_may_hold_a_space():
+    assert phrases(read(pair("T1\tFirst name\t0\t3\tMia\n"))) == [("Mia", "First name")]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("name", ["Mia\nHolm", "Mia\n\nRue Nord\nA1 West"])
+def test_the_text_of_a_span_may_run_on_in_the_next_lines(name, newline):
+    name = name.replace("\n", newline)
+    end = len(name)
+    spans = f"T1\tPER 0 {end}\t{name}{newline}T2\tLOC {end + 4} {end + 8}\tLyon{newline}"
+    corpus = read(pair(spans, f"{name} in Lyon"))
+    assert (phrases(corpus), findings(corpus)) == ([(name, "PER"), ("Lyon", "LOC")], {})
+
+
 def test_events_and_their_triggers_are_no_entities():
     more = "T3\tGo 4 8\tleft\nE1\tGo:T3 Who:T1\nR1\tFrom Arg1:T1 Arg2:T2\n#1\tNote T1\tsure\n"
     corpus = read(pair(SPANS + more))
