@@ -20,6 +20,7 @@ from nertagger.cli.options import (
     training_config,
 )
 from nertagger.cli.output import print_models, print_scores
+from nertagger.errors import quote
 
 if TYPE_CHECKING:
     from nertagger.config.schema import ReadingOptions
@@ -60,6 +61,7 @@ def evaluate(
 ) -> None:
     """Score a model on labelled data."""
     from nertagger.cli.predictions import WRAPPED
+    from nertagger.corpus.sentence import types_of
     from nertagger.inference import evaluation
     from nertagger.text.wrapping import holds_wrapped
 
@@ -67,6 +69,13 @@ def evaluate(
     examples = evaluation.read_for(model, engine, file, options)
     if running.newlines is None and holds_wrapped([example.content for example in examples]):
         log.warning(WRAPPED)
+    if unknown := types_of(examples).difference(engine.spec.types):
+        log.warning(
+            f"{file} has types that the model lacks, so their entities count as missed: "
+            f"{', '.join(map(quote, sorted(unknown)))}. The model has "
+            f"{', '.join(map(quote, engine.spec.types))}. If these are other names for the same "
+            "types, rename them in the file."
+        )
     print_scores(evaluation.evaluate(engine, examples), json)
 
 

@@ -71,3 +71,9 @@ def test_predict_marks_entities_on_a_terminal(cli, english, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     best, likeliest, *_ = cli("predict", english, file, "--n-best", "2").out.splitlines()
     assert best == "[Ada|PER] left [Oslo|LOC]." and likeliest.endswith(f"%  {best}")
+
+
+def test_evaluate_names_the_types_that_the_model_lacks(cli, english):
+    path = write("a.conll", "Ada B-PERSON\nleft O\nOslo B-LOC\n")
+    assert "count as missed: 'PERSON'. The model has" in cli("evaluate", english, path).err
+    assert "lacks" not in cli("evaluate", english, write("b.conll", "Ada B-PER\nleft O\n")).err
