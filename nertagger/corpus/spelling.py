@@ -17,7 +17,7 @@ _NO_ENTITY = ("O", "o", UNKNOWN_TAG)
 _PATTERNS: dict[Style, re.Pattern[str]] = {
     "prefix": re.compile(rf"(?P<prefix>[{''.join(ROLES)}])(?:[-_](?P<label>\S.*))?", re.I | re.A),
     "suffix": re.compile(rf"(?P<label>.*\S)[-_](?P<prefix>[{''.join(ROLES)}])", re.I | re.A),
-    "type": re.compile(r"(?P<prefix>)(?P<label>(?=.*[^\W\d_])\S.*)"),
+    "type": re.compile(r"(?P<prefix>)(?P<label>(?=.*[^\W\d_])(?!.*=)\S.*)"),
 }
 _PREFIXED = re.compile(rf"(?i)[{''.join(ROLES)}][-_].|.+[-_][BI]$")
 _ONE_WORD = re.compile(r"""[^\s,"'\[\]{}]{1,80}""")
@@ -60,12 +60,17 @@ def plain_tags(tags: Collection[str]) -> dict[str, str]:
 
 
 def style_of(tags: Collection[str]) -> Style:
-    """The style of a file's distinct tags. One `B-` or `I-` settles it, so that a slip shows."""
-    tags = [tag for tag in tags if tag not in _NO_ENTITY]
-    if any(tag[:2].upper() in ("B-", "I-", "B_", "I_") for tag in tags) or {"B", "I"} <= {*tags}:
+    """The style of a file's distinct tags. One plain sign settles it, so that a slip shows."""
+    tags = {tag.upper() for tag in tags if tag not in _NO_ENTITY}
+    if any(tag[:2] in ("B-", "I-", "B_", "I_") for tag in tags):
         return "prefix"
     if all(split_tag(tag, "prefix") for tag in tags):
         return "prefix"
-    if all(split_tag(tag, "suffix") for tag in tags):
+    suffixed = [tag for tag in tags if split_tag(tag, "suffix")]
+    paired = any(tag[-1] == "B" and f"{tag[:-1]}I" in tags for tag in suffixed)
+    if paired or 2 * len(suffixed) > len(tags):
         return "suffix"
+    # Among other single letters, B is a type.
+    if "I" in tags or ("B" in tags and max(map(len, tags)) > 1):
+        return "prefix"
     return "type"

@@ -51,6 +51,8 @@ def decode_tags(sentences: Iterable[Tagged], source: Source) -> tuple[list[Sente
     names = _names(places, source)
     style, unknowns = style_of(names.values()), {t for t in names if names[t] == UNKNOWN_TAG}
     spelt = {tag: parts for tag, name in names.items() if (parts := split_tag(name, style))}
+    for tag in _stray_tags(spelt, names, sentences):
+        del spelt[tag]
     parsed = {tag: Tag(ROLES.get(prefix, "O"), label) for tag, (prefix, label) in spelt.items()}
     decoded = []
     for tokens, tags, lines, document, columns, _ in sentences:
@@ -59,7 +61,7 @@ def decode_tags(sentences: Iterable[Tagged], source: Source) -> tuple[list[Sente
                 pair for pair in zip(lines, tags, strict=True) if pair[1] not in parsed
             )
             with source.item(source.at(line)):
-                raise _not_a_tag(tag, source.at(line))
+                raise _not_a_tag(tag, source.at(line), spelt, places)
             tokens = tags = ()
         spans = find_spans([parsed[tag] for tag in tags])
         unknown = tuple(index for index, tag in enumerate(tags) if tag in unknowns)
@@ -156,8 +158,25 @@ def _names(places: Mapping[str, Place], source: Source) -> dict[str, str]:
     return {tag: plain[name] for tag, name in names.items()}
 
 
-def _not_a_tag(tag: str, place: Place) -> UserError:
+def _stray_tags(
+    spelt: Mapping[str, tuple[str, str]], names: Mapping[str, str], sentences: Sequence[Tagged]
+) -> list[str]:
+    """Where a file has both bare prefixes and tags with a type, those of the rarer sort."""
+    entity_tags = [tag for tag, (_, label) in spelt.items() if label]
+    bare = [tag for tag in entity_tags if len(names[tag]) == 1]
+    typed = [tag for tag in entity_tags if tag not in bare]
+    if not bare or not typed:
+        return []
+    counts = Counter(tag for sentence in sentences for tag in sentence.tags)
+    return min(bare, typed, key=lambda tags: sum(counts[tag] for tag in tags))
+
+
+def _not_a_tag(
+    tag: str, place: Place, spelt: Mapping[str, tuple[str, str]], places: Mapping[str, Place]
+) -> UserError:
     advice = "Give each token one tag: O, or a prefix and a type as in B-PER."
+    if other := next((other for other, (_, label) in spelt.items() if label), None):
+        advice += f" Spell all tags alike: line {places[other].line} has {quote(other)}."
     if place.line == 1:
         advice += " If this line is a title or a header, remove it."
     return UserError(f"{place}: {quote(tag)} is not a tag. {advice}")

@@ -1,5 +1,6 @@
 import pytest
 
+from nertagger import UserError
 from tests.support import read, write
 
 
@@ -24,6 +25,28 @@ def read_tags(tags):
 )
 def test_each_spelling_gives_the_same_span(tags, label):
     assert read_tags(tags).spans == ((0, 2, label),)
+
+
+@pytest.mark.parametrize(
+    ("tags", "stray"),
+    [
+        ("I,I,O,PER", "PER"),
+        ("i,i,o,per", "per"),
+        ("B,O,B,PER", "PER"),
+        ("B,I,O,I-PER", "I-PER"),
+        ("B-PER,I-PER,O,I", "I"),
+        ("PER-B,PER-I,O,LOC", "LOC"),
+        ("PER,PER,O,id=2", "id=2"),
+    ],
+)
+def test_one_stray_tag_does_not_change_how_the_others_are_read(tags, stray):
+    with pytest.raises(UserError, match=f"line 4: '{stray}' is not a tag.*line 1 has"):
+        read_tags(tags)
+
+
+@pytest.mark.parametrize("tags", ["A,O,B", "PER,O,TYPE-I"])
+def test_bare_types_may_look_like_prefixes_or_suffixes(tags):
+    assert [span.label for span in read_tags(tags).spans] == tags.split(",")[::2]
 
 
 def test_touching_entities_of_one_type_stay_apart():

@@ -18,7 +18,7 @@ from nertagger.corpus.formats.rows import (
 )
 from nertagger.corpus.sentence import Sentence
 from nertagger.corpus.source import Source
-from nertagger.corpus.spelling import UNKNOWN_TAG, are_tags, split_tag
+from nertagger.corpus.spelling import UNKNOWN_TAG, are_tags
 from nertagger.corpus.tagged import Tagged, decode_layers, too_long
 from nertagger.errors import UserError, count, quote
 from nertagger.files import read_lines
@@ -31,10 +31,16 @@ SEVERAL_TAG_COLUMNS = Kind(
     "To read another, give --columns tag=N, and to read all, --nested. A config has data.columns "
     "and data.nested.",
 )
+SENTENCE_ID = Kind(
+    "sentence-id", Severity.NOTE, "Lines that name their sentence", "They are skipped."
+)
 
 # CoNLL-U's multiword ranges and empty nodes, `3-4` and `5.1`, stand beside the tagged words.
 _RANGE = re.compile(r"\d+[-.]\d+")
 _NEW_DOCUMENT = re.compile(r"-DOCSTART-|# newdoc|# (?:\w+:)?document_id\b")
+_ID_NAME = r"(?:(?:sent|sentence|doc|document)[_-]?(?:id)?|id)[:=]?"
+# Without a `#`, the id has to mix digits and letters. A number alone is refused as no tag.
+_SENTENCE_ID = re.compile(rf"(?i)#+{_ID_NAME} \S+|(?:{_ID_NAME}|//) (?![\d-]+$)(?=.*\d)\S+")
 Group = tuple[list[Row], int]
 
 
@@ -96,6 +102,9 @@ class ColumnFile:
                 ends = bool(cells) or layout.sentence is None
             elif cells[0][:1] == "#" and self._is_comment(cells, bool(rows)):
                 ends = bool(rows) and bool(_NEW_DOCUMENT.match(" ".join(cells)))
+            elif not rows and self._names_sentence(cells):
+                self.source.findings.add(SENTENCE_ID, self.source.at(row.line), quote(cells[1]))
+                continue
             elif not (following := row if len(cells) == layout.width else self._mend(row)):
                 bad = True
                 continue
@@ -135,12 +144,20 @@ class ColumnFile:
         layout = self.layout
         if layout.index == 0:
             return True
-        if len(cells) == layout.width and all(
-            cells[n].isdecimal() or split_tag(layout.tag(cells[n]), layout.style)
-            for n in layout.tags[:1]
-        ):
+        if within_sentence or not looks_like_comment(" ".join(cells)):
             return False
-        return not within_sentence and looks_like_comment(" ".join(cells))
+        if len(cells) != layout.width or cells[2:3] == ["="]:
+            return True
+        return not all(layout.could_be_tag(cells[n]) for n in layout.tags[:1])
+
+    def _names_sentence(self, cells: list[str]) -> bool:
+        """Whether a row such as `sent_id s2` would pass for a token and its bare type."""
+        layout = self.layout
+        if layout.style != "type" or layout.sentence is not None or not layout.tags:
+            return False
+        if cells[0][:1] == "#" and layout.could_be_tag(cells[-1]):  # A hashtag, as in `#doc O`.
+            return False
+        return len(cells) == layout.width == 2 and bool(_SENTENCE_ID.fullmatch(" ".join(cells)))
 
     def _mend(self, row: Row) -> Row | None:
         """Fill a row whose missing cells are not needed; refuse any other of the wrong width."""

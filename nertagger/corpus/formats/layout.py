@@ -8,12 +8,12 @@ from itertools import pairwise
 
 from nertagger.corpus.formats.rows import Row
 from nertagger.corpus.source import Source
-from nertagger.corpus.spelling import Style, plain_tags, split_tag, style_of
+from nertagger.corpus.spelling import UNKNOWN_TAG, Style, plain_tags, split_tag, style_of
 from nertagger.errors import UserError, quote
 
 NAME_COLUMNS = "Name the columns with --columns token=1,tag=2, or data.columns in a config."
 
-_MAX_COLUMNS = 1000
+MAX_COLUMNS = 1000
 _HEADERS = {
     "token": re.compile(r"(token|word|form|text|char|character)s?( text)?|字|词|字符"),
     "tag": re.compile(
@@ -28,6 +28,7 @@ _NUMBERED = re.compile(r"|\D*\d+(?:\.0)?")
 _MISC_TAG = re.compile(r"(?:^|[| ])(?:name|ner?|entity|tag)=([^|]*?)(?= \w+=|\||$)", re.I)
 _GLOBAL_COLUMNS = re.compile(r"# ?global\.columns ?= ?(.*)")
 _NAMED_TAG = re.compile(r"[BI]-.+|(?i:other)")
+_TYPE_NAME = re.compile(r"[A-Z][A-Z_.-]*")
 _CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "INTJ", "CONJP", "LST", "UCP"}
 
 
@@ -41,6 +42,8 @@ class Layout:
     """The columns that hold entity tags, of which the first is the one to read."""
     inputs: tuple[int, ...]
     style: Style
+    known_tags: frozenset[str]
+    """Those of the first rows, apart from the rows that begin with `#`."""
     index: int | None
     sentence: int | None
     header: Row | None
@@ -55,6 +58,15 @@ class Layout:
             return row.cells[self.index] == rows[0].cells[self.index]
         flagged = self.flags is not None and "EndOfSentence" in rows[-1].cells[self.flags]
         return flagged and not any(row.cells[n].startswith("I-") for n in self.tags)
+
+    def could_be_tag(self, cell: str) -> bool:
+        """Where tags are bare types, any word spells one. So a new one has to look like a type."""
+        tag = self.tag(cell)
+        if tag.isdecimal():
+            return any(map(str.isdecimal, self.known_tags))
+        if self.style == "type" and tag not in self.known_tags:
+            return tag == UNKNOWN_TAG or bool(_TYPE_NAME.fullmatch(tag))
+        return bool(split_tag(tag, self.style))
 
     def tag(self, cell: str) -> str:
         return _misc_tag(cell) if self.misc else cell
@@ -112,12 +124,24 @@ def find_layout(head: Sequence[Row], source: Source) -> Layout:
         n for n in leading if n != index and _groups(columns[n]) and not _has_gaps(head, plain)
     ]
     sentence = given.get("sentence", sentences[0] if sentences else None)
-    style = style_of({cell for n in tags[:1] for cell in columns[n]})
+    known_tags = frozenset(cell for n in tags[:1] for cell in columns[n])
     misc = misc and tags[:1] == [width - 1]
     inputs = tuple(given[name] for name in source.inputs)
     titles = [cell.lower() for cell in header.cells[:width]] if header else []
     flags = titles.index("misc") if "misc" in titles else None
-    return Layout(width, token, tuple(tags), inputs, style, index, sentence, header, misc, flags)
+    return Layout(
+        width=width,
+        token=token,
+        tags=tuple(tags),
+        inputs=inputs,
+        style=style_of(known_tags),
+        known_tags=known_tags,
+        index=index,
+        sentence=sentence,
+        header=header,
+        misc=misc,
+        flags=flags,
+    )
 
 
 def _columns(
@@ -126,7 +150,7 @@ def _columns(
     """The cells of each column, from the rows that have the usual number of them."""
     widths = Counter(len(row.cells) for row in rows)
     usual = width = max(widths, key=lambda width: (width > 1, widths[width]))
-    if (usual < 2 and source.labelled) or usual > _MAX_COLUMNS:
+    if (usual < 2 and source.labelled) or usual > MAX_COLUMNS:
         found = f"only {quote(rows[0].cells[0])}" if usual < 2 else f"{usual:,} columns"
         raise UserError(
             f"{source.at(rows[0].line)}: expected a token and its tag on each line, but found "
@@ -134,7 +158,7 @@ def _columns(
         )
     # A last column that names a sentence on its first row alone is absent from most rows.
     last = header.cells[usual:] if header else []
-    for number, title in enumerate(last[:_MAX_COLUMNS], usual + 1):
+    for number, title in enumerate(last[:MAX_COLUMNS], usual + 1):
         if _names(title, "sentence") or str(named.get("sentence")).lower() == title.lower():
             width = number
     if str(named.get("sentence")) == str(max(widths)):
@@ -166,7 +190,7 @@ def _names(cell: str, role: str) -> bool:
 
 
 def _is_header(row: Row, named: Mapping[str, int | str]) -> bool:
-    cells = [cell.lower() for cell in row.cells[:_MAX_COLUMNS]]
+    cells = [cell.lower() for cell in row.cells[:MAX_COLUMNS]]
     given = (part.strip() for where in named.values() for part in str(where).lower().split("+"))
     if titles := [title for title in given if not title.isdecimal()]:
         return any(title in cells for title in titles)
