@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from nertagger.corpus.formats.fields import Fields, Named, Text, key_of, keys_for, parse
 from nertagger.corpus.sentence import Place
 from nertagger.errors import UserError, quote
 
-ROLES = "start", "end", "type", "mention"
+ROLES = "start", "end", "length", "type", "mention"
 
 
 class Mark(BaseModel):
@@ -21,8 +21,25 @@ class Mark(BaseModel):
     text: str | None = None
 
 
+class EntityString(BaseModel):
+    """An entity that is given by its text, without offsets."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+    text: Text
+    label: Text
+
+
 class _Marks(BaseModel):
     entities: list[Mark]
+
+
+class _Extent(BaseModel):
+    start: int
+    length: int
+
+
+class _Cluener(BaseModel):
+    label: dict[Text, dict[Text, list[tuple[int, int]]]]
 
 
 def holds_spans(value: Any) -> bool:
@@ -32,62 +49,152 @@ def holds_spans(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], list | dict)
 
 
-def marks_of(spans: Any, named: Named, place: Place) -> list[Mark]:
+def marks_of(
+    spans: Any, text: str, named: Named, place: Place
+) -> tuple[list[Mark], list[EntityString]]:
+    """The spans of `text` that have offsets, and those that have none."""
     if isinstance(spans, dict):
         spans = list(_listed(spans, named, place))
+    strings = []
     if isinstance(spans, list):
-        spans = [mark for span in spans for mark in _marks(span, named, place)]
-    return parse(_Marks, {"entities": spans or []}, place).entities
+        if _types_come_first(spans, text):
+            spans = [span[::-1] if _is_pair(span) else span for span in spans]
+        every = [mark for span in spans for mark in _marks(span, named, place)]
+        strings = [mark for mark in every if isinstance(mark, EntityString)]
+        spans = [mark for mark in every if not isinstance(mark, EntityString)]
+    return parse(_Marks, {"entities": spans or []}, place).entities, strings
 
 
 def _listed(spans: Fields, named: Named, place: Place) -> Iterator[Any]:
+    groups = spans.values()
     if isinstance(spans.get("entities"), list):  # spaCy's annotations
         yield from spans["entities"]
-    elif all(
-        own == [] or (holds_spans(own) and isinstance(own, list) and isinstance(own[0], dict))
-        for own in spans.values()
-    ):
-        yield from (span for group in spans.values() for span in group)  # spaCy's span groups
-    elif all(isinstance(values, list) for values in spans.values()):  # A list for each field.
-        if len({len(values) for values in spans.values()}) > 1:
+    elif all(map(_is_span_group, groups)):
+        yield from (span for group in groups for span in group)  # spaCy's span groups
+    elif all(isinstance(group, list) for group in groups) and _has_fields(spans, named):
+        if len({len(group) for group in groups}) > 1:
             raise UserError(f"{place}: the lists under {quote([*spans])} differ in length.")
-        yield from (dict(zip(spans, row, strict=True)) for row in zip(*spans.values(), strict=True))
-    else:  # CLUENER's offsets of each mention of each type
+        yield from (dict(zip(spans, row, strict=True)) for row in zip(*groups, strict=True))
+    elif any(isinstance(group, dict) for group in groups):  # CLUENER's offsets of each mention
         for label, mentions in parse(_Cluener, {"label": spans}, place).label.items():
             yield from ([*pair, label, text] for text, pairs in mentions.items() for pair in pairs)
+    else:  # The entities of each type, or the type of each entity
+        for key, group in spans.items():
+            if isinstance(group, list):
+                yield from (_with_type(entity, key) for entity in group)
+            elif group not in (None, ""):
+                yield [key, str(group)]
 
 
-class _Cluener(BaseModel):
-    label: dict[Text, dict[Text, list[tuple[int, int]]]]
+def _is_span_group(value: Any) -> bool:
+    return isinstance(value, list) and (not value or isinstance(value[0], dict))
+
+
+def _has_fields(spans: Fields, named: Named) -> bool:
+    """Whether the keys name the fields of a span, and not types."""
+    if any(isinstance(value, int) for group in spans.values() for value in group[:1]):
+        return bool(key_of(spans, "type", named) or key_of(spans, "start", named))
+    others = (key_of(spans, role, named) for role in ("start", "offsets", "mention"))
+    return bool(key_of(spans, "type", named)) and any(others)
+
+
+def _with_type(entity: Any, label: str) -> Any:
+    if isinstance(entity, list):
+        return [*entity, label]
+    return {"text": entity, "label": label}
+
+
+def _is_pair(span: Any) -> bool:
+    return isinstance(span, list) and list(map(type, span)) == [str, str]
+
+
+def _types_come_first(spans: list[Any], text: str) -> bool:
+    """Of pairs of a string and its type, the side with more in the text holds the strings."""
+    pairs = [span for span in spans[:20] if _is_pair(span)]
+    return sum(second in text for _, second in pairs) > sum(first in text for first, _ in pairs)
 
 
 def _marks(span: Any, named: Named, place: Place) -> list[Any]:
     """One span may have several types, and several places."""
-    if isinstance(span, list) and len(span) in (3, 4):
-        return [dict(zip(("start", "end", "label", "text"), span, strict=False))]
+    if isinstance(span, list):
+        return [_unnamed(span, place)]
     if not isinstance(span, dict):
         return [span]
-    kind, pair = key_of(span, "type", named), key_of(span, "offsets", {})
-    places = [span]
-    if pair and not key_of(span, "start", named) and isinstance(given := span[pair], list):
-        given = given if holds_spans(given) else [given]
-        places = [
-            span | (p if isinstance(p, dict) else dict(zip(("start", "end"), p, strict=False)))
-            for p in given
-            if isinstance(p, list | dict)
-        ]
-    marks = []
-    for own in places:
-        start, end = (key_of(own, role, named) for role in ("start", "end"))
-        if not (kind and start and end):
-            missing = "type" if not kind else "start" if not start else "end"
-            raise UserError(
-                f"{place}: a span has no {missing}; its keys are {quote([*span])}. Name it with "
-                f"--columns {missing}=KEY, or data.columns in a config."
-            )
+    kind = key_of(span, "type", named)
+    if not kind:
+        raise _lacking("type", span, place)
+    labels = span[kind] or [""] if isinstance(span[kind], list) else [span[kind]]
+    marks: list[Any] = []
+    for fields in _places(span, named):
+        keys = [k for k in keys_for(tuple(fields), "mention", named.get("mention")) if k != kind]
+        if not key_of(fields, "start", named, _is_number):
+            string = _string(fields, keys, place)
+            marks += [parse(EntityString, {"text": string, "label": x}, place) for x in labels]
+            continue
         # Beside Rasa's `entity`, a `value` may be a synonym of the text.
-        texts = keys_for(tuple(own), "mention", named.get("mention"))
-        text = next((own[k] for k in texts if k != kind and (kind, k) != ("entity", "value")), None)
-        labels = span[kind] or [""] if isinstance(span[kind], list) else [span[kind]]
-        marks += [{"start": own[start], "end": own[end], "label": x, "text": text} for x in labels]
+        mention = next((fields[key] for key in keys if (kind, key) != ("entity", "value")), None)
+        offsets = _offsets(fields, mention, named, place)
+        marks += [offsets | {"label": label, "text": mention} for label in labels]
     return marks or [span]
+
+
+def _unnamed(span: list[Any], place: Place) -> Any:
+    """A span whose fields are known by their order."""
+    types = list(map(type, span))
+    if _is_pair(span):
+        return parse(EntityString, {"text": span[0], "label": span[1]}, place)
+    if types == [str, int, int, str]:
+        return dict(zip(("text", "start", "end", "label"), span, strict=True))
+    if types[:3] == [str, int, int]:  # Argilla's, which may end in a score
+        return dict(zip(("label", "start", "end"), span, strict=False))
+    if len(span) in (3, 4):
+        return dict(zip(("start", "end", "label", "text"), span, strict=False))
+    return span
+
+
+def _places(span: Fields, named: Named) -> list[Fields]:
+    """The span once for each of its pairs of offsets, with that pair among its fields."""
+    key = key_of(span, "offsets", {}, lambda value: isinstance(value, list | dict))
+    if not key or key_of(span, "start", named, _is_number):
+        return [span]
+    pairs = span[key] if isinstance(span[key], list) and holds_spans(span[key]) else [span[key]]
+    return [
+        span | (pair if isinstance(pair, dict) else dict(zip(("start", "end"), pair, strict=False)))
+        for pair in pairs
+        if isinstance(pair, list | dict)
+    ]
+
+
+def _offsets(span: Fields, mention: Any, named: Named, place: Place) -> Fields:
+    start = span[key_of(span, "start", named, _is_number) or ""]
+    if "length" not in named and (end := key_of(span, "end", named, _is_number)):
+        return {"start": start, "end": span[end]}
+    if key := key_of(span, "length", named):
+        length = span[key]
+    elif isinstance(mention, str):
+        length = len(mention)
+    else:
+        raise _lacking("end", span, place)
+    extent = parse(_Extent, {"start": start, "length": length}, place)
+    return {"start": extent.start, "end": extent.start + extent.length}
+
+
+def _string(span: Fields, keys: list[str], place: Place) -> Any:
+    """The text of a span that has no offsets. Two whole numbers may be offsets by other names."""
+    keys = [*keys, *keys_for(tuple(span), "string")]
+    numbers = sum(type(value) is int for key, value in span.items() if key not in ("id", *keys))
+    if not keys or numbers > 1 or key_of(span, "end", {}, _is_number):
+        raise _lacking("start", span, place)
+    return span[keys[0]]
+
+
+def _is_number(value: Any) -> bool:
+    """A table's numbers are strings, and any other string is left for `Mark` to refuse."""
+    return value not in (None, "") and not isinstance(value, list | dict)
+
+
+def _lacking(role: str, span: Fields, place: Place) -> UserError:
+    return UserError(
+        f"{place}: a span has no {role}; its keys are {quote([*span])}. Name it with "
+        f"--columns {role}=KEY, or data.columns in a config."
+    )

@@ -63,6 +63,8 @@ class Marked(NamedTuple):
     unknown: Sequence[int] = ()
     key: Hashable = None
     """What it shares with an annotation tool's other records of the same document."""
+    located: Sequence[Span] = ()
+    """Further spans, which were given as strings and are placed already."""
 
 
 class Rule(NamedTuple):
@@ -147,6 +149,7 @@ def _check_fit(texts: Sequence[Marked], rule: Rule) -> None:
 
 def place_marks(text: Marked, rule: Rule, source: Source) -> Iterator[Span]:
     """A span's own text has the last word, since a file may be joined from several."""
+    yield from text.located
     locate, others = _locator(text, rule), None
     for mark in text.marks:
         found = locate(mark.start, mark.end)

@@ -10,6 +10,7 @@ from nertagger.corpus.findings import Kind, Severity
 from nertagger.corpus.formats import marks
 from nertagger.corpus.formats.fields import Fields, Named, Record, Text, key_of, parse
 from nertagger.corpus.formats.offsets import Marked, Rule, choose_rule, is_unchecked, place_marks
+from nertagger.corpus.formats.strings import find_strings
 from nertagger.corpus.merging import NO_SPANS, version_of
 from nertagger.corpus.passages import make_passage, settled
 from nertagger.corpus.sentence import Example, Passage, Place, Sentence
@@ -72,18 +73,23 @@ def read_spans(
         with source.item(place):
             if tool == "prodigy" and not (fields := _accepted(fields, place, source)):
                 continue
-            own = _keys(fields, named, place, source, tool == "prodigy")
-            texts.append(_marked(fields, own, named, place, source, tool))
+            record_keys = _keys(fields, named, place, source, tool == "prodigy")
+            texts.append(_marked(fields, record_keys, named, place, source, tool))
             if usual is None and texts[-1].marks:
-                keys, usual = own, _usual_rule(fields, own, tool)
+                keys = record_keys
+                usual = _usual_rule(fields, keys, tool)
+            elif not keys and texts[-1].located:
+                keys = record_keys
             types.update(mark.label.strip() for mark in texts[-1].marks)
+            types.update(span.label.strip() for span in texts[-1].located)
         if len(types) > MAX_TYPES:
             raise too_many_types(place)
     examples, rule = placed(texts, usual or Rule(), source, tool == "doccano" and source.labelled)
     if tool == "records" and source.options.ends == "auto" and is_unchecked(texts, rule):
         source.findings.add(UNCHECKED, texts[0].place, str(rule))
     found = ", ".join(f"{role} {quote(key)}" for role, key in keys.items() if key)
-    return examples, f"{found}; {rule}" if found else "no spans"
+    how = rule if usual else "strings without offsets"
+    return examples, f"{found}; {how}" if found else "no spans"
 
 
 def placed(
@@ -114,11 +120,16 @@ def doccano_key(fields: Fields) -> str | None:
     if fields.get("id") is None:
         return None
     possible = ("label", "entities") if "relations" in fields else ("label",)
-    own = [key for key in fields if key in possible and isinstance(fields[key], list)]
-    if not own:
+    keys = [key for key in fields if key in possible and _is_span_list(fields[key])]
+    if not keys:
         return None
     last = [key for key in fields if key in SPAN_KEYS][-1]
-    return own[-1] if own[-1] == last or "Comments" in fields else None
+    return keys[-1] if keys[-1] == last or "Comments" in fields else None
+
+
+def _is_span_list(value: object) -> bool:
+    """A list of strings gives the classes of the whole text."""
+    return isinstance(value, list) and not (value and isinstance(value[0], str))
 
 
 def _accepted(fields: Fields, place: Place, source: Source) -> Fields:
@@ -181,12 +192,14 @@ def _marked(
     tool: Format,
 ) -> Marked:
     given: Fields = {role: fields[key] for role, key in keys.items() if key}
-    spans = marks.marks_of(given.pop("spans", None), named, place)
+    spans = given.pop("spans", None)
     more = {
         key: fields[key] for key in ("raw", "unknown") if isinstance(fields.get(key), bool | list)
     }
     record = parse(_Record, {"text": ""} | given | more, place)
     text = record.text if keys["text"] else join_tokens(record.tokens)
+    with_offsets, strings = marks.marks_of(spans, text, named, place)
+    located = find_strings(text, strings, place, source.findings)
     document, key = fields.get("document"), None
     if fields.get("id") is not None and (tool == "doccano" or doccano_key(fields)):
         key = "doccano", source.repeat, str(fields["id"])
@@ -195,7 +208,9 @@ def _marked(
         key = "prodigy", source.repeat, ""
     raw = record.raw or bool(keys["text"] and tool != "records")
     document = document if isinstance(document, int) else 0
-    return Marked(text, spans, place, record.tokens, raw, document, record.unknown, key)
+    return Marked(
+        text, with_offsets, place, record.tokens, raw, document, record.unknown, key, located
+    )
 
 
 def _usual_rule(fields: Fields, keys: dict[str, str | None], tool: Format) -> Rule:

@@ -65,17 +65,18 @@ def _recognise(fields: Fields, named: Named) -> Format:
         return "label-studio"
     if any(map(holds_regions, fields.values())) and key_of(fields, "token", {}, _is_list) is None:
         return "label-studio"
-    if holds_tags(fields, named) and not (spans and key in SPAN_KEYS):
+    has_tokens = key_of(fields, "token", named, _is_list) is not None
+    if holds_tags(fields, named) and not (spans and (key in SPAN_KEYS or not has_tokens)):
         return "tokens"
     first = spans[0] if isinstance(spans, list) else None
     if (key == "spans" and "text" in fields and isinstance(first, dict)) or (
         "answer" in fields and not spans
     ):
         return "prodigy"
-    if isinstance(spans, dict) and key == "label":
+    if isinstance(spans, dict) and key == "label" and not any(map(_is_list, spans.values())):
         return "cluener"
     if not spans:
-        return "auto"
+        return "records" if isinstance(fields.get("entities"), dict) else "auto"
     # spaCy's triples are under `entities`, and count code points.
     triples = isinstance(first, list) and (bool(own) or key in ("label", "labels"))
     objects = isinstance(first, dict) and "start_offset" in first
