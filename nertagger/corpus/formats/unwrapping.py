@@ -1,45 +1,90 @@
 """From whatever a container holds to flat records, each with one text or one list of tokens."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice
 from typing import Any
 
+from nertagger.corpus.formats import argilla
 from nertagger.corpus.formats.fields import Fields, Named, Record, key_of, keys_for, unpacked
 from nertagger.corpus.formats.json_stream import Item
+from nertagger.corpus.formats.marks import holds_spans
+from nertagger.corpus.formats.tokens import holds_tags
 from nertagger.corpus.source import Source
 from nertagger.corpus.spelling import are_tags, split_tag
 from nertagger.errors import UserError, quote
 
 _DEEPEST = 10
 # The items of Rasa's `nlu` whose examples are no sentences.
+# An empty list under one of these may be the classes of a text, and not its entities.
+_CLASS_KEYS = {"label", "labels", "tags"}
 _NOT_SENTENCES = {"synonym", "regex", "lookup"}
 
 
 def records_in(items: Iterable[Item], source: Source) -> Iterator[Record]:
     """Rows that each hold one span, or one token, are put together."""
-    records, named = _records(items, source), source.options.columns
+    named = source.options.columns
+    records = argilla.annotated(_records(items, source), source)
     head = list(islice(records, 1))
-    first, records = head[0][0] if head else {}, chain(head, records)
+    first = head[0][0] if head else {}
     sentence = key_of(first, "sentence", named)
-    if sentence and _listed([first], named) and key_of(first, "token", named) != sentence:
-        for _, rows in groupby(records, lambda record: record[0].get(sentence)):
-            tokens, places = zip(*rows, strict=True)
-            yield _listed(list(tokens), named) or {}, places[0]
-    elif is_one_span(first, named):
+    one_token = (
+        sentence and _token_columns([first], named) and key_of(first, "token", named) != sentence
+    )
+    if not one_token and not is_one_span(first, named):
+        yield from chain(head, records)
+        return
+    every = [*head, *records]
+    rows = [fields for fields, _ in every]
+    if one_token and _are_token_rows(rows, named):
+        for _, group in groupby(every, lambda record: record[0].get(sentence or "")):
+            tokens, places = zip(*group, strict=True)
+            yield _token_columns(tokens, named) or {}, places[0]
+    elif is_one_span(first, named) and not any(_has_label_list(row, named) for row in rows):
         texts: dict[str, Record] = {}
-        for row, place in records:
+        for row, place in every:
             text = row.pop(key_of(row, "text", named) or "", None)
             fields = texts.setdefault(str(text), ({"text": text, "entities": []}, place))[0]
             if row.get(key_of(row, "start", named) or "") not in ("", None):
                 fields["entities"].append(row)
         yield from texts.values()
     else:
-        yield from records
+        yield from every
 
 
 def is_one_span(fields: Fields, named: Named) -> bool:
-    roles = "text", "start", "end", "type"
-    return all(key_of(fields, role, named, lambda v: not _is_nest(v)) for role in roles)
+    def has(role: str) -> bool:
+        return bool(key_of(fields, role, named, lambda value: not _is_nest(value)))
+
+    return has("text") and has("start") and (has("end") or has("length")) and has("type")
+
+
+def _has_label_list(fields: Fields, named: Named) -> bool:
+    """If so, a `label`, `start` or `type` beside that list describes the whole text."""
+    for key in keys_for(tuple(fields), "spans", named.get("spans")):
+        if holds_spans(fields[key]) or (fields[key] == [] and key.lower() not in _CLASS_KEYS):
+            return True
+    tags = key_of(fields, "tag", named, lambda value: isinstance(value, list))
+    return bool(tags) and holds_tags(fields, named)
+
+
+def _are_token_rows(rows: Sequence[Fields], named: Named) -> bool:
+    """Records of a text and its class have the same keys as rows of a token and its tag."""
+    if "tag" in named:
+        return True
+    if any(_has_label_list(row, named) for row in rows):
+        return False
+    token = key_of(rows[0], "token", named, _is_word) or ""
+    phrases = sum(len(str(row.get(token)).split()) > 2 for row in rows)
+    return 2 * phrases <= len(rows)
+
+
+def _token_columns(rows: Sequence[Fields], named: Named) -> Fields | None:
+    """The tokens and the tags, if each row has one of each."""
+    token = key_of(rows[0], "token", named, _is_word)
+    tag = key_of(rows[0], "tag", named, _is_scalar)
+    if token and tag and all(_is_word(row.get(token)) and _is_scalar(row.get(tag)) for row in rows):
+        return {"tokens": [row[token] for row in rows], "tags": [row[tag] for row in rows]}
+    return None
 
 
 def _records(items: Iterable[Item], source: Source) -> Iterator[Record]:
@@ -127,11 +172,10 @@ def _listed(item: list[Any], named: Named) -> Fields | None:
     """A list that is one record: a pair of a text and its labels, or a row for each token."""
     first: Any = item[0] if item else {}
     second: Any = item[1] if item[1:] else {}
-    if _all(item, dict) and (token := key_of(first, "token", named, _is_word)):
-        tag = key_of(first, "tag", named, _is_scalar)
-        if tag and all(_is_word(row.get(token)) and _is_scalar(row.get(tag)) for row in item):
-            return {"tokens": [row[token] for row in item], "tags": [row[tag] for row in item]}
-    elif _all(item, list) and all(_all(row, str) and 1 < len(row) < 5 for row in item):
+    if _all(item, dict):
+        columns = _token_columns(item, named)
+        return columns if columns and _are_token_rows(item, named) else None
+    if _all(item, list) and all(_all(row, str) and 1 < len(row) < 5 for row in item):
         if len(item) == 2 and are_tags(second) and all(split_tag(tag, "prefix") for tag in second):
             return {"tokens": first, "tags": second}
         if are_tags(tags := [row[-1] for row in item]):

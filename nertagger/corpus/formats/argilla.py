@@ -1,0 +1,106 @@
+"""Argilla's exports, which also hold the records that nobody has labelled."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pydantic import BaseModel
+
+from nertagger.corpus.formats.fields import Fields, Record, parse, unpacked
+from nertagger.corpus.formats.label_studio import UNANNOTATED
+from nertagger.corpus.formats.marks import holds_spans
+from nertagger.corpus.formats.records import NOT_ACCEPTED
+from nertagger.corpus.merging import DIFFERING
+from nertagger.corpus.sentence import Place
+from nertagger.corpus.source import Source
+from nertagger.errors import quote
+
+_STATUSES_1 = "default", "edited", "discarded", "validated"
+_STATUSES_2 = "pending", "completed"
+
+
+class _Response(BaseModel):
+    value: Any = None
+    status: str | None = None
+
+
+class _Nested(BaseModel):
+    fields: Fields
+    responses: dict[str, list[_Response]] | None = None
+
+
+class _Flat(BaseModel):
+    values: list[Any]
+    statuses: list[str | None]
+
+
+def annotated(records: Iterable[Record], source: Source) -> Iterator[Record]:
+    """Argilla's records become plain ones, or are left out and reported. Others pass through."""
+    for fields, place in records:
+        if not source.labelled or "spans" in source.options.columns or not _is_argilla(fields):
+            yield fields, place
+            continue
+        status = str(fields.get("status")).lower()
+        if status == "discarded":
+            source.findings.add(NOT_ACCEPTED, place, "its status is Discarded")
+            continue
+        with source.item(place):
+            if "annotation" in fields:
+                record = _version_1(fields, status)
+            else:
+                record = _version_2(fields, status, place, source)
+            if record:
+                yield record, place
+            else:
+                source.findings.add(UNANNOTATED, place, "nobody has submitted its labels")
+
+
+def _is_argilla(fields: Fields) -> bool:
+    status = str(fields.get("status")).lower()
+    if "annotation" in fields:
+        keys = fields.keys() & {"annotation_agent", "prediction", "prediction_agent"}
+        return bool(keys) or status in (*_STATUSES_1, "pending")
+    if isinstance(fields.get("fields"), dict) and "responses" in fields:
+        return True
+    answered = any(key.endswith((".responses", ".suggestion")) for key in fields)
+    return status in _STATUSES_2 and (answered or "_server_id" in fields)
+
+
+def _version_1(fields: Fields, status: str) -> Fields | None:
+    spans = fields["annotation"]
+    if not isinstance(spans, list | dict) and str(spans).lower() in ("", "none", "nan"):
+        return None
+    if not spans and status in ("default", "pending"):
+        return None
+    return {key: value for key, value in fields.items() if key != "prediction"}
+
+
+def _version_2(fields: Fields, status: str, place: Place, source: Source) -> Fields | None:
+    """Only the flattened export says which responses were submitted."""
+    if "responses" in fields:
+        record = parse(_Nested, fields, place)
+        texts = record.fields
+        responses = [one for question in (record.responses or {}).values() for one in question]
+    else:
+        texts = {key: value for key, value in fields.items() if isinstance(value, str)}
+        responses = list(_flat_responses(fields, place))
+    unstated = "draft" if status == "pending" else "submitted"
+    answers = [one.value for one in responses if (one.status or unstated) == "submitted"]
+    if not answers:
+        return None
+    versions = [answer for answer in answers if isinstance(answer, list) and holds_spans(answer)]
+    if any(version != versions[0] for version in versions):
+        source.findings.add(DIFFERING, place, f"record {quote(fields.get('id'))}")
+    spans = {repr(span): span for version in versions for span in version}
+    if len(texts) == 1 and "text" not in source.options.columns:
+        texts = {"text": next(iter(texts.values()))}
+    return texts | {"entities": list(spans.values())}
+
+
+def _flat_responses(fields: Fields, place: Place) -> Iterator[_Response]:
+    for key in fields:
+        if key.endswith(".responses") and (values := unpacked(fields[key])):
+            statuses = unpacked(fields.get(f"{key}.status")) or []
+            flat = parse(_Flat, {"values": values, "statuses": statuses}, place)
+            by_index = dict(enumerate(flat.statuses))
+            for index, value in enumerate(flat.values):
+                yield _Response(value=value, status=by_index.get(index))
