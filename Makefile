@@ -10,7 +10,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt torch==2.13.0 --editable '.[dev,onnx,parquet,serve,spacy,tensorboard,transformers]'
+	$(BIN)/pip install --quiet --constraint constraints.txt torch==2.13.0 --editable '.[dev,excel,onnx,parquet,serve,spacy,tensorboard,transformers]'
 	$(BIN)/python -m compileall -q nertagger
 	touch $@
 
@@ -33,7 +33,7 @@ test-integrations: $(INSTALLED)
 $(OLDEST): pyproject.toml
 	$(PYTHON) -m venv --clear .venv-oldest
 	.venv-oldest/bin/pip install --quiet uv
-	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable '.[test,onnx,parquet,serve,spacy,tensorboard,transformers]'
+	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable '.[test,excel,onnx,parquet,serve,spacy,tensorboard,transformers]'
 	touch $@
 
 test-oldest: $(OLDEST)

@@ -9,8 +9,10 @@ from pathlib import Path
 from nertagger.compressed import SUFFIXES, unpacked_copy
 from nertagger.corpus.download import how_to_get
 from nertagger.corpus.findings import Kind, Severity
+from nertagger.corpus.formats.azure import azure_texts, is_azure
 from nertagger.corpus.formats.brat import annotations_of, is_annotations
 from nertagger.corpus.formats.tables import pair_files
+from nertagger.corpus.formats.workbook import as_csv, is_workbook
 from nertagger.corpus.numbered import LABEL_FILE
 from nertagger.corpus.source import Source
 from nertagger.errors import UserError
@@ -21,6 +23,7 @@ SKIPPED = Kind(
 
 _NOT_DATA = re.compile(
     rf"(?i)(readme|licen[cs]e).*|.*\.(md|conf|py|ya?ml)|{LABEL_FILE}|dataset_infos?\.json"
+    r"|typesystem\.xml|.*\.(dtd|xsd)|~\$.*"
 )
 # What labels of any format have, and a list of words does not: a tag, a bracket or a binary byte.
 _MARK = re.compile(rb"\W(O\b|[BIESLUM]-)|[\[{<\0]")
@@ -33,6 +36,9 @@ def sources_in(source: Source) -> Iterator[tuple[Source, Path | None]]:
         raise UserError(f"{path}: no such file or folder. {how_to_get(path) or 'Check the path.'}")
     if path.is_dir():
         yield from _folder(source)
+    elif is_workbook(path):
+        with as_csv(source) as sheet:
+            yield sheet, None
     elif path.suffix.lower() not in SUFFIXES:
         yield replace(source, path=annotations_of(path) or path), None
     elif source.name:
@@ -60,6 +66,9 @@ def _folder(source: Source) -> Iterator[tuple[Source, Path | None]]:
         for file in sorted(folder.rglob("*"))
         if file.is_file() and not any(part[0] == "." for part in file.relative_to(folder).parts)
     ]
+    candidates = (replace(source, path=file) for file in files)
+    texts = {text for labels in filter(is_azure, candidates) for text in azure_texts(labels)}
+    files = [file for file in files if file not in texts]
     brat, pairs = any(map(is_annotations, files)), pair_files(files, source.options.encoding)
     paired, tags = {file.parent for file in pairs}, {*pairs.values()}
     for file in files:

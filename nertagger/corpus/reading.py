@@ -9,6 +9,7 @@ from pathlib import Path
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.folders import sources_in, unpacked_name
+from nertagger.corpus.formats.azure import azure_texts, is_azure, read_azure
 from nertagger.corpus.formats.brat import is_annotations, read_brat
 from nertagger.corpus.formats.columns import read_columns
 from nertagger.corpus.formats.containers import items_of
@@ -96,6 +97,8 @@ def read_corpus(
             with unpacked_name(source):
                 examples, corpus.formats[file] = _read_file(source, tags, tag_column)
                 corpus.examples += _finished(list(_counting_types(examples, types)), source)
+            if not source.name and is_azure(source):
+                corpus.formats |= dict.fromkeys(azure_texts(source), corpus.formats[file])
         if len(corpus.examples) == before:
             reasons = "".join(f" {kind.what}: {len(cases):,}." for kind, cases in corpus.findings)
             raise UserError(f"{path}: holds no sentences.{reasons}")
@@ -133,6 +136,10 @@ def _read_file(source: Source, tags: Path | None, tag_column: int) -> tuple[Iter
         )
     if name == "brat" or (name == "auto" and is_annotations(source.path)):
         return [read_brat(source)], "brat"
+    if name == "auto" and is_azure(source):
+        return read_azure(source)
+    if name == "auto" and is_xml_standoff(source.head()):
+        return read_xml(source)
     if name != "columns" and (found := items_of(source)):
         own = source.without_columns() if found[1] == WEBANNO else source  # It has read its own.
         return read_items(*found, own)

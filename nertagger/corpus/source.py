@@ -9,6 +9,9 @@ from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.findings import BAD_ITEM, Findings
 from nertagger.corpus.sentence import Place
 from nertagger.errors import UserError, quote
+from nertagger.files import decoded, open_input
+
+HEAD_SIZE = 2**17
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,15 @@ class Source:
 
     def at(self, line: int, record: int = 0) -> Place:
         return Place(str(self.name or self.path), line, record)
+
+    def opening(self) -> bytes:
+        """The first bytes, to tell the format by. Empty for a pipe, which is read only once."""
+        with open_input(self.path) as stream:
+            return stream.read(HEAD_SIZE) if self.path.is_file() else b""
+
+    def head(self) -> str:
+        """The `opening` as text."""
+        return decoded(self.opening(), self.options.encoding) if self.path.is_file() else ""
 
     @contextmanager
     def item(self, place: Place) -> Iterator[None]:

@@ -16,19 +16,21 @@ from nertagger.corpus.formats.columns import holds_columns
 from nertagger.corpus.formats.fields import NOT_A_LITERAL, literal
 from nertagger.corpus.formats.json_stream import Item, read_json
 from nertagger.corpus.formats.rows import looks_like_comment
-from nertagger.corpus.source import Source
+from nertagger.corpus.source import HEAD_SIZE, Source
 from nertagger.errors import UserError, needs_extra
-from nertagger.files import MAX_LINE, decoded, open_input, read_lines, read_text
+from nertagger.files import MAX_LINE, decoded, read_lines, read_text
 
-_HEAD, _DEEPEST = 2**17, 50
+_DEEPEST = 50
 _JSON = re.compile(r'\s*+(?=[\[{])[\s\[]*+(?:\{\s*+"|"[^\t\n]*"\s*,|null\s*,)')
 # After any comments and a name: a list of tuples, or any brackets and then a single quote.
 _PYTHON = re.compile(
     r"(?:\s*+(?:#|import |from \S+ import ).*+)*+\s*+(?:\w+ *= *)?"
     r"""(?:\[[\s\[]*+\(\s*+\[?|(?=[\[{(])[\s\[{(]++(?='))u?['"][^\t\n]"""
 )
+_UIMA_JSON = re.compile(r'\s*+\{\s*+"(?:%TYPES|%FEATURE_STRUCTURES|%HEADER|_context|_views)"')
 _PACKED = {
-    b"PK\3\4": "an Excel workbook or a zip. Save it as CSV, or end its name in .zip",
+    b"PK\3\4": "a workbook or a zip. End its name in .xlsx or .zip, or save it as CSV",
+    b"\xd0\xcf\x11\xe0": "an older Excel or Word file. Save it as .xlsx or as CSV",
     b"\x1f\x8b": "a gzip file. End its name in .gz, or unpack it",
 }
 
@@ -36,8 +38,7 @@ _PACKED = {
 def items_of(source: Source) -> tuple[Iterator[Item], str] | None:
     """The items, and what the container is called. The surest signs are tried first."""
     suffix, format = source.path.suffix.lower(), source.options.format
-    with open_input(source.path) as stream:
-        opening = stream.read(_HEAD) if source.path.is_file() else b""  # A pipe is read only once.
+    opening = source.opening()
     if opening.startswith(b"PAR1"):
         return _parquet(source), "Parquet"
     if suffix == ".spacy":
@@ -48,7 +49,9 @@ def items_of(source: Source) -> tuple[Iterator[Item], str] | None:
         if opening.startswith(signature):
             raise UserError(f"{source.path}: this is {advice}.")
     head = decoded(opening, source.options.encoding)
-    lines = head.splitlines()[: -1 if len(opening) == _HEAD and "\n" in head else None]
+    lines = head.splitlines()[: -1 if len(opening) == HEAD_SIZE and "\n" in head else None]
+    if _UIMA_JSON.match(head):
+        raise UserError(f"{source.path}: this is UIMA's JSON. Export it as XMI or WebAnno TSV 3.")
     if _JSON.match(head) or ("json" in suffix and not _PYTHON.match(head)):
         return read_json(source), "JSON"
     if found := standoff.items_of(lines, source):
@@ -61,6 +64,11 @@ def items_of(source: Source) -> tuple[Iterator[Item], str] | None:
         return tables.read_table(table, source), "TSV" if table.separator == "\t" else "CSV"
     if format == "inline" or inline.notation_of([s for s in lines if not looks_like_comment(s)]):
         return _lines(source), "lines"
+    if suffix == ".xml" or head.lstrip().startswith("<?xml"):
+        raise UserError(
+            f"{source.path}: this XML is in no known layout. Those that are read have a TEXT and "
+            "its TAGS, are UIMA XMI, or have marks in the text as in <PER>Mia</PER>."
+        )
     return None if format == "auto" else (read_json(source), "JSON")
 
 

@@ -1,0 +1,90 @@
+"""The labels file of Azure's custom named entity recognition, which names a file for each text."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from nertagger.corpus.formats.fields import Text
+from nertagger.corpus.formats.marks import Mark
+from nertagger.corpus.formats.offsets import Marked, Rule
+from nertagger.corpus.formats.records import placed
+from nertagger.corpus.sentence import Example
+from nertagger.corpus.source import Source
+from nertagger.errors import UserError, quote
+from nertagger.files import read_text
+
+_SIGN = re.compile(
+    r'"region(?:Offset|Start)"\s*:|"projectKind"\s*:\s*"CustomEntityRecognition"', re.I
+)
+
+
+class _Label(BaseModel):
+    category: Text
+    offset: int
+    length: int
+
+
+class _Region(BaseModel):
+    labels: list[_Label] = []
+
+
+class _Document(BaseModel):
+    location: Text
+    entities: list[_Region] = []
+
+
+class _Assets(BaseModel):
+    documents: list[_Document]
+
+
+class _Project(BaseModel):
+    assets: _Assets
+
+
+def is_azure(source: Source) -> bool:
+    return source.path.suffix.lower() == ".json" and bool(_SIGN.search(source.head()))
+
+
+def azure_texts(source: Source) -> list[Path]:
+    """The text files that a labels file names."""
+    return [source.path.parent / document.location for document in _documents(source)]
+
+
+def read_azure(source: Source) -> tuple[list[Example], str]:
+    source.named()
+    examples, rule = placed(list(_texts(source)), Rule("utf-16"), source, source.labelled)
+    return examples, f"Azure labels; {rule}"
+
+
+def _texts(source: Source) -> Iterator[Marked]:
+    for number, document in enumerate(_documents(source), 1):
+        place = source.at(1, number)
+        location = Path(document.location)
+        file = source.path.parent / location
+        with source.item(place):
+            if location.is_absolute() or ".." in location.parts or not file.is_file():
+                raise UserError(
+                    f"{place}: this Azure labels file names the text {quote(document.location)}, "
+                    "which is not in its folder. Copy the texts there from the storage container."
+                )
+            marks = [
+                Mark(start=label.offset, end=label.offset + label.length, label=label.category)
+                for region in document.entities
+                for label in region.labels
+            ]
+            yield Marked(read_text(file, source.options.encoding), marks, place)
+
+
+def _documents(source: Source) -> list[_Document]:
+    try:
+        content = read_text(source.path, source.options.encoding).removeprefix("\ufeff")
+        return _Project.model_validate_json(content).assets.documents
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = ".".join(map(str, fault["loc"])) or "the file"
+        raise UserError(
+            f"{source.path}: not an Azure labels file of version 2022-05-01 or later ({where}: "
+            f"{fault['msg'].lower()}). Export the project again."
+        ) from None
