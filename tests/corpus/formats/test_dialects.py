@@ -45,6 +45,18 @@ FILES = {
     "enamex": '<DOC>\n<enamex type="PER">Ada Holm</enamex> left '
     '<ENAMEX ID="2" TYPE="LOC">Oslo</ENAMEX> now',
     "opennlp": "<START:PER> Ada Holm <END> left <START:LOC> Oslo <END> now",
+    "elements": "<PER>Ada Holm</PER> left <LOC>Oslo</LOC> now",
+    "elements.xml": '<?xml version="1.0"?>\n<notes>\n<!-- checked -->\n'
+    '<s n="1"><PER>Ada Holm</PER> <b>left</b> <LOC>Oslo</LOC> now</s>\n</notes>',
+    "attributes": "<ne type='PER'>Ada Holm</ne> left<br/><span label=LOC>Oslo</span> now",
+    "elements.csv": "id,text\n1,<PER>Ada Holm</PER> left <LOC>Oslo</LOC> now\n",
+    "brackets": "[PER Ada Holm] left [LOC Oslo] now",
+    "spaced-brackets": "[PER Ada Holm ] left [LOC Oslo ] now",
+    "colons.jsonl": json.dumps({"text": "[PER : Ada Holm] left [LOC: Oslo] now"}),
+    "lengths.csv": f"text,offset,length,label\n{TEXT},0,8,PER\n{TEXT},14,4,LOC\n",
+    "utterances.json": json.dumps(
+        {"assets": {"utterances": [{"text": TEXT, "entities": TRIPLES}]}}
+    ),
     "bars": " ".join(f"{w}|X|{t}" for w, t in zip(WORDS, TAGS, strict=True)),
     "underscores": " ".join(f"{w}_{t}" for w, t in zip(WORDS, TAGS, strict=True)),
     "rasa.yml": "nlu:\n- synonym: x\n  examples: |\n    - y\n- intent: go\n  examples: |\n"
@@ -111,6 +123,135 @@ def test_a_tag_without_a_type_is_unknown(tag):
 def test_no_token_turns_a_file_of_columns_into_something_else(token):
     corpus = read(write("a", f"{token} O\nAda PER\nHolm PER\n"))
     assert (contents(corpus), phrases(corpus)) == ([f"{token} Ada Holm"], FOUND[:1])
+
+
+SPANS = {
+    "length": [{"start": a, "length": b - a, "label": x} for a, b, x in TRIPLES],
+    "offset": [{"offset": a, "length": b - a, "category": x} for a, b, x in TRIPLES],
+    "inner-length": [{"span": {"offset": a, "len": b - a}, "type": x} for a, b, x in TRIPLES],
+    "start-and-text": [{"start": a, "text": TEXT[a:b], "type": x} for a, b, x in TRIPLES],
+    "type-first": [[x, a, b] for a, b, x in TRIPLES],
+    "text-first": [[TEXT[a:b], a, b, x] for a, b, x in TRIPLES],
+    "offsets-by-type": {x: [[a, b]] for a, b, x in TRIPLES},
+    "strings": [{"text": text, "type": x} for text, x in FOUND],
+    "entity-and-label": [{"entity": text, "label": x, "confidence": 1} for text, x in FOUND],
+    "entity-and-value": [{"entity": x, "value": text} for text, x in FOUND],
+    "null-offsets": [{"span": text, "type": x, "start": None, "end": None} for text, x in FOUND],
+    "pairs": FOUND,
+    "reversed-pairs": [pair[::-1] for pair in FOUND],
+    "strings-by-type": {"PER": ["Ada Holm"], "ORG": [], "LOC": ["Oslo"]},
+    "string-by-type": {"PER": "Ada Holm", "ORG": None, "LOC": "Oslo"},
+    "type-by-string": dict(FOUND),
+    "lists-of-strings": {"text": ["Ada Holm", "Oslo"], "type": ["PER", "LOC"]},
+}
+
+
+@pytest.mark.parametrize("name", SPANS)
+def test_each_way_of_giving_spans_gives_the_same(name):
+    corpus = read(write_records("a.jsonl", {"text": TEXT, "entities": SPANS[name]}))
+    assert (phrases(corpus), findings(corpus)) == (FOUND, {})
+
+
+@pytest.mark.parametrize("container", ["lines", "object", "csv"])
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"doc_id": "d", "label": "travel"},
+        {"sentence_id": 1, "tag": 0},
+        {"id": 1, "label": ["travel"]},
+        {"tags": ["a", "b"]},
+        {"start": 0, "end": 4, "type": "heading"},
+        {"offset": 0, "length": 4, "category": "heading"},
+    ],
+    ids=str,
+)
+def test_what_describes_a_whole_record_does_not_replace_its_entities(more, container):
+    records = [{"text": "Rain", "entities": []} | more, {"text": TEXT, "entities": TRIPLES} | more]
+    path = write_records("a.json", *(records if container == "lines" else [{"data": records}]))
+    if container == "csv":
+        table = [records[0], *(record.values() for record in records)]
+        path = write("a.csv", "".join(",".join(f'"{c}"' for c in row) + "\n" for row in table))
+    corpus = read(path)
+    assert (contents(corpus), phrases(corpus)) == (["Rain", TEXT], FOUND)
+
+
+@pytest.mark.parametrize(
+    ("labels", "found"), [({"tokens": WORDS, "ner_tags": TAGS}, FOUND), ({"spans": []}, [])]
+)
+def test_a_record_s_own_offsets_do_not_replace_its_tags_or_its_empty_list(labels, found):
+    record = {"text": TEXT, "start": 0, "end": 3, "type": "heading"} | labels
+    assert phrases(read(write_records("a.jsonl", record))) == found
+
+
+def test_texts_with_only_a_class_are_no_tokens():
+    with pytest.raises(UserError, match="found no labels"):
+        read(write_records("a.jsonl", *[{"doc_id": 1, "text": TEXT, "label": "travel"}] * 2))
+
+
+@pytest.mark.parametrize(
+    ("form", "line"),
+    [
+        ("{word} {tag}", "# sent_id=s2"),
+        ("{word} {tag}", "# s2"),
+        ("{word} {tag}", "# 2"),
+        ("{word} {tag}", "# newpar"),
+        ("{word} {tag}", "sent_id s2"),
+        ("{word} {tag}", "#doc news"),
+        ("{word} {tag}", "// s2"),
+        ("{word}\t{tag}", "#id\tnews-2"),
+        ("{word} X {tag}", "# id two"),
+        ("{word} X Y {tag}", "# lang = EN"),
+    ],
+)
+@pytest.mark.parametrize("first", ["", "{line}\n"])
+def test_a_line_that_names_its_sentence_is_no_token(form, line, first):
+    sentence = rows(form, ["PER", "PER", "O", "LOC", "O"])
+    corpus = read(write("a", f"{first.format(line=line)}{sentence}\n{line}\n{sentence}"))
+    assert (contents(corpus), phrases(corpus)) == ([TEXT] * 2, FOUND * 2)
+
+
+def test_a_hash_with_a_bare_type_is_a_token():
+    assert phrases(read(write("a", "# TOPIC\nis O\nAda PER\nhere O\n")))[0] == ("#", "TOPIC")
+    assert contents(read(write("b", "Ada PER\nleft O\n\n#doc O\nhere O\n")))[1] == "#doc here"
+
+
+@pytest.mark.parametrize(
+    ("marked", "text", "found"),
+    [
+        ("<org>A &amp; B</org> < R&reg", "A & B < R&reg", [("A & B", "org")]),
+        ("<PER>Ada</PER> <unk> <a@b.no>", "Ada <unk> <a@b.no>", None),
+        ("<q><PER>Ada</PER> left</q>\n<q>Rain</q>", "Ada left|Rain", None),
+        ("<人名>李明</人名>来了", "李明来了", [("李明", "人名")]),
+        ("At <A1>x <B1>y</B1></A1>", "At x y", [("x y", "A1"), ("y", "B1")]),
+        ("[PER Ada] [sic] [see below] :]", "Ada [sic] [see below] :]", None),
+        ("[ORG Arc [UK] Ltd]", "Arc [UK] Ltd", [("Arc [UK] Ltd", "ORG")]),
+        ("[ORG [LOC Oslo] Bank]", "Oslo Bank", [("Oslo Bank", "ORG"), ("Oslo", "LOC")]),
+        ("at [time : ten am]", "at ten am", [("ten am", "time")]),
+        ("[PER:Ada] at [http://a.no]", "Ada at [http://a.no]", None),
+        ("<doc>his <BODY>arm</BODY></doc>", "his arm", [("arm", "BODY")]),
+        ("[Person Ada] left", "Ada left", [("Ada", "Person")]),
+        ("to [NEW YORK](city)", "to NEW YORK", [("NEW YORK", "city")]),
+    ],
+)
+def test_only_marks_are_taken_out_of_a_text(marked, text, found):
+    corpus = read(write("a", marked), nested=True)
+    assert (contents(corpus), phrases(corpus)) == (text.split("|"), found or [("Ada", "PER")])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("<PER>Ada</PER> left\n<LOC>Oslo", "line 2: .*'LOC' is not closed"),
+        ("<PER>Ada</PER> left\n<PER>Mia</LOC>", "line 2: '</LOC>' does not close '<PER>'"),
+        ("[PER Ada] left\n[LOC Oslo", "line 2: .*'LOC' is not closed"),
+        ("[IBM Corp ORG] hired [Ada Holm PER]", "no column holds tags"),
+        ("Rain is <b>wet</b> [see below]", "no column holds tags"),
+        ('<?xml version="1.0"?>\n<r>\n<offset>0</offset>\n<w>Ada</w>\n</r>', "no known layout"),
+    ],
+)
+def test_marks_that_are_broken_or_none_are_refused(content, message):
+    with pytest.raises(UserError, match=message):
+        read(write("a", content))
 
 
 def test_spans_that_count_tokens_count_the_record_s_own():
