@@ -2,14 +2,17 @@
 
 import csv
 import json
+from pathlib import Path
 
 import pytest
 
 from nertagger import UserError
+from nertagger.config.loading import load_config
 from nertagger.corpus.checks import tokenizer_for
 from nertagger.corpus.passages import tokenized
+from nertagger.training.assembly import assemble
 from tests.corpus.files import phrases
-from tests.support import findings, read
+from tests.support import DEFAULT, findings, read, write
 
 pytestmark = pytest.mark.corpora
 
@@ -20,15 +23,68 @@ ERRORS = {
     "inclusive-ends.jsonl": "line 1: the offsets do not fit.*seem to be inclusive",
     "token-offsets.jsonl": "line 1: the offsets do not fit.*count tokens and not characters",
 }
+# Beside the files in counts.tsv.
+UNCOUNTED = [
+    "brat-bionlp2011-id",
+    "conll2002-es/esp.testa",
+    "conll2003-small/dev.conll",
+    "conlleval-example/output.txt",
+    "genia-nested/genia.dev.iob2",
+    "genia-nested/train.jsonl",
+    "hf-tner-bionlp2004",
+    "meddocan/dev",
+    "noisebench/llm.conll",
+    "wnut17-extras/submissions/uh_ritual",
+]
+SAMPLE_BYTES = 60_000
+# Where the awkward part lies deep in a file: KLUE has a span that begins with a space.
+SKIPPED_LINES = {"klue-dev.tsv": 95_000}
 
 
 def labelled(corpus):
     return [(example.content, example.spans) for example in corpus.examples]
 
 
+def counts(corpora):
+    return list(csv.DictReader((corpora / "counts.tsv").read_text().splitlines(), delimiter="\t"))
+
+
+def sample_of(path):
+    """A copy of a file or folder, or of a part if it is large, which keeps the test quick."""
+    if path.is_dir():
+        for file in sorted(filter(Path.is_file, path.iterdir()))[:20]:
+            write(Path(path.name, file.name), part_of(file))
+        return Path(path.name)
+    return write(path.name, part_of(path))
+
+
+def part_of(file):
+    content = file.read_bytes().split(b"\n", SKIPPED_LINES.get(file.name, 0))[-1]
+    if len(content) < 2 * SAMPLE_BYTES:
+        return content
+    if content.startswith(b"["):
+        return json.dumps(json.loads(content)[:150])
+    return content[: content.index(b"\n", SAMPLE_BYTES)]
+
+
+def test_every_corpus_goes_through_check_convert_and_the_start_of_train(corpora, cli):
+    for name in [*(row["file"] for row in counts(corpora)), *UNCOUNTED]:
+        path = sample_of(corpora / name)
+        encoding = "latin-1" if name.startswith("conll2002-es/") else "utf-8"
+        report = cli("check", path, "--json", "--encoding", encoding, status=None)
+        types = json.loads(report.out)["files"][0]["types"]
+        cli("convert", path, "converted.jsonl", "--encoding", encoding)
+        converted = read("converted.jsonl")
+        assert len(phrases(converted)) == sum(types.values()) > 0, name
+        assert "trimmed" not in findings(converted), name
+        Path("converted.jsonl").unlink()
+        data = {"data.train": path, "data.encoding": encoding, "data.dev": None, "data.test": None}
+        job = assemble(load_config(DEFAULT, data))
+        assert {*job.spec.types} <= {*types}, name
+
+
 def test_every_corpus_has_its_known_counts(corpora):
-    rows = list(csv.DictReader((corpora / "counts.tsv").read_text().splitlines(), delimiter="\t"))
-    for row in rows:
+    for row in counts(corpora):
         examples = read(corpora / row["file"]).examples
         assert sum(len(e.spans) for e in examples) == int(row["entities"]), row
         if row["sentences"]:
