@@ -54,9 +54,11 @@ def unpacked_name(source: Source) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        raise UserError(
-            str(error).replace(str(source.path), str(source.name or source.path))
-        ) from None
+        name = source.name or source.path
+        message = str(error).replace(str(source.path), str(name))
+        if is_workbook(name):
+            message += " Only a workbook's first sheet is read."
+        raise UserError(message) from None
 
 
 def _folder(source: Source) -> Iterator[tuple[Source, Path | None]]:

@@ -194,6 +194,8 @@ def _is_number(value: Any) -> bool:
 
 
 def _lacking(role: str, span: Fields, place: Place) -> UserError:
+    if key := key_of(span, role, {}, lambda value: value in (None, "")):
+        return UserError(f"{place}: a span's {quote(key)} is empty. Fill it, or remove the span.")
     return UserError(
         f"{place}: a span has no {role}; its keys are {quote([*span])}. Name it with "
         f"--columns {role}=KEY, or data.columns in a config."

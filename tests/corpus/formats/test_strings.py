@@ -63,6 +63,12 @@ def test_offsets_under_unknown_names_are_not_passed_over():
         read(write_records("a.jsonl", {"text": "Ada met Ada", "entities": [span]}))
 
 
+def test_a_span_with_only_one_offset_is_refused():
+    span = {"text": "Ada", "type": "P", "start": None, "end": 3}
+    with pytest.raises(UserError, match="'start' is empty"):
+        read(write_records("a.jsonl", {"text": "Ada met Ada", "entities": [span]}))
+
+
 def test_strings_are_found_among_tokens():
     record = {"tokens": ["Hi", "Ada", "Holm"], "entities": [["Ada Holm", "P"]]}
     assert read(write_records("a.jsonl", record)).examples[0].spans == ((1, 3, "P"),)

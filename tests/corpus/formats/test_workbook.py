@@ -79,6 +79,11 @@ def test_a_fault_names_the_workbook_and_its_row():
         read(save([*TOKENS, ["Mia", "PER"]]))
 
 
+def test_a_cover_sheet_is_named_as_the_cause():
+    with pytest.raises(UserError, match="first sheet is read"):
+        read(save([["Labels of May"]], TOKENS))
+
+
 def test_a_damaged_workbook_is_refused():
     with pytest.raises(UserError, match="cannot be read as a workbook"):
         read(write("b.xlsx", Path(save(TOKENS)).read_bytes()[:-100]))
