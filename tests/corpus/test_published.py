@@ -102,7 +102,7 @@ def test_every_awkward_case_comes_out_as_expected(corpora):
             continue
         corpus = read(folder / name)
         assert list(map(list, phrases(corpus))) == expected["entities"], name
-        sentences = tokenized(corpus.examples, tokenizer_for(corpus.examples), corpus.findings)
+        sentences = tokenized(corpus.examples, tokenizer_for(corpus.examples))
         tokens = sum(len(sentence.tokens) for sentence in sentences)
         assert tokens == expected.get("tokens", tokens), name
 
