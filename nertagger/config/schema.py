@@ -102,6 +102,9 @@ class TrainingConfig(Section):
     """Passes over the data. By default, more for a small corpus than for a large one."""
     patience: Count | None = 15
     """Stop after this many epochs without a better dev F1. `null` turns early stopping off."""
+    dev_margin: NonNegative = 1.0
+    """An epoch within this many standard errors of the highest dev F1 counts as just as good: the
+    latest such epoch is kept, and `patience` counts from it."""
     min_dev_entities: Annotated[int, Field(ge=0, le=10**18), NUMBER] = 50
     """A dev set with fewer entities chooses no epoch: the run goes to its end, and keeps that."""
     keep_last: bool = False

@@ -25,6 +25,7 @@ class Epoch(NamedTuple):
     loss: float
     dev_f1: float
     keep_last: bool = False
+    margin: float = 0.0
 
 
 class Learned(NamedTuple):
@@ -73,6 +74,7 @@ def history(model: Path) -> list[Epoch]:
                 float(e["loss"]),
                 float(e["dev_f1"]),
                 any(map(e.get, _LAST_IS_KEPT)),
+                float(e.get("margin", 0.0)),
             )
             for e in entries
         ]

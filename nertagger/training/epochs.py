@@ -1,6 +1,7 @@
 """One model, from its first epoch or its checkpoint to the one that users load."""
 
 import logging
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -107,11 +108,12 @@ def _fit(
         f1 = quick_f1(engine_of(job.spec, trainer.model), job.splits.dev)
         seconds = round(time.perf_counter() - started, 2)
         entry = {"epoch": epoch, "loss": loss, "dev_f1": f1, "seconds": seconds}
+        entry["margin"] = trainer.config.dev_margin * _standard_error(f1, job.splits.dev_entities)
         progress.history.append(entry | kept)
         folder.save_checkpoint(trainer.state(), progress)
         folder.publish(progress, job.spec, weights_of(trainer.model))
         logger.add(progress.history[-1])
-        mark = "  best" if progress.best["epoch"] == epoch and not kept else ""
+        mark = "  kept" if progress.best["epoch"] == epoch and not kept else ""
         log.info(
             f"epoch {epoch:>2}/{trainer.epochs}  loss {loss:7.3f}  dev F1 {100 * f1:5.2f}  "
             f"{seconds:.1f} s{mark}"
@@ -119,6 +121,11 @@ def _fit(
         if not clock.has_reported and epoch < trainer.epochs:
             clock.report()
     trainer.distributed.tell(0)
+
+
+def _standard_error(f1: float, entities: int) -> float:
+    """Return how far chance moves an F1, taken as a proportion of the entities."""
+    return math.sqrt(f1 * (1 - f1) / max(entities, 1))
 
 
 @contextmanager

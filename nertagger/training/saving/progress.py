@@ -48,13 +48,26 @@ class Progress:
 
     @property
     def stale_epochs(self) -> int:
-        """Epochs since dev F1 last rose. A model that finds nothing yet is still starting."""
+        """Epochs since dev F1 last rose, or came within its margin of the highest."""
         scores = [entry["dev_f1"] for entry in self.history]
-        return len(scores) - 1 - scores.index(max(scores)) if any(scores) else 0
+        if not any(scores):  # A model that finds nothing yet is still starting.
+            return 0
+        highest = max(scores)
+        close = [index for index, entry in enumerate(self.history) if _upper_f1(entry) > highest]
+        return len(scores) - 1 - max(close, default=scores.index(highest))
 
 
 def kept_epoch(history: Sequence[Mapping[str, Any]]) -> int:
-    """The index of the highest dev F1; of equals, or if dev is not to choose, the latest."""
+    """Return the index of the latest epoch that dev cannot tell from its best.
+
+    The learning rate falls to zero, so of two epochs that only chance parts, the later is usually
+    the better one on new text.
+    """
     if history[-1].get("small_dev") or history[-1].get("keep_last"):
         return len(history) - 1
-    return max(reversed(range(len(history))), key=lambda index: history[index]["dev_f1"])
+    highest = max(entry["dev_f1"] for entry in history)
+    return max(index for index, entry in enumerate(history) if _upper_f1(entry) >= highest)
+
+
+def _upper_f1(entry: Mapping[str, Any]) -> float:
+    return entry["dev_f1"] + entry.get("margin", 0.0)
