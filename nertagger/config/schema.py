@@ -130,6 +130,9 @@ class TrainingConfig(Section):
     """One that was seen n times is also replaced with probability this / (this + n)."""
     swap: Fraction = 0.3
     """How often, in each epoch, an entity is swapped for another of its type."""
+    splice: Fraction = 0.5
+    """How often what is swapped in is the start of one entity joined to the end of another, so that
+    the model learns where a name ends from its context."""
     recase: Fraction = 0.25
     """How often, in each epoch, a sentence is put in one of the `cases`."""
     cases: Annotated[list[Case], Field(min_length=1), LISTED] = Field(

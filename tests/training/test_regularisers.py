@@ -61,6 +61,19 @@ def test_an_entity_is_swapped_for_one_of_its_type_and_the_spans_follow():
     assert copies.count(swapped) / len(copies) == pytest.approx(0.6 / 2, abs=0.03)
 
 
+def test_a_splice_joins_the_start_of_one_entity_to_the_end_of_another():
+    original = sentence("Ada Berg left", (0, 2, "PER"))
+    others = [sentence("Bo Lind", (0, 2, "PER")), sentence("New York", (0, 2, "LOC"))]
+    augmenter, random = Augmenter([original, *others], splice=1), Random(0)
+    copies = {augmenter.altered(original, 1, 0, random) for _ in range(200)}
+    names = [
+        f"{start} {end}"
+        for start in ("Ada", "Ada Berg", "Bo", "Bo Lind")
+        for end in ("Berg", "Lind")
+    ]
+    assert copies == {sentence(f"{name} left", (0, len(name.split()), "PER")) for name in names}
+
+
 @pytest.mark.parametrize("swap", [0, 0.8])
 def test_an_epoch_swaps_entities_as_often_as_the_config_says(swap):
     shares = shown("Ada B-PER\n\n" * 999 + "Bo B-PER\n", NOTHING_HIDDEN | {"training.swap": swap})

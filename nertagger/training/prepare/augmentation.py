@@ -46,8 +46,10 @@ class Augmenter:
         sentences: Sequence[Sentence],
         cases: Sequence[str] = ("upper",),
         names: Iterable[Mention] = (),
+        splice: float = 0.0,
     ) -> None:
-        """`names` are swapped in beside those of the sentences."""
+        """`names` are swapped in beside those of the sentences. `splice` is `training.splice`."""
+        self._splice = splice
         own = (mention for s in sentences for _, mention in mentions_of(s.tokens, s.spans))
         self._mentions: defaultdict[str, list[Mention]] = defaultdict(list)
         for mention in dict.fromkeys(chain(own, names)):
@@ -63,7 +65,7 @@ class Augmenter:
         done = 0
         for (start, end, label), mention in mentions_of(sentence.tokens, sentence.spans):
             if random.random() < swap:
-                mention = random.choice(self._mentions[label])
+                mention = self._substitute(label, random)
             tokens += sentence.tokens[done:start]
             spans += shifted(mention.spans, len(tokens))
             tokens.append(mark_of(sentence.tokens[start]) + mention.tokens[0])
@@ -74,6 +76,19 @@ class Augmenter:
         if len(altered) > MAX_TOKENS:
             return sentence
         return Sentence(altered, tuple(spans), sentence.place)
+
+    def _substitute(self, label: str, random: Random) -> Mention:
+        """Return a known entity of that type, or the start of one with the end of another."""
+        head = random.choice(self._mentions[label])
+        if not self._splice or random.random() >= self._splice:
+            return head
+        tail = random.choice(self._mentions[label])
+        if any(len(mention.tokens) == 1 or len(mention.spans) > 1 for mention in (head, tail)):
+            return head
+        head_end = random.randint(1, len(head.tokens))
+        tail_start = random.randint(1, len(tail.tokens) - 1)
+        tokens = head.tokens[:head_end] + tail.tokens[tail_start:]
+        return Mention(tokens, (Span(0, len(tokens), label),))
 
     def recased(self, tokens: tuple[str, ...], rate: float, random: Random) -> tuple[str, ...]:
         if random.random() >= rate:
