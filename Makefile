@@ -17,8 +17,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: $(INSTALLED)
 	$(BIN)/nertagger train configs/sample.yaml output=runs/demo --overwrite > /dev/null
 	$(BIN)/nertagger evaluate runs/demo data/sample/en/test.conll
-	rm -rf runs/demo-export
-	$(BIN)/nertagger export runs/demo runs/demo-export
+	$(BIN)/nertagger export runs/demo runs/demo-export --overwrite
 	echo "Ada left Oslo." | $(BIN)/nertagger predict runs/demo-export
 
 test: $(INSTALLED)

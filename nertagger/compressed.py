@@ -18,12 +18,28 @@ from nertagger.files import open_input
 _DAMAGED = OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
 MAX_UNPACKED = 256 * 2**20
 """Of labelled data, which is held in memory."""
+MAX_RATIO = 100
+"""No real text is packed so much smaller."""
 
 
 def too_large(path: Path) -> UserError:
     return UserError(
         f"{path}: unpacks to over the limit of {MAX_UNPACKED >> 20} MB. Unpack it, or split it."
     )
+
+
+def parquet_batches(file: Any, path: Path, limit: int) -> Iterator[Any]:
+    """Yield a Parquet file's rows a few at a time, since a small file can unpack to any size.
+
+    No group of rows may declare more than `limit` bytes. The caller counts what they really hold.
+    """
+    sizes = [file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)]
+    if max(sizes, default=0) > limit:
+        raise too_large(path)
+    # One long text that every row repeats is declared only once.
+    is_suspect = sum(sizes) > MAX_RATIO * path.stat().st_size
+    if file.metadata.num_rows:
+        yield from file.iter_batches(1 if is_suspect else 16, use_threads=False)
 
 
 @contextmanager
@@ -66,6 +82,8 @@ def open_unpacked(path: Path) -> Iterator[BufferedReader]:
         try:
             with unpack(file) as unpacked:
                 yield BufferedReader(unpacked, 2**20)
+        except BrokenPipeError:  # It is the output's.
+            raise
         except _DAMAGED as error:
             raise UserError(f"{path}: cannot be unpacked ({error}). Is it cut short?") from None
 

@@ -3,13 +3,17 @@
 import codecs
 import io
 import json
+import os
 import re
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from nertagger.errors import UserError
 
@@ -19,6 +23,9 @@ STANDARD_STREAM = Path("-")
 _BLOCK = 2**18
 # Valid in JSON, but a terminal obeys them, a line splitter breaks at them, or UTF-8 lacks them.
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+FileId = tuple[int, int]
+_outputs: ContextVar[frozenset[FileId]] = ContextVar("outputs", default=frozenset())
 
 
 def decode_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) -> Iterator[str]:
@@ -128,10 +135,60 @@ def decoded(opening: bytes, encoding: str | None) -> str:
 
 
 def open_input(path: Path) -> io.BufferedReader:
+    """Open a file to read. Every input comes this way, so that none can be the output too."""
+    check_not_output(path)
+    return io.BufferedReader(_InputFile(path))
+
+
+class _InputFile(io.FileIO):
+    """Names itself in its errors, which would otherwise pass for the output's."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        is_standard = path == STANDARD_STREAM
+        with self._naming_errors():
+            super().__init__(0 if is_standard else path, closefd=not is_standard)
+
+    def readinto(self, buffer: Any) -> int | None:
+        with self._naming_errors():
+            return super().readinto(buffer)
+
+    def readall(self) -> bytes:
+        with self._naming_errors():
+            return super().readall()
+
+    @contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            message = f"{self._path}: cannot be read: {error.strerror}. Check the path."
+            raise UserError(message) from None
+
+
+def file_id(file: Path | int) -> FileId | None:
+    """Return what a regular file's names, links and descriptors have in common."""
     try:
-        return open(0, "rb", closefd=False) if path == STANDARD_STREAM else path.open("rb")
-    except OSError as error:
-        raise UserError(f"{path}: cannot be read: {error.strerror}. Check the path.") from None
+        status = os.fstat(file) if isinstance(file, int) else file.stat()
+    except (OSError, ValueError):
+        return None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
+@contextmanager
+def refusing_to_read(*outputs: FileId | None) -> Iterator[None]:
+    token = _outputs.set(_outputs.get().union(filter(None, outputs)))
+    try:
+        yield
+    finally:
+        _outputs.reset(token)
+
+
+def check_not_output(path: Path) -> None:
+    """Call this for an input that a library opens by its name."""
+    if _outputs.get() and file_id(0 if path == STANDARD_STREAM else path) in _outputs.get():
+        name = "standard input" if path == STANDARD_STREAM else path
+        raise UserError(f"{name} is part of the input, so it cannot be the output. Choose another.")
 
 
 @contextmanager
@@ -140,14 +197,27 @@ def on_disk(path: Path) -> Iterator[Path]:
     if path != STANDARD_STREAM and (path.is_file() or path.is_dir() or not path.exists()):
         yield path
         return
+    with open_input(path) as pipe, temporary_copy(pipe, path) as copy:
+        yield copy
+
+
+@contextmanager
+def temporary_copy(stream: io.BufferedIOBase, path: Path) -> Iterator[Path]:
+    """Yield a file that holds the stream of `path`. Messages name the latter in its place."""
+    name = "standard input" if path == STANDARD_STREAM else str(path)
     with TemporaryDirectory() as folder:
-        copy = Path(folder, "standard input" if path == STANDARD_STREAM else path.name)
-        with open_input(path) as pipe, copy.open("wb") as stream:
-            shutil.copyfileobj(pipe, stream)
+        copy = Path(folder, Path(name).name)
+        try:
+            with copy.open("wb") as file:
+                shutil.copyfileobj(stream, file)
+        except OSError as error:
+            raise UserError(
+                f"{name}: cannot be copied to a temporary file: {error.strerror or error}."
+            ) from None
         try:
             yield copy
         except UserError as error:
-            raise UserError(str(error).replace(str(copy), copy.name)) from None
+            raise UserError(str(error).replace(str(copy), name)) from None
 
 
 def to_json(value: object, indent: int | None = None) -> str:

@@ -1,8 +1,12 @@
+import hashlib
 import logging
 import os
 import shutil
 import sys
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
+from threading import Thread
 from typing import NamedTuple
 
 import pytest
@@ -10,9 +14,10 @@ import torch
 from hypothesis import HealthCheck, settings
 
 from nertagger.cli import main
+from nertagger.corpus import download
 from tests.encoders import tiny_bert
 from tests.notes import write_notes
-from tests.support import ROOT, train_tiny
+from tests.support import PUBLISHED, ROOT, SERVED, train_tiny, write
 
 settings.register_profile(
     "seeded",
@@ -76,6 +81,21 @@ def browser():
         pytest.skip("needs Chromium")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+
+
+@pytest.fixture
+def mirror(monkeypatch, tmp_path):
+    """The URL of a server on loopback that publishes one small corpus, `tiny`."""
+    files = {"sets/train.conll": hashlib.sha256(PUBLISHED).hexdigest()}
+    tiny = download.Publication("CC0", "A. Labeller", "ours/tiny", "abc", files)
+    monkeypatch.setattr(download, "publications", lambda: {"tiny": tiny})
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    write(SERVED, PUBLISHED)
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
 
 
 class Result(NamedTuple):

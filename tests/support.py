@@ -23,6 +23,8 @@ from nertagger.training.teaching.distillation import labelled
 ROOT = Path(__file__).parent.parent
 SAMPLE, CONFIGS = ROOT / "data" / "sample", ROOT / "configs"
 DEFAULT = CONFIGS / "default.yaml"
+# What the `mirror` fixture serves, and from where.
+PUBLISHED, SERVED = b"Mia B-PER\n" * 20, Path("site/ours/tiny/abc/sets/train.conll")
 
 TINY = {
     "model.word_dim": 16,
@@ -52,7 +54,7 @@ def train_tiny(output, overrides=None, language="en", **flags):
 def tiny_trainer(overrides=None, distributed=None, base=TINY):
     distributed = distributed or Distributed(torch.device("cpu"))
     job = assemble(load_config(DEFAULT, settings("run", overrides, base=base)))
-    taught = labelled(job.taught, job.config, job.spec, distributed.device)
+    taught = labelled(job.taught, job.config, job.spec, distributed.device, Path("run/teacher"))
     return Trainer(replace(job, taught=taught), distributed)
 
 
@@ -90,7 +92,7 @@ def python(*arguments, **options):
 
 
 @contextmanager
-def serving(command, model, **variables):
+def serving(model, command=(sys.executable, "-m", "nertagger"), **variables):
     """The process of `serve`, and its port."""
     arguments = [*command, "serve", str(model), "--port", "0"]
     options = {"stderr": subprocess.PIPE, "text": True, "env": os.environ | variables}

@@ -49,7 +49,8 @@ class LSTMFunction(torch.autograd.Function):
             from_input = from_input.to(shortcuts.dtype)
             projected = (inputs @ from_input.T)[:count].float().numpy()
             packed, bias = pack(from_state.numpy().T), (input_bias + state_bias).numpy()
-            recurrent.forward(projected, np.arange(count), walks[n], packed, bias, states, saved[n])
+            rows = np.arange(count, dtype=np.int64)
+            recurrent.forward(projected, rows, walks[n], packed, bias, states, saved[n])
             return from_input, from_state
 
         ctx.kept = inputs, _each(run, len(directions), shortcuts.helper), walks, saved, shortcuts

@@ -51,6 +51,11 @@ class Seen:
     def __or__(self, other: "Seen") -> "Seen":
         return Seen(**{name: keys | vars(other)[name] for name, keys in vars(self).items()})
 
+    def trained_share(self, examples: Sequence[Example], tokenizer: Tokenizer) -> float:
+        """Return the share of the examples' sentences that the run has learned from."""
+        keys = [sentence_key(s.content) for example in examples for s in cut(example, tokenizer)]
+        return sum(key in self.trained for key in keys) / max(len(keys), 1)
+
     def is_labelled(self, content: Sequence[str]) -> bool:
         return (key := sentence_key(content)) in self.trained or key in self.scored
 

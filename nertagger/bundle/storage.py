@@ -10,7 +10,7 @@ from nertagger.bundle.spec import ModelSpec, Tuning
 from nertagger.bundle.tensors import Arrays, digest, load_tensors, save_tensors
 from nertagger.bundle.versions import check_version
 from nertagger.errors import UserError
-from nertagger.files import open_input, to_json
+from nertagger.files import check_not_output, open_input, to_json
 from nertagger.outputs import write_file
 
 DESCRIPTION, WEIGHTS, GRAPH = "model.json", "model.safetensors", "model.onnx"
@@ -99,6 +99,7 @@ def run_folder(model: Path) -> Path:
 def _read_description(folder: Path) -> dict[str, Any]:
     path = folder / DESCRIPTION
     try:
+        check_not_output(path)
         description = json.loads(path.read_text("utf-8-sig"))
         check_version(description["format_version"], path)
     except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:

@@ -10,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from nertagger.errors import UserError
+from nertagger.files import check_not_output
 from nertagger.outputs import write_file
 
 Arrays = dict[str, np.ndarray]
@@ -23,6 +24,7 @@ def save_tensors(path: Path, arrays: Arrays, note: Any) -> None:
 
 
 def load_tensors(path: Path, advice: str) -> tuple[Arrays, Any]:
+    check_not_output(path)
     try:
         with safe_open(path, "numpy") as file:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118

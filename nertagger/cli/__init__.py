@@ -4,7 +4,10 @@ Commands import what they need when they run, so that `--help` is instant.
 """
 
 import os
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
@@ -14,8 +17,9 @@ from typer.core import TyperGroup
 from nertagger import __version__
 from nertagger.cli import analysis, data, labelling, models, tagging
 from nertagger.cli.options import Command
-from nertagger.cli.output import prepare_streams, printable
+from nertagger.cli.output import prepare_streams
 from nertagger.errors import UserError
+from nertagger.terminal import printable
 
 _NOT_SLIM = {"filelock", "jinja2", "pooch", "scipy", "seqeval", "torch", "tqdm"}
 
@@ -67,7 +71,8 @@ def main() -> None:
     prepare_streams()
     try:
         try:
-            app(prog_name="nertagger")
+            with _exiting_on_signals():
+                app(prog_name="nertagger")
         except ModuleNotFoundError as error:
             if error.name not in _NOT_SLIM:
                 raise
@@ -81,6 +86,20 @@ def main() -> None:
         print(f"error: {printable(str(error), lines=True)}", file=sys.stderr)
         _drop_unwritten_output()
         sys.exit(2)
+
+
+@contextmanager
+def _exiting_on_signals() -> Iterator[None]:
+    """Unwind as on Ctrl-C, so that partial files and copies of the input are removed."""
+    ending = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
+    handled = [s for s in ending if signal.getsignal(s) == signal.SIG_DFL]  # Not under nohup.
+    for number in handled:
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        yield
+    finally:
+        for number in handled:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _drop_unwritten_output() -> None:

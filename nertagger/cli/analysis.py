@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from nertagger.cli.options import Data, Json, Model, Running, reads_data, runs_model
+from nertagger.cli.options import Data, Json, Model, Overwrite, Running, reads_data, runs_model
 from nertagger.cli.output import print_comparison
 
 if TYPE_CHECKING:
@@ -29,11 +29,13 @@ def report(
         list[Path] | None,
         Option(help="The data that the model learned from. By default, what its run names."),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write an HTML page that shows where and why a model errs."""
-    from nertagger.report.page import write_report
+    from nertagger.report.page import page_output, write_report
 
-    write_report(model, file, output, train or [], options, running.load)
+    with page_output(output, overwrite) as page:
+        write_report(model, file, page, train or [], options, running.load)
     log.info(f"Wrote {output}.")
 
 

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from nertagger.cli.options import Data, Json, To, reads_data
-from nertagger.cli.output import print_table, printable
+from nertagger.cli.options import Data, Json, OutputFile, Overwrite, To, reads_data
+from nertagger.cli.output import print_table
 from nertagger.errors import UserError, count
 from nertagger.files import STANDARD_STREAM, to_json
-from nertagger.outputs import is_stream, named_output
+from nertagger.outputs import Output
+from nertagger.terminal import printable
 
 if TYPE_CHECKING:
     from nertagger.config.schema import ReadingOptions
@@ -78,18 +79,20 @@ def convert(
         Option(help="The tags of columns. By default, bio.", case_sensitive=False),
     ] = None,
     to: To = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Rewrite labelled data as records, as columns, or for another tool."""
     from nertagger.corpus import converting
 
-    if scheme and (to or out.suffix.lower() == ".jsonl"):
-        raise UserError("records hold spans, not tags. Leave out --scheme, or write columns.")
-    if to:
-        from nertagger.labelling.writing import convert_to
+    with Output(out, overwrite) as output:
+        if scheme and (to or output.suffix in converting.RECORD_SUFFIXES):
+            raise UserError("records hold spans, not tags. Leave out --scheme, or write columns.")
+        if to:
+            from nertagger.labelling.writing import convert_to
 
-        corpus = convert_to(file, out, options, to)
-    else:
-        corpus = converting.convert(file, out, options, scheme or "bio")
+            corpus = convert_to(file, output, options, to)
+        else:
+            corpus = converting.convert(file, output, options, scheme or "bio")
     corpus.findings.log()
     entities = sum(len(example.spans) for example in corpus.examples)
     log.info(f"Wrote {count(entities, 'entity', 'entities')} to {out}.")
@@ -101,9 +104,7 @@ def init(
     train: Data,
     dev: Annotated[Path | None, Argument(help="The data that chooses the best epoch.")] = None,
     test: Annotated[Path | None, Argument(help="The data for the final score.")] = None,
-    output: Annotated[
-        Path, Option("--output", "-o", help="A new file to write. By default, standard output.")
-    ] = STANDARD_STREAM,
+    output: OutputFile = STANDARD_STREAM,
     best: Annotated[
         bool, Option("--best", help="Train a teacher first, and then a fast student of it.")
     ] = False,
@@ -117,25 +118,26 @@ def init(
     minutes: Annotated[
         float | None, Option(help=f"With --best: the time to train for. By default, {_MINUTES}.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a commented config that suits the data."""
-    if output.is_file() and not is_stream(output):
-        raise UserError(f"{output} already exists. Choose another name, or remove it first.")
     if not best and (text or encoder or minutes is not None):
         raise UserError("--text, --encoder and --minutes plan a teacher and a student. Add --best.")
     if minutes is not None and not 0 < minutes <= _MOST_MINUTES:
         raise UserError(f"--minutes must be above 0, and at most {_MOST_MINUTES:,}.")
     files = {"train": train, "dev": dev, "test": test}
-    if best:
-        from nertagger.training.planning.best import best_config
+    with Output(output, overwrite) as out:
+        out.check_suffix("a config", ".yaml", ".yml")
+        if best:
+            from nertagger.training.planning.best import best_config
 
-        config = best_config(files, options, text or [], encoder, minutes or _MINUTES)
-    else:
-        from nertagger.training.prepare.starter import starter_config
+            out.check(*filter(None, files.values()), *text or ())
+            config = best_config(files, options, text or [], encoder, minutes or _MINUTES)
+        else:
+            from nertagger.training.prepare.starter import starter_config
 
-        config = starter_config(files, options)
-    with named_output(output) as partial:
-        partial.write_bytes(config.encode())
+            config = starter_config(files, options)
+        out.write([config])
 
 
 def download(
@@ -144,9 +146,10 @@ def download(
     mirror: Annotated[
         str | None, Option(help="A server to use in place of raw.githubusercontent.com.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Fetch a public corpus from its publisher."""
     from nertagger.corpus.download import GITHUB, download
 
-    for path in download(name, to, mirror or GITHUB):
+    for path in download(name, to, mirror or GITHUB, overwrite):
         print(printable(str(path)))

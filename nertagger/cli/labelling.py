@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -11,23 +12,24 @@ from nertagger.cli.options import (
     ConfigFile,
     Json,
     Model,
-    Output,
+    OutputFile,
     Overrides,
+    Overwrite,
     Running,
     SkipBad,
     Threads,
     To,
-    check_holds_json_lines,
     check_skips_records,
     parse_columns,
     runs_model,
     text_field,
     training_config,
 )
-from nertagger.cli.output import FIGURES, print_table, printable, score_row
+from nertagger.cli.output import FIGURES, print_table, score_row
 from nertagger.errors import UserError, count
 from nertagger.files import STANDARD_STREAM, to_json
-from nertagger.outputs import check_not_input
+from nertagger.outputs import Output
+from nertagger.terminal import printable
 
 if TYPE_CHECKING:
     from nertagger.labelling.tasks import Task
@@ -45,7 +47,7 @@ def suggest(
         Path, Argument(help="Unlabelled texts: one on each line, or JSON, CSV or Parquet.")
     ],
     number: Annotated[int, Option("--number", "-n", min=1, help="How many to choose.")] = 100,
-    output: Output = STANDARD_STREAM,
+    output: OutputFile = STANDARD_STREAM,
     to: To = None,
     columns: Annotated[str | None, Option(help="The field of records, as in text=body.")] = None,
     encoding: Annotated[str | None, Option(help="If not UTF-8: latin-1, gbk, ...")] = None,
@@ -54,25 +56,26 @@ def suggest(
         Option(help="Labelled data whose texts are left out, beside those that the run has seen."),
     ] = None,
     skip_bad: SkipBad = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Choose the texts most worth labelling, and pre-label them."""
-    check_not_input(output, pool, running.rules, *train or ())
-    if not to:
-        check_holds_json_lines(output)
-    field, engine = text_field(parse_columns(columns)), running.load(model)
     from nertagger.labelling import suggest
     from nertagger.labelling.tasks import prelabelled
-    from nertagger.labelling.writing import write_tasks
+    from nertagger.labelling.writing import check_name, write_tasks
     from nertagger.tables.reading import kind_of
 
-    seen = suggest.already_labelled(model, engine, train or [])
-    field = field or ("text" if kind_of(pool) else None)
+    field = text_field(parse_columns(columns)) or ("text" if kind_of(pool) else None)
     check_skips_records(skip_bad, bool(field))
-    tasks = tasks_in(pool, field, encoding, running.newlines, skip_bad)
-    chosen = suggest.suggest(engine, tasks, number, seen)
-    if not chosen:
-        raise UserError(f"{pool}: has no text that is not yet labelled.")
-    write_tasks(prelabelled(engine, [chosen]), output, to or "records")
+    with Output(output, overwrite) as out:
+        check_name(out, to or "records")
+        engine = running.load(model)
+        seen = suggest.already_labelled(model, engine, train or [])
+        out.check(pool)
+        tasks = tasks_in(pool, field, encoding, running.newlines, skip_bad)
+        chosen = suggest.suggest(engine, tasks, number, seen)
+        if not chosen:
+            raise UserError(f"{pool}: has no text that is not yet labelled.")
+        write_tasks(prelabelled(engine, [chosen]), out, to or "records")
     short = " The pool has no more that are new and distinct." if len(chosen) < number else ""
     log.info(f"Chose {count(len(chosen), 'text')}, the most instructive first.{short}")
 
@@ -110,23 +113,27 @@ def crossval(
     json: Json = False,
     device: Annotated[str | None, Option(help="In place of the config's device.")] = None,
     threads: Threads = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Score a config on its own training data, and find likely label mistakes."""
-    settings = training_config(config, overrides, device, threads)
-    from nertagger.report import crossval, page
-    from nertagger.training.crossval import train_folds
+    from nertagger.report.page import page_output, write_folds_report
 
-    if report:
-        page.check_name(report)
-    trained = train_folds(settings, folds, crossval.CURVE if curve else [1])
-    result, cases = crossval.summarise(trained, settings.data.labelled_types)
-    if json:
-        print(to_json(result, indent=2))
-    else:
-        _print_folds(result)
-    if report:
-        page.write_folds_report(config, cases, report)
-        log.info(f"Wrote {report}.")
+    with page_output(report, overwrite) if report else nullcontext() as page:
+        settings = training_config(config, overrides, device, threads)
+        from nertagger.report import crossval
+        from nertagger.training.crossval import train_folds
+
+        if page:
+            page.check(*settings.data.train)
+        trained = train_folds(settings, folds, crossval.CURVE if curve else [1])
+        result, cases = crossval.summarise(trained, settings.data.labelled_types)
+        if json:
+            print(to_json(result, indent=2))
+        else:
+            _print_folds(result)
+        if page:
+            write_folds_report(config, cases, page)
+            log.info(f"Wrote {report}.")
 
 
 def _print_folds(result: dict[str, Any]) -> None:

@@ -13,6 +13,7 @@ from nertagger.cli.options import (
     Json,
     Model,
     Overrides,
+    Overwrite,
     Running,
     Threads,
     reads_data,
@@ -60,6 +61,7 @@ def evaluate(
     options: "ReadingOptions", running: Running, model: Model, file: Data, json: Json = False
 ) -> None:
     """Score a model on labelled data."""
+    from nertagger.bundle.seen import Seen
     from nertagger.cli.predictions import WRAPPED
     from nertagger.corpus.sentence import types_of
     from nertagger.inference import evaluation
@@ -67,6 +69,7 @@ def evaluate(
 
     engine = running.load(model)
     examples = evaluation.read_for(model, engine, file, options)
+    evaluation.warn_if_trained_on(examples, file, Seen.read(model), engine)
     if running.newlines is None and holds_wrapped([example.content for example in examples]):
         log.warning(WRAPPED)
     if unknown := types_of(examples).difference(engine.spec.types):
@@ -106,8 +109,11 @@ def export(
     ] = "bundle",
     quantize: Annotated[bool, Option("--quantize", help="Store ONNX weights as int8.")] = False,
     data: Annotated[Path | None, Option(help="Labelled data to score the export on.")] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a model to a self-contained folder."""
     from nertagger.export import folder
 
-    folder.export(model, out, format, quantize, data, options, running.load, running.rules)
+    folder.export(
+        model, out, format, quantize, data, options, running.load, running.rules, overwrite
+    )

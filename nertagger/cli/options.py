@@ -19,8 +19,11 @@ if TYPE_CHECKING:
 Model = Annotated[Path, Argument(help="A run folder or an exported model.", show_default=False)]
 Data = Annotated[Path, Argument(help="Labelled data: a file or a folder.", show_default=False)]
 Threads = Annotated[int | None, Option(min=1, max=1024, help="How many CPU threads to use.")]
-Output = Annotated[
+OutputFile = Annotated[
     Path, Option("--output", "-o", help="The file to write. By default, standard output.")
+]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace the output if it exists, but never an input.")
 ]
 SkipBad = Annotated[
     bool, Option("--skip-bad", help="Leave out, and list, the items that cannot be read.")
@@ -109,11 +112,6 @@ def check_skips_records(skip_bad: bool, has_fields: bool) -> None:
         raise UserError(
             "raw text has no use for --skip-bad. Leave it out, or give --columns text=FIELD."
         )
-
-
-def check_holds_json_lines(output: Path) -> None:
-    if output.suffix.lower() in (".csv", ".tsv", ".parquet", ".conll", ".spacy"):
-        raise UserError(f"{output}: this would be JSON lines. End its name in .jsonl.")
 
 
 def training_config(

@@ -3,23 +3,15 @@
 import io
 import logging
 import os
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from nertagger.errors import count
 from nertagger.files import to_json
+from nertagger.terminal import printable
 
-# Control characters, and those that reorder the text around them.
-_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 FIGURES = "precision", "recall", "F1", "support"
-
-
-def printable(text: str, lines: bool = False) -> str:
-    """Escape whatever a terminal would obey, so that a user's text stays text."""
-    parts = text.split("\n") if lines else [text]
-    return "\n".join(_CONTROL.sub(lambda match: ascii(match[0])[1:-1], part) for part in parts)
 
 
 class _Formatter(logging.Formatter):

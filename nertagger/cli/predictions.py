@@ -13,7 +13,6 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
-from nertagger.cli.output import printable
 from nertagger.errors import UserError
 from nertagger.files import MAX_LINE, STANDARD_STREAM, exact_line_blocks, line_blocks, safe_json
 from nertagger.inference.chunks import Texts
@@ -23,6 +22,7 @@ from nertagger.inference.readings import Reading, best_readings
 from nertagger.inference.records import record_json
 from nertagger.inference.threads import in_threads
 from nertagger.tables.reading import kind_of
+from nertagger.terminal import printable
 from nertagger.text.wrapping import looks_wrapped, paragraph_blocks
 
 log = logging.getLogger(__name__)

@@ -1,8 +1,6 @@
 """The commands that put a model to work."""
 
 import os
-import sys
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,23 +11,22 @@ from typer import Argument, Option
 from nertagger.cli.labelling import tasks_in
 from nertagger.cli.options import (
     Model,
-    Output,
+    OutputFile,
+    Overwrite,
     Running,
     SkipBad,
     To,
-    check_holds_json_lines,
     check_skips_records,
     reads_data,
     runs_model,
     text_field,
     text_fields,
 )
-from nertagger.cli.output import printable
 from nertagger.compressed import open_unpacked
 from nertagger.errors import UserError, needs_extra
 from nertagger.files import STANDARD_STREAM, on_disk
 from nertagger.limits import MAX_READINGS
-from nertagger.outputs import check_not_input, output_stream
+from nertagger.outputs import TEXT_SUFFIXES, Output
 
 if TYPE_CHECKING:
     from nertagger.config.schema import ReadingOptions
@@ -53,7 +50,7 @@ def predict(
     running: Running,
     model: Model,
     file: Text = STANDARD_STREAM,
-    output: Output = STANDARD_STREAM,
+    output: OutputFile = STANDARD_STREAM,
     tokenized: Annotated[
         bool, Option("--tokenized", help="Read a token a row, and write columns for `score`.")
     ] = False,
@@ -66,68 +63,87 @@ def predict(
     ] = None,
     json: Annotated[bool, Option("--json", help="Print JSON even to a terminal.")] = False,
     to: To = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Tag raw text, or a field of each record of a table."""
-    check_not_input(output, file, running.rules)
     if n_best and (tokenized or options.columns):
         raise UserError("--n-best is for raw text. Leave it out, or --tokenized and --columns.")
     if to and (tokenized or n_best or json):
         raise UserError("--to writes a tool's file. Leave out --tokenized, --n-best and --json.")
-    if tokenized:
-        from nertagger.inference.evaluation import tagged_columns
-
-        if json:
-            raise UserError("--tokenized writes columns. Leave out --json or --tokenized.")
+    if tokenized and json:
+        raise UserError("--tokenized writes columns. Leave out --json or --tokenized.")
+    field = None if tokenized else _field_to_tag(options, for_tool=bool(to))
+    with Output(output, overwrite) as out:
         engine = running.load(model)
-        with on_disk(file) as path, output_stream(output) as stream:
-            lines = tagged_columns(model, engine, path, options, min_confidence)
-            stream.writelines(line.encode(errors="backslashreplace") for line in lines)
-        return
+        if options.nested and not (engine.spec.nested or tokenized):
+            raise UserError(f"{model} is flat. For --nested, train it with data.nested: true.")
+        if tokenized:
+            from nertagger.corpus.converting import COLUMN_SUFFIXES
+            from nertagger.inference.evaluation import tagged_columns
+
+            out.check_suffix("columns", *COLUMN_SUFFIXES)
+            with on_disk(file) as path:
+                out.write(tagged_columns(model, engine, path, options, min_confidence))
+        elif to:
+            from nertagger.labelling.tasks import prelabelled
+            from nertagger.labelling.writing import check_name, write_tasks
+
+            check_name(out, to)
+            out.check(file)
+            tasks = tasks_in(file, field, options.encoding, running.newlines, options.skip_bad)
+            write_tasks(prelabelled(engine, tasks, min_confidence), out, to)
+        elif field:
+            _tag_table(engine, file, out, options, field, min_confidence)
+        else:
+            from nertagger.cli import predictions
+
+            out.check_suffix("JSON lines", ".jsonl", ".ndjson")
+            tag = partial(predictions.tagged, min_confidence, n_best)
+            coloured = out.is_terminal and not json
+            form = predictions.marked if coloured else predictions.records
+            with open_unpacked(file) as source, out.open(escape=not coloured) as stream:
+                blocks = predictions.raw_documents(source, file, options.encoding, running.newlines)
+                # A pipe's lines are answered as they come, without waiting for the next.
+                ahead = source.seekable() and not n_best
+                for text in predictions.for_each_block(
+                    lambda *both: form(tag(*both)), engine, blocks, ahead
+                ):
+                    stream.write(text.encode(errors="backslashreplace"))
+                    stream.flush()
+
+
+def _field_to_tag(options: "ReadingOptions", for_tool: bool) -> str | None:
+    """Return the field that --columns names, and refuse the flags that only tokens need."""
     if given := options.model_dump(
         exclude_defaults=True, exclude={"encoding", "nested", "columns", "skip_bad"}
     ):
         flag = "--" + next(iter(given)).replace("_", "-")
         raise UserError(f"raw text has no use for {flag}. Leave it out, or give --tokenized.")
-    field = text_field(options.columns) if to else text_field(options.columns, "entities")
+    field = text_field(options.columns) if for_tool else text_field(options.columns, "entities")
     check_skips_records(options.skip_bad, bool(field))
-    engine = running.load(model)
-    if options.nested and not engine.spec.nested:
-        raise UserError(f"{model} is flat. For --nested, train it with data.nested: true.")
-    if to:
-        from nertagger.labelling.tasks import prelabelled
-        from nertagger.labelling.writing import write_tasks
+    return field
 
-        tasks = tasks_in(file, field, options.encoding, running.newlines, options.skip_bad)
-        write_tasks(prelabelled(engine, tasks, min_confidence), output, to)
-        return
-    if field:
-        from nertagger.inference.entity import confident
-        from nertagger.tables.reading import TableOptions
-        from nertagger.tables.rewriting import rewrite
 
-        added, alone = str(options.columns.get("entities", "entities")), replace(engine, threads=1)
+def _tag_table(
+    engine: "Engine",
+    file: Path,
+    out: Output,
+    options: "ReadingOptions",
+    field: str,
+    min_confidence: float,
+) -> None:
+    from nertagger.inference.entity import confident
+    from nertagger.tables.reading import TableOptions
+    from nertagger.tables.rewriting import rewrite
 
-        def work(texts: "Texts") -> Any:
-            return confident(alone.tag(texts)[0], min_confidence)
+    alone = replace(engine, threads=1)
 
-        table = TableOptions([field], options.encoding, options.skip_bad)
-        rewrite(file, output, table, added, work, engine.threads)
-        return
-    from nertagger.cli import predictions
+    def work(texts: "Texts") -> Any:
+        return confident(alone.tag(texts)[0], min_confidence)
 
-    check_holds_json_lines(output)
-    tag = partial(predictions.tagged, min_confidence, n_best)
-    on_terminal = output == STANDARD_STREAM and sys.stdout.isatty() and not json
-    form = predictions.marked if on_terminal else predictions.records
-    with open_unpacked(file) as source, output_stream(output) as stream:
-        blocks = predictions.raw_documents(source, file, options.encoding, running.newlines)
-        # A pipe's lines are answered as they come, without waiting for the next.
-        ahead = source.seekable() and not n_best
-        for text in predictions.for_each_block(
-            lambda *both: form(tag(*both)), engine, blocks, ahead
-        ):
-            stream.write(text.encode(errors="backslashreplace"))
-            stream.flush()
+    table = TableOptions([field], options.encoding, options.skip_bad)
+    added = str(options.columns.get("entities", "entities"))
+    rewrite(file, out, table, added, work, engine.threads)
 
 
 @runs_model
@@ -135,7 +151,7 @@ def redact(
     running: Running,
     model: Model,
     file: Text = STANDARD_STREAM,
-    output: Output = STANDARD_STREAM,
+    output: OutputFile = STANDARD_STREAM,
     types: Annotated[str | None, Option(help="Only these, as in PER,LOC.")] = None,
     number: Annotated[
         bool, Option("--number", help="Give each name of a document one number, as in [PER_1].")
@@ -149,42 +165,43 @@ def redact(
     ] = None,
     encoding: Annotated[str | None, Option(help="If not UTF-8: latin-1, gbk, ...")] = None,
     skip_bad: SkipBad = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Replace each entity by its type, as [PER]. A model misses some names."""
-    check_not_input(output, file, running.rules)
-    fields = text_fields(columns or ())
-    check_skips_records(skip_bad, bool(fields))
-    engine = running.load(model)
     from nertagger.cli import predictions
     from nertagger.inference.chunks import Texts
     from nertagger.inference.redaction import check_types, redacted
 
-    chosen = engine.spec.types if types is None else [name.strip() for name in types.split(",")]
-    check_types(engine, chosen)
+    fields = text_fields(columns or ())
+    check_skips_records(skip_bad, bool(fields))
+    with Output(output, overwrite) as out:
+        engine = running.load(model)
+        chosen = engine.spec.types if types is None else [t.strip() for t in types.split(",")]
+        check_types(engine, chosen)
 
-    def work(engine: "Engine", texts: Texts) -> list[str]:
-        return redacted(engine, texts, chosen, number, threshold)
+        def work(engine: "Engine", texts: Texts) -> list[str]:
+            return redacted(engine, texts, chosen, number, threshold)
 
-    if fields:
-        from nertagger.tables.reading import TableOptions
-        from nertagger.tables.rewriting import rewrite
+        if fields:
+            from nertagger.tables.reading import TableOptions
+            from nertagger.tables.rewriting import rewrite
 
-        alone = partial(work, replace(engine, threads=1))
-        table = TableOptions(fields, encoding, skip_bad, every_item=True)
-        rewrite(file, output, table, None, alone, engine.threads)
-        return
-    on_terminal = output == STANDARD_STREAM and sys.stdout.isatty()
-    with open_unpacked(file) as source, output_stream(output) as stream:
-        blocks = predictions.raw_documents(source, file, encoding, running.newlines, exact=True)
-        done = predictions.for_each_block(
-            lambda own, texts: work(own, Texts(texts)), engine, blocks, source.seekable()
-        )
-        texts: Iterator[str] = map("".join, done)
-        if on_terminal:
-            texts, encoding = (printable(text, lines=True) for text in texts), None
-        for part in predictions.encoded(texts, encoding):
-            stream.write(part)
-            stream.flush()
+            alone = partial(work, replace(engine, threads=1))
+            table = TableOptions(fields, encoding, skip_bad, every_item=True)
+            rewrite(file, out, table, None, alone, engine.threads)
+            return
+        # The text keeps its format, which only a file's name tells.
+        given = map(str.lower, file.suffixes) if file.is_file() else TEXT_SUFFIXES
+        out.check_suffix("plain text", ".txt", *given)
+        with open_unpacked(file) as source, out.open() as stream:
+            blocks = predictions.raw_documents(source, file, encoding, running.newlines, exact=True)
+            done = predictions.for_each_block(
+                lambda engine, texts: work(engine, Texts(texts)), engine, blocks, source.seekable()
+            )
+            written_as = None if out.is_terminal else encoding
+            for part in predictions.encoded(map("".join, done), written_as):
+                stream.write(part)
+                stream.flush()
 
 
 @runs_model

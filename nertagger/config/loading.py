@@ -30,11 +30,15 @@ _NULLS = ("", "~", "null")
 def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
     """Read a config file, then apply overrides that have dotted keys."""
     settings = {"output": Path("runs", path.stem)} | _read(path)
-    for key, value in flatten(overrides or {}).items():
+    sections = _sections()
+    for key, value in flatten(overrides or {}, keep_empty=True).items():
+        if value == {} and key in sections:  # It names no key to change.
+            continue
         replaced = (old for old in settings if f"{old}.".startswith(f"{key}."))
         for old in list(replaced):
             del settings[old]
-        settings[key] = value
+        if value != {}:
+            settings[key] = value
     try:
         return Config.model_validate(nest(settings), context=TYPED_HERE)
     except ValidationError as error:
@@ -72,12 +76,15 @@ def dump_config(config: Config) -> str:
     return yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
 
 
-def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested mappings as one mapping with dotted keys."""
+def flatten(
+    settings: Mapping[str, Any], prefix: str = "", keep_empty: bool = False
+) -> dict[str, Any]:
+    """Return nested mappings as one with dotted keys. An empty one may stay, as a value."""
     flat: dict[str, Any] = {}
     for name, value in settings.items():
         key = f"{prefix}{name}"
-        entries = flatten(value, f"{key}.") if isinstance(value, Mapping) else {key: value}
+        is_nested = isinstance(value, Mapping) and (bool(value) or not keep_empty)
+        entries = flatten(value, f"{key}.", keep_empty) if is_nested else {key: value}
         if repeated := entries.keys() & flat.keys():
             raise UserError(f"the key {min(repeated)} is given twice. Keep one.")
         flat |= entries
@@ -214,7 +221,7 @@ def _parse(text: str, name: str, nulls: Sequence[str] = _NULLS) -> Any:
 
 def nest(settings: Mapping[str, Any]) -> dict[str, Any]:
     nested: dict[str, Any] = {"data": {}}
-    sections = {key.rpartition(".")[0] for key in _keys(Config)}
+    sections = _sections()
     for key, value in settings.items():
         if value is None and key in sections:
             continue
@@ -228,6 +235,10 @@ def nest(settings: Mapping[str, Any]) -> dict[str, Any]:
             section = section[parent]
         section[name] = value
     return nested
+
+
+def _sections() -> set[str]:
+    return {key.rpartition(".")[0] for key in _keys(Config)}
 
 
 def _keys(section: type[Section], prefix: str = "") -> Iterator[str]:

@@ -4,25 +4,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise, product, zip_longest
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.checks import word_tokenizer
 from nertagger.corpus.findings import Findings, Kind, Severity
-from nertagger.corpus.formats.brat import is_annotations, text_of
-from nertagger.corpus.numbered import LABEL_FILE
 from nertagger.corpus.passages import tokenized
 from nertagger.corpus.reading import Corpus, read_corpus
 from nertagger.corpus.sentence import Example, Passage, Sentence
 from nertagger.corpus.spelling import UNKNOWN_TAG
 from nertagger.errors import UserError, quote
 from nertagger.files import to_json
-from nertagger.outputs import check_not_input, named_output
+from nertagger.outputs import Output
 from nertagger.text.joining import join_tokens, token_offsets
 from nertagger.text.nesting import depth, layers
 from nertagger.text.schemes import Scheme, write_tags
 from nertagger.text.spans import Span
 from nertagger.text.tokenizer import Tokenizer
+
+RECORD_SUFFIXES = ".jsonl", ".ndjson"
+COLUMN_SUFFIXES = ".conll", ".tsv"
 
 MERGED = Kind(
     "merged",
@@ -32,37 +34,21 @@ MERGED = Kind(
 )
 
 
-def convert(path: Path, out: Path, options: ReadingOptions, scheme: Scheme = "bio") -> Corpus:
-    """Write `out` whole or not at all: records if it ends in .jsonl, and otherwise columns."""
-    if out.suffix.lower() in (".csv", ".xlsx", ".json") or out.is_dir():
-        raise UserError(
-            f"{out}: give a .jsonl file for records, or one such as .conll for columns. For an "
-            "annotation tool, give --to."
-        )
-    corpus = read_to_convert(path, out, options)
-    tokenizer, findings = word_tokenizer(corpus.examples), corpus.findings
-    with named_output(out) as partial, partial.open("w", encoding="utf-8", newline="\n") as stream:
-        if out.suffix.lower() == ".jsonl":
-            records = (_record(example, tokenizer) for example in corpus.examples)
-            stream.writelines(to_json(record) + "\n" for record in records)
-        else:
-            # Columns mark only the documents that their source marked.
-            examples = (
-                replace(e, document=0) if isinstance(e, Passage) else e for e in corpus.examples
-            )
-            sentences = list(tokenized(examples, tokenizer))
-            stream.writelines(column_lines(sentences, scheme))
-            stream.flush()
-            _check_columns(partial, sentences, scheme, findings)
-    return corpus
-
-
-def read_to_convert(path: Path, out: Path, options: ReadingOptions) -> Corpus:
-    """Refuse an `out` that would replace any file of the data."""
+def convert(path: Path, out: Output, options: ReadingOptions, scheme: Scheme = "bio") -> Corpus:
+    """Write records if `out` ends in .jsonl, and otherwise columns."""
+    content = "columns or records (for an annotation tool, give --to)"
+    out.check_suffix(content, *RECORD_SUFFIXES, *COLUMN_SUFFIXES)
     corpus = read_corpus([path], options)
-    texts = [text_of(file) for file in corpus.formats if is_annotations(file)]
-    inputs = [path, *corpus.formats, *texts, path.with_name(LABEL_FILE) if path.name else path]
-    check_not_input(out, *inputs)
+    out.check()
+    tokenizer = word_tokenizer(corpus.examples)
+    if out.suffix in RECORD_SUFFIXES:
+        out.write(to_json(_record(example, tokenizer)) + "\n" for example in corpus.examples)
+        return corpus
+    # Columns mark only the documents that their source marked.
+    examples = (replace(e, document=0) if isinstance(e, Passage) else e for e in corpus.examples)
+    sentences = list(tokenized(examples, tokenizer))
+    _check_columns(sentences, scheme, corpus.findings)
+    out.write(column_lines(sentences, scheme))
     return corpus
 
 
@@ -98,14 +84,15 @@ def _record(example: Example, tokenizer: Tokenizer) -> dict[str, Any]:
     return record | {key: value for key, value in more.items() if value}
 
 
-def _check_columns(
-    path: Path, sentences: Sequence[Sentence], scheme: Scheme, findings: Findings
-) -> None:
+def _check_columns(sentences: Sequence[Sentence], scheme: Scheme, findings: Findings) -> None:
     """Columns have no escapes, so the only proof that they hold the data is to read them."""
-    try:
-        again = read_corpus([path], ReadingOptions(format="columns", nested=True)).examples
-    except UserError:
-        again = []
+    with TemporaryDirectory() as folder:
+        trial = Path(folder, "columns")
+        Output(trial).write(column_lines(sentences, scheme))
+        try:
+            again = read_corpus([trial], ReadingOptions(format="columns", nested=True)).examples
+        except UserError:
+            again = []
     odd = (s for s in sentences if {"\t", "\n", "\r"} & {*"".join(s.tokens)})
     lost = (
         ours

@@ -1,14 +1,15 @@
 """Fetching public corpora from their publishers' repositories."""
 
 import logging
-import os
 import sys
 import tomllib
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from nertagger.errors import UserError, quote
+from nertagger.outputs import Output
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ def publications() -> dict[str, Publication]:
     return {name: Publication(**entry) for name, entry in table.items()}
 
 
-def download(name: str, folder: Path, mirror: str = GITHUB) -> list[Path]:
+def download(name: str, folder: Path, mirror: str = GITHUB, overwrite: bool = False) -> list[Path]:
     """Fetch the corpus's train, dev and test files into `folder/name`, unless they are there."""
     import pooch
 
@@ -48,16 +49,17 @@ def download(name: str, folder: Path, mirror: str = GITHUB) -> list[Path]:
     for path, checksum in corpus.files.items():
         url = f"{mirror.rstrip('/')}/{corpus.repository}/{corpus.commit}/{path}"
         target = folder / name / Path(path).name
-        published = target.is_file() and pooch.file_hash(str(target)) == checksum
-        if os.path.lexists(target) and not published:
-            raise UserError(f"{target} exists, and is not the published file. Move it away first.")
-        try:
-            pooch.retrieve(
-                url, checksum, target.name, target.parent, progressbar=sys.stderr.isatty()
-            )
-        except (OSError, ValueError) as error:
-            raise UserError(f"{url} could not be fetched: {error}") from None
         fetched.append(target)
+        if target.is_file() and pooch.file_hash(str(target)) == checksum:
+            continue
+        with Output(target, overwrite) as output, TemporaryDirectory() as scratch:
+            output.check()
+            try:
+                copy = pooch.retrieve(url, checksum, path=scratch, progressbar=sys.stderr.isatty())
+            except (OSError, ValueError) as error:
+                raise UserError(f"{url} could not be fetched: {error}") from None
+            with output.open() as stream:
+                stream.write(Path(copy).read_bytes())
     return fetched
 
 

@@ -16,6 +16,7 @@ from nertagger.corpus.formats.workbook import as_csv, is_workbook
 from nertagger.corpus.numbered import LABEL_FILE
 from nertagger.corpus.source import Source
 from nertagger.errors import UserError
+from nertagger.files import open_input
 
 SKIPPED = Kind(
     "skipped-file", Severity.NOTE, "Files that hold no labelled data", "They are skipped."
@@ -88,7 +89,7 @@ def _folder(source: Source) -> Iterator[tuple[Source, Path | None]]:
 
 def _is_data(file: Path, beside_pairs: bool) -> bool:
     """Of YAML, only Rasa's is. Beside pairs of files, a list of intents or of words is not."""
-    with file.open("rb") as stream:
+    with open_input(file) as stream:
         lines = stream.read(4096).splitlines()
     if file.suffix.lower() in (".yml", ".yaml"):
         return any(line.startswith(b"nlu:") for line in lines)

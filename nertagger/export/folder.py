@@ -3,27 +3,39 @@
 import logging
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import requires
 from pathlib import Path
 from typing import Literal
 
 from nertagger.bundle.spec import ModelSpec
-from nertagger.bundle.storage import find_bundle, load_bundle, load_graph, save_bundle, save_graph
+from nertagger.bundle.storage import (
+    DESCRIPTION,
+    GRAPH,
+    WEIGHTS,
+    find_bundle,
+    load_bundle,
+    load_graph,
+    save_bundle,
+    save_graph,
+)
 from nertagger.bundle.tensors import Arrays
 from nertagger.config.schema import ReadingOptions
 from nertagger.errors import UserError, needs_extra
+from nertagger.files import file_id, refusing_to_read
 from nertagger.inference.backends.choice import decoder_for
 from nertagger.inference.engine import Engine
 from nertagger.inference.evaluation import evaluate, read_for
 from nertagger.inference.tagger import load_engine
-from nertagger.outputs import replacing, write_file
+from nertagger.outputs import partial_beside, replace_together, write_file
 from nertagger.text.rules import read_rules
 
 log = logging.getLogger(__name__)
 
 Format = Literal["bundle", "onnx"]
+_REQUIREMENTS = "requirements.txt"
 _FOR_TRAINING = {"filelock", "llvmlite", "numba", "pooch", "scipy", "torch"}
 
 
@@ -36,19 +48,18 @@ def export(
     options: ReadingOptions,
     load: Callable[[Path], Engine] = load_engine,
     rules: Path | None = None,
+    overwrite: bool = False,
 ) -> None:
-    """Write `out` whole or not at all. It must be new, or an empty folder.
+    """Write `out` whole or not at all. It must be new or empty, or with `overwrite` an export.
 
     If there is `data`, the model and its export are both scored on it.
     """
-    if os.path.lexists(out) and not (out.is_dir() and not any(out.iterdir())):
-        raise UserError(f"{out} already exists. Choose a new folder, or remove this one first.")
     if quantize and format != "onnx":
         raise UserError("--quantize needs --format onnx.")
-    spec, weights = load_bundle(model)
-    if rules:
-        spec = replace(spec, rules=read_rules(rules))
-    with replacing(out.resolve(), folder=True) as partial:
+    with _export_folder(out, overwrite) as partial:
+        spec, weights = load_bundle(model)
+        if rules:
+            spec = replace(spec, rules=read_rules(rules))
         if format == "onnx":
             _save_onnx(partial, spec, weights, quantize)
         else:
@@ -66,6 +77,37 @@ def export(
         log.info("To see what int8 costs in F1, give labelled data with --data FILE.")
 
 
+@contextmanager
+def _export_folder(out: Path, overwrite: bool) -> Iterator[Path]:
+    """Yield an empty folder. If the block succeeds, its files take the place of those in `out`."""
+    earlier = _earlier_export(out, overwrite)
+    with refusing_to_read(*map(file_id, earlier)), partial_beside(out.resolve()) as partial:
+        partial.mkdir()
+        yield partial
+        if not out.exists():
+            partial.replace(out)
+            return
+        for file in partial.iterdir():
+            if os.path.lexists(target := out / file.name) and target not in earlier:
+                raise UserError(f"{target} is no part of an export. Move it away first.")
+        stale = [file for file in earlier if not (partial / file.name).exists()]
+        replace_together([(file, out / file.name) for file in partial.iterdir()], stale)
+
+
+def _earlier_export(out: Path, overwrite: bool) -> list[Path]:
+    """Return the files that a new export replaces. Any others in the folder are the user's."""
+    if not os.path.lexists(out) or (out.is_dir() and not any(out.iterdir())):
+        return []
+    has_weights = (out / WEIGHTS).exists() or (out / GRAPH).exists()
+    in_run = (out.resolve().parent / "last").is_dir() and out.resolve().name in ("best", "teacher")
+    if in_run or not (has_weights and (out / DESCRIPTION).exists()):
+        raise UserError(f"{out} already exists, and is not an export. Choose a new folder.")
+    if not overwrite:
+        raise UserError(f"{out} already exists. Choose a new folder, or give --overwrite.")
+    names = [GRAPH, _REQUIREMENTS] if (out / GRAPH).exists() else [WEIGHTS]
+    return [out / name for name in (DESCRIPTION, *names)]
+
+
 def _save_onnx(folder: Path, spec: ModelSpec, weights: Arrays, quantize: bool) -> None:
     if spec.featurizer.subwords:
         raise UserError(
@@ -81,7 +123,7 @@ def _save_onnx(folder: Path, spec: ModelSpec, weights: Arrays, quantize: bool) -
     model = load_model(spec, weights)
     spec = replace(spec, tuning=replace(spec.tuning, temperature=float(model.temperature)))
     save_graph(folder, spec, to_onnx(spec, model, quantize).SerializeToString())
-    write_file(folder / "requirements.txt", _requirements())
+    write_file(folder / _REQUIREMENTS, _requirements())
     source = TorchBackend(spec, model, decoder_for(spec, weights), threads=1)
     check_export(spec, source, load_graph(folder)[1], quantize)
 

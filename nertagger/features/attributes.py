@@ -4,12 +4,12 @@ A saved model's vocabularies hold these strings, so what an attribute returns mu
 """
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import groupby, pairwise
 from operator import itemgetter
 
+from nertagger.text.characters import normalize
 from nertagger.text.spacing import spacings
 
 _DIGIT = re.compile(r"\d")
@@ -65,7 +65,7 @@ def folded(tokens: Sequence[str]) -> Sequence[str]:
     """In NFKC, which gives each letter one width and one way to write its accents."""
     if "".join(tokens).isascii():
         return tokens
-    return list(map(partial(unicodedata.normalize, "NFKC"), tokens))
+    return list(map(partial(normalize, "NFKC"), tokens))
 
 
 SPACING = "spacing"

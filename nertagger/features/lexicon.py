@@ -10,6 +10,7 @@ import regex
 
 from nertagger.features.attributes import word
 from nertagger.features.batch import Integers
+from nertagger.text.characters import normalize
 
 # In front of an entry that carries on a word, like WordPiece's ##.
 CONTINUES = " "
@@ -33,7 +34,7 @@ class Normaliser:
 
     def apply(self, text: str) -> str:
         text = "".join(self.characters.get(character, character) for character in text)
-        return unicodedata.normalize("NFC", text) if self.composes else text
+        return normalize("NFC", text) if self.composes else text
 
 
 class Lexicon:
@@ -94,7 +95,7 @@ class Lexicon:
         if row := self._whole(part):
             return [row]
         if self.normaliser is None and not self._cased:
-            letters = unicodedata.normalize("NFD", part.lower())
+            letters = normalize("NFD", part.lower())
             part = "".join(letter for letter in letters if unicodedata.category(letter) != "Mn")
         elif part.isupper():
             part = part.title()

@@ -1,9 +1,11 @@
 """Scoring a model by what `predict` gives, so that a score is what a user will get."""
 
+import logging
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from nertagger.bundle.seen import Seen
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.converting import column_lines
 from nertagger.corpus.reading import Corpus, read_corpus
@@ -16,6 +18,11 @@ from nertagger.inference.remembered import read_as_run_did
 from nertagger.scoring.kinds import count_errors
 from nertagger.scoring.metrics import Metrics, judged, left_out_of, micro_f1, score
 from nertagger.text.spans import Span
+
+log = logging.getLogger(__name__)
+
+# This share of the sentences may be in train by chance, as headings and greetings are.
+_BY_CHANCE = 0.25
 
 
 def read_for(
@@ -32,6 +39,20 @@ def read_for(
     corpus = read_as_run_did(read, model, path, flags)
     corpus.findings.log()
     return corpus.examples
+
+
+def warn_if_trained_on(
+    examples: Sequence[Example], path: Path, seen: Seen | None, engine: Engine
+) -> float | None:
+    """Return the share of the sentences that the model learned from, if it flatters a score."""
+    share = seen.trained_share(examples, engine.spec.tokenizer) if seen else 0
+    if share <= _BY_CHANCE:
+        return None
+    log.warning(
+        f"The model was trained on {share:.0%} of the sentences of {path}, so its scores there "
+        "are too high. For honest ones on training data, run `crossval`."
+    )
+    return share
 
 
 def texts_of(examples: Sequence[Example]) -> Texts:

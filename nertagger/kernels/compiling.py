@@ -3,8 +3,10 @@
 import hashlib
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar
 
 from numba import njit
@@ -43,8 +45,18 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
+        try:
             return self._load_overload(signature, context)
+        except Exception:  # Unpickling a file that was cut off can raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        try:
+            self._save_overload(signature, result)
+        except (OSError, EOFError, UnpicklingError):
+            _say_that_nothing_is_kept()
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
@@ -75,6 +87,6 @@ def _checksum_of_sources() -> str:
 @cache
 def _say_that_nothing_is_kept() -> None:
     log.warning(
-        "No folder is writable for compiled code, so every start compiles it again. To keep it, "
-        "set NUMBA_CACHE_DIR to a writable folder."
+        "Compiled code cannot be saved, so every start compiles it again. To keep it, set "
+        "NUMBA_CACHE_DIR to a writable folder that has room."
     )

@@ -7,9 +7,10 @@ SIMD the processor has. BLAS has no max-plus product, and is slow to call on a f
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
 Step = Callable[[Any, Any, Any, Any], Any]
@@ -19,7 +20,7 @@ def has(feature: str) -> bool:
     """Whether the processor that Numba compiles for has this feature, by LLVM's name for it."""
     features = config.CPU_FEATURES
     if features is None:
-        features = binding.get_host_cpu_features().flatten()
+        features = get_host_cpu_features()  # Without AVX, where Numba distrusts the machine's.
     return f"+{feature}" in features.split(",")
 
 

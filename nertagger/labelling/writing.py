@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from nertagger.config.schema import ReadingOptions
-from nertagger.corpus.converting import read_to_convert
-from nertagger.corpus.reading import Corpus
+from nertagger.corpus.converting import RECORD_SUFFIXES
+from nertagger.corpus.reading import Corpus, read_corpus
 from nertagger.errors import UserError, count, needs_extra, quote
 from nertagger.files import safe_json, to_json
 from nertagger.inference.records import record_json
 from nertagger.labelling import label_studio
 from nertagger.labelling.tasks import Task, from_example
-from nertagger.outputs import is_stream, output_stream
+from nertagger.outputs import Output
 from nertagger.text.splitting import sentences
 from nertagger.text.tokenizer import Tokenizer
 
@@ -28,7 +28,16 @@ _SUFFIXES = {"label-studio": ".json", "doccano": ".jsonl", "docbin": ".spacy"}
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 
-def write_tasks(tasks: Iterable[Task], out: Path, tool: Tool, predicted: bool = True) -> None:
+def check_name(out: Output, tool: Tool) -> None:
+    if tool == "records":
+        out.check_suffix("JSON lines", *RECORD_SUFFIXES)
+        return
+    out.check_suffix(f"a file for {tool}", _SUFFIXES[tool])
+    if out.path.suffix != _SUFFIXES[tool] and not out.is_stream:
+        log.warning(f"{out.path}: to import it as {tool}, end its name in {_SUFFIXES[tool]}.")
+
+
+def write_tasks(tasks: Iterable[Task], out: Output, tool: Tool, predicted: bool = True) -> None:
     """Label Studio keeps what a model has `predicted` apart from what people have labelled."""
     if tool == "docbin":
         parts: Iterable[bytes] = _docbin(tasks)
@@ -36,14 +45,13 @@ def write_tasks(tasks: Iterable[Task], out: Path, tool: Tool, predicted: bool = 
         parts = map(str.encode, _label_studio(tasks, predicted))
     else:
         parts = map(str.encode, _doccano(tasks) if tool == "doccano" else map(_record, tasks))
-    with output_stream(out) as stream:
+    with out.open() as stream:
         stream.writelines(parts)
-    if (suffix := _SUFFIXES.get(tool)) and out.suffix != suffix and not is_stream(out):
-        log.warning(f"{out}: to import it as {tool}, end its name in {suffix}.")
 
 
-def convert_to(path: Path, out: Path, options: ReadingOptions, tool: Tool) -> Corpus:
-    corpus = read_to_convert(path, out, options)
+def convert_to(path: Path, out: Output, options: ReadingOptions, tool: Tool) -> Corpus:
+    check_name(out, tool)
+    corpus = read_corpus([path], options)
     tasks = list(map(from_example, corpus.examples))
     if tool != "docbin" and (unknown := sum(len(task.unknown) for task in tasks)):
         log.warning(f"{tool} has no unknown label, so {count(unknown, 'token')} will count as O.")
@@ -89,7 +97,7 @@ def _doccano(tasks: Iterable[Task]) -> Iterator[str]:
 
 
 def _docbin(tasks: Iterable[Task]) -> Iterator[bytes]:
-    """`doc.ents` cannot overlap. Where entities do, `doc.spans["sc"]` has them all."""
+    """`doc.ents` cannot overlap. `doc.spans["sc"]`, which spancat learns from, has them all."""
     with needs_extra("spacy"):
         from spacy.tokens import Doc, DocBin
         from spacy.util import filter_spans
@@ -103,7 +111,7 @@ def _docbin(tasks: Iterable[Task]) -> Iterator[bytes]:
             unknown = {*task.unknown}
             missing = [doc[token.i : token.i + 1] for token in doc if token.idx in unknown]
             doc.set_ents(filter_spans(spans), missing=missing)
-            if len(doc.ents) < len(spans):
+            if doc.has_annotation("ENT_IOB"):  # Otherwise no token's label is known.
                 doc.spans["sc"] = spans
             docs.add(doc)
         except (UnicodeError, OverflowError) as error:

@@ -1,6 +1,5 @@
 """The report: one HTML file that loads nothing, and in which a user's text is only ever text."""
 
-import logging
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from hashlib import sha256
@@ -15,8 +14,8 @@ from nertagger.bundle.seen import Seen
 from nertagger.config.schema import ReadingOptions
 from nertagger.errors import UserError, count
 from nertagger.inference.engine import Engine
-from nertagger.inference.evaluation import read_for
-from nertagger.outputs import check_not_input, is_stream, named_output
+from nertagger.inference.evaluation import read_for, warn_if_trained_on
+from nertagger.outputs import Output
 from nertagger.report import origin, tables
 from nertagger.report.cases import Case, examine, suspects
 from nertagger.report.charts import Chart, axis, chart
@@ -24,43 +23,34 @@ from nertagger.report.listing import listing
 from nertagger.scoring.kinds import count_errors
 from nertagger.training.saving.progress import kept_epoch
 
-log = logging.getLogger(__name__)
-
 _SUSPECTS = 100
-# Fewer sentences than this share may be in train by chance, as headings and greetings are.
-_MOSTLY = 0.25
+_FOOTER = b"\n<footer>Written by nertagger "
 
 
 def write_report(
     model: Path,
     file: Path,
-    out: Path,
+    out: Output,
     train: Sequence[Path],
     options: ReadingOptions,
     load: Callable[[Path], Engine],
 ) -> None:
     """Write `out` whole or not at all. Without `train`, a run folder says what it learned from."""
-    check_name(out)
     engine = load(model)
     examples = read_for(model, engine, file, options)
     seen, read = origin.learned(model, train, options)
-    check_not_input(out, *map(Path, {example.place.file for example in examples}.union(read)))
+    out.check()
     cases = examine(engine, examples)
     if not cases:
         raise UserError(f"{file}: holds no sentences.")
-    trained = tables.trained_share(cases, seen) if seen else 0
-    if trained > _MOSTLY:
-        log.warning(
-            f"The model was trained on {trained:.0%} of the sentences of {file}, so its scores "
-            "there are too high. For honest ones on training data, run `crossval`."
-        )
+    trained = warn_if_trained_on(examples, file, seen, engine)
     panels = _panels(cases, engine.spec.tagset.types, seen)
     _write(
         out,
         model=str(model),
         file=str(file),
         train=read,
-        trained=trained > _MOSTLY and trained,
+        trained=trained,
         left_out=sum(len(example.left_out) for example in examples),
         learning=_learning(origin.history(model)),
         transitions=tables.transitions(engine, panels["scores"]),
@@ -68,20 +58,23 @@ def write_report(
     )
 
 
-def write_folds_report(config: Path, cases: Sequence[Case], out: Path) -> None:
+def write_folds_report(config: Path, cases: Sequence[Case], out: Output) -> None:
     """Of the out-of-fold predictions, which no one model made."""
     names = [*dict.fromkeys(case.example.place.file for case in cases)]
-    check_not_input(out, config, *map(Path, names))
     panels = _panels(cases, [*{span.label for case in cases for span in case.gold}], None)
     nothing = dict.fromkeys(("train", "trained", "left_out", "learning", "transitions"))
     file = names[0] + (f" and {count(len(names) - 1, 'other file')}" if names[1:] else "")
     _write(out, model=f"Cross-validation of {config}", file=file, **nothing, **panels)
 
 
-def check_name(out: Path) -> None:
-    """The suffix keeps the page off the model's files, and off those that go with the data."""
-    if out.is_dir() or not (out.suffix.lower() in (".html", ".htm") or is_stream(out)):
-        raise UserError(f"{out}: give a file that ends in .html, such as report.html.")
+def page_output(path: Path, overwrite: bool) -> Output:
+    """Return the output for a page, which may replace an earlier one unasked."""
+    output = Output(path, overwrite)
+    if path.is_dir() or not (output.suffix in (".html", ".htm") or output.is_stream):
+        raise UserError(f"{path}: give a file that ends in .html, such as report.html.")
+    if path.is_file() and not output.is_stream and _FOOTER in path.read_bytes():
+        output.overwrite = True
+    return output
 
 
 def _panels(cases: Sequence[Case], known: Sequence[str], seen: Seen | None) -> dict[str, Any]:
@@ -121,7 +114,7 @@ def _learning(history: Sequence[origin.Epoch]) -> dict[str, Any] | None:
     }
 
 
-def _write(out: Path, **values: Any) -> None:
+def _write(out: Output, **values: Any) -> None:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -138,9 +131,7 @@ def _write(out: Path, **values: Any) -> None:
     script = "\n".join(scripts)
     template = environment.get_template("page.html")
     page = template.render(style=style, script=script, version=__version__, **values)
-    # A file name that is not UTF-8 arrives with surrogates, which cannot be encoded.
-    with named_output(out) as partial:
-        partial.write_bytes(page.encode(errors="backslashreplace"))
+    out.write([page])
 
 
 def _digest(source: str) -> str:

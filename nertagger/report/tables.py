@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nertagger.bundle.seen import Seen, name_key, sentence_key
+from nertagger.bundle.seen import Seen, name_key
 from nertagger.chain.posterior import END, START
 from nertagger.inference.engine import Engine
 from nertagger.report.cases import Case
@@ -63,12 +63,6 @@ def type_scores(cases: Sequence[Case], seen: Seen | None) -> Metrics:
                 counts[0] += span in found
                 counts[1] += 1
     return scores
-
-
-def trained_share(cases: Sequence[Case], seen: Seen) -> float:
-    """How many of the sentences the model has learned from."""
-    contents = (case.example.content[case.start : case.end] for case in cases)
-    return sum(sentence_key(content) in seen.trained for content in contents) / len(cases)
 
 
 def confusion(cases: Sequence[Case]) -> dict[str, Any]:

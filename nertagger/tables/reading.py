@@ -5,7 +5,6 @@ import io
 import json
 import logging
 import re
-import shutil
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +12,6 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal, NamedTuple
 
 from nertagger import compressed
@@ -24,6 +22,7 @@ from nertagger.files import (
     decoded,
     exact_line_blocks,
     line_blocks,
+    temporary_copy,
     to_json,
 )
 from nertagger.tables.fields import (
@@ -265,14 +264,8 @@ def _plain_file(stream: io.BufferedReader, path: Path) -> Iterator[Path]:
     if path != STANDARD_STREAM and path.is_file() and not packed:
         yield path
         return
-    with TemporaryDirectory() as folder:
-        copy = Path(folder, "records")
-        with copy.open("wb") as file:
-            shutil.copyfileobj(stream, file)
-        try:
-            yield copy
-        except UserError as error:
-            raise UserError(str(error).replace(str(copy), str(path))) from None
+    with temporary_copy(stream, path) as copy:
+        yield copy
 
 
 def _records(items: Iterable[tuple[Any, object]], reader: _Reader) -> Iterator[_Record]:
@@ -498,17 +491,35 @@ def _parquet(reader: _Reader) -> Iterator[Block]:
         try:
             file = parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
             columns = _text_columns(file.schema_arrow.names, reader)
-            batches = [pa.RecordBatch.from_pylist([], file.schema_arrow)]
-            if file.metadata.num_rows:
-                batches = file.iter_batches(_ROWS, use_threads=False)
+            empty = pa.RecordBatch.from_pylist([], file.schema_arrow)
             done = 0
-            for batch in batches:
+            for parts in _parquet_parts(file, path):
+                table = pa.Table.from_batches(parts, file.schema_arrow).combine_chunks()
+                (batch,) = table.to_batches() or [empty]
                 numbered = enumerate(python_rows(batch.select(columns)), done + 1)
                 records = (_Record(row, f"{path}, row {number}") for number, row in numbered)
                 yield reader.block(records)._replace(rows=batch)
                 done += len(batch)
         except (pa.ArrowException, OSError) as error:
             raise UserError(f"{path}: not a whole Parquet file ({error}).") from None
+
+
+def _parquet_parts(file: Any, path: Path) -> Iterator[list[Any]]:
+    """Yield the Arrow batches of each block. A file without rows has one block, without any."""
+    limit = max(compressed.MAX_UNPACKED, compressed.MAX_RATIO * path.stat().st_size)
+    parts: list[Any] = []
+    rows = size = 0
+    for part in compressed.parquet_batches(file, path, limit):
+        if rows >= _ROWS or size > compressed.MAX_UNPACKED:
+            yield parts
+            parts = []
+            rows = size = 0
+        parts.append(part)
+        rows += len(part)
+        size += part.nbytes
+        if size > limit:
+            raise compressed.too_large(path)
+    yield parts
 
 
 def _text_columns(names: Sequence[str], reader: _Reader) -> list[str]:

@@ -11,7 +11,7 @@ from nertagger.errors import UserError, quote
 from nertagger.files import STANDARD_STREAM, on_disk
 from nertagger.inference.chunks import Texts
 from nertagger.inference.threads import side_by_side
-from nertagger.outputs import check_not_input, is_stream, output_stream
+from nertagger.outputs import Output
 from nertagger.tables.reading import KINDS, Block, TableOptions, kind_of, read_blocks
 from nertagger.tables.writing import (
     Values,
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 def rewrite(
     path: Path,
-    out: Path,
+    out: Output,
     options: TableOptions,
     added: str | None,
     work: Callable[[Texts], Values],
@@ -37,10 +37,11 @@ def rewrite(
     Only the latter takes several texts of a record, which are then one document.
     """
     given = kind_of(path) or "jsonl"
-    kind = KINDS.get(out.suffix.lower()) or (given if given == "csv" else "jsonl")
-    if out.suffix.lower() not in KINDS and not is_stream(out):
-        raise UserError(f"{out}: end its name in .jsonl, .json, .csv, .tsv or .parquet.")
-    check_not_input(out, path)
+    kind = KINDS.get(out.suffix) or (given if given == "csv" else "jsonl")
+    if out.suffix not in KINDS and not out.is_stream:
+        raise UserError(f"{out.path}: end its name in .jsonl, .json, .csv, .tsv or .parquet.")
+    out.check(path)
+    keeps_suffix = out.suffix not in KINDS or out.suffix in map(str.lower, path.suffixes)
 
     def worked(block: Block) -> tuple[Block, Values]:
         if added in block.names():
@@ -55,7 +56,7 @@ def rewrite(
     # Columns have to be known before the first row, so JSON is then read twice.
     with (
         on_disk(path) if kind != "jsonl" else nullcontext(path) as source,
-        output_stream(out) as stream,
+        out.open() as stream,
     ):
 
         def read_again() -> Iterator[Block]:
@@ -68,8 +69,8 @@ def rewrite(
         results = chain(first, results)
         if not added and any("entities" in block.names() for block, _ in first):
             log.warning(f"{path}: its field 'entities' is kept, with any names that it holds.")
-        array = any(block.array for block, _ in first)
-        if kind == "jsonl" and array and out.suffix.lower() not in (".jsonl", ".ndjson"):
+        array = any(block.array for block, _ in first) or not keeps_suffix
+        if kind == "jsonl" and array and out.suffix not in (".jsonl", ".ndjson"):
             write_json_array(results, added, stream)
         elif kind == "jsonl":
             write_json_lines(results, added, stream)
@@ -78,6 +79,5 @@ def rewrite(
         else:
             every = read_again() if given == "jsonl" else (block for block, _ in first)
             titles = [*dict.fromkeys(name for block in every for name in block.names())]
-            same = kind_of(out) is None or out.suffix.lower() in map(str.lower, path.suffixes)
-            separator = None if same else "\t" if out.suffix.lower() == ".tsv" else ","
+            separator = None if keeps_suffix else "\t" if out.suffix == ".tsv" else ","
             write_csv(results, added, stream, titles, separator)

@@ -5,7 +5,6 @@ import io
 import json
 import logging
 import re
-import unicodedata
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import attrgetter
@@ -16,6 +15,7 @@ from nertagger.files import safe_json, to_json
 from nertagger.inference.entity import Entity
 from nertagger.inference.records import entities_json
 from nertagger.tables.reading import Block, python_rows
+from nertagger.text.characters import normalize
 
 log = logging.getLogger(__name__)
 
@@ -179,7 +179,7 @@ def is_formula(cell: str) -> bool:
     """
     if not (start := _FORMULA_START.match(cell)):
         return False
-    formula = unicodedata.normalize("NFKC", cell[start.start(1) :])
+    formula = normalize("NFKC", cell[start.start(1) :])
     if formula[0] == "=":
         return bool(formula.strip("="))
     calls_program = "!" in formula.partition("|")[2]  # DDE, as in program|topic!item.

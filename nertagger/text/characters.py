@@ -1,7 +1,9 @@
 """Classes of characters, and looking up all those of a text at once."""
 
 import sys
+import unicodedata
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 import regex
@@ -12,6 +14,19 @@ UNSPACED = regex.compile(
 )
 """The scripts that are written without spaces between words."""
 EMOJI = regex.compile(r"[\p{Emoji_Presentation}\p{Extended_Pictographic}\u20e3--©®™]", regex.V1)
+# The two half-width marks of voicing are letters, but combining marks once normalised.
+_THIRTY_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{30}\K")
+
+
+def normalize(form: Literal["NFC", "NFD", "NFKC"], text: str) -> str:
+    """Return the text in a Unicode normal form, in linear time.
+
+    Python sorts a run of combining marks in quadratic time. So a run is cut after every 30, which
+    no language reaches (Unicode's stream-safe format).
+    """
+    if len(text) <= 30:
+        return unicodedata.normalize(form, text)
+    return "".join(unicodedata.normalize(form, part) for part in _THIRTY_MARKS.split(text))
 
 
 def code_points(text: str) -> NDArray[np.uint32]:

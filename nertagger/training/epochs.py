@@ -66,7 +66,7 @@ def _begin(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progr
             log.warning(f"{folder.path} has no checkpoint, so the run starts from epoch 1.")
         folder.clear()
     folder.save_config(job.config)
-    _seen(job).save(folder.seen)
+    _seen(job, folder).save(folder.seen)
     distributed, unit = trainer.distributed, job.spec.tokenizer.unit
     depths = f" at {job.spec.chains} depths" if job.spec.nested else ""
     log.info(
@@ -77,10 +77,10 @@ def _begin(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progr
     return progress
 
 
-def _seen(job: Job) -> Seen:
+def _seen(job: Job, folder: RunFolder) -> Seen:
     splits, base = job.splits, job.config.training.start_from
     own = Seen.of(splits.tokenizer, splits.train, [*splits.dev, *splits.test])
-    earlier = Seen.read(job.config.output if job.resumed else base) if base else None
+    earlier = Seen.read(folder.path if job.resumed else base) if base else None
     return own | earlier if earlier else own
 
 

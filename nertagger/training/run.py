@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from nertagger import machine
@@ -21,8 +22,9 @@ from nertagger.model.device import torch_settings
 from nertagger.outputs import write_file
 from nertagger.training.assembly import assemble
 from nertagger.training.epochs import follow, lead, memory_advice
-from nertagger.training.fit.distributed import joined
+from nertagger.training.fit.distributed import Distributed, joined
 from nertagger.training.fit.trainer import Trainer
+from nertagger.training.job import Job
 from nertagger.training.own_teacher import figures, train_teacher
 from nertagger.training.planning.estimate import announce
 from nertagger.training.prepare.splits import Splits, read_splits
@@ -49,7 +51,7 @@ def train(
         config: The config file.
         overrides: Values that replace the file's, by dotted key: `{"training.epochs": 3}`.
         resume: Carry on from the folder's checkpoint, if it has one.
-        overwrite: Replace the run that is in the folder.
+        overwrite: Replace the run that is in the folder, once the new one is finished.
 
     Returns:
         The best model's scores, as in `scores.json`: `dev`, and `test` (None without test data).
@@ -68,44 +70,81 @@ def run(
     """`splits` take the place of the config's data."""
     if resume and overwrite:
         raise UserError("--resume and --overwrite contradict each other. Choose one.")
-    teaches = bool(config.distillation and config.distillation.encoder)
-    folder = RunFolder(config.output, teaches)
+    folder = RunFolder(config.output, _teaches(config))
     with (
         joined(config.device) as distributed,
         _own_torch_state(config.threads, distributed.device),
         memory_advice("Free some, or train a smaller model or on another device."),
         ExitStack() as held,
     ):
+        working = folder.successor if folder.needs_successor(resume, overwrite) else folder
         if not distributed.rank:
             folder.check(resume, overwrite)
-        saved = folder.load_checkpoint()[1] if resume and folder.checkpoint.exists() else None
-        if saved:
-            config = resumed_config(config, saved)
-        logger = TensorBoardLogger(
-            folder.events, config.training.tensorboard and not distributed.rank
-        )
-        if teaches and not saved and not distributed.rank:
-            splits = splits or read_splits(config.data, config.model)
-            announce(config, splits, distributed.device)
-        job = assemble(config, folder.model() if saved else None, splits)
-        if teaches:
+            if working is not folder:
+                working.check(resume, overwrite)
+                held.enter_context(folder.replaced_by_successor())
+                log.info(f"The model in {folder.path} stays until this run is finished.")
+        scores, epoch = _train(config, splits, distributed, working, resume, overwrite)
+    if not distributed.rank:
+        log.info(f"The best model, from epoch {epoch}, is in {folder.best}.")
+    return scores
+
+
+def _teaches(config: Config) -> bool:
+    return bool(config.distillation and config.distillation.encoder)
+
+
+def _train(
+    config: Config,
+    splits: Splits | None,
+    distributed: Distributed,
+    folder: RunFolder,
+    resume: bool,
+    overwrite: bool,
+) -> tuple[dict[str, Any], int | None]:
+    """Return the scores, and the epoch that is kept."""
+    is_main = not distributed.rank
+    saved = folder.load_checkpoint()[1] if resume and folder.checkpoint.exists() else None
+    if saved:
+        config = resumed_config(config, saved)
+    logger = TensorBoardLogger(folder.events, config.training.tensorboard and is_main)
+    if _teaches(config) and not saved and is_main:
+        splits = splits or read_splits(config.data, config.model)
+        announce(config, splits, distributed.device)
+    job = assemble(config, folder.model() if saved else None, splits)
+    with ExitStack() as held:
+        if _teaches(config):
             train_teacher(job, distributed, folder, saved, resume, overwrite)
-            if not distributed.rank:
+            if is_main:
                 held.enter_context(folder.locked())
             log.info("Now the teacher's labels, and then the student.")
             resume = True  # The student carries on the run that the teacher began.
-        with distributed.first_alone():
-            job = replace(job, taught=labelled(job.taught, config, job.spec, distributed.device))
+        job = _with_teacher_labels(job, folder, distributed)
         trainer = Trainer(job, distributed)
-        if distributed.rank:
+        if not is_main:
             follow(trainer)
-            return {"dev": None, "test": None}
-        with folder.locked():
-            folder.check(resume, overwrite)  # Another run may have finished in the meantime.
-            engine, progress = lead(job, trainer, folder, resume, logger)
-            if (types := config.data.labelled_types) and (base := config.training.start_from):
-                say_what_was_kept(engine, job.splits, types, base)
-            return _scores(job.splits, engine, progress, folder, distributed.device)
+            return {"dev": None, "test": None}, None
+        held.enter_context(folder.locked())
+        folder.check(resume, overwrite)  # Another run may have finished in the meantime.
+        engine, progress = lead(job, trainer, folder, resume, logger)
+        if (types := config.data.labelled_types) and (base := config.training.start_from):
+            say_what_was_kept(engine, job.splits, types, base)
+        scores = _scores(job.splits, engine, progress, folder, distributed.device)
+    return scores, int(progress.best["epoch"])
+
+
+def _with_teacher_labels(job: Job, folder: RunFolder, distributed: Distributed) -> Job:
+    """The first process labels the text and sends the result, so no other needs the teacher."""
+    if job.config.distillation is None:
+        return job
+    if distributed.rank:
+        rows = job.spec.chains * sum(map(len, job.taught.sentences))
+        taught = job.taught._replace(evidence=np.empty((rows, len(job.spec.tagset)), np.float32))
+    else:
+        taught = labelled(job.taught, job.config, job.spec, distributed.device, folder.teacher)
+    assert taught.evidence is not None
+    distributed.copy_array(taught.evidence)
+    return replace(job, taught=taught)
 
 
 def _scores(
@@ -120,7 +159,6 @@ def _scores(
         student = figures(folder.best, splits, device)
         scores["models"] = {"teacher": progress.teacher, "student": student}
     write_file(folder.scores, to_json(scores, indent=2) + "\n")
-    log.info(f"The best model, from epoch {progress.best['epoch']}, is in {folder.best}.")
     return scores
 
 

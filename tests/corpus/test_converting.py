@@ -7,6 +7,7 @@ from hypothesis import given, strategies
 from nertagger import UserError
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus import converting
+from nertagger.outputs import Output
 from nertagger.text.schemes import write_tags
 from tests.corpus.files import write_records
 from tests.corpus.generated import span_lists, texts
@@ -33,7 +34,8 @@ WORDS = [
 
 
 def convert(path, out, scheme="bio", **options):
-    return converting.convert(Path(path), Path(out), ReadingOptions(**options), scheme)
+    with Output(Path(out), overwrite=True) as output:
+        return converting.convert(Path(path), output, ReadingOptions(**options), scheme)
 
 
 @strategies.composite

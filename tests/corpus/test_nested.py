@@ -11,6 +11,7 @@ from hypothesis import given, strategies
 from nertagger import UserError
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.converting import convert
+from nertagger.outputs import Output
 from nertagger.text import nesting
 from nertagger.text.spans import Span
 from tests.corpus.files import phrases, write_records
@@ -80,11 +81,11 @@ def test_any_spans_come_back_from_each_writer_unchanged(sentences, scheme, raw):
         for spans in sentences
     ]
     source, options = write_records("in.jsonl", *records), ReadingOptions(nested=True)
-    first = convert(source, Path("out.jsonl"), options)
+    first = convert(source, Output(Path("out.jsonl"), overwrite=True), options)
     assert [e.spans for e in read("out.jsonl", nested=True).examples] == [
         e.spans for e in first.examples
     ]
-    convert(Path("out.jsonl"), Path("out.conll"), options, scheme)
+    convert(Path("out.jsonl"), Output(Path("out.conll"), overwrite=True), options, scheme)
     assert [e.spans for e in read("out.conll", nested=True).examples] == sentences
 
 

@@ -72,7 +72,7 @@ def test_the_slim_wheel_tags_and_serves_without_torch(english):
     assert not re.search(r"(?m)^(torch|scikit|scipy)", run("slim/bin/pip", "freeze"))
     command, text = "slim/bin/nertagger", write("in.txt", TEXTS[0])
     assert run(command, "redact", english, text) == "[PER] left [LOC]."
-    with serving([command], english) as (_, port):
+    with serving(english, [command]) as (_, port):
         [record] = ask(port, "/tag", {"texts": TEXTS[:1]})[1]["records"]
     assert record == json.loads(run(command, "predict", english, text)) and record["entities"]
     refused = subprocess.run([command, "init", text], capture_output=True, text=True)

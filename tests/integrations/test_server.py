@@ -25,7 +25,7 @@ CONFIG = """<View><Labels name="ner" toName="doc"><Label value="Person" predicte
 
 @pytest.fixture(scope="module")
 def port(english):
-    with serving([sys.executable, "-m", "nertagger"], english) as (_, port):
+    with serving(english) as (_, port):
         yield port
 
 
@@ -124,8 +124,8 @@ def test_the_page_marks_entities_and_shows_markup_as_text(port, browser):
 
 
 def test_a_token_is_demanded_and_sigterm_lets_a_request_finish(english):
-    command, body = [sys.executable, "-m", "nertagger"], json.dumps({"texts": [TEXT]}).encode()
-    with serving(command, english, NERTAGGER_TOKEN="sesame") as (process, port):
+    body = json.dumps({"texts": [TEXT]}).encode()
+    with serving(english, NERTAGGER_TOKEN="sesame") as (process, port):
         basic = "Basic " + base64.b64encode(b"anyone:sesame").decode()
         givens = [{}, *({"Authorization": value} for value in ("Bearer x", "Basic !", basic))]
         assert [ask(port, "/tag", body, given)[0] for given in givens] == [401, 401, 401, 200]

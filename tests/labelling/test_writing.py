@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from nertagger.inference.entity import Entity
 from nertagger.labelling.tasks import Task
 from nertagger.labelling.writing import write_tasks
+from nertagger.outputs import Output
 from tests.support import SAMPLE, entities, findings, read, write
 
 FILES = {"label-studio": "out.json", "doccano": "out.jsonl", "docbin": "out.spacy"}
@@ -32,7 +33,7 @@ def tasks(draw):
 @pytest.mark.parametrize("tool", FILES)
 @given(st.lists(tasks(), min_size=1, max_size=3), st.booleans())
 def test_what_is_written_reads_back_to_the_same_spans(tool, written, predicted):
-    write_tasks(written, Path(FILES[tool]), tool, predicted)
+    write_tasks(written, Output(Path(FILES[tool]), overwrite=True), tool, predicted)
     assert [(e.content, {*e.spans}) for e in read(FILES[tool], nested=True).examples] == [
         (task.text, {(e.start, e.end, e.label) for e in task.entities}) for task in written
     ]

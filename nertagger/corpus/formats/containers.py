@@ -5,19 +5,20 @@ import json
 import re
 import warnings
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import yaml
 
-from nertagger.compressed import MAX_UNPACKED, too_large
+from nertagger.compressed import MAX_UNPACKED, parquet_batches, too_large
 from nertagger.corpus.formats import inline, standoff, tables
 from nertagger.corpus.formats.columns import holds_columns
 from nertagger.corpus.formats.fields import NOT_A_LITERAL, literal
 from nertagger.corpus.formats.json_stream import Item, read_json
 from nertagger.corpus.formats.rows import looks_like_comment
 from nertagger.corpus.source import HEAD_SIZE, Source
-from nertagger.errors import UserError, needs_extra
+from nertagger.errors import UserError, needs_extra, quote
 from nertagger.files import MAX_LINE, decoded, read_lines, read_text
 
 _DEEPEST = 50
@@ -140,18 +141,17 @@ def _parquet(source: Source) -> Iterator[Item]:
 
     try:
         file, number, size = parquet.ParquetFile(source.path), 0, 0
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        if any(group.total_byte_size > MAX_UNPACKED for group in groups):
-            raise too_large(source.path)
+        if repeated := [name for name, n in Counter(file.schema_arrow.names).items() if n > 1]:
+            raise UserError(f"{source.path}: two columns have the name {quote(repeated[0])}.")
         names = _class_names(file.schema_arrow.metadata or {})
-        for batch in file.iter_batches(16):
+        for batch in parquet_batches(file, source.path, MAX_UNPACKED):
             if (size := size + batch.nbytes) > MAX_UNPACKED:
                 raise too_large(source.path)
             for row in batch.to_pylist():
                 for key in () if source.options.label_names else names.keys() & row.keys():
                     row[key] = [names[key].get(tag, tag) for tag in row[key] or ()]
                 yield row, source.at(number := number + 1)
-    except (ArrowException, OSError, ValueError, TypeError, AttributeError) as error:
+    except (ArrowException, OSError, ValueError, TypeError, AttributeError, OverflowError) as error:
         raise UserError(f"{source.path}: a damaged Parquet file ({error}).") from None
 
 
@@ -187,7 +187,9 @@ def _document(doc: Any) -> dict[str, Any]:
     )
     spans = {(s.start, s.end, s.label_): s for own in (doc.ents, *groups) for s in own}
     marks = [[span.start_char, span.end_char, span.label_, span.text] for span in spans.values()]
-    if doc.spans or doc.has_annotation("ENT_IOB", require_complete=True):
+    # A doc of span groups alone has no word on any token. One that has `ents` may lack some.
+    groups_alone = doc.spans and not doc.has_annotation("ENT_IOB")
+    if groups_alone or doc.has_annotation("ENT_IOB", require_complete=True):
         return {"text": doc.text, "entities": marks}
     tokens, unknown = [t.text for t in doc], [t.i for t in doc if not t.ent_iob]
     return standoff.record_of(tokens, spans) | {"unknown": unknown}

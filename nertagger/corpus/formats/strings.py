@@ -1,7 +1,6 @@
 """Finding entities that are given as strings without offsets, as a language model writes them."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
@@ -9,6 +8,7 @@ from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.formats.marks import EntityString
 from nertagger.corpus.sentence import Place
 from nertagger.errors import UserError, count, quote
+from nertagger.text.characters import normalize
 from nertagger.text.seams import cuts_word
 from nertagger.text.spans import Span
 
@@ -58,7 +58,7 @@ def find_strings(
 
 def _fold(text: str) -> str:
     """Return the text without the differences of case, spacing and typography that a copy has."""
-    decomposed = unicodedata.normalize("NFD", text.casefold().translate(_PLAIN_PUNCTUATION))
+    decomposed = normalize("NFD", text.casefold().translate(_PLAIN_PUNCTUATION))
     return re.sub(r"\s+", " ", decomposed)
 
 

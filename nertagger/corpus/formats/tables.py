@@ -18,7 +18,7 @@ from nertagger.corpus.formats.unwrapping import is_one_span
 from nertagger.corpus.source import Source
 from nertagger.corpus.spelling import are_tags, split_tag
 from nertagger.errors import UserError, count, quote
-from nertagger.files import MAX_LINE, decoded, read_lines, read_text
+from nertagger.files import MAX_LINE, decoded, open_input, read_lines, read_text
 
 _QUOTED_CELLS = re.compile(r'(?:(?:"(?:[^"]|"")*+"|(?!")[^\t\r\n]*+)(?:[\t\r\n]|\Z))*+')
 _FILLED_LIST = re.compile(r"""\s*(?:\[\s*(?:[\[({'"]|np\.|-?\d+[, ])|\{\s*['"])""")
@@ -116,7 +116,7 @@ def pair_files(files: Sequence[Path], encoding: str | None) -> dict[Path, Path]:
     words: defaultdict[Path, dict[Path, int]] = defaultdict(dict)
     tags: dict[Path, int] = {}
     for file in files:
-        with file.open("rb") as stream:
+        with open_input(file) as stream:
             rows = [line.split() for line in decoded(stream.read(2**13), encoding).splitlines()]
         items = [item for row in rows for item in row]
         opens_with_outside = any(row[:1] == ["O"] for row in rows)  # As no row of columns does.

@@ -68,6 +68,6 @@ def real_tokens(lengths: Integers) -> np.ndarray:
 
 
 def _padded(values: Integers, real: np.ndarray, filler: int) -> Integers:
-    padded = np.full(values.shape[:-1] + real.shape, filler)
+    padded = np.full(values.shape[:-1] + real.shape, filler, np.int64)
     padded[..., real] = values
     return padded

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
+import numpy as np
 import torch
 from torch import Tensor, distributed
 
@@ -38,6 +39,15 @@ class Distributed:
         for tensor in tensors if self.size > 1 else ():
             distributed.broadcast(tensor.detach(), 0)
 
+    def copy_array(self, array: np.ndarray) -> None:
+        """The same for an array, in parts that any GPU can hold."""
+        if self.size == 1:
+            return
+        for part in torch.from_numpy(array).view(-1).split(2**24):
+            on_device = part.to(self.device)
+            self.copy([on_device])
+            part.copy_(on_device)
+
     def total(self, value: Tensor) -> float:
         if self.size > 1:
             distributed.all_reduce(value := value.clone())
@@ -66,7 +76,6 @@ def joined(device_name: str) -> Iterator[Distributed]:
     # Labelling or scoring on the first process can take hours. A dead one is noticed at once.
     backend = "nccl" if device.type == "cuda" else "gloo"
     distributed.init_process_group(backend, timeout=timedelta(days=1))
-    try:
-        yield Distributed(device, distributed.get_rank(), size)
-    finally:
-        distributed.destroy_process_group()
+    yield Distributed(device, distributed.get_rank(), size)
+    # Not after a failure: NCCL would wait here for the others, which wait for this process.
+    distributed.destroy_process_group()

@@ -2,7 +2,8 @@
 
 `last/checkpoint.safetensors` is replaced in one step and is the truth. `best/` and `metrics.jsonl`
 are written after it, and again on resuming, in case the run was stopped in between. A run's own
-teacher is trained as a run inside `last/`, and then kept in `teacher/`. Any other file in the
+teacher is trained as a run inside `last/`, and then kept in `teacher/`. A run that overwrites
+another is trained inside `last/` too, and moves up when it is finished. Any other file in the
 folder is the user's, and is never touched.
 """
 
@@ -31,7 +32,7 @@ from nertagger.config.loading import dump_config
 from nertagger.config.schema import Config
 from nertagger.errors import UserError
 from nertagger.files import to_json
-from nertagger.outputs import PARTIAL, write_file
+from nertagger.outputs import PARTIAL, replace_together, write_file
 from nertagger.training.saving.ownership import CONFIG_TITLE, is_own
 from nertagger.training.saving.progress import Progress
 from nertagger.training.saving.tensorboard import EVENTS_SUFFIX
@@ -64,6 +65,43 @@ class RunFolder:
     def teacher_run(self) -> "RunFolder":
         return RunFolder(self.checkpoint.parent / "teacher")
 
+    @property
+    def successor(self) -> "RunFolder":
+        """Where the run that overwrites this one is trained."""
+        return RunFolder(self.checkpoint.parent / "next", self._teaches)
+
+    def needs_successor(self, resume: bool, overwrite: bool) -> bool:
+        """Whether a model must stay here until the run that replaces it is finished."""
+        if resume:
+            return self.successor.checkpoint.exists()
+        return overwrite and any(map(Path.exists, [self.checkpoint, *self._model]))
+
+    @contextmanager
+    def replaced_by_successor(self) -> Iterator[None]:
+        """If the block fails, this run stays as it is, and the successor if it can be resumed."""
+        successor = self.successor
+        with self.locked():
+            try:
+                yield
+                self._take_over(successor)
+            finally:
+                if not successor.checkpoint.exists():
+                    successor.remove()
+
+    def _take_over(self, successor: "RunFolder") -> None:
+        moves = dict(zip(successor._files, self._files, strict=True))
+        moves |= {file: self.events / file.name for file in successor._event_files()}
+        if self._has_edited_config():
+            del moves[successor.config]
+        # The checkpoint goes first and comes last, so that it never stands beside another's model.
+        moves[successor.checkpoint] = moves.pop(successor.checkpoint)
+        replace_together(moves.items(), stale=[self.checkpoint, *self._event_files()])
+        if self._teaches:
+            self.teacher_run.remove()
+
+    def _event_files(self) -> list[Path]:
+        return list(self.events.glob(f"events.out.tfevents.*{EVENTS_SUFFIX}"))
+
     def check(self, resume: bool, overwrite: bool) -> None:
         """Refuse to lose anything unasked, and to lose anything of the user's at all."""
         if os.path.lexists(self.path) and not self.path.is_dir():
@@ -79,6 +117,8 @@ class RunFolder:
                 f"output: nertagger did not write {foreign}, which a run would replace, so this is "
                 f"not a run's folder. Move that away, or {_ELSEWHERE}"
             )
+        if self.needs_successor(resume, overwrite):
+            return
         if self.checkpoint.exists() and not (resume or overwrite):
             raise UserError(
                 f"output: {self.path} already holds a run. Carry on with --resume, replace it "
@@ -137,7 +177,7 @@ class RunFolder:
     def clear(self) -> None:
         for file in filter(is_own, self._files):
             file.unlink()
-        for file in self.events.glob(f"events.out.tfevents.*{EVENTS_SUFFIX}"):
+        for file in self._event_files():
             file.unlink()
         if self._teaches:
             self.teacher_run.remove()
@@ -146,15 +186,19 @@ class RunFolder:
         """Clear the run, and take its folders away if that leaves them empty."""
         self.clear()
         self._lock.unlink(missing_ok=True)
-        for folder in (*self._folders, self.path):
+        for folder in (*reversed(self._folders), self.events, self.path):
             with suppress(OSError):
                 folder.rmdir()
 
     def save_config(self, config: Config) -> None:
-        if os.path.lexists(self.config) and not is_own(self.config):
-            log.warning(f"{self.config} has been edited, so it is not brought up to date.")
-        else:
+        if not self._has_edited_config():
             write_file(self.config, CONFIG_TITLE + dump_config(config))
+
+    def _has_edited_config(self) -> bool:
+        edited = os.path.lexists(self.config) and not is_own(self.config)
+        if edited:
+            log.warning(f"{self.config} has been edited, so it is not brought up to date.")
+        return edited
 
     def save_checkpoint(self, state: Arrays, progress: Progress) -> None:
         self.scores.unlink(missing_ok=True)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+import yaml
+
 CONFIG_TITLE = "# Every key of this run. nertagger writes this file anew whenever the run starts.\n"
 
 _MOST_READ = 2**22
@@ -20,7 +22,7 @@ def is_own(path: Path) -> bool:
         text = stream.read(_MOST_READ).decode(errors="replace")
     try:
         return _TESTS[path.name](text)
-    except (ValueError, TypeError, KeyError, RecursionError):
+    except (ValueError, TypeError, KeyError, RecursionError, yaml.YAMLError):
         return False
 
 
@@ -48,7 +50,10 @@ def _is_config(text: str) -> bool:
     """It has every section in order. A comment is the user's, and so makes the file theirs."""
     body = text.removeprefix(CONFIG_TITLE)
     keys = _KEY_LINE.findall(body)
-    return keys[: len(_FIRST_KEYS)] == _FIRST_KEYS and not re.search(r"^\s*#|\s#", body, re.M)
+    if keys[: len(_FIRST_KEYS)] != _FIRST_KEYS:
+        return False
+    scalars = (token for token in yaml.scan(body) if isinstance(token, yaml.ScalarToken))
+    return body.count("#") == sum(scalar.value.count("#") for scalar in scalars)
 
 
 _TESTS: dict[str, Callable[[str], bool]] = {

@@ -1,5 +1,7 @@
 """A teacher's labels, in the form that a student learns from."""
 
+from pathlib import Path
+
 import torch
 
 from nertagger.bundle.spec import ModelSpec
@@ -33,12 +35,12 @@ def check_student(config: Config, splits: Splits) -> None:
 
 
 def labelled(
-    taught: TeacherLabels, config: Config, spec: ModelSpec, device: torch.device
+    taught: TeacherLabels, config: Config, spec: ModelSpec, device: torch.device, folder: Path
 ) -> TeacherLabels:
-    """By the teacher that the config names, or else by the run's own."""
+    """By the teacher that the config names, or else by the run's, which is in `folder`."""
     if (settings := config.distillation) is None:
         return taught
-    name = settings.teacher or str(config.output / "teacher")
+    name = settings.teacher or str(folder)
     teacher = Teacher(name, spec.tokenizer.unit, config.cache, device)
     teacher.check(spec.tagset, spec.chains)
     evidence = teacher.evidence(taught.sentences, spec.tagset, spec.chains) / settings.temperature
