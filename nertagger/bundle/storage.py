@@ -73,6 +73,12 @@ def load_graph(folder: Path) -> tuple[ModelSpec, bytes]:
     return ModelSpec.from_json(description, Tuning(**description.get("tuning", {}))), graph
 
 
+def weights_digest(model: Path) -> str:
+    """Return a checksum of the file that holds a model's weights."""
+    with open_input(model / GRAPH if is_graph(model) else find_bundle(model) / WEIGHTS) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def is_graph(model: Path) -> bool:
     return (model / GRAPH).exists() and not (model / "best" / DESCRIPTION).exists()
 

@@ -210,9 +210,19 @@ def serve(
     model: Model,
     host: Annotated[str, Option(help="0.0.0.0 opens it to other machines.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any that is free.")] = 8000,
+    allow_host: Annotated[
+        list[str] | None,
+        Option(help="A name that a proxy on this machine is reached by. Repeat it for more."),
+    ] = None,
 ) -> None:
     """Tag over HTTP. If NERTAGGER_TOKEN is set, requests must bear it."""
     with needs_extra("serve"):
         from nertagger.integrations.server import serve
 
-    serve(running.load(model), host, port, os.environ.get("NERTAGGER_TOKEN") or None)
+    from nertagger.bundle.storage import weights_digest
+    from nertagger.bundle.tensors import digest
+
+    engine = running.load(model)
+    rules = engine.spec.rules and engine.spec.rules.to_json()
+    model_id = digest([weights_digest(model), rules, engine.newlines])
+    serve(engine, model_id, host, port, os.environ.get("NERTAGGER_TOKEN"), allow_host or ())

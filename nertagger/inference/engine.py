@@ -1,9 +1,11 @@
 """From texts to entities, in bounded memory, on any back end."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, cycle
+from threading import Event
 from typing import TypeVar
 
 import numpy as np
@@ -38,6 +40,8 @@ class Engine:
     backend: Backend
     threads: int = 1
     newlines: Newlines = "break"
+    cancelled: Event | None = None
+    """Once it is set, tagging ends with `CancelledError`."""
 
     def tag(self, texts: Texts) -> tuple[list[list[Entity]], int]:
         """Each text's entities, and how many of them all had ill-formed tags."""
@@ -100,6 +104,8 @@ class Engine:
         texts = self.ruled(texts)
 
         def finished(chunk: Chunk) -> list[T]:
+            if self.cancelled and self.cancelled.is_set():
+                raise CancelledError
             split = chunk.split
             columns = columns_in(split, texts, len(spec.config.columns))
             chains = by_chain(backend.emit(split.tokens, split.lengths, columns), spec.chains)

@@ -2,11 +2,14 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from threading import Event
 from typing import NamedTuple
 
 from nertagger.inference.chunks import Texts
 from nertagger.inference.engine import Engine
 from nertagger.inference.entity import Entity
+from nertagger.integrations.guards import busy
 
 MAX_WAITING, MAX_WAITING_CHARACTERS = 1024, 2**26
 # A larger request is tagged alone, by another thread, so that it holds up no small one.
@@ -15,8 +18,12 @@ _LARGE = 2**15
 Found = list[list[Entity]]
 
 
-class QueueFull(Exception):
-    pass
+def is_large(texts: list[str]) -> bool:
+    return _size(texts) > _LARGE
+
+
+def _size(texts: list[str]) -> int:
+    return sum(map(len, texts)) + len(texts)
 
 
 class _Request(NamedTuple):
@@ -35,19 +42,29 @@ class Batcher:
         self._worker: asyncio.Task[None] | None = None
 
     async def tag(self, texts: list[str]) -> Found:
-        size, loop = sum(map(len, texts)) + len(texts), asyncio.get_running_loop()
+        size, loop = _size(texts), asyncio.get_running_loop()
         if self._requests >= MAX_WAITING or self._characters + size > MAX_WAITING_CHARACTERS:
-            raise QueueFull
+            raise busy()
         self._requests, self._characters = self._requests + 1, self._characters + size
         try:
             if size > _LARGE:
-                return await loop.run_in_executor(self._large, self._tag, texts)
+                return await self._tag_alone(texts)
             self._waiting.append(request := _Request(texts, loop.create_future()))
             if self._worker is None or self._worker.done():
                 self._worker = loop.create_task(self._work())
             return await request.result
         finally:
             self._requests, self._characters = self._requests - 1, self._characters - size
+
+    async def _tag_alone(self, texts: list[str]) -> Found:
+        """If the caller is cancelled, the thread stops at its next chunk."""
+        cancelled = Event()
+        tag = replace(self._engine, cancelled=cancelled).tag
+        try:
+            found, _ = await asyncio.wrap_future(self._large.submit(tag, Texts(texts)))
+        finally:
+            cancelled.set()
+        return found
 
     async def _work(self) -> None:
         while self._waiting:

@@ -1,41 +1,59 @@
 """The HTTP server. No request names a file or a URL: each brings its own text."""
 
-import base64
-import ipaddress
+import asyncio
 import logging
-import secrets
 import signal
 import socket
 import sys
+from collections.abc import Callable, Collection, Coroutine
+from functools import partial
 from importlib.resources import files
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import uvicorn
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from starlette.requests import ClientDisconnect
+from pydantic import BaseModel, ConfigDict, Field
 
 from nertagger import __version__
-from nertagger.errors import UserError, quote
-from nertagger.files import MAX_LINE, safe_json
+from nertagger.errors import UserError, count, quote
+from nertagger.files import safe_json, to_json
 from nertagger.inference.chunks import Texts
 from nertagger.inference.engine import Engine
 from nertagger.inference.entity import confident
 from nertagger.inference.records import record_json
-from nertagger.integrations.batching import Batcher, QueueFull
+from nertagger.integrations.batching import Batcher, Found, is_large
+from nertagger.integrations.guards import (
+    UPLOAD_SECONDS,
+    BodyReader,
+    LocalOnly,
+    checked_token,
+    is_loopback,
+)
 from nertagger.labelling import label_studio
 
 log = logging.getLogger(__name__)
 
 MAX_TEXTS = 100_000
-Body = TypeVar("Body", bound=BaseModel)
+Serialiser = Callable[[Found], str]
+
+# Label Studio imports a file of plain lines under this key.
+_NO_FIELD = "$undefined$"
+_ERRORS = {
+    400: "The body is not JSON, or was cut short.",
+    401: "The server has a token, and the request does not bear it.",
+    403: "The request comes from a page of another site, or is for another host.",
+    408: f"The body did not arrive within {UPLOAD_SECONDS} seconds.",
+    413: "The body is over 16 MB.",
+    422: "The JSON has another shape. `detail` says where.",
+    503: "The queue is full. Try again after `Retry-After` seconds.",
+}
 
 
 class TagRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
-    texts: Annotated[list[str], Field(max_length=MAX_TEXTS, examples=[["Ada left Oslo."]])]
+    texts: Annotated[list[str], Field(max_length=MAX_TEXTS)]
     min_confidence: Annotated[float, Field(ge=0, le=1)] = 0
 
 
@@ -57,12 +75,12 @@ class TagResponse(BaseModel):
     records: list[Record]
 
 
-class _Task(BaseModel):
-    data: dict[str, Any]
+class Fault(BaseModel):
+    detail: str
 
 
 class _Tasks(BaseModel):
-    tasks: Annotated[list[_Task], Field(max_length=MAX_TEXTS)]
+    tasks: Annotated[list[Any], Field(max_length=MAX_TEXTS)]
     label_config: str | None = None
 
 
@@ -70,103 +88,146 @@ class _Project(BaseModel):
     config: str | None = Field(None, alias="schema")
 
 
-def make_app(engine: Engine, token: str | None = None) -> FastAPI:
-    app, batcher = FastAPI(title="nertagger", version=__version__, redoc_url=None), Batcher(engine)
-    # Label Studio predicts anew whenever this changes.
-    version = f"nertagger-{secrets.token_hex(4)}"
-    schema = {"content": {"application/json": {"schema": TagRequest.model_json_schema()}}}
+def make_app(
+    engine: Engine, model_id: str, token: str | None = None, hosts: Collection[str] | None = ()
+) -> FastAPI:
+    """Return the application. See `LocalOnly` for `hosts`.
 
-    @app.post("/tag", response_model=TagResponse, openapi_extra={"requestBody": schema})
+    Label Studio predicts anew whenever `model_id` changes.
+    """
+    app = FastAPI(
+        title="nertagger",
+        version=__version__,
+        docs_url=None,
+        redoc_url=None,
+        servers=[{"url": "."}],
+    )
+    app.add_middleware(LocalOnly, hosts=hosts)
+    batcher, bodies = Batcher(engine), BodyReader(token)
+    version = f"nertagger-{model_id[:8]}"
+
+    async def answer(request: Request, texts: list[str], to_text: Serialiser) -> Response:
+        if is_large(texts):
+            found = await _unless_abandoned(request, batcher.tag(texts))
+            content = await asyncio.to_thread(to_text, found)
+        else:
+            content = to_text(await batcher.tag(texts))
+        return Response(content, media_type="application/json")
+
+    @app.post("/tag", response_model=TagResponse, **_takes(TagRequest, texts=["Ada left Oslo."]))
     async def tag(request: Request) -> Response:
         """The entities of each text. Offsets count code points, and the end is exclusive."""
-        body = await _body(request, TagRequest, token)
-        found = confident(await batcher.tag(body.texts), body.min_confidence)
-        records = ", ".join(map(record_json, body.texts, found))
-        return Response(safe_json(f'{{"records": [{records}]}}'), media_type="application/json")
+        body = await bodies.read(request, TagRequest)
+        return await answer(request, body.texts, partial(_records, body))
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
+        """The version and the entity types. It needs no token."""
         return {"status": "UP", "version": __version__, "labels": engine.spec.types}
 
     @app.get("/", include_in_schema=False)
     async def page() -> HTMLResponse:
         return HTMLResponse((files(__package__) / "page.html").read_text("utf-8"))
 
-    @app.post("/setup", tags=["Label Studio"])
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> HTMLResponse:
+        return HTMLResponse((files(__package__) / "api.html").read_text("utf-8"))
+
+    @app.post("/setup", **_takes(_Project, schema=None))
     async def setup(request: Request) -> dict[str, str]:
-        """Checks that a project's labelling config has a place for entities."""
-        label_studio.interface_of((await _body(request, _Project, token)).config, engine.spec.types)
+        """For Label Studio: checks that a project's labelling config has a place for entities."""
+        project = await bodies.read(request, _Project)
+        label_studio.interface_of(project.config, engine.spec.types)
         return {"model_version": version}
 
-    @app.post("/predict", tags=["Label Studio"])
+    @app.post("/predict", **_takes(_Tasks, tasks=[{"data": {"text": "Ada left Oslo."}}]))
     async def predict(request: Request) -> Response:
-        """A prediction for each task."""
-        body = await _body(request, _Tasks, token)
+        """For Label Studio: a prediction for each task."""
+        body = await bodies.read(request, _Tasks)
         interface = label_studio.interface_of(body.label_config, engine.spec.types)
-        # A file of plain lines is imported under this key.
-        texts: list[Any] = [
-            t.data.get(interface.field, t.data.get("$undefined$")) for t in body.tasks
-        ]
-        if not all(isinstance(text, str) for text in texts):
-            raise UserError(f"each task's data needs a text under {quote(interface.field)}.")
-        found = await batcher.tag(texts)
-        return JSONResponse(
-            {"results": [label_studio.prediction(e, interface, version) for e in found]}
-        )
+        texts = _texts_of(body.tasks, interface.field)
 
-    @app.post("/webhook", tags=["Label Studio"])
+        def predictions(found: Found) -> str:
+            return to_json(
+                {"results": [label_studio.prediction(e, interface, version) for e in found]}
+            )
+
+        return await answer(request, texts, predictions)
+
+    @app.post("/webhook")
     async def webhook() -> dict[str, str]:
         """Label Studio reports new annotations here. This server never trains."""
         return {"status": "ignored"}
 
     @app.exception_handler(UserError)
-    async def refuse(_: Request, error: UserError) -> Response:
+    async def refuse(request: Request, error: UserError) -> Response:
+        if not request.url.path.endswith("/tag"):  # Label Studio shows its user no answer.
+            log.warning(f"Refused a request of Label Studio's: {error}")
         return JSONResponse({"detail": str(error)}, 422)
 
-    @app.exception_handler(QueueFull)
-    async def defer(_: Request, error: QueueFull) -> Response:
-        detail = "The queue is full. Try again shortly."
-        return JSONResponse({"detail": detail}, 503, {"Retry-After": "1"})
-
+    app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     return app
 
 
-async def _body(request: Request, shape: type[Body], token: str | None) -> Body:
-    if token and not secrets.compare_digest(_given_token(request), token.encode()):
-        message = "This server needs its token, as `Authorization: Bearer TOKEN`."
-        raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
-    too_large = "The body is over the limit of 16 MB. Send the texts in several requests."
-    if int(request.headers.get("content-length", 0)) > MAX_LINE:
-        raise HTTPException(413, too_large)
-    content = bytearray()
+def _takes(shape: type[BaseModel], /, **example: Any) -> dict[str, Any]:
+    """Return a route's description of its body, its token and its errors."""
+    content = {"application/json": {"schema": shape.model_json_schema(), "example": example}}
+    return {
+        "openapi_extra": {"requestBody": {"content": content}, "security": [{}, {"token": []}]},
+        "responses": {n: {"description": text, "model": Fault} for n, text in _ERRORS.items()},
+    }
+
+
+def _records(body: TagRequest, found: Found) -> str:
+    records = map(record_json, body.texts, confident(found, body.min_confidence))
+    return f'{{"records": [{", ".join(map(safe_json, records))}]}}'
+
+
+def _texts_of(tasks: list[Any], field: str) -> list[str]:
+    """Return each task's text. It is empty for one that has none, so that the others go on."""
+    texts, bad_ids = [], []
+    for task in tasks:
+        match task:
+            case {"data": dict(data)} if isinstance(
+                text := data.get(field, data.get(_NO_FIELD)), str
+            ):
+                texts.append(text)
+            case _:
+                texts.append("")
+                bad_ids.append(task.get("id") if isinstance(task, dict) else None)
+    if bad_ids and len(bad_ids) == len(tasks):
+        raise UserError(f"each task's data needs a text under {quote(field)}.")
+    if bad_ids:
+        log.warning(
+            f"{count(len(bad_ids), 'task')} had no text under {quote(field)}, and so got no "
+            f"entities. Their ids: {quote(bad_ids)}."
+        )
+    return texts
+
+
+async def _unless_abandoned(request: Request, tagging: Coroutine[Any, Any, Found]) -> Found:
+    """Once the body has been read, all that can still arrive is word that the client has gone."""
+    work, gone = asyncio.create_task(tagging), asyncio.ensure_future(request.receive())
     try:
-        async for part in request.stream():
-            content += part
-            if len(content) > MAX_LINE:
-                raise HTTPException(413, too_large)
-        return shape.model_validate_json(content.removeprefix(b"\xef\xbb\xbf"))
-    except ClientDisconnect:
-        raise HTTPException(400, "The body was cut short.") from None
-    except ValidationError as error:
-        fault = error.errors(include_input=False)[0]
-        where = quote(".".join(map(str, fault["loc"]))) if fault["loc"] else "The body"
-        status = 400 if fault["type"] == "json_invalid" else 422
-        raise HTTPException(status, f"{where}: {fault['msg']}.") from None
+        await asyncio.wait([work, gone], return_when=asyncio.FIRST_COMPLETED)
+        if not work.done():
+            raise HTTPException(400, "The client has gone.")
+        return work.result()
+    finally:
+        work.cancel()
+        gone.cancel()
 
 
-def _given_token(request: Request) -> bytes:
-    """Label Studio can send only a user and a password."""
-    scheme, _, value = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "basic":
-        return value.strip().encode("latin-1")
-    try:
-        return base64.b64decode(value).partition(b":")[2]
-    except ValueError:
-        return b""
-
-
-def serve(engine: Engine, host: str, port: int, token: str | None) -> None:
+def serve(
+    engine: Engine,
+    model_id: str,
+    host: str,
+    port: int,
+    token: str | None,
+    allowed_hosts: Collection[str] = (),
+) -> None:
     """Until SIGTERM or SIGINT, and then until the requests that have begun are answered."""
+    token = token and checked_token(token)
     engine.tag(Texts(["Compile it all. Do so before the first request."]))
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -177,12 +238,12 @@ def serve(engine: Engine, host: str, port: int, token: str | None) -> None:
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     address, port = listener.getsockname()[:2]
-    if not token and not ipaddress.ip_address(address).is_loopback:
+    if not token and not is_loopback(address):
         log.warning("Anyone who can reach this port can use the model. Set NERTAGGER_TOKEN.")
     log.info(f"Serving on http://{f'[{address}]' if ':' in address else address}:{port}")
     # uvicorn raises the signal again once it has shut down, which would look like a failure.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    config = uvicorn.Config(
-        make_app(engine, token), log_level="warning", timeout_graceful_shutdown=120
-    )
+    hosts = allowed_hosts if is_loopback(host) else [host, *allowed_hosts]
+    app = make_app(engine, model_id, token, hosts if is_loopback(address) else None)
+    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=120)
     uvicorn.Server(config).run([listener])
