@@ -1,35 +1,39 @@
-"""What this process may use of the machine, found without importing torch."""
+"""What this process may use of the machine."""
 
-import ctypes
+import math
 import os
-import sys
-from importlib.util import find_spec
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+
+_CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def cores() -> int:
-    """Those that the process is allowed to run on, and no more than OMP_NUM_THREADS asks for."""
+    """Return the least of the cores allowed, a container's quota, and OMP_NUM_THREADS."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = [allowed or 1, *_quotas()]
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if asked.isdecimal() and int(asked):
-        return min(allowed or 1, int(asked))
-    return allowed or 1
+        limits.append(int(asked))
+    return min(limits)
 
 
-def has_gpu() -> bool:
-    """Whether torch can use one. It is asked only where a GPU's driver answers."""
-    if "torch" not in sys.modules and not (_driver_has_a_device() and find_spec("torch")):
-        return False
-    import torch
-
-    return torch.cuda.is_available()
-
-
-def _driver_has_a_device() -> bool:
-    if Path("/dev/kfd").exists():  # AMD's, which torch also calls cuda.
-        return True
-    try:
-        driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
-    except OSError:
-        return False
-    return driver.cuInit(0) == 0  # It fails where no device is visible.
+def _quotas() -> Iterator[int]:
+    """Yield, in cores, the quota of the process's control group and of each one above it."""
+    lines = _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else []
+    for line in lines:
+        _, controllers, group = line.split(":", 2)
+        if not controllers:
+            root, names = _CGROUPS, ["cpu.max"]
+        elif "cpu" in controllers.split(","):  # Version 1 of control groups.
+            root, names = _CGROUPS / "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        path = Path(group.lstrip("/"))
+        for folder in (path, *path.parents):
+            with suppress(OSError, ValueError):  # A group without a quota has no file, or "max".
+                text = " ".join((root / folder / name).read_text() for name in names)
+                quota, period = map(int, text.split())
+                if quota > 0:
+                    yield math.ceil(quota / period)

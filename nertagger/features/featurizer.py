@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -121,7 +121,7 @@ class Featurizer:
             parts["characters"] = Ragged(
                 lengths, self.alphabet.number_characters("".join(spellings))
             )
-        if self.subwords is not None:
+        if self.subwords is not None and self.subwords.spaces != "sentence":
             joined = (token.startswith(JOINED) for token in tokens)
             parts["subwords"] = Ragged.of(map(self.subwords.pieces, forms, joined))
             if self.subwords.spaces == "between":
@@ -142,11 +142,20 @@ class Featurizer:
 
     def parts_in_context(self, tokens: Sequence[str], lengths: Integers) -> dict[str, Ragged]:
         """The other parts, for each token. Where there are any, no two tokens share a form."""
-        return {
+        parts = {
             name: word_sets(lexicon, self.fold(tokens), lengths)
             for name, lexicon in self.lexicons.items()
             if lexicon.covers
         }
+        if self.subwords is not None and self.subwords.spaces == "sentence":
+            forms = self.fold(tokens)
+            knows_spaces = SPACING in self.vocabularies
+            spaced = [knows_spaces and not token.startswith(JOINED) for token in tokens]
+            pieces: list[list[int]] = []
+            for start, stop in pairwise([0, *lengths.cumsum().tolist()]):
+                pieces += self.subwords.pieces_in_sentence(forms[start:stop], spaced[start:stop])
+            parts["subwords"] = Ragged.of(pieces)
+        return parts
 
     def _token_values(
         self, tokens: Sequence[str], written: Sequence[str]

@@ -26,19 +26,33 @@ if TYPE_CHECKING:
 
 @Language.factory(
     "nertagger",
-    default_config={"rules": None, "min_confidence": 0.0, "spans_key": "nertagger"},
+    default_config={
+        "device": "auto",
+        "rules": None,
+        "min_confidence": 0.0,
+        "spans_key": "nertagger",
+    },
     assigns=["doc.ents", "doc.spans"],
 )
 def make_component(
-    nlp: Language, name: str, model: str, rules: str | None, min_confidence: float, spans_key: str
+    nlp: Language,
+    name: str,
+    model: str,
+    device: str,
+    rules: str | None,
+    min_confidence: float,
+    spans_key: str,
 ) -> "Component":
-    return Component(model, rules, min_confidence, spans_key)
+    return Component(model, device, rules, min_confidence, spans_key)
 
 
 class Component:
     """The model is opened on first use, since a saved pipeline brings a copy of its own."""
 
-    def __init__(self, model: str, rules: str | None, min_confidence: float, key: str) -> None:
+    def __init__(
+        self, model: str, device: str, rules: str | None, min_confidence: float, key: str
+    ) -> None:
+        self._device = device
         self._model, self._rules, self._least, self._key = model, rules, min_confidence, key
 
     @cached_property
@@ -49,7 +63,7 @@ class Component:
     def _tagger(self) -> "Tagger":
         from nertagger.inference.tagger import opened
 
-        return opened(self._saved, "auto", None, "auto")
+        return opened(self._saved, self._device, None, "auto")
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))
@@ -96,7 +110,7 @@ class Component:
             return self.from_disk(folder)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_saved": self._saved, "_least": self._least, "_key": self._key}
+        return {name: getattr(self, name) for name in ("_saved", "_device", "_least", "_key")}
 
 
 def _read(model: Path, rules: str | None) -> "Saved":

@@ -1,5 +1,6 @@
 """Choosing where a model runs."""
 
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,8 +12,11 @@ from torch import Tensor
 
 from nertagger.errors import UserError, quote
 
+log = logging.getLogger(__name__)
+
 
 def choose_device(name: str) -> torch.device:
+    """Return the device of that name. `auto` is a GPU that works, or else the CPU."""
     match = re.fullmatch(r"auto|cpu|cuda(?::([0-9]{1,3}))?", name := name.lower())
     if not match:
         raise UserError(f"device cannot be {quote(name)}. Choose auto, cpu, cuda or cuda:N.")
@@ -21,10 +25,28 @@ def choose_device(name: str) -> torch.device:
     if not torch.cuda.is_available():
         why = "finds no GPU" if torch.version.cuda else "was built without CUDA"
         raise UserError(f"device {name} is not available: this PyTorch {why}. Choose cpu or auto.")
-    index, count = int(match[1] or torch.cuda.current_device()), torch.cuda.device_count()
-    if index >= count:
+    count = torch.cuda.device_count()
+    if match[1] and int(match[1]) >= count:
         raise UserError(f"device {name} is not available: the last GPU is cuda:{count - 1}.")
-    return torch.device("cuda", index)
+    try:
+        device = torch.device("cuda", int(match[1] or torch.cuda.current_device()))
+        _try_out(device)
+    except RuntimeError as error:
+        reason = str(error).strip().partition("\n")[0]
+        fault = (
+            f"cannot compute on the GPU ({reason}). An older card needs an older build of torch."
+        )
+        if name != "auto":
+            raise UserError(f"device {name}: this PyTorch {fault}") from None
+        log.warning(f"The CPU is used, as this PyTorch {fault}")
+        return torch.device("cpu")
+    return device
+
+
+def _try_out(device: torch.device) -> None:
+    """torch calls a card available even if it was built without kernels for it."""
+    square = torch.ones(2, 2, device=device)
+    (square @ square).sum().item()
 
 
 def has_bf16(device: torch.device) -> bool:

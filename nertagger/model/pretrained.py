@@ -6,12 +6,17 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from nertagger.errors import UserError, needs_extra, quote
+import torch
+
+from nertagger.config.models import Unit
+from nertagger.errors import UserError, count, needs_extra, quote
 from nertagger.features.lexicon import CONTINUES, IN_WORD, Normaliser
 from nertagger.features.subwords import Spaces, Subwords
 from nertagger.features.vectors import Table
+from nertagger.files import check_not_output
 
 _LONGEST_WINDOW = 512
+_SET_FOR_EACH_LAYER = "layer_types", "attention_window"
 # Token classifiers of these types are trained with `add_prefix_space`, whatever the saved tokenizer
 # says: their tokenizers in transformers 4 refuse a list of words without it.
 _PREFIX_SPACE_TYPES = {"bloom", "deberta", "gpt2", "longformer", "roberta"}
@@ -20,19 +25,25 @@ _CODE_POINTS = range(0xD800), range(0xF900, 0x30000)
 
 
 def load_pretrained(name: str, key: str, layers: int | None = None) -> tuple[Any, Subwords]:
-    """An encoder, with words cut up as in the running text that it was trained on.
+    """Return an encoder and its subwords. Of its `layers`, only so many of the lowest are kept."""
+    return _load(name, key, "AutoModel", layers)
 
-    Of its `layers`, only so many of the lowest are kept.
+
+def for_unit(subwords: Subwords, unit: Unit) -> Subwords:
+    """Return how an encoder's tokenizer is given a model's tokens.
+
+    WordPiece was trained on Chinese a character at a time. Any other has pieces of several.
     """
-    model, subwords = _load(name, key, "AutoModel", layers)
-    return model, replace(subwords, spaces=_spaces_in_text(subwords))
+    if unit == "word" or type(subwords.cutter.model).__name__ == "WordPiece":
+        return subwords
+    return replace(subwords, spaces="sentence")
 
 
 def load_classifier(name: str, key: str) -> tuple[Any, Subwords]:
     """A token classifier, with each word cut up alone, as `is_split_into_words` does."""
     model, subwords = _load(name, key, "AutoModelForTokenClassification")
     if model.config.model_type in _PREFIX_SPACE_TYPES:
-        return model, subwords
+        return model, replace(subwords, spaces="before")
     return model, replace(subwords, spaces="none")
 
 
@@ -43,57 +54,120 @@ def encoder_table(name: str) -> tuple[list[str], Table, Normaliser]:
     return list(entries), table[list(entries.values())], _normaliser(subwords)
 
 
-def open_encoder(name: str, key: str, layers: int | None = None) -> tuple[Any, Any]:
-    """The config and tokenizer of the model that the config's `key` names, without its weights."""
-    config = _fetch("AutoConfig", name, key)
-    tokenizer = _fetch("AutoTokenizer", name, key)
+def open_encoder(name: str, key: str, layers: int | None = None) -> tuple[Any, Subwords]:
+    """Return the config and subwords of the model that `key` names, without its weights.
+
+    Words are cut up as in the running text that it was trained on.
+    """
+    advice = "Check the name and the network, or download the model and give its folder."
+    config = _fetch("AutoConfig", name, key, "config", advice)
+    advice = (
+        "Save it with the model, as tokenizer.json. One that is only SentencePiece's file needs "
+        "`pip install sentencepiece protobuf`."
+    )
+    tokenizer = _fetch("AutoTokenizer", name, key, "tokenizer", advice)
+    source = f"{key}: {quote(name, 200)}"
     if config.is_encoder_decoder or not hasattr(tokenizer, "backend_tokenizer"):
+        raise UserError(f"{source} is not an encoder with a fast tokenizer, as BERT is.")
+    # transformers makes an empty tokenizer where it finds no files for one.
+    if len(tokenizer.get_vocab().keys() - {*tokenizer.all_special_tokens, "\u2581"}) < 2:
+        raise UserError(f"{source} has no tokenizer, so every word would be unknown. {advice}")
+    if len(tokenizer) > getattr(config, "vocab_size", len(tokenizer)):
         raise UserError(
-            f"{key}: {quote(name, 200)} is not an encoder with a fast tokenizer, as BERT is."
+            f"{source} has a tokenizer of {len(tokenizer):,} pieces, and weights for only "
+            f"{config.vocab_size:,}. Save the tokenizer that the model was trained with."
         )
     if layers and layers < config.num_hidden_layers:
         config.num_hidden_layers = layers
-        if getattr(config, "layer_types", None):
-            config.layer_types = config.layer_types[:layers]
-    return config, tokenizer
+        for setting in _SET_FOR_EACH_LAYER:
+            if isinstance(values := getattr(config, setting, None), list):
+                setattr(config, setting, values[:layers])
+    subwords = _subwords(config, tokenizer)
+    return config, replace(subwords, spaces=_spaces_in_text(subwords))
 
 
-def _fetch(kind: str, name: str, key: str, **options: Any) -> Any:
+def _subwords(config: Any, tokenizer: Any) -> Subwords:
+    sample = tokenizer("a", return_special_tokens_mask=True)
+    ids, special = sample["input_ids"], sample["special_tokens_mask"]
+    opening, closing = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]
+    positions = getattr(config, "max_position_embeddings", _LONGEST_WINDOW)
+    if positions < 0:  # XLNet has no limit.
+        positions = _LONGEST_WINDOW
+    # RoBERTa's first two positions are not for text.
+    window = min(positions - 2, tokenizer.model_max_length, _LONGEST_WINDOW)
+    return Subwords(
+        config=_settings(config),
+        tokenizer=tokenizer.backend_tokenizer.to_str(),
+        opening=tuple(opening),
+        closing=tuple(closing),
+        unknown=tokenizer.unk_token_id or 0,
+        window=window - len(opening + closing),
+    )
+
+
+def _settings(config: Any) -> dict[str, Any]:
+    settings = config.to_diff_dict().items()
+    return {name: value for name, value in settings if name not in ("_name_or_path", "auto_map")}
+
+
+def _fetch(kind: str, name: str, key: str, part: str, advice: str, **options: Any) -> Any:
     with needs_extra("transformers"):
         import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     source = str(Path(name).expanduser()) if name.startswith("~") else name
+    for file in Path(source).glob("*"):
+        check_not_output(file)
     try:
         return getattr(transformers, kind).from_pretrained(
             source, trust_remote_code=False, **options
         )
-    except (OSError, ValueError) as error:
+    except Exception as error:  # Each library on the way has errors of its own.
+        if part == "config" and Path(source).is_dir():
+            advice = "Give a folder that `save_pretrained` wrote."
         raise UserError(
-            f"{key}: {quote(name, 200)} is no usable file or folder, and could not be fetched "
-            f"from Hugging Face ({str(error).strip().splitlines()[0]}). Check the name and the "
-            "network, or download the model, with its safetensors, and give its folder."
+            f"{key}: the {part} of {quote(name, 200)} cannot be loaded ({_first_line(error)}). "
+            + advice
         ) from None
 
 
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+
+
 def _load(name: str, key: str, head: str, layers: int | None = None) -> tuple[Any, Subwords]:
-    """The model with this head. Only safetensors are opened."""
-    shape, tokenizer = open_encoder(name, key, layers)
-    model = _fetch(head, name, key, config=shape, use_safetensors=True)
-    sample = tokenizer("a", return_special_tokens_mask=True)
-    ids, special = sample["input_ids"], sample["special_tokens_mask"]
-    opening, closing = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]
-    # RoBERTa's first two positions are not for text.
-    positions = getattr(model.config, "max_position_embeddings", _LONGEST_WINDOW) - 2
-    window = min(positions, tokenizer.model_max_length, _LONGEST_WINDOW) - len(opening + closing)
-    config = {
-        k: v
-        for k, v in model.config.to_diff_dict().items()
-        if k not in ("_name_or_path", "auto_map")
-    }
-    cutter, unknown = tokenizer.backend_tokenizer.to_str(), tokenizer.unk_token_id or 0
-    return model.float().eval(), Subwords(config, cutter, (*opening,), (*closing,), unknown, window)
+    """Return the model with this head. Only safetensors are opened."""
+    config, subwords = open_encoder(name, key, layers)
+    advice = "Get the whole model, with its weights as safetensors."
+    options = {"config": config, "use_safetensors": True, "output_loading_info": True}
+    model, info = _fetch(head, name, key, "weights", advice, **options)
+    if missing := sorted(weight for weight in info["missing_keys"] if "pooler" not in weight):
+        raise UserError(
+            f"{key}: {quote(name, 200)} lacks {count(len(missing), 'weight')} of a "
+            f"{type(model).__name__}, such as {missing[0]}, which would be random. {advice}"
+        )
+    model = model.float().eval()
+    try:
+        _try_out(model, subwords)
+    except Exception as error:
+        raise UserError(
+            f"{key}: {quote(name, 200)} is a {config.model_type} model, which cannot be used here "
+            f"({_first_line(error)}). Choose an encoder such as BERT, RoBERTa or DeBERTa."
+        ) from None
+    return model, replace(subwords, config=_settings(model.config))
+
+
+def _try_out(model: Any, subwords: Subwords) -> None:
+    """Raise an error unless every layer gives a state for each piece."""
+    if subwords.window < 1:
+        raise ValueError("it has no room for text")
+    pieces = (subwords.pieces("a") * 8)[: subwords.window]
+    ids = torch.tensor([[*subwords.opening, *pieces, *subwords.closing]])
+    with torch.no_grad():
+        output = model(ids, attention_mask=torch.ones_like(ids), output_hidden_states=True)
+    if any(states.shape[:2] != ids.shape for states in output.hidden_states):
+        raise ValueError("its layers merge pieces")
 
 
 def _spaces_in_text(subwords: Subwords) -> Spaces:

@@ -80,9 +80,12 @@ class TransformerFeatures(nn.Module):
             self.encoder.eval()
         else:  # On a GPU, the trainer runs all that it trains in bf16.
             bf16 = bf16 or torch.is_autocast_enabled(device.type)
-        with torch.autocast(device.type, torch.bfloat16, bf16):
+        with torch.autocast(device.type, torch.bfloat16, bf16 and self.subwords.allows_bf16):
             pieces = over_pieces(run, words, batch.lengths, self.subwords, device)
-        states = _normalised(means(pieces, words.lengths))
+        # A token in which no piece begins lies inside the piece before it.
+        sizes = words.lengths.clip(1)
+        rows = ranges(words.starts - (words.lengths == 0), sizes)
+        states = _normalised(means(pieces.index_select(0, send(rows, pieces)), sizes))
         return states.half() if self.frozen else states  # As the cache would return them.
 
 

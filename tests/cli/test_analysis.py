@@ -77,3 +77,8 @@ def test_evaluate_names_the_types_that_the_model_lacks(cli, english):
     path = write("a.conll", "Ada B-PERSON\nleft O\nOslo B-LOC\n")
     assert "count as missed: 'PERSON'. The model has" in cli("evaluate", english, path).err
     assert "lacks" not in cli("evaluate", english, write("b.conll", "Ada B-PER\nleft O\n")).err
+
+
+def test_evaluate_warns_of_the_training_file_and_not_of_another(cli, english):
+    assert "trained on 100%" in cli("evaluate", english, SAMPLE / "en/train.conll").err
+    assert "trained on" not in cli("evaluate", english, SAMPLE / "en/test.conll").err

@@ -54,7 +54,18 @@ def load(name):
 @pytest.fixture
 def tag(cli, english):
     def run(source, out="out.jsonl", status=0, columns="text=body", flags=(), command="predict"):
-        return cli(command, english, source, "--columns", columns, "-o", out, *flags, status=status)
+        return cli(
+            command,
+            english,
+            source,
+            "--columns",
+            columns,
+            "-o",
+            out,
+            "--overwrite",
+            *flags,
+            status=status,
+        )
 
     return run
 
@@ -207,7 +218,7 @@ def test_what_json_lacks_is_written_as_valid_json(tag):
 def test_several_fields_are_redacted_as_one_document(cli, english, kind, flags):
     row = {"a": "Maria Berg left Oslo.", "b": "Ada left Oslo.", "c": "Ada"}
     source, out = save(f"in.{kind}", [row, row | {"a": ""}]), f"out.{kind}"
-    cli("redact", english, source, "--number", "-o", out, "--columns", *flags)
+    cli("redact", english, source, "--number", "-o", out, "--overwrite", "--columns", *flags)
     rows = [*csv.DictReader(Path(out).read_text().splitlines())] if kind == "csv" else load(out)
     assert rows == [
         {"a": "[PER_1] left [LOC_1].", "b": "[PER_2] left [LOC_1].", "c": "Ada"},
@@ -228,7 +239,10 @@ def test_redact_warns_of_the_names_that_predict_has_added(tag, cli, english):
 def test_raw_text_may_be_compressed_and_the_rules_are_not_overwritten(cli, english, command):
     text, rules = write("in.txt.gz", gzip.compress(b"Ada left us.")), write("r.yaml", "never: [x]")
     assert "left us." in cli(command, english, text).out
-    assert "input" in cli(command, english, text, "--rules", rules, "-o", rules, status=2).err
+    assert (
+        "input"
+        in cli(command, english, text, "--rules", rules, "-o", rules, "--overwrite", status=2).err
+    )
 
 
 @pytest.mark.parametrize("command", ["predict", "suggest"])
@@ -418,3 +432,15 @@ def test_a_parquet_date_that_python_lacks_is_copied_or_refused(tag):
 def test_parquet_columns_of_one_name_are_refused(tag):
     parquet.write_table(pa.table([[1], [2], ["a"]], names=["n", "n", "body"]), "in.parquet")
     assert "two columns have the name 'n'" in tag("in.parquet", status=2).err
+
+
+@pytest.mark.parametrize("dictionary", [True, False])
+def test_a_small_parquet_file_that_unpacks_past_the_limit_is_refused(
+    cli, english, monkeypatch, dictionary
+):
+    pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    monkeypatch.setattr("nertagger.compressed.MAX_UNPACKED", 2**20)
+    table = pyarrow.table({"text": ["a " * 5000] * 500})
+    parquet.write_table(table, "small.parquet", use_dictionary=dictionary, compression="zstd")
+    result = cli("predict", english, "small.parquet", "--columns", "text=text", status=2)
+    assert "unpacks to over the limit" in result.err and not result.out

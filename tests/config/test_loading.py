@@ -74,3 +74,9 @@ def test_every_key_is_described():
     for section in (schema, *schema["$defs"].values()):
         for name, key in section["properties"].items():
             assert key.get("description") or name == "kind", name
+
+
+def test_an_empty_mapping_as_an_override_clears_a_key_and_leaves_a_section():
+    path = write("c.yaml", "data: {train: a}\nmodel: {columns: {pos: 2}, word_dim: 7}\n")
+    config = load_config(path, parse_overrides(["model.columns={}", "model={}"]))
+    assert (config.model.columns, config.model.word_dim) == ({}, 7)

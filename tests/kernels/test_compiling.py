@@ -29,8 +29,8 @@ def kernels(monkeypatch):
     return Path("nertagger/kernels")
 
 
-def run(**environment):
-    program = "import logging; logging.basicConfig(level='INFO');"
+def run(first="", **environment):
+    program = first + "import logging; logging.basicConfig(level='INFO');"
     program += "from nertagger.kernels.outer import outer; print(outer())"
     return python("-B", "-c", program, env=os.environ | environment, check=True)
 
@@ -49,3 +49,26 @@ def test_without_any_writable_folder_loops_still_run(kernels):
     blocked = str(write(kernels / "__pycache__", "").absolute())
     done = run(HOME=blocked, XDG_CACHE_HOME=blocked, LOCALAPPDATA=blocked)
     assert done.stdout == "1\n" and "NUMBA_CACHE_DIR" in done.stderr
+
+
+def test_a_cache_that_is_cut_off_or_cannot_be_written_is_compiled_again(kernels):
+    full_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10));"
+    if os.name == "posix":
+        done = run(full_disk)
+        assert done.stdout == "1\n" and "NUMBA_CACHE_DIR" in done.stderr
+    run()
+    for suffix in ("nbc", "nbi"):
+        (file,) = kernels.glob(f"__pycache__/*.{suffix}")
+        file.write_bytes(file.read_bytes()[:40])
+        assert run().stdout == "1\n"
+    assert not run().stderr
+
+
+def test_only_the_features_that_numba_uses_are_counted_on(monkeypatch):
+    from numba import config
+
+    from nertagger.kernels.tiles import has
+
+    monkeypatch.setattr(config, "CPU_FEATURES", None)
+    monkeypatch.setattr(config, "ENABLE_AVX", False)
+    assert not any(map(has, ("avx2", "avx512f", "avx512vnni", "avxvnni")))

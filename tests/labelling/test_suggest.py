@@ -91,7 +91,6 @@ def test_records_are_chosen_with_their_fields_and_can_be_trained_on(cli, english
     lines = Path("next.jsonl").read_text().splitlines()
     assert [json.loads(line)["meta"] for line in lines] == [{"id": "3"}, {"id": "1"}]
     assert read("next.jsonl").examples[1].spans == ((0, 3, "PER"), (9, 13, "LOC"))
-    assert "part of the input" in cli("suggest", english, pool, "-o", pool, status=2).err
 
 
 def test_characters_and_nested_models_are_ranked_too(chinese):

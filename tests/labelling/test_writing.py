@@ -84,3 +84,20 @@ def test_a_record_s_other_fields_go_with_it_and_cannot_be_taken_for_labels(cli, 
     }
     assert "end its name in .spacy" in cli(*arguments, "--to", "docbin", "-o", "out.bin").err
     assert "Leave out" in cli(*arguments, "--to", "docbin", "--tokenized", status=2).err
+
+
+def test_a_docbin_has_every_entity_in_the_group_that_spancat_learns_from(cli):
+    spacy = pytest.importorskip("spacy")
+    records = [
+        ("Oslo Bank", [[0, 9, "ORG"], [0, 4, "LOC"]]),
+        ("Bo sang", [[0, 2, "PER"]]),
+        ("No", []),
+    ]
+    lines = [json.dumps({"text": text, "entities": spans}) for text, spans in records]
+    cli("convert", write("a.jsonl", "\n".join(lines)), "a.spacy", "--to", "docbin", "--nested")
+    docs = spacy.tokens.DocBin().from_disk("a.spacy").get_docs(spacy.vocab.Vocab())
+    assert [[s.text for s in doc.spans["sc"]] for doc in docs] == [
+        ["Oslo Bank", "Oslo"],
+        ["Bo"],
+        [],
+    ]

@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import load_file, save_file
 from tokenizers import normalizers
 from transformers import AutoModelForTokenClassification, AutoTokenizer
 
+from nertagger import UserError
 from nertagger.bundle.cache import Cache
 from nertagger.bundle.spec import ModelSpec
 from nertagger.bundle.storage import load_bundle
@@ -16,13 +18,13 @@ from nertagger.features.batch import Dataset
 from nertagger.features.featurizer import Featurizer
 from nertagger.features.lexicon import Lexicon
 from nertagger.files import to_json
-from nertagger.model import pretrained
+from nertagger.model import pretrained, transformer
 from nertagger.model.caching import identity
 from nertagger.model.transformer import TransformerFeatures, pieces_of
 from nertagger.text.tagset import TagSet
 from nertagger.training.teaching import teacher
 from tests.encoders import byte_level, sentence_piece, tiny_encoder
-from tests.support import ROOT, python
+from tests.support import ROOT, python, write
 
 CPU = torch.device("cpu")
 RELEASED = ROOT / "tests/fixtures/version-1/transformer"
@@ -173,3 +175,82 @@ def test_every_weight_of_a_fine_tuned_encoder_gets_a_gradient(tmp_path, kind):
     features(Featurizer(subwords=subwords).encode(SENTENCES)).sum().backward()
     assert [name for name, weight in features.named_parameters() if weight.grad is None] == []
     assert not any("pooler" in name for name in features.state_dict())
+
+
+def without(folder, *patterns):
+    for pattern in patterns:
+        for file in folder.glob(pattern):
+            file.unlink()
+
+
+def without_a_weight(folder):
+    weights = load_file(folder / "model.safetensors")
+    del weights["encoder.layer.1.output.dense.weight"]
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+
+
+def with_sentencepiece_s_file_alone(folder):
+    without(folder, "*token*")
+    write(folder / "sentencepiece.bpe.model", b"\n\x0e\n\x05<unk>")
+
+
+@pytest.mark.parametrize(
+    ("kind", "damage", "message"),
+    [
+        ("bert", lambda folder: without(folder, "*token*"), "tokenizer"),
+        ("xlm-roberta", lambda folder: without(folder, "*token*"), "tokenizer"),
+        ("xlm-roberta", with_sentencepiece_s_file_alone, "pip install sentencepiece"),
+        ("bert", without_a_weight, "1 weight .* encoder.layer.1.output.dense.weight"),
+        ("bert", lambda folder: write(folder / "model.safetensors", b"cut"), "the weights of"),
+        ("bert", lambda folder: without(folder, "config.json"), "save_pretrained"),
+        ("canine", lambda _: None, "is a canine model"),
+    ],
+)
+def test_an_encoder_that_loads_only_in_part_is_refused_by_name(tmp_path, kind, damage, message):
+    damage(folder := tiny_encoder(tmp_path / "mine", byte_level(), kind))
+    with pytest.raises(UserError, match=message) as refusal:
+        pretrained.load_pretrained(str(folder), "key")
+    assert "mine" in str(refusal.value) and "network" not in str(refusal.value)
+
+
+def test_an_encoder_without_a_head_is_no_teacher(bert):
+    with pytest.raises(UserError, match="classifier"):
+        pretrained.load_classifier(str(bert), "key")
+
+
+@pytest.mark.parametrize(
+    ("kind", "bf16"), [("deberta", True), ("longformer", False), ("xlnet", False)]
+)
+def test_unusual_architectures_run_with_fewer_layers(tmp_path, monkeypatch, kind, bf16):
+    monkeypatch.setattr(transformer, "has_bf16", lambda device: True)
+    folder = tiny_encoder(tmp_path, byte_level(), kind)
+    _, subwords = pretrained.load_pretrained(str(folder), "key", layers=1)
+    config = load_bundle(RELEASED)[0].config.pretrained.model_copy(
+        update={"transformer_bf16": bf16}
+    )
+    features = TransformerFeatures(subwords, config)(
+        Featurizer(subwords=subwords).encode(SENTENCES)
+    )
+    assert len(features) == 7 and features.isfinite().all()
+
+
+def test_characters_get_the_pieces_of_their_running_text(tmp_path):
+    cutter = sentence_piece(["_", "_東京", "東", "京", "に", "行く", "行", "く"])
+    _, subwords = pretrained.load_pretrained(str(tiny_encoder(tmp_path, cutter)), "key")
+    subwords = pretrained.for_unit(subwords, "character")
+    texts = "東京に行く", "行く\ud800"
+    batch = ModelSpec.from_json(saved(subwords=subwords)).featurizer.encode(list(map(list, texts)))
+    pieces = pieces_of(batch)
+    assert list(map(cutter.id_to_token, pieces.values)) == [
+        "▁東京",
+        "に",
+        "行く",
+        "▁",
+        "行く",
+        "[UNK]",
+    ]
+    assert pieces.lengths.tolist() == [1, 0, 1, 1, 0, 2, 0, 1]
+    config = load_bundle(RELEASED)[0].config.pretrained
+    features = TransformerFeatures(subwords, config).eval()(batch)
+    alike = [torch.allclose(features[n], features[n + 1], atol=1e-5) for n in range(4)]
+    assert alike == [True, False, False, True]

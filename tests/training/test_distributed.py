@@ -6,14 +6,16 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
 from torch.testing import assert_close
 
 from nertagger import UserError
+from nertagger.training.fit import distributed
 from nertagger.training.fit.trainer import Trainer
-from tests.support import DEFAULT, ROOT, as_arguments, settings, train_tiny
+from tests.support import DEFAULT, ROOT, as_arguments, settings, train_tiny, write
 from tests.training.gradients import gradients
 
 TORCHRUN = [
@@ -100,3 +102,30 @@ def test_tensorboard_gets_each_epoch():
         json.loads(line)["loss"] for line in (run / "metrics.jsonl").read_text().splitlines()
     ]
     assert [event.value for event in logged] == pytest.approx(expected)
+
+
+def test_a_process_that_cannot_see_the_run_folder_still_gets_the_teacher_s_labels(bert):
+    """Each has a working folder of its own, as on two machines."""
+    script = write(
+        "apart.py",
+        "import os\nos.mkdir(os.environ['RANK'])\nos.chdir(os.environ['RANK'])\n"
+        "from nertagger.cli import main\nmain()\n",
+    )
+    data = write("data", "Ada B-PER\nleft O\n\nBo B-PER\nsang O\n\n").absolute()
+    keys = {"distillation.encoder": bert, "distillation.teacher_epochs": 1, "training.epochs": 1}
+    keys |= {f"data.{split}": data for split in ("train", "dev", "test")} | {"cache": "cache"}
+    subprocess.run(
+        [*TORCHRUN, script, "train", DEFAULT, *as_arguments(settings("run", keys))], check=True
+    )
+    assert Path("0/run/scores.json").exists() and not Path("1/run").exists()
+
+
+def test_a_process_that_fails_does_not_wait_for_the_others(monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setattr(distributed, "distributed", group := Mock())
+    with pytest.raises(UserError), distributed.joined("cpu"):
+        raise UserError
+    assert not group.destroy_process_group.called
+    with distributed.joined("cpu"):
+        pass
+    assert group.destroy_process_group.called

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from nertagger import kernels, machine, runtime
+from nertagger import kernels, runtime
 from nertagger.bundle.spec import ModelSpec
 from nertagger.bundle.tensors import Arrays
 from nertagger.chain.decoder import Decoder, NumpyDecoder
@@ -44,9 +44,8 @@ def wants_int8(spec: ModelSpec, precision: Precision) -> bool:
 
 
 def runs_without_torch(spec: ModelSpec, device: str) -> bool:
-    if not (runtime.covers(spec) and kernels.compiles()):
-        return False
-    return device == "cpu" or (device == "auto" and not machine.has_gpu())
+    """`auto` leaves a GPU alone for a small model, so that the process can still fork."""
+    return device in ("auto", "cpu") and runtime.covers(spec) and kernels.compiles()
 
 
 def decoder_for(spec: ModelSpec, weights: Arrays) -> Decoder:

@@ -66,12 +66,14 @@ class Distributed:
 @contextmanager
 def joined(device_name: str) -> Iterator[Distributed]:
     """NCCL with a GPU for each process, or Gloo on CPUs."""
-    device, size = choose_device(device_name), int(os.environ.get("WORLD_SIZE", 1))
+    size = int(os.environ.get("WORLD_SIZE", 1))
     if size == 1:
-        yield Distributed(device)
+        yield Distributed(choose_device(device_name))
         return
+    if device_name.lower() != "cpu" and torch.cuda.is_available():
+        device_name = f"cuda:{os.environ['LOCAL_RANK']}"
+    device = choose_device(device_name)
     if device.type == "cuda":
-        device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")
         torch.cuda.set_device(device)
     # Labelling or scoring on the first process can take hours. A dead one is noticed at once.
     backend = "nccl" if device.type == "cuda" else "gloo"

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 import torch
 
 from nertagger.config.schema import Config
+from nertagger.features.attributes import SPACING
+from nertagger.features.featurizer import Featurizer
 from nertagger.model.device import has_bf16
-from nertagger.model.pretrained import open_encoder
-from nertagger.text.spacing import unmarked
+from nertagger.model.pretrained import for_unit, open_encoder
+from nertagger.model.transformer import pieces_of
 from nertagger.training.assembly import assemble
 from nertagger.training.fit.distributed import Distributed
 from nertagger.training.fit.trainer import Trainer
@@ -42,14 +44,22 @@ def measure(config: Config, splits: Splits, device: torch.device) -> Rates:
     assert settings is not None and settings.encoder is not None
     check_student(config, splits)
     sample = replace(splits, train=splits.train[:: max(len(splits.train) // _SENTENCES, 1)])
-    shape, tokenizer = open_encoder(
+    shape, subwords = open_encoder(
         settings.encoder, "distillation.encoder", settings.encoder_layers
     )
-    between = " " if splits.tokenizer.unit == "word" else ""
-    texts = [between.join(unmarked(sentence.tokens)) for sentence in sample.train]
-    pieces, tokens = sum(map(len, tokenizer(texts)["input_ids"])), splits.tokens_in(sample.train)
-    length = min(pieces // len(texts), getattr(shape, "max_position_embeddings", 512) - 2, 128)
-    bf16, scale = config.training.bf16 and has_bf16(device), _ENCODER_OVERHEAD * pieces / tokens
+    spacing = [SPACING] if splits.tokenizer.fine else []
+    featurizer = replace(
+        Featurizer.empty(spacing, spells=False, columns=0, gazetteers=[]),
+        subwords=for_unit(subwords, splits.tokenizer.unit),
+    )
+    batch = featurizer.encode([sentence.tokens for sentence in sample.train])
+    pieces = len(pieces_of(batch).values) + len(sample.train) * len(
+        subwords.opening + subwords.closing
+    )
+    tokens = splits.tokens_in(sample.train)
+    length = min(pieces // len(sample.train), subwords.window, 128)
+    bf16 = config.training.bf16 and has_bf16(device) and subwords.allows_bf16
+    scale = _ENCODER_OVERHEAD * pieces / tokens
     reading, tuning = _time_layer(shape, length, bf16, device)
     student = _STUDENT_OVERHEAD * _time_student(config, sample, device) / tokens
     return Rates(shape.num_hidden_layers, scale * reading, scale * tuning, student)

@@ -12,7 +12,7 @@ from nertagger.errors import UserError
 from nertagger.features.attributes import SPACING
 from nertagger.features.featurizer import Featurizer
 from nertagger.features.gazetteer import Gazetteer
-from nertagger.model.pretrained import load_pretrained
+from nertagger.model.pretrained import for_unit, load_pretrained
 from nertagger.text.tagset import TagSet
 from nertagger.training.prepare.splits import Splits
 from nertagger.training.prepare.vectors import is_file_of_vectors, load_vectors, report_coverage
@@ -76,8 +76,7 @@ def blank_model(config: Config, splits: Splits) -> tuple[ModelSpec, Arrays]:
         encoder, subwords = load_pretrained(
             pretrained.transformer, "model.transformer", pretrained.transformer_layers
         )
-        if tokenizer.unit == "character" and subwords.spaces == "between":
-            subwords = replace(subwords, spaces="none")
+        subwords = for_unit(subwords, tokenizer.unit)
         for name, tensor in encoder.state_dict().items():
             weights[f"emitter.transformer.encoder.{name}"] = tensor.numpy()
     featurizer = replace(featurizer, lexicons=lexicons, subwords=subwords, folds=model.fold)

@@ -99,7 +99,7 @@ class Teacher:
         names = [name for _, name in sorted(model.config.id2label.items())]
         parts = [split_tag(name, style_of(names)) or ("O", "") for name in names]
         self.tags = [Tag(ROLES.get(prefix, "O"), label) for prefix, label in parts]
-        bf16 = has_bf16(device)
+        bf16 = has_bf16(device) and subwords.allows_bf16
         self._featurizer = Featurizer(subwords=subwords)
         # The cache finds a sentence by its words, so its name covers how they are cut up.
         key = identity(model, "autocast" if bf16 else "fp32", asdict(subwords))
