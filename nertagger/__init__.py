@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from nertagger.text.tagset import allowed_transitions
     from nertagger.training.run import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CRF",
     "Entity",

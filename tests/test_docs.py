@@ -13,7 +13,7 @@ import pytest
 from scripts import document_config
 from tests.support import CONFIGS, ROOT, SAMPLE, python
 
-PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
 def blocks(page, language):

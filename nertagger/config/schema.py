@@ -193,7 +193,7 @@ class Config(Section):
     seed: Annotated[int, Field(ge=0, lt=2**63), NUMBER] = 1
     """Seeds the initial weights, the batches and dropout."""
     device: Annotated[str, ANY_CASE] = "auto"
-    """`auto`, `cpu`, `cuda` or `cuda:N`. `auto` takes CUDA where there is one."""
+    """`auto`, `cpu`, `cuda` or `cuda:N`. `auto` takes a GPU where one works."""
     threads: Annotated[Count, Field(le=1024)] | None = None
     """CPU threads. By default, one for each core that the process may use, or `OMP_NUM_THREADS`."""
     cache: Location = Path("runs/.cache")

@@ -132,7 +132,8 @@ def load(
 
     Args:
         model: The folder.
-        device: `auto`, `cpu`, `cuda` or `cuda:N`. An ONNX export runs on the CPU.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`. `auto` takes a GPU only for a model with a
+            transformer inside. An ONNX export runs on the CPU.
         threads: How many CPU threads one call may use. By default, one for each core that the
             process may use, up to 4.
         precision: `int8`, `float32`, or `auto`, which takes int8 for a model that lost next to
