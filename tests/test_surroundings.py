@@ -1,17 +1,15 @@
 """What the calling program and its machine have set, and what tagging leaves alone."""
 
-import importlib
 import json
 import os
-import sys
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
 from unittest.mock import Mock
 
-import numpy as np
 import pytest
 import torch
+from packaging.requirements import Requirement
 
 import nertagger
 from nertagger import machine, runtime
@@ -123,33 +121,16 @@ def test_a_small_model_leaves_the_gpu_alone_so_that_the_process_can_fork(english
     assert not (torch.cuda.is_available.called or torch.cuda.current_device.called)
 
 
-def test_numpy_s_default_integer_may_have_32_bits_as_on_windows(monkeypatch):
-    def narrowed(make):
-        def narrow(*arguments, **keywords):
-            array = make(*arguments, **keywords)
-            typed = "dtype" in keywords or any(isinstance(a, type | np.dtype) for a in arguments)
-            ours = sys._getframe(1).f_globals["__name__"].startswith("nertagger.")
-            is_default = not typed and not any(isinstance(a, np.ndarray) for a in arguments)
-            return (
-                array.astype(np.int32) if ours and is_default and array.dtype == np.int64 else array
-            )
-
-        return narrow
-
-    pytest.importorskip("onnxruntime")
-    importlib.import_module("nertagger.autograd.lstm")
-    importlib.import_module("nertagger.training.run")
-    exported = ROOT / "tests/fixtures/version-2/onnx"
-    expected = nertagger.load(exported).predict(TEXTS)
-    proxy = SimpleNamespace(
-        **vars(np) | {n: narrowed(getattr(np, n)) for n in ("arange", "full", "array")}
-    )
-    for name, module in list(sys.modules.items()):
-        # Compiled code takes its integers from Numba, which has 64 bits everywhere.
-        if name.startswith("nertagger.") and ".kernels" not in name and hasattr(module, "np"):
-            monkeypatch.setattr(module, "np", proxy)
-    assert nertagger.load(exported).predict(TEXTS) == expected
-    assert nertagger.load(train_tiny("run", {"training.epochs": 4})).predict(TEXTS)[0]
+@pytest.mark.parametrize("file", ["pyproject.toml", "slim/pyproject.toml"])
+@pytest.mark.parametrize(("name", "version"), [("numpy", "1.26.4"), ("numba", "9.0")])
+def test_no_install_gets_32_bit_integers_or_a_numba_with_unknown_internals(file, name, version):
+    lines = tomllib.loads((ROOT / file).read_text())["project"]["dependencies"]
+    on_windows = [
+        requirement
+        for requirement in map(Requirement, lines)
+        if not requirement.marker or requirement.marker.evaluate({"sys_platform": "win32"})
+    ]
+    assert any(r.name == name and version not in r.specifier for r in on_windows)
 
 
 def test_with_numba_s_compiler_off_a_model_trains_and_tags():

@@ -132,7 +132,7 @@ class TrainingConfig(Section):
     """How often, in each epoch, an entity is swapped for another of its type."""
     splice: Fraction = 0.5
     """How often what is swapped in is the start of one entity joined to the end of another, so that
-    the model learns where a name ends from its context."""
+    the model learns where a name ends from its context. Names of characters are not spliced."""
     recase: Fraction = 0.25
     """How often, in each epoch, a sentence is put in one of the `cases`."""
     cases: Annotated[list[Case], Field(min_length=1), LISTED] = Field(

@@ -131,10 +131,12 @@ def _save_onnx(folder: Path, spec: ModelSpec, weights: Arrays, quantize: bool) -
 def _requirements() -> str:
     lines = ["# pip install --no-deps PATH_TO_NERTAGGER && pip install -r requirements.txt"]
     for line in requires("nertagger") or ():
-        requirement, _, extra = line.partition(";")
+        requirement, _, marker = line.partition(";")
         name = re.split(r"[^\w-]", requirement)[0]
-        if name == "onnxruntime" or not (extra or name in _FOR_TRAINING):
+        if name == "onnxruntime":
             lines.append(requirement.strip())
+        elif "extra" not in marker and name not in _FOR_TRAINING:
+            lines.append(line)
     return "\n".join(dict.fromkeys(lines)) + "\n"
 
 

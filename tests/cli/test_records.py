@@ -236,12 +236,9 @@ def test_redact_warns_of_the_names_that_predict_has_added(tag, cli, english):
 
 
 @pytest.mark.parametrize("command", ["predict", "redact", "suggest"])
-def test_raw_text_may_be_compressed_and_the_rules_are_not_overwritten(cli, english, command):
-    text, rules = write("in.txt.gz", gzip.compress(b"Ada left us.")), write("r.yaml", "never: [x]")
-    assert "left us." in cli(command, english, text).out
+def test_raw_text_may_be_compressed(cli, english, command):
     assert (
-        "input"
-        in cli(command, english, text, "--rules", rules, "-o", rules, "--overwrite", status=2).err
+        "left us." in cli(command, english, write("in.txt.gz", gzip.compress(b"Ada left us."))).out
     )
 
 

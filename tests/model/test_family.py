@@ -57,7 +57,7 @@ def confidences(found):
 
 def test_it_learns_and_its_bundle_alone_gives_the_same_scores(case, cli):
     bundle, scores, file = case
-    assert scores["dev"]["f1"] > 0.25
+    assert scores["dev"]["f1"] > 0.15  # Seeds give Chinese 0.24 to 0.4, and chance next to nothing.
     assert json.loads(cli("evaluate", bundle, file, "--json").out) == scores["test"]
     description = (bundle / "model.json").read_text("utf-8")
     assert "words.vec" not in description and '"towns"]' not in description

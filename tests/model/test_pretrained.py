@@ -132,8 +132,8 @@ def taught(folder, monkeypatch, bf16=False):
     with torch.nn.modules.module.register_module_forward_pre_hook(record):
         labeller = teacher.Teacher(str(folder), "word", folder / "cache", CPU)
         labeller.evidence(SENTENCES[:1], TagSet(["PER"], "iobes"))
-    assert len(calls) == 1
-    return calls[0]
+    _, call = calls  # The first only tries the model out.
+    return call
 
 
 @pytest.mark.parametrize("prefix_space", [False, True])

@@ -74,7 +74,7 @@ def test_tagging_with_an_encoder_s_vectors_never_loads_it(bert):
 
 
 def test_a_missing_model_or_extra_says_what_to_do(monkeypatch):
-    with pytest.raises(UserError, match=r"model\.transformer: './absent'.*give its folder"):
+    with pytest.raises(UserError, match=r"model\.transformer: .*'./absent'.*give its folder"):
         train_tiny("run", {"model.transformer": "./absent"})
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(UserError, match=r"pip install '\.\[transformers\]'"):

@@ -70,9 +70,10 @@ def test_a_hugging_face_teacher_labels_once(monkeypatch):
     assert not calls
 
 
-def test_a_teacher_that_lacks_a_type_is_refused(bert):
+def test_a_teacher_that_lacks_a_type_is_refused():
+    teacher = tiny_bert(Path("teacher"), ["O", "B-PER", "I-PER"])
     with pytest.raises(UserError, match="does not know the types"):
-        train_tiny("run", {"distillation.teacher": bert})
+        train_tiny("run", {"distillation.teacher": teacher})
 
 
 def test_only_the_recurring_values_of_real_text_enter_the_student(chinese):

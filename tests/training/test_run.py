@@ -25,7 +25,9 @@ def test_a_run_folder_holds_what_it_promises(english, cli):
     epochs, scores = history(english), json.loads((english / "scores.json").read_text())
     assert [entry["epoch"] for entry in epochs] == list(range(1, 9))
     assert epochs[-1]["loss"] < epochs[0]["loss"] / 3
-    assert scores["dev"]["f1"] == max(entry["dev_f1"] for entry in epochs) > 0.3
+    highest = max(entry["dev_f1"] for entry in epochs)
+    near = [e["dev_f1"] for e in epochs if e["dev_f1"] + e["margin"] >= highest]
+    assert scores["dev"]["f1"] == near[-1] > 0.3
     evaluated = json.loads(cli("evaluate", english, SAMPLE / "en/test.conll", "--json").out)
     assert evaluated == scores["test"]
 

@@ -12,6 +12,11 @@ from nertagger.inference.tagger import load_engine
 from tests.standin import DEVICE, OnDevice, standing_in
 from tests.support import DEFAULT, TINY, write
 
+# The stand-in does hold values, whatever torch says of the meta device.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:for .* to a meta parameter", "ignore:where received"
+)
+
 DATA = "Ada B-PER\nLind I-PER\nleft O\nOslo B-LOC\n\nBo B-PER\nsang O\n\nIn O\nBergen B-LOC\n\n"
 NESTED = {"text": "Oslo Bank left", "entities": [[0, 9, "ORG"], [0, 4, "LOC"]]}
 MODELS = {

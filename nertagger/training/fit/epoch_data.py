@@ -32,7 +32,8 @@ class EpochData:
         self._config = config.training
         self._alters_taught = bool(config.distillation and config.distillation.alter)
         names = taught.names(objective.tagset) if self._alters_taught else ()
-        self._augmenter = Augmenter(gold, config.training.cases, names, config.training.splice)
+        splice = config.training.splice if spec.tokenizer.unit == "word" else 0
+        self._augmenter = Augmenter(gold, config.training.cases, names, splice)
         self.plain = self._encode(gold)
         # A cached transformer has seen only the sentences as they are.
         cached = featurizer.subwords is not None and not config.model.pretrained.fine_tune
