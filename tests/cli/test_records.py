@@ -160,7 +160,7 @@ def test_a_csv_as_a_spreadsheet_saves_it_is_read(tag):
         ("in.json", '[{"body": "x"},\n7]', "line 2, record 2: 7 is not a JSON record"),
         ("in.json", '[{"body": "x"},\n{"body" 1}]', "line 2: not valid JSON"),
         ("in.json", '[{"body": "x"}', "never closed"),
-        ("in.json.gz", gzip.compress(b'[{"body": "x"}'), "in.json.gz, line 1: the JSON array"),
+        ("in.json.gz", gzip.compress(b'[{"body": "x"}', mtime=0), "in.json.gz, line 1: the JSON array"),
         ("in.csv", "id,id,body\n1,2,x", "two columns have the name 'id'"),
         ("in.csv", "id,body\n1,x,y", "line 2: a broken row (3 cells under 2 titles)"),
         ("in.csv", "id,body\n1,x,y", "give --skip-bad"),
