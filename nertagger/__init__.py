@@ -8,12 +8,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nertagger.api import Tagger, load
     from nertagger.crf.layer import CRF
     from nertagger.errors import UserError
-    from nertagger.inference.entity import Entity
-    from nertagger.inference.readings import Reading
-    from nertagger.inference.tagger import Tagger, load
-    from nertagger.text.tagset import allowed_transitions
+    from nertagger.text.entity import Entity, Reading
+    from nertagger.text.tags import allowed_transitions
     from nertagger.training.run import train
 
 __version__ = "0.2.0"
@@ -30,12 +29,12 @@ __all__ = [
 
 _MODULES = {
     "CRF": "crf.layer",
-    "Entity": "inference.entity",
-    "Reading": "inference.readings",
-    "Tagger": "inference.tagger",
+    "Entity": "text.entity",
+    "Reading": "text.entity",
+    "Tagger": "api",
     "UserError": "errors",
-    "allowed_transitions": "text.tagset",
-    "load": "inference.tagger",
+    "allowed_transitions": "text.tags",
+    "load": "api",
     "train": "training.run",
 }
 

@@ -15,19 +15,18 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from nertagger.bundle.seen import Seen
 from nertagger.cli.output import print_table
 from nertagger.config.loading import load_config, parse_overrides
 from nertagger.config.schema import Config
-from nertagger.corpus.sentence import Sentence
-from nertagger.inference.engine import Engine
-from nertagger.inference.evaluation import quick_f1
-from nertagger.inference.tagger import load_engine
+from nertagger.corpus.example import Example
+from nertagger.evaluation.fingerprints import DataFingerprints
+from nertagger.evaluation.scoring import quick_f1
 from nertagger.labelling.suggest import suggest
-from nertagger.labelling.tasks import from_lines
-from nertagger.text.joining import join_tokens
-from nertagger.training.prepare.splits import Splits, read_splits
+from nertagger.tagging.engine import Engine
+from nertagger.tagging.loading import load_engine
+from nertagger.text.spacing import join_tokens
 from nertagger.training.run import run
+from nertagger.training.splits import DataSplits, read_splits
 
 START, STEP, ROUNDS = 200, 200, 5
 # Dev only calibrates here. It is the same for both, and its tokens are not counted.
@@ -36,7 +35,7 @@ Point = tuple[int, float]
 """Labelled tokens, and F1."""
 
 
-def trained(config: Config, splits: Splits, train: list[Sentence]) -> tuple[Engine, Point]:
+def trained(config: Config, splits: DataSplits, train: list[Example]) -> tuple[Engine, Point]:
     dev = splits.dev[:: max(len(splits.dev) // DEV_SENTENCES, 1)]
     with TemporaryDirectory() as folder:
         own = config.model_copy(update={"output": Path(folder)})
@@ -45,7 +44,7 @@ def trained(config: Config, splits: Splits, train: list[Sentence]) -> tuple[Engi
     return engine, (sum(len(s.tokens) for s in train), 100 * quick_f1(engine, splits.final))
 
 
-def simulate(config: Config, splits: Splits) -> tuple[list[Point], Point]:
+def simulate(config: Config, splits: DataSplits) -> tuple[list[Point], Point]:
     """`suggest`'s point after each round, and random choice's last."""
     pool = {join_tokens(sentence.tokens): sentence for sentence in splits.train}
     shuffled = Random(config.seed).sample([*pool.values()], len(pool))
@@ -55,7 +54,9 @@ def simulate(config: Config, splits: Splits) -> tuple[list[Point], Point]:
         curve.append(point)
         if len(curve) > ROUNDS:
             return curve, trained(config, splits, shuffled[: len(train)])[1]
-        chosen = suggest(engine, [from_lines(pool)], STEP, Seen.of(splits.tokenizer, train))
+        chosen = suggest(
+            engine, [list(map(Example, pool))], STEP, DataFingerprints.of(splits.tokenizer, train)
+        )
         train = train + [pool[task.text] for task in chosen]
 
 

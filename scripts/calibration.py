@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from nertagger.config.schema import ReadingOptions
-from nertagger.inference.evaluation import predictions, read_for
-from nertagger.inference.tagger import load_engine
+from nertagger.evaluation.scoring import predictions, read_for
+from nertagger.tagging.loading import load_engine
 
 BINS = 10
 

@@ -7,9 +7,9 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from nertagger.config.schema import ReadingOptions
-from nertagger.inference.evaluation import read_for
-from nertagger.inference.tagger import load_engine
-from nertagger.report.cases import examine, suspects
+from nertagger.evaluation.cases import examine, suspects
+from nertagger.evaluation.scoring import read_for
+from nertagger.tagging.loading import load_engine
 
 
 def main() -> None:

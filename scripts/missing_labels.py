@@ -7,23 +7,22 @@ python -m scripts.missing_labels type configs/conll2003.yaml --type MISC
 import random
 from argparse import ArgumentParser, RawTextHelpFormatter
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import nertagger
 from nertagger.cli.output import print_table
 from nertagger.config.loading import load_config
-from nertagger.corpus.converting import column_lines
-from nertagger.corpus.sentence import Sentence
+from nertagger.corpus.example import Example
+from nertagger.corpus.writing import column_lines
 from nertagger.text.spans import Span
-from nertagger.training.prepare.splits import read_splits
+from nertagger.training.splits import read_splits
 
 FOLDER, EPOCHS, NEW = Path("runs/missing-labels"), 6, 1000
 
 
-def written(name: str, sentences: Iterable[Sentence], keep: Callable[[Span], bool]) -> Path:
-    thinned = [replace(s, spans=tuple(filter(keep, s.spans))) for s in sentences]
+def written(name: str, sentences: Iterable[Example], keep: Callable[[Span], bool]) -> Path:
+    thinned = [s.replace(spans=tuple(filter(keep, s.spans))) for s in sentences]
     (path := FOLDER / f"{name}.conll").write_text("".join(column_lines(thinned)), "utf-8")
     return path
 

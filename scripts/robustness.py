@@ -14,30 +14,30 @@ from statistics import mean, median, stdev
 from nertagger.bundle.spec import Tuning
 from nertagger.cli.output import print_table
 from nertagger.config.schema import ReadingOptions
+from nertagger.corpus.example import Example
 from nertagger.corpus.passages import running_text
 from nertagger.corpus.reading import read_corpus
-from nertagger.corpus.sentence import Passage, Sentence
-from nertagger.inference.engine import Engine
-from nertagger.inference.evaluation import quick_f1, texts_of
-from nertagger.inference.tagger import load_engine
+from nertagger.evaluation.scoring import quick_f1, texts_of
+from nertagger.tagging.engine import Engine
+from nertagger.tagging.loading import load_engine
 
 WIDE = {code: code + 0xFEE0 for code in range(128) if chr(code).isalnum()}
 
 
-def altered(sentences: Sequence[Sentence], change: Callable[[str], str]) -> list[Sentence]:
-    return [replace(s, tokens=tuple(map(change, s.tokens))) for s in sentences]
+def altered(sentences: Sequence[Example], change: Callable[[str], str]) -> list[Example]:
+    return [s.replace(content=tuple(map(change, s.tokens))) for s in sentences]
 
 
-def wrapped(passage: Passage) -> Passage:
+def wrapped(passage: Example) -> Example:
     text = textwrap.fill(passage.content, 72, break_on_hyphens=False, break_long_words=False)
-    return replace(passage, content=text)
+    return passage.replace(content=text)
 
 
 def without_pass(engine: Engine) -> Engine:
     return replace(engine, spec=replace(engine.spec, tuning=Tuning()))
 
 
-def share_of_pass(model: Path, sentences: Sequence[Sentence]) -> float:
+def share_of_pass(model: Path, sentences: Sequence[Example]) -> float:
     """Of the time on one thread, for text that the model sees for the first time."""
     texts, shares = texts_of(sentences), []
     for _ in range(15):

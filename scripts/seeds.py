@@ -18,15 +18,15 @@ from typing import Any
 import nertagger
 from nertagger.cli.output import prepare_streams, print_table
 from nertagger.config.loading import load_config, parse_overrides
-from nertagger.scoring.metrics import score
+from nertagger.evaluation.metrics import score
 from nertagger.text.spans import Span
-from nertagger.training.prepare.splits import Splits, read_splits
+from nertagger.training.splits import DataSplits, read_splits
 
 HEADER = ["recipe", "test F1", "seeds", "ill-formed", "training, s", "tokens/s", "MB"]
 
 
 def recipe_row(
-    recipe: Path, overrides: dict[str, Any], name: str, seeds: int, splits: Splits
+    recipe: Path, overrides: dict[str, Any], name: str, seeds: int, splits: DataSplits
 ) -> list[str]:
     folders = [Path("runs/seeds", name, str(seed)) for seed in range(1, seeds + 1)]
     for seed, folder in enumerate(folders, 1):
@@ -47,7 +47,7 @@ def recipe_row(
     ]
 
 
-def crfsuite_row(name: str, splits: Splits) -> list[str]:
+def crfsuite_row(name: str, splits: DataSplits) -> list[str]:
     from scripts.bench.peers import crfsuite
 
     with tempfile.TemporaryDirectory() as folder:
@@ -61,7 +61,7 @@ def crfsuite_row(name: str, splits: Splits) -> list[str]:
     return [name, f"{100 * f1:.2f}", "", "", f"{seconds:.0f}", "", ""]
 
 
-def _speed(predict: Any, splits: Splits) -> str:
+def _speed(predict: Any, splits: DataSplits) -> str:
     texts = [example.content for example in splits.test]
     predict(texts[:20])
     started = time.perf_counter()

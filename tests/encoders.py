@@ -86,7 +86,9 @@ def tiny_encoder(folder, cutter, kind="bert", labels=None):
         num_hidden_layers=2,
         num_attention_heads=2,
         intermediate_size=16,
-        **{"d_inner": 16, "d_head": 8} if kind == "xlnet" else {"max_position_embeddings": 64},
+        **{"d_model": 16, "n_head": 2, "d_inner": 16}
+        if kind == "xlnet"
+        else {"max_position_embeddings": 64},
         pad_token_id=0,
         bos_token_id=2,
         cls_token_id=2,

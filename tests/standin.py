@@ -92,8 +92,8 @@ def standing_in():
         return DEVICE if name == "cuda" else CPU
 
     with (
-        patch("nertagger.training.fit.distributed.choose_device", choose),
-        patch("nertagger.inference.backends.torch.choose_device", choose),
+        patch("nertagger.training.distributed.choose_device", choose),
+        patch("nertagger.tagging.torch_backend.choose_device", choose),
         patch("torch.autocast", lambda *_, **__: autocast("cpu", enabled=False)),
         patch("torch.is_autocast_enabled", lambda *_: False),
         patch("torch.Tensor.pin_memory", lambda tensor: tensor),

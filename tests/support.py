@@ -14,11 +14,13 @@ import torch
 import nertagger
 from nertagger.config.loading import load_config
 from nertagger.config.schema import ReadingOptions
+from nertagger.corpus import writing
 from nertagger.corpus.reading import read_corpus
-from nertagger.training.assembly import assemble
-from nertagger.training.fit.distributed import Distributed
-from nertagger.training.fit.trainer import Trainer
-from nertagger.training.teaching.distillation import labelled
+from nertagger.io.outputs import Output
+from nertagger.training.distill.student import labelled
+from nertagger.training.distributed import Distributed
+from nertagger.training.job import assemble
+from nertagger.training.trainer import Trainer
 
 ROOT = Path(__file__).parent.parent
 SAMPLE, CONFIGS = ROOT / "data" / "sample", ROOT / "configs"
@@ -71,6 +73,13 @@ def write(name, content):
 
 def read(*paths, **options):
     return read_corpus(list(map(Path, paths)), ReadingOptions(**options))
+
+
+def convert(path, out, scheme="bio", **options):
+    with Output(Path(out), overwrite=True) as output:
+        corpus = read(path, **options)
+        writing.write(corpus.examples, output, writing.format_for(output, None), scheme)
+    return corpus
 
 
 def entities(corpus):

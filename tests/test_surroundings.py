@@ -12,8 +12,9 @@ import torch
 from packaging.requirements import Requirement
 
 import nertagger
-from nertagger import machine, runtime
+from nertagger.io import threads as machine
 from nertagger.model.device import choose_device
+from nertagger.tagging import runtime
 from tests.support import DEFAULT, ROOT, SAMPLE, as_arguments, python, settings, train_tiny, write
 
 TEXTS = ["Ada left Oslo.", "Then Bo Lind joined Norvik."]

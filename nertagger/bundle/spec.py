@@ -9,13 +9,13 @@ from pydantic import TypeAdapter
 
 from nertagger.bundle.versions import FORMAT_VERSION, implied_keys, tokenizer_keys
 from nertagger.config.models import AnyModel, ModelConfig, NeuralConfig
+from nertagger.features.attributes import Vocabulary
 from nertagger.features.featurizer import Featurizer
 from nertagger.features.gazetteer import Gazetteer
 from nertagger.features.lexicon import Lexicon, Normaliser
 from nertagger.features.subwords import Subwords
-from nertagger.features.vocabulary import Vocabulary
 from nertagger.text.rules import Rules
-from nertagger.text.tagset import TagSet, allowed_transitions
+from nertagger.text.tags import TagSet, allowed_transitions
 from nertagger.text.tokenizer import Tokenizer
 
 # Keys that name outside files. What was read from those is in the featurizer and the weights.

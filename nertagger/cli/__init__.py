@@ -15,11 +15,12 @@ import typer
 from typer.core import TyperGroup
 
 from nertagger import __version__
-from nertagger.cli import analysis, data, labelling, models, tagging
+from nertagger.cli import analysis, data, models, tagging
+from nertagger.cli import analysis as labelling
 from nertagger.cli.options import Command
 from nertagger.cli.output import prepare_streams
 from nertagger.errors import UserError
-from nertagger.terminal import printable
+from nertagger.io.terminal import printable
 
 _NOT_SLIM = {"filelock", "jinja2", "pooch", "scipy", "seqeval", "torch", "tqdm"}
 

@@ -1,25 +1,50 @@
-"""The commands that explain a model's errors and compare two models."""
+"""The commands that explain a model's errors, compare models, and say what to label next."""
 
 import logging
+from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
-from nertagger.cli.options import Data, Json, Model, Overwrite, Running, reads_data, runs_model
-from nertagger.cli.output import print_comparison
+from nertagger.cli.options import (
+    ConfigFile,
+    Data,
+    InferenceOptions,
+    Json,
+    Model,
+    OutputFile,
+    Overrides,
+    Overwrite,
+    SkipBad,
+    Threads,
+    To,
+    check_skips_records,
+    parse_columns,
+    reads_data,
+    runs_model,
+    text_field,
+    training_config,
+)
+from nertagger.cli.output import FIGURES, print_comparison, print_table, score_row
+from nertagger.errors import UserError, count
+from nertagger.io.files import STANDARD_STREAM, to_json
+from nertagger.io.outputs import Output
+from nertagger.io.terminal import printable
 
 if TYPE_CHECKING:
     from nertagger.config.schema import ReadingOptions
 
 log = logging.getLogger(__name__)
 
+_MISTAKES_SHOWN = 10
+
 
 @reads_data
 @runs_model
 def report(
     options: "ReadingOptions",
-    running: Running,
+    running: InferenceOptions,
     model: Model,
     file: Data,
     output: Annotated[Path, Option("--output", "-o", help="The page to write.")] = Path(
@@ -32,7 +57,7 @@ def report(
     overwrite: Overwrite = False,
 ) -> None:
     """Write an HTML page that shows where and why a model errs."""
-    from nertagger.report.page import page_output, write_report
+    from nertagger.web.report import page_output, write_report
 
     with page_output(output, overwrite) as page:
         write_report(model, file, page, train or [], options, running.load)
@@ -43,13 +68,116 @@ def report(
 @runs_model
 def compare(
     options: "ReadingOptions",
-    running: Running,
+    running: InferenceOptions,
     a: Model,
     b: Model,
     file: Data,
     json: Json = False,
 ) -> None:
     """Say whether one model is really better than another."""
-    from nertagger.report import comparison
+    from nertagger.evaluation import comparison
 
     print_comparison(comparison.compare(a, b, file, options, running.load), json)
+
+
+@runs_model
+def suggest(
+    running: InferenceOptions,
+    model: Model,
+    pool: Annotated[
+        Path, Argument(help="Unlabelled texts: one on each line, or JSON, CSV or Parquet.")
+    ],
+    number: Annotated[int, Option("--number", "-n", min=1, help="How many to choose.")] = 100,
+    output: OutputFile = STANDARD_STREAM,
+    to: To = None,
+    columns: Annotated[str | None, Option(help="The field of records, as in text=body.")] = None,
+    encoding: Annotated[str | None, Option(help="If not UTF-8: latin-1, gbk, ...")] = None,
+    train: Annotated[
+        list[Path] | None,
+        Option(help="Labelled data whose texts are left out, beside those that the run has seen."),
+    ] = None,
+    skip_bad: SkipBad = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Choose the texts most worth labelling, and pre-label them."""
+    from nertagger.corpus.writing import format_for, write
+    from nertagger.io.tables import kind_of
+    from nertagger.labelling import suggest
+    from nertagger.tagging.streaming import example_blocks, prelabelled
+
+    field = text_field(parse_columns(columns)) or ("text" if kind_of(pool) else None)
+    check_skips_records(skip_bad, bool(field))
+    with Output(output, overwrite) as out:
+        format_for(out, to or "records")
+        engine = running.load(model)
+        seen = suggest.already_labelled(model, engine, train or [])
+        out.check(pool)
+        tasks = example_blocks(pool, field, encoding, running.newlines, skip_bad)
+        chosen = suggest.suggest(engine, tasks, number, seen)
+        if not chosen:
+            raise UserError(f"{pool}: has no text that is not yet labelled.")
+        write(prelabelled(engine, [chosen]), out, to or "records")
+    short = " The pool has no more that are new and distinct." if len(chosen) < number else ""
+    log.info(f"Chose {count(len(chosen), 'text')}, the most instructive first.{short}")
+
+
+def crossval(
+    config: ConfigFile,
+    overrides: Overrides = None,
+    folds: Annotated[int, Option(min=2, max=100, help="How many parts to cut train into.")] = 5,
+    curve: Annotated[
+        bool, Option("--curve", help="Also train on a quarter and on half of the data.")
+    ] = False,
+    report: Annotated[
+        Path | None, Option(help="An HTML page to write, of the out-of-fold predictions.")
+    ] = None,
+    json: Json = False,
+    device: Annotated[str | None, Option(help="In place of the config's device.")] = None,
+    threads: Threads = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Score a config on its own training data, and find likely label mistakes."""
+    from nertagger.web.report import page_output, write_folds_report
+
+    with page_output(report, overwrite) if report else nullcontext() as page:
+        settings = training_config(config, overrides, device, threads)
+        from nertagger.training import crossval
+        from nertagger.training.crossval import train_folds
+
+        if page:
+            page.check(*settings.data.train)
+        trained = train_folds(settings, folds, crossval.CURVE if curve else [1])
+        result, cases = crossval.summarise(trained, settings.data.labelled_types)
+        if json:
+            print(to_json(result, indent=2))
+        else:
+            _print_folds(result)
+        if page:
+            write_folds_report(config, cases, page)
+            log.info(f"Wrote {report}.")
+
+
+def _print_folds(result: dict[str, Any]) -> None:
+    def spread(scores: dict[str, Any]) -> str:
+        return f"{100 * scores['f1']:.2f} ± {100 * scores['f1_std']:.2f}"
+
+    print_table(
+        ["", *FIGURES],
+        [score_row(f"fold {number}", fold) for number, fold in enumerate(result["folds"], 1)],
+        [score_row(name, figures) for name, figures in result["types"].items()],
+    )
+    print(f"\nF1 is {spread(result)}: the mean and standard deviation over the folds.")
+    if curve := result.get("curve"):
+        print()
+        print_table(["sentences", "F1"], [[f"{p['sentences']:,}", spread(p)] for p in curve])
+        gain = 100 * (curve[-1]["f1"] - curve[-2]["f1"])
+        print(f"\nThe last doubling changed F1 by {gain:+z.2f}. The next will likely bring less.")
+    if result["mistakes"]:
+        print("\nLikely label mistakes, the surest first. --report and --json list more.")
+    for mistake in result["mistakes"][:_MISTAKES_SHOWN]:
+        gold, predicted = (
+            " ".join(f"[{span['text']}|{span['label']}]" for span in mistake[side]) or "nothing"
+            for side in ("gold", "predicted")
+        )
+        where = f"{mistake['file']}, {mistake['place']}"
+        print(printable(f"  {where}: labelled {gold}, but read as {predicted}"))

@@ -9,9 +9,9 @@ from typer import Argument, Option
 from nertagger.cli.options import Data, Json, OutputFile, Overwrite, To, reads_data
 from nertagger.cli.output import print_table
 from nertagger.errors import UserError, count
-from nertagger.files import STANDARD_STREAM, to_json
-from nertagger.outputs import Output
-from nertagger.terminal import printable
+from nertagger.io.files import STANDARD_STREAM, to_json
+from nertagger.io.outputs import Output
+from nertagger.io.terminal import printable
 
 if TYPE_CHECKING:
     from nertagger.config.schema import ReadingOptions
@@ -30,9 +30,9 @@ def check(
     all: Annotated[bool, Option("--all", help="List every case of each finding.")] = False,
 ) -> None:
     """Say what is in labelled data, and what is wrong with it."""
-    from nertagger.corpus.checks import survey
+    from nertagger.corpus.checks import check_files
 
-    result = survey(files, options)
+    result = check_files(files, options)
     if json:
         print(to_json(result, indent=2))
         return
@@ -82,18 +82,16 @@ def convert(
     overwrite: Overwrite = False,
 ) -> None:
     """Rewrite labelled data as records, as columns, or for another tool."""
-    from nertagger.corpus import converting
+    from nertagger.corpus.reading import read_corpus
+    from nertagger.corpus.writing import format_for, write
 
     with Output(out, overwrite) as output:
-        if scheme and (to or output.suffix in converting.RECORD_SUFFIXES):
+        format = format_for(output, to)
+        if scheme and format != "columns":
             raise UserError("records hold spans, not tags. Leave out --scheme, or write columns.")
-        if to:
-            from nertagger.labelling.writing import convert_to
-
-            corpus = convert_to(file, output, options, to)
-        else:
-            corpus = converting.convert(file, output, options, scheme or "bio")
-    corpus.findings.log()
+        corpus = read_corpus([file], options)
+        corpus.findings.log()
+        write(corpus.examples, output, format, scheme or "bio")
     entities = sum(len(example.spans) for example in corpus.examples)
     log.info(f"Wrote {count(entities, 'entity', 'entities')} to {out}.")
 
@@ -128,13 +126,15 @@ def init(
     files = {"train": train, "dev": dev, "test": test}
     with Output(output, overwrite) as out:
         out.check_suffix("a config", ".yaml", ".yml")
+        if out.suffix != output.suffix.lower():
+            raise UserError(f"{output}: a config cannot be compressed. End its name in .yaml.")
         if best:
-            from nertagger.training.planning.best import best_config
+            from nertagger.training.distill.best import best_config
 
             out.check(*filter(None, files.values()), *text or ())
             config = best_config(files, options, text or [], encoder, minutes or _MINUTES)
         else:
-            from nertagger.training.prepare.starter import starter_config
+            from nertagger.training.starter import starter_config
 
             config = starter_config(files, options)
         out.write([config])

@@ -10,11 +10,11 @@ from typer import Argument, Exit, Option
 from nertagger.cli.options import (
     ConfigFile,
     Data,
+    InferenceOptions,
     Json,
     Model,
     Overrides,
     Overwrite,
-    Running,
     Threads,
     reads_data,
     runs_model,
@@ -39,6 +39,7 @@ def train(
 ) -> None:
     """Train a model from a config."""
     settings = training_config(config, overrides, device, threads)
+    from nertagger.training.folder import RunFolder
     from nertagger.training.run import run
 
     if os.environ.get("RANK", "0") != "0":  # Under torchrun, one process speaks for all.
@@ -46,7 +47,7 @@ def train(
     try:
         scores = run(settings, resume, overwrite)
     except KeyboardInterrupt:
-        log.info("Interrupted. To carry on, run the same command with --resume.")
+        log.info(f"Interrupted. {RunFolder(settings.output).how_to_carry_on(overwrite)}")
         raise Exit(130) from None
     split = "test" if scores["test"] else "dev"
     if scores[split]:
@@ -58,18 +59,22 @@ def train(
 @reads_data
 @runs_model
 def evaluate(
-    options: "ReadingOptions", running: Running, model: Model, file: Data, json: Json = False
+    options: "ReadingOptions",
+    running: InferenceOptions,
+    model: Model,
+    file: Data,
+    json: Json = False,
 ) -> None:
     """Score a model on labelled data."""
-    from nertagger.bundle.seen import Seen
-    from nertagger.cli.predictions import WRAPPED
-    from nertagger.corpus.sentence import types_of
-    from nertagger.inference import evaluation
-    from nertagger.text.wrapping import holds_wrapped
+    from nertagger.corpus.example import types_of
+    from nertagger.evaluation import scoring
+    from nertagger.evaluation.fingerprints import DataFingerprints
+    from nertagger.tagging.streaming import WRAPPED
+    from nertagger.text.paragraphs import holds_wrapped
 
     engine = running.load(model)
-    examples = evaluation.read_for(model, engine, file, options)
-    evaluation.warn_if_trained_on(examples, file, Seen.read(model), engine)
+    examples = scoring.read_for(model, engine, file, options)
+    scoring.warn_if_trained_on(examples, file, DataFingerprints.read(model), engine)
     if running.newlines is None and holds_wrapped([example.content for example in examples]):
         log.warning(WRAPPED)
     if unknown := types_of(examples).difference(engine.spec.types):
@@ -79,7 +84,7 @@ def evaluate(
             f"{', '.join(map(quote, engine.spec.types))}. If these are other names for the same "
             "types, rename them in the file."
         )
-    print_scores(evaluation.evaluate(engine, examples), json)
+    print_scores(scoring.evaluate(engine, examples), json)
 
 
 @reads_data
@@ -92,7 +97,7 @@ def score(
     json: Json = False,
 ) -> None:
     """Score any system's output."""
-    from nertagger.scoring.files import score_files
+    from nertagger.evaluation.files import score_files
 
     print_scores(score_files(gold, predicted, options), json)
 
@@ -101,7 +106,7 @@ def score(
 @runs_model
 def export(
     options: "ReadingOptions",
-    running: Running,
+    running: InferenceOptions,
     model: Model,
     out: Annotated[Path, Argument(help="The folder to write.", show_default=False)],
     format: Annotated[

@@ -14,7 +14,7 @@ from nertagger.errors import UserError, quote
 
 if TYPE_CHECKING:
     from nertagger.config.schema import Config, ReadingOptions
-    from nertagger.inference.engine import Engine
+    from nertagger.tagging.engine import Engine
 
 Model = Annotated[Path, Argument(help="A run folder or an exported model.", show_default=False)]
 Data = Annotated[Path, Argument(help="Labelled data: a file or a folder.", show_default=False)]
@@ -140,11 +140,11 @@ def _running_flags(
     rules: Annotated[
         Path | None, Option(help="A YAML file of patterns, and of names to find or to leave.")
     ] = None,
-) -> "Running":
-    return Running(device, precision, threads, newlines, rules)
+) -> "InferenceOptions":
+    return InferenceOptions(device, precision, threads, newlines, rules)
 
 
-class Running(NamedTuple):
+class InferenceOptions(NamedTuple):
     """How a model is to be run."""
 
     device: str
@@ -155,7 +155,7 @@ class Running(NamedTuple):
 
     def load(self, model: Path) -> "Engine":
         with _without_collecting():
-            from nertagger.inference.tagger import load_engine
+            from nertagger.tagging.loading import load_engine
 
             newlines = self.newlines or "break"
             return load_engine(

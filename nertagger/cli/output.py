@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from nertagger.errors import count
-from nertagger.files import to_json
-from nertagger.terminal import printable
+from nertagger.io.files import to_json
+from nertagger.io.terminal import printable
 
 FIGURES = "precision", "recall", "F1", "support"
 

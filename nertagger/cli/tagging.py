@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from nertagger.cli.labelling import tasks_in
 from nertagger.cli.options import (
+    InferenceOptions,
     Model,
     OutputFile,
     Overwrite,
-    Running,
     SkipBad,
     To,
     check_skips_records,
@@ -22,16 +21,16 @@ from nertagger.cli.options import (
     text_field,
     text_fields,
 )
-from nertagger.compressed import open_unpacked
 from nertagger.errors import UserError, needs_extra
-from nertagger.files import STANDARD_STREAM, on_disk
-from nertagger.limits import MAX_READINGS
-from nertagger.outputs import TEXT_SUFFIXES, Output
+from nertagger.io.compressed import open_unpacked
+from nertagger.io.files import STANDARD_STREAM, on_disk
+from nertagger.io.limits import MAX_READINGS
+from nertagger.io.outputs import TEXT_SUFFIXES, Output
 
 if TYPE_CHECKING:
     from nertagger.config.schema import ReadingOptions
-    from nertagger.inference.chunks import Texts
-    from nertagger.inference.engine import Engine
+    from nertagger.tagging.chunks import Texts
+    from nertagger.tagging.engine import Engine
 
 Text = Annotated[
     Path,
@@ -47,7 +46,7 @@ Text = Annotated[
 @runs_model
 def predict(
     options: "ReadingOptions",
-    running: Running,
+    running: InferenceOptions,
     model: Model,
     file: Text = STANDARD_STREAM,
     output: OutputFile = STANDARD_STREAM,
@@ -78,34 +77,35 @@ def predict(
         if options.nested and not (engine.spec.nested or tokenized):
             raise UserError(f"{model} is flat. For --nested, train it with data.nested: true.")
         if tokenized:
-            from nertagger.corpus.converting import COLUMN_SUFFIXES
-            from nertagger.inference.evaluation import tagged_columns
+            from nertagger.evaluation.scoring import tagged_columns
 
-            out.check_suffix("columns", *COLUMN_SUFFIXES)
+            out.check_suffix("columns", ".conll", ".tsv")
             with on_disk(file) as path:
                 out.write(tagged_columns(model, engine, path, options, min_confidence))
         elif to:
-            from nertagger.labelling.tasks import prelabelled
-            from nertagger.labelling.writing import check_name, write_tasks
+            from nertagger.corpus.writing import format_for, write
+            from nertagger.tagging.streaming import example_blocks, prelabelled
 
-            check_name(out, to)
+            format_for(out, to)
             out.check(file)
-            tasks = tasks_in(file, field, options.encoding, running.newlines, options.skip_bad)
-            write_tasks(prelabelled(engine, tasks, min_confidence), out, to)
+            tasks = example_blocks(
+                file, field, options.encoding, running.newlines, options.skip_bad
+            )
+            write(prelabelled(engine, tasks, min_confidence), out, to)
         elif field:
             _tag_table(engine, file, out, options, field, min_confidence)
         else:
-            from nertagger.cli import predictions
+            from nertagger.tagging import streaming
 
             out.check_suffix("JSON lines", ".jsonl", ".ndjson")
-            tag = partial(predictions.tagged, min_confidence, n_best)
+            tag = partial(streaming.tagged, min_confidence, n_best)
             coloured = out.is_terminal and not json
-            form = predictions.marked if coloured else predictions.records
+            form = streaming.marked if coloured else streaming.records
             with open_unpacked(file) as source, out.open(escape=not coloured) as stream:
-                blocks = predictions.raw_documents(source, file, options.encoding, running.newlines)
+                blocks = streaming.raw_documents(source, file, options.encoding, running.newlines)
                 # A pipe's lines are answered as they come, without waiting for the next.
                 ahead = source.seekable() and not n_best
-                for text in predictions.for_each_block(
+                for text in streaming.for_each_block(
                     lambda *both: form(tag(*both)), engine, blocks, ahead
                 ):
                     stream.write(text.encode(errors="backslashreplace"))
@@ -132,9 +132,9 @@ def _tag_table(
     field: str,
     min_confidence: float,
 ) -> None:
-    from nertagger.inference.entity import confident
-    from nertagger.tables.reading import TableOptions
-    from nertagger.tables.rewriting import rewrite
+    from nertagger.io.tables import TableOptions
+    from nertagger.tagging.tables import rewrite
+    from nertagger.text.entity import confident
 
     alone = replace(engine, threads=1)
 
@@ -148,7 +148,7 @@ def _tag_table(
 
 @runs_model
 def redact(
-    running: Running,
+    running: InferenceOptions,
     model: Model,
     file: Text = STANDARD_STREAM,
     output: OutputFile = STANDARD_STREAM,
@@ -168,9 +168,9 @@ def redact(
     overwrite: Overwrite = False,
 ) -> None:
     """Replace each entity by its type, as [PER]. A model misses some names."""
-    from nertagger.cli import predictions
-    from nertagger.inference.chunks import Texts
-    from nertagger.inference.redaction import check_types, redacted
+    from nertagger.tagging import streaming
+    from nertagger.tagging.chunks import Texts
+    from nertagger.tagging.redaction import check_types, redacted
 
     fields = text_fields(columns or ())
     check_skips_records(skip_bad, bool(fields))
@@ -183,8 +183,8 @@ def redact(
             return redacted(engine, texts, chosen, number, threshold)
 
         if fields:
-            from nertagger.tables.reading import TableOptions
-            from nertagger.tables.rewriting import rewrite
+            from nertagger.io.tables import TableOptions
+            from nertagger.tagging.tables import rewrite
 
             alone = partial(work, replace(engine, threads=1))
             table = TableOptions(fields, encoding, skip_bad, every_item=True)
@@ -194,19 +194,19 @@ def redact(
         given = map(str.lower, file.suffixes) if file.is_file() else TEXT_SUFFIXES
         out.check_suffix("plain text", ".txt", *given)
         with open_unpacked(file) as source, out.open() as stream:
-            blocks = predictions.raw_documents(source, file, encoding, running.newlines, exact=True)
-            done = predictions.for_each_block(
+            blocks = streaming.raw_documents(source, file, encoding, running.newlines, exact=True)
+            done = streaming.for_each_block(
                 lambda engine, texts: work(engine, Texts(texts)), engine, blocks, source.seekable()
             )
             written_as = None if out.is_terminal else encoding
-            for part in predictions.encoded(map("".join, done), written_as):
+            for part in streaming.encoded(map("".join, done), written_as):
                 stream.write(part)
                 stream.flush()
 
 
 @runs_model
 def serve(
-    running: Running,
+    running: InferenceOptions,
     model: Model,
     host: Annotated[str, Option(help="0.0.0.0 opens it to other machines.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any that is free.")] = 8000,
@@ -217,10 +217,9 @@ def serve(
 ) -> None:
     """Tag over HTTP. If NERTAGGER_TOKEN is set, requests must bear it."""
     with needs_extra("serve"):
-        from nertagger.integrations.server import serve
+        from nertagger.web.server import serve
 
-    from nertagger.bundle.storage import weights_digest
-    from nertagger.bundle.tensors import digest
+    from nertagger.bundle.storage import digest, weights_digest
 
     engine = running.load(model)
     rules = engine.spec.rules and engine.spec.rules.to_json()

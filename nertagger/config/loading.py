@@ -17,7 +17,7 @@ from nertagger.config.models import KINDS
 from nertagger.config.schema import Config, ReadingOptions
 from nertagger.config.section import TYPED_HERE, Section
 from nertagger.errors import UserError, nearest, quote
-from nertagger.files import open_input
+from nertagger.io.files import open_input
 
 MAX_SIZE = 2**20
 MAX_VALUES = 20_000

@@ -10,13 +10,13 @@ from nertagger.config.section import (
     NUMBER,
     Count,
     Fraction,
-    Location,
     Name,
     NonNegative,
     OptionalSize,
     Positive,
     Section,
     Size,
+    UserPath,
 )
 
 Unit = Literal["word", "character"]
@@ -44,7 +44,7 @@ class ModelConfig(Section):
     """Read each token in NFKC, so that full-width letters and other Unicode forms are alike."""
     columns: dict[str, int | str] = Field(default_factory=dict)
     """Further inputs, each with its column's number or header, as in `{pos: 2}`."""
-    gazetteers: Annotated[list[Location], LISTED] = Field(default_factory=list)
+    gazetteers: Annotated[list[UserPath], LISTED] = Field(default_factory=list)
     """Files with a name on each line, one file for each kind of name."""
 
     def attributes(self, unit: Unit) -> list[str]:

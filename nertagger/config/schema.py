@@ -12,11 +12,11 @@ from nertagger.config.section import (
     NUMBER,
     Count,
     Fraction,
-    Location,
     Name,
     NonNegative,
     Positive,
     Section,
+    UserPath,
 )
 
 
@@ -37,7 +37,7 @@ Format = Literal[
     "brat",
 ]
 Case = Annotated[Literal["lower", "upper", "title"], ANY_CASE]
-Files = Annotated[list[Location], Field(min_length=1), LISTED]
+Files = Annotated[list[UserPath], Field(min_length=1), LISTED]
 
 
 class ReadingOptions(Section):
@@ -96,7 +96,7 @@ class DataConfig(ReadingOptions):
 
 
 class TrainingConfig(Section):
-    start_from: Location | None = None
+    start_from: UserPath | None = None
     """A model to carry on from, with new words and types. It decides the `model` keys."""
     epochs: Count | None = None
     """Passes over the data. By default, more for a small corpus than for a large one."""
@@ -165,9 +165,9 @@ class DistillationConfig(Section):
     """How many of the top ones are fine-tuned. With 0, the encoder runs once over the data."""
     teacher_epochs: Count = 6
     """That teacher's passes over the data."""
-    text: Annotated[list[Location], LISTED] = Field(default_factory=list)
+    text: Annotated[list[UserPath], LISTED] = Field(default_factory=list)
     """Files of raw text, a document a line, for the teacher to label. They may be compressed."""
-    tokenized: Annotated[list[Location], LISTED] = Field(default_factory=list)
+    tokenized: Annotated[list[UserPath], LISTED] = Field(default_factory=list)
     """More text, in any format of labelled data. Its labels are ignored."""
     tokens: Count | None = None
     """Label only this many tokens of that text, in the sentences that teach most."""
@@ -188,7 +188,7 @@ class DistillationConfig(Section):
 
 
 class Config(Section):
-    output: Location = Path("runs/default")
+    output: UserPath = Path("runs/default")
     """The run folder. By default, `runs/` and the config file's name."""
     seed: Annotated[int, Field(ge=0, lt=2**63), NUMBER] = 1
     """Seeds the initial weights, the batches and dropout."""
@@ -196,7 +196,7 @@ class Config(Section):
     """`auto`, `cpu`, `cuda` or `cuda:N`. `auto` takes a GPU where one works."""
     threads: Annotated[Count, Field(le=1024)] | None = None
     """CPU threads. By default, one for each core that the process may use, or `OMP_NUM_THREADS`."""
-    cache: Location = Path("runs/.cache")
+    cache: UserPath = Path("runs/.cache")
     """Where what a transformer or teacher has computed is kept for later runs."""
     data: DataConfig
     """The labelled data, and how it is read."""

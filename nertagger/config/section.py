@@ -68,7 +68,7 @@ OptionalSize = Annotated[int, Field(ge=0, le=8192), NUMBER]
 Fraction = Annotated[float, Field(ge=0, lt=1), NUMBER]
 Positive = Annotated[float, Field(gt=0), NUMBER, _BOUNDED]
 NonNegative = Annotated[float, Field(ge=0), NUMBER, _BOUNDED]
-Location = Annotated[Path, AfterValidator(_usable_path)]
+UserPath = Annotated[Path, AfterValidator(_usable_path)]
 Name = Annotated[
     str,
     BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value),

@@ -2,24 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-from nertagger.config.models import Unit
 from nertagger.config.schema import ReadingOptions
+from nertagger.corpus.example import Example, Location, types_of
 from nertagger.corpus.findings import Findings, Kind, Severity
-from nertagger.corpus.passages import running_text, tokenized, unreachable
+from nertagger.corpus.passages import tokenized, tokenizer_for, unreachable
 from nertagger.corpus.reading import read_corpus
-from nertagger.corpus.sentence import Example, Passage, Place, Sentence, types_of
 from nertagger.errors import count, quote
-from nertagger.limits import MAX_TOKENS
-from nertagger.text.joining import written
-from nertagger.text.nesting import is_flat, longest_apart
-from nertagger.text.seams import cuts_word, unbroken_seams
+from nertagger.io.limits import MAX_TOKENS
+from nertagger.text.spacing import written
+from nertagger.text.spans import is_flat, longest_apart
 from nertagger.text.tokenizer import Tokenizer
-from nertagger.text.tokenizer_rules import choose_unit, learn_from_spans, learn_tokenizer
 
 NO_ENTITY = Kind(
     "no-entity",
@@ -67,38 +63,8 @@ CONFLICT = Kind(
 _LONGEST_PHRASE = 8
 
 
-def tokenizer_for(examples: Sequence[Example], unit: Unit | None = None) -> Tokenizer:
-    """Return the tokenizer of a model that is trained on these examples."""
-    tokenizer = word_tokenizer(examples, unit)
-    texts = [e for e in examples if isinstance(e, Passage)]
-    if any(text.spans for text in texts):
-        tokenizer = Tokenizer(tokenizer.unit, fine=True)
-    else:
-        texts += running_text([e for e in examples if isinstance(e, Sentence)])
-    if tokenizer.unit == "character":
-        # Only where spans count characters can they end inside a word.
-        counted = (("".join(e.content), e.spans) for e in examples if {*map(len, e.content)} == {1})
-        tokenizer = replace(tokenizer, forbidden_boundaries=unbroken_seams(counted, tokenizer.fine))
-    return learn_from_spans(tokenizer, [(text.content, text.spans) for text in texts])
-
-
-def word_tokenizer(examples: Sequence[Example], unit: Unit | None = None) -> Tokenizer:
-    """Return a tokenizer whose tokens are like the examples' own, or else ordinary words."""
-    unit = unit or ("character" if _end_inside_words(examples) else None)
-    unit = unit or choose_unit("".join(example.content) for example in examples)
-    sentences = [example.tokens for example in examples if isinstance(example, Sentence)]
-    return learn_tokenizer(sentences, unit) if sentences else Tokenizer(unit)
-
-
-def _end_inside_words(examples: Sequence[Example]) -> bool:
-    """Whether so many spans do, as before Korean particles, that whole words will not serve."""
-    texts = [e for e in examples if isinstance(e, Passage)]
-    cuts = [cuts_word(e.content, span.end) for e in texts for span in e.spans]
-    return sum(cuts) > max(len(cuts) / 4, 20)
-
-
 def check_splits(
-    splits: Sequence[Sequence[Sentence]], findings: Findings, supplied: bool = False
+    splits: Sequence[Sequence[Example]], findings: Findings, supplied: bool = False
 ) -> None:
     """The faults that spoil a run. The first split is the one to train on.
 
@@ -106,27 +72,27 @@ def check_splits(
     """
     known = Counter(span.label for sentence in splits[0] for span in sentence.spans)
     spellings: dict[str, str] = {}
-    earlier: dict[tuple[str, ...], Place] = {}
+    earlier: dict[tuple[str, ...], Location] = {}
     for split in splits:
         if split and not types_of(split):
-            findings.add(NO_ENTITY, split[0].place, count(len(split), "sentence"))
-        firsts = {span.label: s.place for s in reversed(split) for span in s.spans}
-        for label, place in sorted(firsts.items()):
+            findings.add(NO_ENTITY, split[0].location, count(len(split), "sentence"))
+        firsts = {span.label: s.location for s in reversed(split) for span in s.spans}
+        for label, location in sorted(firsts.items()):
             if (other := spellings.setdefault(label.casefold(), label)) != label:
-                findings.add(LOOKALIKE, place, f"{quote(label)} and {quote(other)}")
+                findings.add(LOOKALIKE, location, f"{quote(label)} and {quote(other)}")
             if not (known[label] or supplied):
-                findings.add(MISSING_TYPE, place, quote(label))
+                findings.add(MISSING_TYPE, location, quote(label))
             elif split is splits[0] and known[label] < 10:
-                findings.add(RARE_TYPE, place, f"{quote(label)} has {known[label]}")
+                findings.add(RARE_TYPE, location, f"{quote(label)} has {known[label]}")
         for sentence in split:
             if split is splits[0] and len(sentence.tokens) > MAX_TOKENS:
-                findings.add(TOO_LONG, sentence.place, count(len(sentence.tokens), "token"))
+                findings.add(TOO_LONG, sentence.location, count(len(sentence.tokens), "token"))
             if sentence.tokens in earlier:
-                findings.add(SHARED, sentence.place, f"also at {earlier[sentence.tokens]}")
-        earlier = {sentence.tokens: sentence.place for sentence in reversed(split)} | earlier
+                findings.add(SHARED, sentence.location, f"also at {earlier[sentence.tokens]}")
+        earlier = {sentence.tokens: sentence.location for sentence in reversed(split)} | earlier
 
 
-def survey(paths: Sequence[Path], options: ReadingOptions) -> dict[str, Any]:
+def check_files(paths: Sequence[Path], options: ReadingOptions) -> dict[str, Any]:
     """All that `check` reports. The first file or folder is the one to train on."""
     findings = Findings()
     corpora = [read_corpus([path], options, findings) for path in paths]
@@ -153,18 +119,18 @@ def survey(paths: Sequence[Path], options: ReadingOptions) -> dict[str, Any]:
                 "what": kind.what,
                 "advice": kind.advice,
                 "count": len(cases),
-                "cases": [place._asdict() | {"detail": detail} for place, detail in cases],
+                "cases": [location._asdict() | {"detail": detail} for location, detail in cases],
             }
             for kind, cases in findings
         ],
     }
 
 
-def mentions(sentences: Sequence[Sentence]) -> Iterator[tuple[str, ...]]:
+def mentions(sentences: Sequence[Example]) -> Iterator[tuple[str, ...]]:
     return (s.tokens[start:end] for s in sentences for start, end, _ in s.spans)
 
 
-def _counts(split: Sequence[Sentence]) -> dict[str, Any]:
+def _counts(split: Sequence[Example]) -> dict[str, Any]:
     lengths = [len(sentence.tokens) for sentence in split]
     types = Counter(span.label for sentence in split for span in sentence.spans)
     return {
@@ -188,13 +154,13 @@ def _reach(
     examples: Sequence[Example], tokenizer: Tokenizer, findings: Findings
 ) -> dict[str, float]:
     """Of raw text's spans, the share that `predict` could return. Given tokens hide no span."""
-    spans = sum(len(example.spans) for example in examples if isinstance(example, Passage))
+    spans = sum(len(example.spans) for example in examples if not example.is_tokenized)
     if not spans:
         return {}
     return {"reachable_share": 1 - unreachable(examples, tokenizer, findings) / spans}
 
 
-def _novelty(split: Sequence[Sentence], train: Sequence[Sentence]) -> dict[str, float]:
+def _novelty(split: Sequence[Example], train: Sequence[Example]) -> dict[str, float]:
     words, phrases = {token for s in train for token in s.tokens}, set(mentions(train))
     unseen = {
         "unseen_words": [token not in words for s in split for token in s.tokens],
@@ -203,12 +169,12 @@ def _novelty(split: Sequence[Sentence], train: Sequence[Sentence]) -> dict[str, 
     return {name: sum(flags) / max(len(flags), 1) for name, flags in unseen.items()}
 
 
-def _find_conflicts(split: Sequence[Sentence], findings: Findings) -> None:
+def _find_conflicts(split: Sequence[Example], findings: Findings) -> None:
     """Phrases with several types, or that are mostly an entity and sometimes left unlabelled."""
-    uses: defaultdict[tuple[str, ...], dict[str, list[Place]]] = defaultdict(dict)
+    uses: defaultdict[tuple[str, ...], dict[str, list[Location]]] = defaultdict(dict)
     for sentence in split:
         for start, end, label in sentence.spans:
-            uses[sentence.tokens[start:end]].setdefault(label, []).append(sentence.place)
+            uses[sentence.tokens[start:end]].setdefault(label, []).append(sentence.location)
     openers = {phrase[0] for phrase in uses}
     for sentence in split:
         tokens = sentence.tokens
@@ -218,7 +184,7 @@ def _find_conflicts(split: Sequence[Sentence], findings: Findings) -> None:
                 if last in taken:
                     break
                 if (phrase := tokens[start : last + 1]) in uses:
-                    uses[phrase].setdefault("", []).append(sentence.place)
+                    uses[phrase].setdefault("", []).append(sentence.location)
     for phrase, by_label in sorted(uses.items(), key=lambda use: -sum(map(len, use[1].values()))):
         ranked = sorted(by_label.items(), key=lambda item: (-len(item[1]), not item[0]))
         if not ranked[0][0]:  # A common word that is now and then a name.

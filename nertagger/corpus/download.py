@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from nertagger.errors import UserError, quote
-from nertagger.outputs import Output
+from nertagger.io.outputs import Output
 
 log = logging.getLogger(__name__)
 

@@ -1,13 +1,21 @@
-"""What is worth telling a user about their data: changes made in reading it, and faults in it."""
+"""A file that is being read, and what is worth telling the user about its data."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from pathlib import Path
 from typing import NamedTuple
 
-from nertagger.corpus.sentence import Place
+from nertagger.config.schema import ReadingOptions
+from nertagger.corpus.example import Location
+from nertagger.errors import UserError, quote
+from nertagger.io.files import decoded, open_input
 
 log = logging.getLogger(__name__)
+
+HEAD_SIZE = 2**17
 
 
 class Severity(IntEnum):
@@ -27,11 +35,11 @@ BAD_ITEM = Kind("bad-item", Severity.WARNING, "Items that cannot be read", "They
 
 
 class Case(NamedTuple):
-    place: Place
+    location: Location
     detail: str
 
     def __str__(self) -> str:
-        return f"{self.place}: {self.detail}"
+        return f"{self.location}: {self.detail}"
 
 
 class Findings:
@@ -40,8 +48,8 @@ class Findings:
     def __init__(self) -> None:
         self._cases: dict[Kind, list[Case]] = {}
 
-    def add(self, kind: Kind, place: Place, detail: str) -> None:
-        self._cases.setdefault(kind, []).append(Case(place, detail))
+    def add(self, kind: Kind, location: Location, detail: str) -> None:
+        self._cases.setdefault(kind, []).append(Case(location, detail))
 
     def __iter__(self) -> Iterator[tuple[Kind, list[Case]]]:
         """The gravest kinds first."""
@@ -53,3 +61,56 @@ class Findings:
             log.log(level, f"{kind.what}: {len(cases):,}, first at {cases[0]}. {kind.advice}")
             for case in cases[1:] if kind is BAD_ITEM else ():
                 log.warning(f"Also left out: {case}")
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    options: ReadingOptions
+    findings: Findings
+    inputs: Mapping[str, int | str] = field(default_factory=dict)
+    """The further columns that a model reads, and where its training data had them."""
+    training: bool = False
+    """Whether a sentence that is too long to train on is refused."""
+    labelled: bool = True
+    """If not, tokens may come without tags."""
+    repeat: int = 0
+    """How often the split has named this file before. A file that is named twice counts twice."""
+    name: Path | None = None
+    """What the user calls it, if `path` is an unpacked copy."""
+
+    def at(self, line: int, record: int = 0) -> Location:
+        return Location(str(self.name or self.path), line, record)
+
+    def opening(self) -> bytes:
+        """The first bytes, to tell the format by. Empty for a pipe, which is read only once."""
+        with open_input(self.path) as stream:
+            return stream.read(HEAD_SIZE) if self.path.is_file() else b""
+
+    def head(self) -> str:
+        """The `opening` as text."""
+        return decoded(self.opening(), self.options.encoding) if self.path.is_file() else ""
+
+    @contextmanager
+    def item(self, location: Location) -> Iterator[None]:
+        """Around the reading of one record or sentence, which the user may have us skip."""
+        try:
+            yield
+        except UserError as error:
+            if not self.options.skip_bad:
+                raise UserError(f"{error} To leave such items out, give --skip-bad.") from None
+            self.findings.add(BAD_ITEM, location, str(error).removeprefix(f"{location}: "))
+
+    def without_columns(self) -> "Source":
+        return replace(self, options=self.options.model_copy(update={"columns": {}}))
+
+    def named(self, *roles: str) -> dict[str, int | str]:
+        """Where the user said that things are, for a format that has these `roles`."""
+        known = *roles, *self.inputs
+        for name in self.options.columns:
+            if name not in known:
+                raise UserError(
+                    f"{self.path}: columns cannot name {quote(name)} here. For this format it can "
+                    f"name: {', '.join(known) or 'nothing'}."
+                )
+        return {**self.inputs, **self.options.columns}

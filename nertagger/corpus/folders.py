@@ -6,17 +6,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from nertagger.compressed import SUFFIXES, unpacked_copy
 from nertagger.corpus.download import how_to_get
-from nertagger.corpus.findings import Kind, Severity
+from nertagger.corpus.findings import Kind, Severity, Source
 from nertagger.corpus.formats.azure import azure_texts, is_azure
 from nertagger.corpus.formats.brat import annotations_of, is_annotations
 from nertagger.corpus.formats.tables import pair_files
 from nertagger.corpus.formats.workbook import as_csv, is_workbook
-from nertagger.corpus.numbered import LABEL_FILE
-from nertagger.corpus.source import Source
+from nertagger.corpus.tags import LABEL_FILE
 from nertagger.errors import UserError
-from nertagger.files import open_input
+from nertagger.io.compressed import SUFFIXES, unpacked_copy
+from nertagger.io.files import open_input
 
 SKIPPED = Kind(
     "skipped-file", Severity.NOTE, "Files that hold no labelled data", "They are skipped."

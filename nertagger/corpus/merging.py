@@ -1,14 +1,13 @@
 """Making one document of the several records that an annotation tool exports for it."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from nertagger.corpus.example import Example, Location
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.passages import make_passage
-from nertagger.corpus.sentence import Example, Passage, Place
 from nertagger.errors import quote
-from nertagger.text.nesting import outer_first
-from nertagger.text.spans import Span
+from nertagger.text.spans import Span, outer_first
 
 MERGED = Kind(
     "merged-records",
@@ -30,18 +29,22 @@ NO_SPANS = Kind(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Version(Passage):
+@dataclass(frozen=True, slots=True, init=False, repr=False)
+class Version(Example):
     """One record of a document. Those with the same `key` and text are of the same document."""
 
     key: Hashable
-    doubtful_if_empty: bool = False
+    doubtful_if_empty: bool
     """Whether the tool also exports documents that nobody has looked at."""
 
 
-def version_of(passage: Passage, key: Hashable, doubtful_if_empty: bool = False) -> Version:
-    fields = passage.content, passage.spans, passage.place
-    return Version(*fields, key, doubtful_if_empty, left_out=passage.left_out)
+def version_of(example: Example, key: Hashable, doubtful_if_empty: bool = False) -> Version:
+    version = Version.unchecked(
+        example.content, example.spans, example.location, left_out=example.left_out
+    )
+    object.__setattr__(version, "key", key)
+    object.__setattr__(version, "doubtful_if_empty", doubtful_if_empty)
+    return version
 
 
 def merged(examples: Iterable[Example], findings: Findings, nested: bool) -> Iterator[Example]:
@@ -60,23 +63,23 @@ def merged(examples: Iterable[Example], findings: Findings, nested: bool) -> Ite
         yield _document(entry, findings, nested) if isinstance(entry, list) else entry
 
 
-def _document(versions: Sequence[Version], findings: Findings, nested: bool) -> Passage:
+def _document(versions: Sequence[Version], findings: Findings, nested: bool) -> Example:
     first, *repeats = versions
     for repeat in repeats:
-        findings.add(MERGED, repeat.place, f"the same as {first.place}")
+        findings.add(MERGED, repeat.location, f"the same as {first.location}")
     labelled = [version for version in versions if version.spans]
     if not labelled:
         if any(version.doubtful_if_empty for version in versions):
-            findings.add(NO_SPANS, first.place, quote(first.content))
-        return Passage(first.content, (), first.place)
+            findings.add(NO_SPANS, first.location, quote(first.content))
+        return Example.unchecked(first.content, (), first.location)
 
     chosen = labelled[0]
     if other := next((version for version in labelled if version.spans != chosen.spans), None):
-        findings.add(DIFFERING, other.place, f"its spans are not those of {chosen.place}")
-    places: dict[Span, Place] = {}
+        findings.add(DIFFERING, other.location, f"its spans are not those of {chosen.location}")
+    places: dict[Span, Location] = {}
     for version in labelled:
         for span in version.spans:
-            places.setdefault(span, version.place)
-    whole = make_passage(chosen.content, places.items(), chosen.place, findings, nested)
+            places.setdefault(span, version.location)
+    whole = make_passage(chosen.text, places.items(), chosen.location, findings, nested)
     left_out = {span for one in (whole, *labelled) for span in one.left_out} - {*whole.spans}
-    return replace(whole, left_out=tuple(sorted(left_out, key=outer_first)))
+    return whole.replace(left_out=tuple(sorted(left_out, key=outer_first)))

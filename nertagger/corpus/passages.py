@@ -8,16 +8,16 @@ from operator import attrgetter, itemgetter
 
 import numpy as np
 
+from nertagger.config.models import Unit
+from nertagger.corpus.example import Example, Location
 from nertagger.corpus.findings import Findings, Kind, Severity
-from nertagger.corpus.sentence import Example, Passage, Place, Sentence
 from nertagger.errors import UserError, quote
-from nertagger.text.characters import EMOJI
-from nertagger.text.joining import join_tokens, token_offsets
-from nertagger.text.nesting import longest_apart, outer_first
-from nertagger.text.seams import seams
-from nertagger.text.spans import Span, shifted
+from nertagger.text.characters import EMOJI, cuts_word, learn_forbidden_boundaries, word_interiors
+from nertagger.text.spacing import join_tokens, token_offsets
+from nertagger.text.spans import Span, longest_apart, outer_first, shifted
 from nertagger.text.splitting import sentences
 from nertagger.text.tokenizer import Tokenizer, Tokens
+from nertagger.text.tokenizer_rules import choose_unit, learn_from_spans, learn_tokenizer
 
 TRIMMED = Kind("trimmed", Severity.NOTE, "Spans with spaces at an edge", "They are trimmed.")
 EMPTY = Kind("empty-span", Severity.WARNING, "Spans that cover no text", "They are left out.")
@@ -40,28 +40,28 @@ UNREACHABLE = Kind(
 
 def make_passage(
     text: str,
-    spans: Iterable[tuple[Span, Place]],
-    origin: Place,
+    spans: Iterable[tuple[Span, Location]],
+    origin: Location,
     findings: Findings,
     nested: bool = False,
-) -> Passage:
+) -> Example:
     """Trim the spans, each given with its place. Unless `nested`, those that overlap give way."""
     trimmed = []
-    for (start, end, label), place in spans:
+    for (start, end, label), location in spans:
         covered = text[start:end]
         if label.strip() and not covered.strip():
-            findings.add(EMPTY, place, f"{quote(label)} from {start} to {end}")
+            findings.add(EMPTY, location, f"{quote(label)} from {start} to {end}")
             continue
         if covered != covered.strip():
-            findings.add(TRIMMED, place, quote(covered))
+            findings.add(TRIMMED, location, quote(covered))
         first, last = end - len(covered.lstrip()), start + len(covered.rstrip())
-        trimmed.append((Span(first, last, label), place))
-    kept, left_out = settled(text, trimmed, findings, nested)
-    return Passage(text, kept, origin, left_out=left_out)
+        trimmed.append((Span(first, last, label), location))
+    kept, left_out = resolve_overlaps(text, trimmed, findings, nested)
+    return Example.unchecked(text, kept, origin, left_out=left_out)
 
 
-def settled(
-    content: Sequence[str], spans: Iterable[tuple[Span, Place]], findings: Findings, nested: bool
+def resolve_overlaps(
+    content: Sequence[str], spans: Iterable[tuple[Span, Location]], findings: Findings, nested: bool
 ) -> tuple[tuple[Span, ...], tuple[Span, ...]]:
     """The distinct spans of a text or of tokens, outer first, and those that are left out."""
 
@@ -71,13 +71,13 @@ def settled(
             f"{quote(part if isinstance(part, str) else join_tokens(part))} as {quote(span.label)}"
         )
 
-    places: dict[Span, Place] = {}
-    for (start, end, label), place in spans:
+    places: dict[Span, Location] = {}
+    for (start, end, label), location in spans:
         if not label.strip():
-            raise UserError(f"{place}: the span from {start} to {end} has no type. Give it one.")
+            raise UserError(f"{location}: the span from {start} to {end} has no type. Give it one.")
         if (span := Span(start, end, label.strip())) in places:
-            findings.add(REPEATED, place, shown(span))
-        places.setdefault(span, place)
+            findings.add(REPEATED, location, shown(span))
+        places.setdefault(span, location)
     kept = sorted(places, key=outer_first) if nested else longest_apart(places)
     left_out = sorted(places.keys() - kept, key=outer_first)
     for span in left_out:
@@ -85,27 +85,61 @@ def settled(
     return tuple(kept), tuple(left_out)
 
 
+def tokenizer_for(examples: Sequence[Example], unit: Unit | None = None) -> Tokenizer:
+    """Return the tokenizer of a model that is trained on these examples."""
+    tokenizer = word_tokenizer(examples, unit)
+    texts = [e for e in examples if not e.is_tokenized]
+    if any(text.spans for text in texts):
+        tokenizer = Tokenizer(tokenizer.unit, fine=True)
+    else:
+        texts += running_text([e for e in examples if e.is_tokenized])
+    if tokenizer.unit == "character":
+        # Only where spans count characters can they end inside a word.
+        counted = (("".join(e.content), e.spans) for e in examples if {*map(len, e.content)} == {1})
+        tokenizer = replace(
+            tokenizer, forbidden_boundaries=learn_forbidden_boundaries(counted, tokenizer.fine)
+        )
+    return learn_from_spans(tokenizer, [(text.text, text.spans) for text in texts])
+
+
+def word_tokenizer(examples: Sequence[Example], unit: Unit | None = None) -> Tokenizer:
+    """Return a tokenizer whose tokens are like the examples' own, or else ordinary words."""
+    unit = unit or ("character" if _end_inside_words(examples) else None)
+    unit = unit or choose_unit("".join(example.content) for example in examples)
+    sentences = [example.tokens for example in examples if example.is_tokenized]
+    return learn_tokenizer(sentences, unit) if sentences else Tokenizer(unit)
+
+
+def _end_inside_words(examples: Sequence[Example]) -> bool:
+    """Whether so many spans do, as before Korean particles, that whole words will not serve."""
+    texts = [e for e in examples if not e.is_tokenized]
+    cuts = [cuts_word(e.text, span.end) for e in texts for span in e.spans]
+    return sum(cuts) > max(len(cuts) / 4, 20)
+
+
 def cut(example: Example, tokenizer: Tokenizer) -> list[Example]:
     """Cut raw text at those of `predict`'s sentence breaks that lie in no entity. It stays raw."""
-    if isinstance(example, Sentence):
+    if example.is_tokenized:
         return [example]
     parts: list[Example] = []
     aligned = list(_aligned(example, tokenizer))
-    places = example.places(tokens.starts[0] for tokens, _ in aligned)
-    for (tokens, spans), place in zip(aligned, places, strict=True):
+    places = example.locations(tokens.starts[0] for tokens, _ in aligned)
+    for (tokens, spans), location in zip(aligned, places, strict=True):
         first = min([tokens.starts[0], *(span.start for span in spans)])
         last = max([tokens.ends[-1], *(span.end for span in spans)])
         own = slice(*(bisect_left(example.left_out, n, key=itemgetter(0)) for n in (first, last)))
         kept, left_out = (shifted(side, -first) for side in (spans, example.left_out[own]))
         text = example.content[first:last]
-        parts.append(replace(example, content=text, spans=kept, place=place, left_out=left_out))
+        parts.append(
+            example.replace(content=text, spans=kept, location=location, left_out=left_out)
+        )
     return parts
 
 
-def tokenized(examples: Iterable[Example], tokenizer: Tokenizer) -> Iterator[Sentence]:
+def tokenized(examples: Iterable[Example], tokenizer: Tokenizer) -> Iterator[Example]:
     """Raw text is split as `predict` splits it, and further where spans need. Not for scoring."""
     for example in examples:
-        if isinstance(example, Sentence):
+        if example.is_tokenized:
             yield example
             continue
         for (tokens, starts, ends), spans in _aligned(example, tokenizer):
@@ -116,19 +150,19 @@ def tokenized(examples: Iterable[Example], tokenizer: Tokenizer) -> Iterator[Sen
             )
             kept = {span for span in counted if span.start < span.end}
             in_order = tuple(sorted(kept, key=outer_first))
-            yield Sentence(tuple(tokens), in_order, example.place, example.document)
+            yield Example.unchecked(tuple(tokens), in_order, example.location, example.document)
 
 
-def in_units(examples: Iterable[Example], tokenizer: Tokenizer) -> Iterator[Sentence]:
+def in_units(examples: Iterable[Example], tokenizer: Tokenizer) -> Iterator[Example]:
     """Yield the sentences as a model is trained on them, with given tokens split into its units."""
     for example in examples:
-        if isinstance(example, Sentence):
+        if example.is_tokenized:
             yield _split_tokens(example, tokenizer)
         else:
             yield from tokenized([example], tokenizer)
 
 
-def running_text(sentences: Sequence[Sentence]) -> list[Passage]:
+def running_text(sentences: Sequence[Example]) -> list[Example]:
     """Return each document of tokenised sentences as one line of raw text."""
     passages = []
     for document, group in groupby(sentences, attrgetter("document")):
@@ -141,7 +175,9 @@ def running_text(sentences: Sequence[Sentence]) -> list[Passage]:
             ]
             parts.append(join_tokens(sentence.tokens))
             offset += len(parts[-1]) + 1
-        passages.append(Passage(" ".join(parts), tuple(spans), sentence.place, document=document))
+        passages.append(
+            Example.unchecked(" ".join(parts), tuple(spans), sentence.location, document=document)
+        )
     return passages
 
 
@@ -149,24 +185,24 @@ def unreachable(examples: Iterable[Example], tokenizer: Tokenizer, findings: Fin
     """Count and report the spans of raw text that no model with this tokenizer could return."""
     total = 0
     for example in examples:
-        if isinstance(example, Passage) and example.spans:
+        if not example.is_tokenized and example.spans:
             lost = list(_unreachable(example, tokenizer))
-            places = example.places(span.start for span, _ in lost)
-            for (span, reason), place in zip(lost, places, strict=True):
+            places = example.locations(span.start for span, _ in lost)
+            for (span, reason), location in zip(lost, places, strict=True):
                 covered = example.content[span.start : span.end]
-                findings.add(UNREACHABLE, place, f"{quote(covered)} {reason}")
+                findings.add(UNREACHABLE, location, f"{quote(covered)} {reason}")
             total += len(lost)
     return total
 
 
-def _unreachable(passage: Passage, tokenizer: Tokenizer) -> Iterator[tuple[Span, str]]:
-    text = passage.content
+def _unreachable(passage: Example, tokenizer: Tokenizer) -> Iterator[tuple[Span, str]]:
+    text = passage.text
     sentence_at_start: dict[int, int] = {}
     sentence_at_end: dict[int, int] = {}
     for number, sentence in enumerate(sentences(tokenizer, text)):
         sentence_at_start.update(dict.fromkeys(sentence.starts, number))
         sentence_at_end.update(dict.fromkeys(sentence.ends, number))
-    forbidden = seams(text, tokenizer.forbidden_boundaries)
+    forbidden = word_interiors(text, tokenizer.forbidden_boundaries)
     for span in passage.spans:
         start, end, _ = span
         if start not in sentence_at_start or forbidden[start]:
@@ -179,22 +215,22 @@ def _unreachable(passage: Passage, tokenizer: Tokenizer) -> Iterator[tuple[Span,
             yield span, "holds an emoji"
 
 
-def _split_tokens(sentence: Sentence, tokenizer: Tokenizer) -> Sentence:
+def _split_tokens(sentence: Example, tokenizer: Tokenizer) -> Example:
     units, token_ids, _ = tokenizer.units(sentence.tokens)
     if len(units) == len(sentence.tokens):
-        return replace(sentence, tokens=tuple(units)) if tokenizer.fine else sentence
+        return sentence.replace(content=tuple(units)) if tokenizer.fine else sentence
     first = np.searchsorted(token_ids, range(len(sentence.tokens) + 1)).tolist()
     spans = tuple(Span(first[start], first[end], label) for start, end, label in sentence.spans)
     unknown = tuple(
         unit for token in sentence.unknown for unit in range(first[token], first[token + 1])
     )
     columns = tuple(tuple(cells[token] for token in token_ids) for cells in sentence.columns)
-    return replace(sentence, tokens=tuple(units), spans=spans, unknown=unknown, columns=columns)
+    return sentence.replace(content=tuple(units), spans=spans, unknown=unknown, columns=columns)
 
 
-def _aligned(passage: Passage, tokenizer: Tokenizer) -> Iterator[tuple[Tokens, list[Span]]]:
+def _aligned(passage: Example, tokenizer: Tokenizer) -> Iterator[tuple[Tokens, list[Span]]]:
     """Sentences in which no token has a span's edge inside it, each with its character spans."""
-    text, waiting = passage.content, list(reversed(passage.spans))
+    text, waiting = passage.text, list(reversed(passage.spans))
     edges = sorted({edge for span in waiting for edge in span[:2]}, reverse=True)
     pieces: list[tuple[str, int, int]] = []
     spans: list[Span] = []

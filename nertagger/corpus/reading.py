@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from nertagger.config.schema import ReadingOptions
-from nertagger.corpus.findings import Findings, Kind, Severity
+from nertagger.corpus.corpus import Corpus
+from nertagger.corpus.example import Example
+from nertagger.corpus.findings import Findings, Kind, Severity, Source
 from nertagger.corpus.folders import sources_in, unpacked_name
 from nertagger.corpus.formats.azure import azure_texts, is_azure, read_azure
 from nertagger.corpus.formats.brat import is_annotations, read_brat
@@ -19,12 +21,10 @@ from nertagger.corpus.formats.tables import read_pair
 from nertagger.corpus.formats.xml_standoff import is_xml_standoff, read_xml
 from nertagger.corpus.merging import merged
 from nertagger.corpus.passages import make_passage
-from nertagger.corpus.sentence import Example, Passage, Sentence
-from nertagger.corpus.source import Source
-from nertagger.corpus.tagged import too_many_types
+from nertagger.corpus.tags import too_many_types
 from nertagger.errors import UserError, count
-from nertagger.limits import MAX_DEPTH, MAX_TYPES
-from nertagger.text.nesting import depth
+from nertagger.io.limits import MAX_DEPTH, MAX_TYPES
+from nertagger.text.spans import depth
 
 LANGUAGE = Kind(
     "language-prefix", Severity.NOTE, "Files with a language before each token", "It is removed."
@@ -59,16 +59,6 @@ _POSITION = re.compile(r"(.{1,8}?)[0-9]{1,3}", re.S)
 _LANGUAGE = re.compile(r"[a-z]{2,6}(?:-[a-z]+)*:")
 
 
-@dataclass
-class Corpus:
-    """One split."""
-
-    examples: list[Example] = field(default_factory=list)
-    findings: Findings = field(default_factory=Findings)
-    formats: dict[Path, str] = field(default_factory=dict)
-    """Each file that was read, and how."""
-
-
 def read_corpus(
     paths: Sequence[Path],
     options: ReadingOptions,
@@ -85,7 +75,8 @@ def read_corpus(
     `tag_column` picks among a column file's columns of tags, if it has several. With `merge`, an
     annotation tool's records of one document become one.
     """
-    corpus, types = Corpus(findings=findings or Findings()), set[str]()
+    corpus = Corpus(findings=findings or Findings())
+    types: set[str] = set()
     named: Counter[Path] = Counter()
     for path in paths:
         before = len(corpus.examples)
@@ -107,7 +98,7 @@ def read_corpus(
     for example in corpus.examples if options.nested else ():
         _check_depth(example)
     corpus.examples = [
-        replace(example, document=number) if isinstance(example, Passage) else example
+        example.replace(document=number) if not example.is_tokenized else example
         for number, example in enumerate(corpus.examples, 1)
     ]
     return corpus
@@ -117,14 +108,15 @@ def _counting_types(examples: Iterable[Example], types: set[str]) -> Iterator[Ex
     for example in examples:
         types.update(span.label for span in example.spans)
         if len(types) > MAX_TYPES:
-            raise too_many_types(example.place)
+            raise too_many_types(example.location)
         yield example
 
 
 def _check_depth(example: Example) -> None:
     if depth(example.spans) > MAX_DEPTH:
         raise UserError(
-            f"{example.place}: entities nest over the limit of {MAX_DEPTH} deep. Remove the inmost."
+            f"{example.location}: entities nest over the limit of {MAX_DEPTH} deep. Remove the "
+            "inmost."
         )
 
 
@@ -148,59 +140,61 @@ def _read_file(source: Source, tags: Path | None, tag_column: int) -> tuple[Iter
 
 def _finished(examples: Sequence[Example], source: Source) -> Sequence[Example]:
     """What holds for every format."""
-    sentences = [example for example in examples if isinstance(example, Sentence)]
-    if source.inputs and not all(isinstance(e, Sentence) and e.columns for e in examples):
+    sentences = [example for example in examples if example.is_tokenized]
+    if source.inputs and not all(e.is_tokenized and e.columns for e in examples):
         raise UserError(
             f"{source.path}: the model reads {', '.join(source.inputs)} beside each token, which "
             "this format does not have. Use a column file, or JSON tokens."
         )
     if len(sentences) > 2 and all(len(sentence.tokens) == 1 for sentence in sentences):
-        source.findings.add(DOUBLE_SPACED, sentences[0].place, "and all after it")
+        source.findings.add(DOUBLE_SPACED, sentences[0].location, "and all after it")
     if len(examples) == len(sentences) == 1 and len(sentences[0].tokens) > _LONG_SENTENCE:
-        source.findings.add(UNBROKEN, sentences[0].place, count(len(sentences[0].tokens), "token"))
+        source.findings.add(
+            UNBROKEN, sentences[0].location, count(len(sentences[0].tokens), "token")
+        )
     for sentence in sentences:
         if "" in sentence.tokens:
             source.findings.add(
-                EMPTY_TOKEN, sentence.place, f"token {sentence.tokens.index('') + 1}"
+                EMPTY_TOKEN, sentence.location, f"token {sentence.tokens.index('') + 1}"
             )
     if len(sentences) == len(examples) > 0:
         examples = sentences = _without_language(sentences, source)
         if source.labelled and _spell_out_spaces(sentences):
             return [_as_passage(sentence, source) for sentence in sentences]
     if source.options.strip_positions:
-        return [e if isinstance(e, Passage) else _without_positions(e) for e in examples]
+        return [e if not e.is_tokenized else _without_positions(e) for e in examples]
     sample = [token for sentence in sentences[:100] for token in sentence.tokens]
     if len(sample) > 2 and all(map(_POSITION.fullmatch, sample)) and not "".join(sample).isascii():
-        source.findings.add(POSITIONS, sentences[0].place, " ".join(sample[:4]))
+        source.findings.add(POSITIONS, sentences[0].location, " ".join(sample[:4]))
     return examples
 
 
-def _without_language(sentences: list[Sentence], source: Source) -> list[Sentence]:
+def _without_language(sentences: list[Example], source: Source) -> list[Example]:
     """WikiANN writes `en:Oslo`."""
     match = _LANGUAGE.match(sentences[0].tokens[0])
     if not match or len(sentences[0].tokens) + len(sentences) < 4:
         return sentences
     if not all(token.startswith(match[0]) for s in sentences for token in s.tokens):
         return sentences
-    source.findings.add(LANGUAGE, sentences[0].place, match[0])
-    return [replace(s, tokens=tuple(t[match.end() :] for t in s.tokens)) for s in sentences]
+    source.findings.add(LANGUAGE, sentences[0].location, match[0])
+    return [s.replace(content=tuple(t[match.end() :] for t in s.tokens)) for s in sentences]
 
 
-def _spell_out_spaces(sentences: Sequence[Sentence]) -> bool:
+def _spell_out_spaces(sentences: Sequence[Example]) -> bool:
     """Whether these are the characters of raw text in a script with spaces, as KLUE has them."""
     if any(s.unknown or s.columns or {*map(len, s.tokens)} != {1} for s in sentences):
         return False
     return 10 * sum(s.tokens.count(" ") for s in sentences) > sum(len(s.tokens) for s in sentences)
 
 
-def _as_passage(sentence: Sentence, source: Source) -> Passage:
+def _as_passage(sentence: Example, source: Source) -> Example:
     """A space has a tag too, so a span may begin or end with one."""
     text = "".join(sentence.tokens)
-    spans = [(span, sentence.place) for span in sentence.spans]
-    passage = make_passage(text, spans, sentence.place, source.findings, source.options.nested)
-    return replace(passage, left_out=sentence.left_out)
+    spans = [(span, sentence.location) for span in sentence.spans]
+    passage = make_passage(text, spans, sentence.location, source.findings, source.options.nested)
+    return passage.replace(left_out=sentence.left_out)
 
 
-def _without_positions(sentence: Sentence) -> Sentence:
+def _without_positions(sentence: Example) -> Example:
     matches = ((_POSITION.fullmatch(token), token) for token in sentence.tokens)
-    return replace(sentence, tokens=tuple(match[1] if match else token for match, token in matches))
+    return sentence.replace(content=tuple(match[1] if match else token for match, token in matches))

@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nertagger.chain.posterior import Integers, whole_matrix
-from nertagger.crf.potentials import Potentials
+from nertagger.crf.kernel import Potentials
+from nertagger.kernels.arrays import Integers
+from nertagger.kernels.chain import whole_matrix
 from nertagger.kernels.crf import Lattice
 
 
@@ -23,11 +24,11 @@ class CpuKernel:
         return torch.from_numpy(self.lattice.forward(tags))
 
     def backward(self, weights: Tensor) -> tuple[Tensor, Tensor]:
-        by_token, by_transition = self.lattice.backward(_array(weights).astype(np.float64))
-        by_emission = np.zeros(self.source.shape, self.source.dtype)
-        by_emission.reshape(-1, by_token.shape[1])[self.rows] = by_token
-        by_transition = by_transition.astype(self.source.dtype)
-        return torch.from_numpy(by_emission), torch.from_numpy(by_transition)
+        by_token, grad_transitions = self.lattice.backward(_array(weights).astype(np.float64))
+        grad_emissions = np.zeros(self.source.shape, self.source.dtype)
+        grad_emissions.reshape(-1, by_token.shape[1])[self.rows] = by_token
+        grad_transitions = grad_transitions.astype(self.source.dtype)
+        return torch.from_numpy(grad_emissions), torch.from_numpy(grad_transitions)
 
     def viterbi(self) -> Tensor:
         return torch.from_numpy(self.lattice.viterbi())

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nertagger.chain.posterior import Integers
 from nertagger.crf import triton_kernels
-from nertagger.crf.potentials import Potentials
+from nertagger.crf.kernel import Potentials
+from nertagger.kernels.arrays import Integers
 
 # A program holds the moves between all tags in registers, and the next power of two has no room.
 MAX_TAGS = 128
@@ -44,12 +44,14 @@ class CudaKernel:
 
     def backward(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         weights = weights.double().contiguous()
-        by_emission = torch.zeros_like(self.emissions)
+        grad_emissions = torch.zeros_like(self.emissions)
         # A matrix for each sentence, because atomic additions to one would come in any order.
-        by_transition = self.emissions.new_zeros((len(self.lengths), self.size + 2, self.size + 2))
-        outputs = by_emission, by_transition
+        grad_transitions = self.emissions.new_zeros(
+            (len(self.lengths), self.size + 2, self.size + 2)
+        )
+        outputs = grad_emissions, grad_transitions
         self._launch(triton_kernels.backward, self.alpha, self.onward, weights, *outputs)
-        return by_emission, by_transition.sum(0)
+        return grad_emissions, grad_transitions.sum(0)
 
     def viterbi(self) -> Tensor:
         self.indices = _, _, path = self._indices(None)

@@ -1,10 +1,35 @@
-"""The interface that every CRF kernel has."""
+"""What every CRF kernel is given, and the interface that it has."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
-from nertagger.chain.posterior import Integers
+from nertagger.crf.reference import transition_matrix
+from nertagger.kernels.arrays import Integers
+
+
+class Transitions(NamedTuple):
+    start: Tensor  # [tag]
+    between: Tensor  # [tag, tag], from row to column
+    end: Tensor  # [tag]
+    forbidden: Tensor  # [tag + 2, tag + 2], booleans
+
+    def matrix(self) -> Tensor:
+        """[tag + 2, tag + 2], with minus infinity where a move is forbidden."""
+        return transition_matrix(*self)
+
+
+class Potentials(NamedTuple):
+    """A batch of sentences, padded or not, in any floating-point type.
+
+    An axis named `token` runs over the real tokens of all sentences, one sentence after another.
+    The NumPy arrays stay on the host, so that reading them never waits for a GPU.
+    """
+
+    emissions: Tensor  # [..., tag]; flattening the leading axes gives its rows
+    rows: Integers  # [token]: each token's row
+    lengths: Integers  # [sentence], each at least 1
+    transitions: Transitions
 
 
 class Kernel(Protocol):

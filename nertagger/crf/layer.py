@@ -11,10 +11,11 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from nertagger.chain.posterior import END, START, Integers, Posterior
 from nertagger.crf import functional
 from nertagger.crf.functional import kernel_for, log_likelihood, partial_log_likelihood
-from nertagger.crf.potentials import Potentials, Transitions
+from nertagger.crf.kernel import Potentials, Transitions
+from nertagger.kernels.arrays import Integers
+from nertagger.kernels.chain import END, START, Posterior
 
 Reduction = Literal["none", "sum", "mean", "token_mean"]
 P = ParamSpec("P")

@@ -5,9 +5,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from nertagger.chain.posterior import END, START, Integers
 from nertagger.crf import reference
-from nertagger.crf.potentials import Potentials
+from nertagger.crf.kernel import Potentials
+from nertagger.kernels.arrays import Integers
+from nertagger.kernels.chain import END, START
 
 
 class PortableKernel:
@@ -38,17 +39,17 @@ class PortableKernel:
     def backward(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         """By hand, since autograd would keep a [tag, tag] matrix for every token."""
         weights = weights.to(self.alpha.dtype)
-        by_token, by_transition = self._expectations(-weights)
+        by_token, grad_transitions = self._expectations(-weights)
         if self.path is not None:
             steps = weights.unsqueeze(1) * self.real
             previous = functional.pad(self.path[:, :-1], (1, 0), value=START)
             by_token.scatter_add_(2, self.path.unsqueeze(2), steps.unsqueeze(2))
-            by_transition.index_put_((previous, self.path), steps, accumulate=True)
-            by_transition[:, END].index_add_(0, reference.last(self.path, self.lengths), weights)
+            grad_transitions.index_put_((previous, self.path), steps, accumulate=True)
+            grad_transitions[:, END].index_add_(0, reference.last(self.path, self.lengths), weights)
 
-        by_emission = by_token.new_zeros(self.shape)
-        by_emission.view(-1, self.shape[-1])[self.rows] = by_token[self.tokens]
-        return by_emission, by_transition
+        grad_emissions = by_token.new_zeros(self.shape)
+        grad_emissions.view(-1, self.shape[-1])[self.rows] = by_token[self.tokens]
+        return grad_emissions, grad_transitions
 
     def posterior(self) -> tuple[Tensor, Tensor]:
         marginals, _ = self._expectations(torch.ones_like(self.forward(None)))

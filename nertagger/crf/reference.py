@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from nertagger.chain.posterior import END, START
+from nertagger.kernels.chain import END, START
 
 
 def transition_matrix(start: Tensor, between: Tensor, end: Tensor, forbidden: Tensor) -> Tensor:

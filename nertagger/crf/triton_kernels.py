@@ -88,8 +88,8 @@ def backward(
     alphas: tl.tensor,
     onward: tl.tensor,
     weights: tl.tensor,  # float64 [sentence]
-    by_emission: tl.tensor,  # out, zeroed, shaped like the emissions
-    by_transition: tl.tensor,  # out, zeroed [sentence, tag + 2, tag + 2]
+    grad_emissions: tl.tensor,  # out, zeroed, shaped like the emissions
+    grad_transitions: tl.tensor,  # out, zeroed [sentence, tag + 2, tag + 2]
     size: tl.tensor,
     BLOCK: tl.constexpr,
 ) -> None:
@@ -99,7 +99,7 @@ def backward(
     leaving, real_pairs = onward + tags * (size + 1), real[:, None] & real[None, :]
     between = tl.load(leaving[:, None] + tags[None, :], real_pairs, IMPOSSIBLE)
     weight = tl.load(weights + sentence).to(between.dtype)
-    matrix = by_transition + sentence.to(tl.int64) * (size + 2) * (size + 2)
+    matrix = grad_transitions + sentence.to(tl.int64) * (size + 2) * (size + 2)
 
     token = stop - 1
     tag = tl.load(path + token).to(tl.int32)
@@ -111,7 +111,7 @@ def backward(
     # Each tag hands its probability back to its predecessors, by their share of its alpha.
     counts = tl.full((BLOCK, BLOCK), 0, between.dtype)
     while token > first:
-        row = by_emission + tl.load(rows + token) * size
+        row = grad_emissions + tl.load(rows + token) * size
         tl.store(row + tags, weight * _surplus(tags == tag, marginals), real)
         token -= 1
         before = tl.load(path + token).to(tl.int32)
@@ -123,7 +123,7 @@ def backward(
         marginals, tag = _normalised(tl.sum(pairs, 1)), before
 
     opening = weight * _surplus(tags == tag, marginals)
-    tl.store(by_emission + tl.load(rows + first) * size + tags, opening, real)
+    tl.store(grad_emissions + tl.load(rows + first) * size + tags, opening, real)
     tl.store(matrix + size * (size + 2) + tags, opening, real)
     tl.store(matrix + tags[:, None] * (size + 2) + tags[None, :], weight * counts, real_pairs)
 

@@ -3,17 +3,17 @@
 import numpy as np
 from onnx import TensorProto
 
-from nertagger.chain.decoder import FLOOR
-from nertagger.chain.posterior import END, START, Floats
-from nertagger.chain.search import Moves
 from nertagger.export.graph import Graph, Value
+from nertagger.kernels.arrays import Float64Array
+from nertagger.kernels.chain import END, FLOOR, START
+from nertagger.kernels.search import Moves
 
 # With fewer tags, trying every move costs less than picking out the possible ones.
 _MANY_TAGS = 32
 
 
 def decode(
-    graph: Graph, emissions: Value, real: Value, transitions: Floats, temperature: float
+    graph: Graph, emissions: Value, real: Value, transitions: Float64Array, temperature: float
 ) -> tuple[str, str, str]:
     """The best tags [time, sentence], and log alpha and the marginals [time, sentence, tag].
 
@@ -58,10 +58,10 @@ def decode(
     return graph.Squeeze(tags, [2]), graph.Log(alpha), _normalised(graph, graph.Mul(alpha, beta))
 
 
-def _best_moves(graph: Graph, scores: Value, between: Floats) -> str:
+def _best_moves(graph: Graph, scores: Value, between: Float64Array) -> str:
     """[sentence, tag]: the best way to arrive at each tag from `scores` [sentence, tag]."""
 
-    def best(sources: Value, moves: Floats) -> str:
+    def best(sources: Value, moves: Float64Array) -> str:
         return graph.ReduceMax(graph.Add(sources, moves), [1], keepdims=0)
 
     moves = Moves.of(between)

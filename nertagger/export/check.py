@@ -8,9 +8,9 @@ from nertagger.bundle.spec import ModelSpec
 from nertagger.errors import UserError
 from nertagger.features.batch import Batch
 from nertagger.features.featurizer import flat
-from nertagger.inference.backends.onnx import OnnxBackend, inputs_of, real_tokens, session
-from nertagger.inference.backends.torch import TorchBackend
-from nertagger.inference.nested import by_chain
+from nertagger.tagging.nested import by_chain
+from nertagger.tagging.onnx_backend import OnnxBackend, inputs_of, real_tokens, session
+from nertagger.tagging.torch_backend import TorchBackend
 
 _LENGTHS = [[1], [2], [9], [150], [4, 4], [30, 1, 7], list(range(1, 41))]
 # The most by which the marginals of any one token, or in int8 of the average token, may differ.

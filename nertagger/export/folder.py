@@ -15,21 +15,20 @@ from nertagger.bundle.storage import (
     DESCRIPTION,
     GRAPH,
     WEIGHTS,
+    Arrays,
     find_bundle,
     load_bundle,
     load_graph,
     save_bundle,
     save_graph,
 )
-from nertagger.bundle.tensors import Arrays
 from nertagger.config.schema import ReadingOptions
 from nertagger.errors import UserError, needs_extra
-from nertagger.files import file_id, refusing_to_read
-from nertagger.inference.backends.choice import decoder_for
-from nertagger.inference.engine import Engine
-from nertagger.inference.evaluation import evaluate, read_for
-from nertagger.inference.tagger import load_engine
-from nertagger.outputs import partial_beside, replace_together, write_file
+from nertagger.evaluation.scoring import evaluate, read_for
+from nertagger.io.files import file_id, refusing_to_read
+from nertagger.io.outputs import partial_beside, replace_together, write_file
+from nertagger.tagging.engine import Engine
+from nertagger.tagging.loading import decoder_for, load_engine
 from nertagger.text.rules import read_rules
 
 log = logging.getLogger(__name__)
@@ -99,7 +98,8 @@ def _earlier_export(out: Path, overwrite: bool) -> list[Path]:
     if not os.path.lexists(out) or (out.is_dir() and not any(out.iterdir())):
         return []
     has_weights = (out / WEIGHTS).exists() or (out / GRAPH).exists()
-    in_run = (out.resolve().parent / "last").is_dir() and out.resolve().name in ("best", "teacher")
+    folder = out.resolve()
+    in_run = folder.name in ("best", "teacher") and (folder.parent / "metrics.jsonl").exists()
     if in_run or not (has_weights and (out / DESCRIPTION).exists()):
         raise UserError(f"{out} already exists, and is not an export. Choose a new folder.")
     if not overwrite:
@@ -117,8 +117,8 @@ def _save_onnx(folder: Path, spec: ModelSpec, weights: Arrays, quantize: bool) -
     with needs_extra("onnx"):
         from nertagger.export.check import check_export
         from nertagger.export.onnx import to_onnx
-        from nertagger.inference.backends.torch import TorchBackend
         from nertagger.model.building import load_model
+        from nertagger.tagging.torch_backend import TorchBackend
 
     model = load_model(spec, weights)
     spec = replace(spec, tuning=replace(spec.tuning, temperature=float(model.temperature)))

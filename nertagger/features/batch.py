@@ -6,9 +6,8 @@ from functools import cached_property
 from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
 
-Integers = NDArray[np.int64]
+from nertagger.kernels.arrays import Integers
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,14 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from nertagger.features.attributes import OF_SENTENCE, OF_TOKEN, SPACING, folded, words
-from nertagger.features.batch import Batch, Integers, Ragged
+from nertagger.features.attributes import OF_SENTENCE, OF_TOKEN, SPACING, Vocabulary, folded, words
+from nertagger.features.batch import Batch, Ragged
 from nertagger.features.gazetteer import Gazetteer
-from nertagger.features.lexicon import Lexicon
+from nertagger.features.lexicon import Lexicon, word_sets
 from nertagger.features.subwords import Subwords
-from nertagger.features.vocabulary import Vocabulary
-from nertagger.features.word_sets import word_sets
+from nertagger.kernels.arrays import Integers
+from nertagger.text.batch import by_sentence
 from nertagger.text.spacing import JOINED, NEW_LINE, unmarked
-from nertagger.text.split import by_sentence
 
 # A longer token is spelt by this many characters from each of its ends.
 SPELT_FROM_EACH_END = 12

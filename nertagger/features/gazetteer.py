@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nertagger.errors import UserError
 from nertagger.features.attributes import folded, word
-from nertagger.files import read_lines
+from nertagger.io.files import read_lines
 from nertagger.text.spacing import unmarked
 from nertagger.text.tokenizer import Tokenizer
 

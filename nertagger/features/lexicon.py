@@ -1,15 +1,21 @@
-"""Finding the static vectors of any token, seen in training or not."""
+"""Finding the static vectors of any token, seen in training or not.
+
+A character has four sets of words: itself, those that begin at it, those that run through it, and
+those that end at it. So the model sees every way to cut the sentence, and needs no segmenter.
+"""
 
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count, repeat
+from operator import add
 
 import numpy as np
 import regex
 
 from nertagger.features.attributes import word
-from nertagger.features.batch import Integers
+from nertagger.features.batch import Ragged, positions
+from nertagger.kernels.arrays import Integers
 from nertagger.text.characters import normalize
 
 # In front of an entry that carries on a word, like WordPiece's ##.
@@ -21,6 +27,10 @@ IN_WORD = regex.compile(r"[\p{L}\p{M}\p{N}\u200c\u200d]")
 _PARTS = regex.compile(r"[\p{L}\p{M}\p{N}]+|\S")
 _JOINED_PARTS = regex.compile(rf"{IN_WORD.pattern}+|\S")
 _LONGEST_TOKEN, _LONGEST_PIECE = 48, 18
+
+SETS = 4
+_BEGINS, _RUNS_THROUGH, _ENDS = range(1, SETS)
+_LONGEST_WORD = 8
 
 
 @dataclass(frozen=True)
@@ -107,3 +117,25 @@ class Lexicon:
                     break
             start, mark = end, CONTINUES
         return rows
+
+
+def word_sets(lexicon: Lexicon, characters: Sequence[str], lengths: Integers) -> Ragged:
+    """For each character, `set * len(lexicon) + row` of each word in each of its sets."""
+    left = lengths.repeat(lengths) - positions(lengths)
+    holders, values = [np.arange(len(characters))], [lexicon.loose_rows(characters)]
+    runs = characters
+    for length in range(2, min(_LONGEST_WORD, lengths.max()) + 1):
+        runs = list(map(add, runs, characters[length - 1 :]))
+        rows = lexicon.exact_rows(runs)
+        starts = np.flatnonzero((rows > 0) & (left[: len(rows)] >= length))
+        for offset, role in enumerate([_BEGINS, *[_RUNS_THROUGH] * (length - 2), _ENDS]):
+            holders.append(starts + offset)
+            values.append(role * len(lexicon) + rows[starts])
+    owner = np.concatenate(holders)
+    return Ragged(np.bincount(owner), np.concatenate(values)[owner.argsort(kind="stable")])
+
+
+def members(words: Ragged, table_rows: int) -> tuple[Integers, Integers]:
+    """For each of `word_sets`' values: its row, and its set's number among all characters' sets."""
+    sets, rows = np.divmod(words.values, table_rows)
+    return rows, SETS * np.arange(len(words.lengths)).repeat(words.lengths) + sets

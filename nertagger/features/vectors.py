@@ -1,9 +1,10 @@
-"""Reading files of static vectors, and preparing any table of vectors for a model."""
+"""Reading static vectors from a file or a spaCy pipeline, and preparing them for a model."""
 
 import codecs
 import logging
 import re
 from collections.abc import Container, Iterator
+from importlib.util import find_spec
 from io import BufferedReader
 from itertools import chain
 from pathlib import Path
@@ -12,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from nertagger.compressed import open_unpacked
-from nertagger.errors import UserError, count, quote
-from nertagger.files import MAX_LINE
+from nertagger.errors import UserError, count, needs_extra, quote
+from nertagger.io.compressed import open_unpacked
+from nertagger.io.files import MAX_LINE
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,8 @@ Row = tuple[bytes, bytes]
 _HEADER = re.compile(rb"(\d{1,12})[ \t]+([1-9]\d{0,4})")
 _NUMBERS = re.compile(rb"(?:[ \t]+[-+.\deE]+)+\s*")
 _FORMATS = "It should be GloVe, word2vec (text or binary) or fastText .vec, compressed or not."
+
+_PACKAGE_NAME = re.compile(r"[a-z]{2,3}_\w+_(sm|md|lg|trf)")
 
 
 def read_vectors(path: Path, limit: int, needed: Container[str]) -> tuple[list[str], Table]:
@@ -111,3 +114,52 @@ def _parse(entry: str, data: bytes, size: int, binary: bool) -> tuple[str, Table
     if len(vector) != size or not np.isfinite(vector).all():
         raise ValueError(f"expected {size} finite numbers after {quote(entry)}")
     return entry, vector
+
+
+def find_vocabulary(source: str) -> Path | None:
+    """The `vocab` folder of the pipeline that `source` names, as a package or a folder."""
+    folder = Path(source).expanduser()
+    if not folder.exists() and source.isidentifier():
+        if (package := find_spec(source)) and package.origin:
+            folder = Path(package.origin).parent
+        elif _PACKAGE_NAME.fullmatch(source):
+            raise UserError(
+                f"model.vectors: spaCy's {source} is not installed. Run `python -m spacy download "
+                f"{source}`, or give its folder."
+            )
+    # A package holds its pipeline in a folder that is named for the version.
+    for vocabulary in (folder, folder / "vocab", *sorted(folder.glob("*/vocab"))):
+        if (vocabulary / "strings.json").is_file():
+            return vocabulary
+    return None
+
+
+def read_spacy_vectors(
+    vocabulary: Path, limit: int, needed: Container[str]
+) -> tuple[list[str], list[int], Table]:
+    """The `limit` commonest words and any whose lower case is `needed`, their rows, and the table.
+
+    spaCy lists the words by frequency, and many may share a row.
+    """
+    with needs_extra("spacy"):
+        from spacy.vocab import Vocab
+
+    try:
+        vocab = Vocab().from_disk(vocabulary, exclude=["lookups"])
+    except (OSError, ValueError, EOFError) as error:
+        raise UserError(f"{vocabulary}: spaCy cannot read it ({error}). Fetch it again.") from None
+    kept = {}
+    for number, (key, row) in enumerate(vocab.vectors.key2row.items()):
+        if key not in vocab.strings:
+            continue
+        word = vocab.strings[key]
+        if word.split() == [word] and (number < limit or word.lower() in needed):
+            kept[word] = row
+    if not kept:
+        raise UserError(
+            f"{vocabulary}: holds no word vectors. spaCy's small and transformer pipelines have "
+            "none, and floret's are not read. Choose one whose name ends in _md or _lg."
+        )
+    numbers = {row: number for number, row in enumerate(dict.fromkeys(kept.values()))}
+    table = np.asarray(vocab.vectors.data, np.float32)[list(numbers)]
+    return list(kept), [numbers[row] for row in kept.values()], table

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from nertagger.api import Tagger
 from nertagger.errors import needs_extra
-from nertagger.inference.tagger import Tagger
 
 with needs_extra("presidio"):
     from presidio_analyzer import EntityRecognizer, RecognizerResult

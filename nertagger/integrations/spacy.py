@@ -20,8 +20,8 @@ with needs_extra("spacy"):
     from spacy.util import filter_spans, minibatch
 
 if TYPE_CHECKING:
-    from nertagger.inference.saved import Saved
-    from nertagger.inference.tagger import Tagger
+    from nertagger.api import Tagger
+    from nertagger.tagging.loading import ModelFiles
 
 
 @Language.factory(
@@ -56,12 +56,12 @@ class Component:
         self._model, self._rules, self._least, self._key = model, rules, min_confidence, key
 
     @cached_property
-    def _saved(self) -> "Saved":
+    def _saved(self) -> "ModelFiles":
         return _read(Path(self._model), self._rules)
 
     @cached_property
     def _tagger(self) -> "Tagger":
-        from nertagger.inference.tagger import opened
+        from nertagger.api import opened
 
         return opened(self._saved, self._device, None, "auto")
 
@@ -113,7 +113,7 @@ class Component:
         return {name: getattr(self, name) for name in ("_saved", "_device", "_least", "_key")}
 
 
-def _read(model: Path, rules: str | None) -> "Saved":
-    from nertagger.inference.saved import Saved
+def _read(model: Path, rules: str | None) -> "ModelFiles":
+    from nertagger.tagging.loading import ModelFiles
 
-    return Saved.read(model, rules)
+    return ModelFiles.read(model, rules)

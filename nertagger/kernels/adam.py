@@ -4,18 +4,18 @@ import math
 
 import numpy as np
 
-from nertagger.kernels.arrays import Integers, Singles, require, require_indices
+from nertagger.kernels.arrays import Float32Array, Integers, require, require_indices
 from nertagger.kernels.compiling import compiled
 from nertagger.kernels.tiles import widest_vectors
 
 
 def update_rows(
     rows: Integers,
-    gradients: Singles,  # one for each of `rows`, which may repeat
-    weights: Singles,
-    means: Singles,
-    squares: Singles,
-    constants: Singles,  # both betas, epsilon, the step's size, and the squares' bias correction
+    gradients: Float32Array,  # one for each of `rows`, which may repeat
+    weights: Float32Array,
+    means: Float32Array,
+    squares: Float32Array,
+    constants: Float32Array,  # both betas, epsilon, the step's size, and the squares' correction
 ) -> None:
     require(weights, np.float32, None, None)
     require(means, np.float32, *weights.shape)
@@ -30,11 +30,11 @@ def update_rows(
 def _update_rows(
     rows: Integers,
     order: Integers,
-    gradients: Singles,
-    weights: Singles,
-    means: Singles,
-    squares: Singles,
-    constants: Singles,
+    gradients: Float32Array,
+    weights: Float32Array,
+    means: Float32Array,
+    squares: Float32Array,
+    constants: Float32Array,
 ) -> None:
     widest_vectors()
     beta1, beta2, epsilon, size, correction = constants

@@ -14,8 +14,8 @@ import math
 
 import numpy as np
 
-from nertagger.chain.posterior import END, START
-from nertagger.kernels.arrays import Floats, Integers
+from nertagger.kernels.arrays import Float64Array, Integers
+from nertagger.kernels.chain import END, START, Booleans
 from nertagger.kernels.compiling import compiled, helper
 from nertagger.kernels.tiles import add_product, keep_larger_sum, tile
 
@@ -50,7 +50,7 @@ def arrange(lengths: Integers, order: Integers, links: Integers, steps: Integers
 
 
 @compiled
-def shift(scores: Floats, scale: float, shifted: Floats, peaks: Floats) -> None:
+def shift(scores: Float64Array, scale: float, shifted: Float64Array, peaks: Float64Array) -> None:
     """Subtract each row's largest score, scale, and raise finite results to the floor."""
     for row in range(len(scores)):
         peak = -math.inf
@@ -66,10 +66,10 @@ def shift(scores: Floats, scale: float, shifted: Floats, peaks: Floats) -> None:
 def forward_scaled(
     links: Integers,
     steps: Integers,
-    factors: Floats,  # the transition matrix, shifted and exponentiated
-    alpha: Floats,  # [slot, tag] in: the emissions likewise; out: alpha, rescaled
-    sums: Floats,  # out, padded: alpha before the token's emission
-    totals: Floats,  # out, zeroed [sentence]: the log partition of the shifted scores
+    factors: Float64Array,  # the transition matrix, shifted and exponentiated
+    alpha: Float64Array,  # [slot, tag] in: the emissions likewise; out: alpha, rescaled
+    sums: Float64Array,  # out, padded: alpha before the token's emission
+    totals: Float64Array,  # out, zeroed [sentence]: the log partition of the shifted scores
 ) -> bool:
     """Return whether probabilities could be trusted with this batch."""
     size = alpha.shape[1]
@@ -101,12 +101,12 @@ def forward_scaled(
 def backward_scaled(
     links: Integers,
     steps: Integers,
-    factors: Floats,
-    alpha: Floats,
-    sums: Floats,
-    weights: Floats,  # [sentence]
-    marginals: Floats,  # out, padded [slot, tag]: each tag's probability, weighted
-    after: Floats,  # out, padded [slot, tag]: the marginals over the sums
+    factors: Float64Array,
+    alpha: Float64Array,
+    sums: Float64Array,
+    weights: Float64Array,  # [sentence]
+    marginals: Float64Array,  # out, padded [slot, tag]: each tag's probability, weighted
+    after: Float64Array,  # out, padded [slot, tag]: the marginals over the sums
 ) -> None:
     """Each tag hands its probability back to its predecessors, by their share of its alpha.
 
@@ -132,11 +132,11 @@ def backward_scaled(
 @compiled
 def count_scaled(
     links: Integers,
-    factors: Floats,
-    alpha: Floats,
-    marginals: Floats,
-    after: Floats,
-    counts: Floats,
+    factors: Float64Array,
+    alpha: Float64Array,
+    marginals: Float64Array,
+    after: Float64Array,
+    counts: Float64Array,
 ) -> None:
     """Fill `counts`, zeroed [tag + 2, tag + 2], with each transition's expected count, weighted."""
     slots, size = alpha.shape
@@ -158,7 +158,11 @@ def count_scaled(
 
 @compiled
 def forward_logs(
-    links: Integers, emissions: Floats, transitions: Floats, alpha: Floats, totals: Floats
+    links: Integers,
+    emissions: Float64Array,
+    transitions: Float64Array,
+    alpha: Float64Array,
+    totals: Float64Array,
 ) -> None:
     """`forward_scaled` in log space, on the scores themselves."""
     size = alpha.shape[1]
@@ -175,11 +179,11 @@ def forward_logs(
 @compiled
 def backward_logs(
     links: Integers,
-    transitions: Floats,
-    alpha: Floats,
-    weights: Floats,
-    marginals: Floats,
-    counts: Floats,
+    transitions: Float64Array,
+    alpha: Float64Array,
+    weights: Float64Array,
+    marginals: Float64Array,
+    counts: Float64Array,
 ) -> None:
     """`backward_scaled` for the alpha of `forward_logs`."""
     size = alpha.shape[1]
@@ -198,7 +202,11 @@ def backward_logs(
 
 @compiled
 def score_paths(
-    links: Integers, emissions: Floats, transitions: Floats, tags: Integers, scores: Floats
+    links: Integers,
+    emissions: Float64Array,
+    transitions: Float64Array,
+    tags: Integers,
+    scores: Float64Array,
 ) -> None:
     """Add the score of each sentence's path through `tags` [slot] to `scores`."""
     for slot, tag in enumerate(tags):
@@ -211,20 +219,24 @@ def score_paths(
 
 @compiled
 def count_paths(
-    links: Integers, weights: Floats, tags: Integers, by_slot: Floats, by_transition: Floats
+    links: Integers,
+    weights: Float64Array,
+    tags: Integers,
+    by_slot: Float64Array,
+    grad_transitions: Float64Array,
 ) -> None:
     """Add each sentence's weight to every emission and transition that its path uses."""
     for slot, tag in enumerate(tags):
         before, weight = links[BEFORE, slot], weights[links[SENTENCE, slot]]
         by_slot[slot, tag] += weight
-        by_transition[tags[before] if before >= 0 else START, tag] += weight
+        grad_transitions[tags[before] if before >= 0 else START, tag] += weight
         if links[AFTER, slot] < 0:
-            by_transition[tag, END] += weight
+            grad_transitions[tag, END] += weight
 
 
 @compiled
 def viterbi(
-    links: Integers, steps: Integers, best: Floats, transitions: Floats, tags: Integers
+    links: Integers, steps: Integers, best: Float64Array, transitions: Float64Array, tags: Integers
 ) -> None:
     """Fill `tags` [token]. `best` comes in as the emissions, and ends as each tag's best score."""
     size = best.shape[1]
@@ -251,7 +263,7 @@ def viterbi(
         tags[links[TOKEN, slot]] = tag
 
 
-def padded(rows: int, columns: int) -> Floats:
+def padded(rows: int, columns: int) -> Float64Array:
     """Zeros, with the columns rounded up as the `right` and `out` of a product need them."""
     return np.zeros((rows, -(-columns // _COLUMNS) * _COLUMNS))
 
@@ -260,7 +272,7 @@ _padded = helper(padded)
 
 
 @helper
-def _multiply(left: Floats, right: Floats, out: Floats) -> None:
+def _multiply(left: Float64Array, right: Float64Array, out: Float64Array) -> None:
     """out[r, j] = sum_i left[r, i] * right[i, j]"""
     for row in range(0, len(left), _ROWS):
         for column in range(0, right.shape[1], _COLUMNS):
@@ -268,7 +280,7 @@ def _multiply(left: Floats, right: Floats, out: Floats) -> None:
 
 
 @helper
-def _maximise(left: Floats, right: Floats, out: Floats) -> None:
+def _maximise(left: Float64Array, right: Float64Array, out: Float64Array) -> None:
     """out[r, j] = max_i left[r, i] + right[i, j]"""
     for row in range(0, len(left), _ROWS):
         for column in range(0, right.shape[1], _COLUMNS):
@@ -276,7 +288,7 @@ def _maximise(left: Floats, right: Floats, out: Floats) -> None:
 
 
 @helper
-def _between(matrix: Floats, transpose: bool) -> Floats:
+def _between(matrix: Float64Array, transpose: bool) -> Float64Array:
     """The tag-to-tag part of a whole transition matrix, padded for a product."""
     size = len(matrix) - 2
     between = _padded(size, size)
@@ -287,7 +299,7 @@ def _between(matrix: Floats, transpose: bool) -> Floats:
 
 
 @helper
-def _ending(alpha: Floats, slot: int, factors: Floats) -> float:
+def _ending(alpha: Float64Array, slot: int, factors: Float64Array) -> float:
     total = 0.0
     for i in range(alpha.shape[1]):
         total += alpha[slot, i] * factors[i, END]
@@ -295,7 +307,7 @@ def _ending(alpha: Floats, slot: int, factors: Floats) -> float:
 
 
 @helper
-def _log_arriving(alpha: Floats, transitions: Floats, tag: int) -> float:
+def _log_arriving(alpha: Float64Array, transitions: Float64Array, tag: int) -> float:
     """log sum_i exp(alpha[i] + transitions[i, tag])"""
     peak = -math.inf
     for i in range(len(alpha)):
@@ -312,7 +324,12 @@ def _log_arriving(alpha: Floats, transitions: Floats, tag: int) -> float:
 
 @helper
 def _hand_back(
-    mass: float, tag: int, alpha: Floats, transitions: Floats, marginals: Floats, counts: Floats
+    mass: float,
+    tag: int,
+    alpha: Float64Array,
+    transitions: Float64Array,
+    marginals: Float64Array,
+    counts: Float64Array,
 ) -> None:
     """Share the probability of `tag` among its predecessors, given their alpha as logs."""
     total = _log_arriving(alpha, transitions, tag)
@@ -321,3 +338,66 @@ def _hand_back(
             pair = mass * math.exp(alpha[i] + transitions[i, tag] - total)
             marginals[i] += pair
             counts[i, tag] += pair
+
+
+@compiled
+def find_entities(
+    links: Integers,
+    factors: Float64Array,
+    alpha: Float64Array,
+    sums: Float64Array,
+    marginals: Float64Array,
+    after: Float64Array,  # all as `crf_loops.backward_scaled` leaves them
+    tags: Integers,  # [token]
+    joins: Booleans,
+    kinds: Integers,
+) -> tuple[Integers, Integers, Float64Array]:
+    """Each entity's first and last token and its probability, summed over all its spellings."""
+    count, size = alpha.shape
+    slots, firsts, lasts = np.empty(count, np.int64), np.empty_like(tags), np.empty_like(tags)
+    for slot in range(count):
+        slots[links[TOKEN, slot]] = slot
+    members, mass, earlier = np.empty(size, np.int64), np.empty(size), np.empty(size)
+    probabilities, found = np.empty(count), 0
+    for last in range(count):
+        slot, following = slots[last], links[AFTER, slots[last]]
+        if tags[last] == 0 or (following >= 0 and joins[tags[last], tags[last + 1]]):
+            continue
+        width = 0
+        for tag in range(size):
+            members[width] = tag
+            width += kinds[tag] == kinds[tags[last]]
+
+        # The probability of each of the type's tags here, and that the entity then ends.
+        for m in range(width):
+            i, mass[m] = members[m], marginals[slot, members[m]]
+            if following >= 0:
+                ending = 0.0
+                for j in range(size):
+                    if not joins[i, j]:
+                        ending += factors[i, j] * after[following, j]
+                mass[m] = alpha[slot, i] * ending
+
+        # Hand it back along the moves that join, and last along those that do not.
+        first, opening = last, 0.0
+        while links[BEFORE, slot] >= 0 and joins[tags[first - 1], tags[first]]:
+            before = links[BEFORE, slot]
+            for m in range(width):
+                i, earlier[m] = members[m], 0.0
+                for n in range(width):
+                    if joins[i, members[n]] and mass[n] > 0:
+                        move = alpha[before, i] * factors[i, members[n]]
+                        earlier[m] += mass[n] * move / sums[slot, members[n]]
+            first, slot, mass, earlier = first - 1, before, earlier, mass
+        for m in range(width):
+            j, share, before = members[m], 1.0, links[BEFORE, slot]
+            if before >= 0 and mass[m] > 0:
+                share = 0.0
+                for i in range(size):
+                    if not joins[i, j]:
+                        share += alpha[before, i] * factors[i, j]
+                share /= sums[slot, j]
+            opening += mass[m] * share
+        firsts[found], lasts[found], probabilities[found] = first, last, min(opening, 1.0)
+        found += 1
+    return firsts[:found], lasts[:found], probabilities[:found]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nertagger.kernels.arrays import Singles, require
+from nertagger.kernels.arrays import Float32Array, require
 from nertagger.kernels.compiling import compiled, helper
 from nertagger.kernels.tiles import Step, add_product, has, tile
 
@@ -21,7 +21,7 @@ _CACHE_LINE = 64
 
 
 class Packed(NamedTuple):
-    blocks: Singles  # [block, row, column]: the columns that one tile reads lie together
+    blocks: Float32Array  # [block, row, column]: the columns that one tile reads lie together
     columns: int
 
     @property
@@ -29,7 +29,7 @@ class Packed(NamedTuple):
         return self.blocks.shape[1]
 
 
-def pack(right: Singles) -> Packed:
+def pack(right: Float32Array) -> Packed:
     """`right` may be laid out in any way."""
     if right.dtype != np.float32 or right.ndim != 2:
         raise TypeError(f"expected a matrix of float32, got {right.dtype} in {right.shape}")
@@ -52,7 +52,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     return room[skip : skip + size].view(dtype).reshape(shape)
 
 
-def product(left: Singles, right: Packed) -> Singles:
+def product(left: Float32Array, right: Packed) -> Float32Array:
     require(left, np.float32, None, right.rows)
     require(right.blocks, np.float32, None, None, COLUMNS)
     out = np.empty((len(left), len(right.blocks) * COLUMNS), np.float32)
@@ -61,7 +61,7 @@ def product(left: Singles, right: Packed) -> Singles:
 
 
 @compiled
-def _product(left: Singles, blocks: Singles, out: Singles) -> None:
+def _product(left: Float32Array, blocks: Float32Array, out: Float32Array) -> None:
     for first in range(0, len(left), GROUP):
         multiply(left[first : first + GROUP], blocks, out[first : first + GROUP])
 

@@ -9,7 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from nertagger.kernels.arrays import Integers, Singles, require, require_indices, require_lengths
+from nertagger.kernels.arrays import (
+    Float32Array,
+    Integers,
+    require,
+    require_indices,
+    require_lengths,
+)
 from nertagger.kernels.compiling import compiled, helper
 from nertagger.kernels.products import COLUMNS, GROUP, Packed, multiply
 from nertagger.kernels.tiles import widest_vectors
@@ -40,13 +46,13 @@ def walks(lengths: Integers) -> tuple[Walk, Walk]:
 
 
 def forward(
-    projected: Singles,  # [form, gate * unit]: the inputs times their weights, plus their bias
+    projected: Float32Array,  # [form, gate * unit]: the inputs times their weights, plus their bias
     forms: Integers,  # [token]: each token's row of those
     walk: Walk,
     weight: Packed,  # [unit, gate * unit]
-    bias: Singles,  # [gate * unit]
-    states: Singles,  # out [token, direction, unit]
-    saved: Singles | None = None,  # out [token, SAVED * unit]
+    bias: Float32Array,  # [gate * unit]
+    states: Float32Array,  # out [token, direction, unit]
+    saved: Float32Array | None = None,  # out [token, SAVED * unit]
 ) -> None:
     size, gates = weight.rows, weight.columns
     if gates not in (RNN * size, GRU * size, LSTM * size):
@@ -64,8 +70,8 @@ def forward(
 
 
 def lstm_backward(
-    by_state: Singles, saved: Singles, walk: Walk, weight: Packed
-) -> tuple[Singles, Singles]:
+    by_state: Float32Array, saved: Float32Array, walk: Walk, weight: Packed
+) -> tuple[Float32Array, Float32Array]:
     """The gradient by each gate's sum [token, gate * unit], and by the bias.
 
     `by_state` is shaped like `forward`'s states, and `weight` is [gate * unit, unit].
@@ -82,15 +88,15 @@ def lstm_backward(
 
 @compiled
 def _forward(
-    projected: Singles,
+    projected: Float32Array,
     forms: Integers,
     firsts: Integers,
     lengths: Integers,
     stride: int,
-    blocks: Singles,
-    bias: Singles,
-    states: Singles,
-    saved: Singles,
+    blocks: Float32Array,
+    bias: Float32Array,
+    states: Float32Array,
+    saved: Float32Array,
 ) -> None:
     widest_vectors()
     size, direction = blocks.shape[1], 0 if stride == 1 else 1
@@ -126,7 +132,13 @@ def _forward(
 
 
 @helper
-def _lstm_step(sums: Singles, given: Singles, h: Singles, c: Singles, squashed: Singles) -> None:
+def _lstm_step(
+    sums: Float32Array,
+    given: Float32Array,
+    h: Float32Array,
+    c: Float32Array,
+    squashed: Float32Array,
+) -> None:
     """`sums` ends as the gates: input, forget, candidate and output."""
     widest_vectors()
     size = len(h)
@@ -146,7 +158,7 @@ def _lstm_step(sums: Singles, given: Singles, h: Singles, c: Singles, squashed: 
 
 
 @helper
-def _gru_step(sums: Singles, given: Singles, h: Singles) -> None:
+def _gru_step(sums: Float32Array, given: Float32Array, h: Float32Array) -> None:
     widest_vectors()
     size = len(h)
     for k in range(2 * size):
@@ -159,14 +171,14 @@ def _gru_step(sums: Singles, given: Singles, h: Singles) -> None:
 
 @compiled
 def _lstm_backward(
-    by_state: Singles,
-    saved: Singles,
+    by_state: Float32Array,
+    saved: Float32Array,
     firsts: Integers,
     lengths: Integers,
     stride: int,
-    blocks: Singles,
-    by_gate: Singles,
-    by_bias: Singles,
+    blocks: Float32Array,
+    by_gate: Float32Array,
+    by_bias: Float32Array,
 ) -> None:
     widest_vectors()
     size, direction = by_state.shape[2], 0 if stride == 1 else 1
@@ -203,7 +215,7 @@ def _lstm_backward(
 
 
 @helper
-def _copy(source: Singles, target: Singles) -> None:
+def _copy(source: Float32Array, target: Float32Array) -> None:
     """Numba's assignment to a slice is several times slower."""
     widest_vectors()
     for k in range(len(source)):

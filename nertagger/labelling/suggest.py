@@ -15,15 +15,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nertagger.bundle.seen import Seen
-from nertagger.chain.posterior import Floats
 from nertagger.config.schema import ReadingOptions
-from nertagger.inference.chunks import Texts
-from nertagger.inference.engine import Engine
-from nertagger.inference.evaluation import read_for
-from nertagger.labelling.tasks import Task
-from nertagger.text.joining import bare
-from nertagger.text.split import Split, joined
+from nertagger.corpus.example import Example
+from nertagger.evaluation.fingerprints import DataFingerprints
+from nertagger.evaluation.scoring import read_for
+from nertagger.kernels.arrays import Float64Array
+from nertagger.tagging.chunks import Texts
+from nertagger.tagging.engine import Engine
+from nertagger.text.batch import TokenBatch, joined
+from nertagger.text.spacing import bare
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ _DIGIT = re.compile(r"\d")
 
 
 class _Candidate(NamedTuple):
-    task: Task
+    example: Example
     doubts: dict[str, float]
     """Each word's entropy, for each token of the text."""
     pairs: frozenset[int]
@@ -49,28 +49,30 @@ class _Candidate(NamedTuple):
         return novelty * sum(doubt * DISCOUNT ** words[word] for word, doubt in self.doubts.items())
 
 
-def already_labelled(model: Path, engine: Engine, files: Sequence[Path]) -> Seen:
+def already_labelled(model: Path, engine: Engine, files: Sequence[Path]) -> DataFingerprints:
     """What the model's run has seen, and what those files hold."""
-    if (seen := Seen.read(model)) is None and not files:
+    if (seen := DataFingerprints.read(model)) is None and not files:
         log.warning(
             f"{model} keeps no record of its training data, so texts from that may be chosen. To "
             "leave them out, give --train."
         )
     examples = [e for path in files for e in read_for(model, engine, path, ReadingOptions())]
-    return (seen or Seen()) | Seen.of(engine.spec.tokenizer, examples)
+    return (seen or DataFingerprints()) | DataFingerprints.of(engine.spec.tokenizer, examples)
 
 
-def suggest(engine: Engine, pool: Iterable[list[Task]], wanted: int, seen: Seen) -> list[Task]:
+def suggest(
+    engine: Engine, pool: Iterable[list[Example]], wanted: int, seen: DataFingerprints
+) -> list[Example]:
     """The best first. Memory grows with the number `wanted`, and not with the pool."""
     room, floor = max(_KEPT * wanted, _LEAST_KEPT), 0.0
     kept: dict[str, _Candidate] = {}
-    for tasks in pool:
-        for candidate in _candidates(engine, tasks, floor, seen):
-            kept.setdefault(bare(candidate.task.text), candidate)
+    for examples in pool:
+        for candidate in _candidates(engine, examples, floor, seen):
+            kept.setdefault(bare(candidate.example.text), candidate)
         if len(kept) >= 2 * room:
             best, floor = _best([*kept.values()], room)
-            kept = {bare(candidate.task.text): candidate for candidate in best}
-    return [candidate.task for candidate in _best([*kept.values()], wanted)[0]]
+            kept = {bare(candidate.example.text): candidate for candidate in best}
+    return [candidate.example for candidate in _best([*kept.values()], wanted)[0]]
 
 
 def _best(candidates: Sequence[_Candidate], wanted: int) -> tuple[list[_Candidate], float]:
@@ -90,32 +92,32 @@ def _best(candidates: Sequence[_Candidate], wanted: int) -> tuple[list[_Candidat
 
 
 def _candidates(
-    engine: Engine, tasks: list[Task], floor: float, seen: Seen
+    engine: Engine, examples: list[Example], floor: float, seen: DataFingerprints
 ) -> Iterator[_Candidate]:
     """Those that could be worth `floor`, and have a sentence that is not yet labelled."""
 
-    def work(split: Split, emissions: np.ndarray) -> tuple[Split, Floats]:
+    def work(split: TokenBatch, emissions: np.ndarray) -> tuple[TokenBatch, Float64Array]:
         return split, engine.backend.decoder.decode(emissions, split.lengths).posterior.entropies()
 
-    if not (parts := list(engine.run(Texts([task.text for task in tasks]), work))):
+    if not (parts := list(engine.run(Texts([example.text for example in examples]), work))):
         return
     chains = engine.spec.chains
     split = joined([split for split, _ in parts[::chains]])
     by_chain = [np.concatenate([own for _, own in parts[n::chains]]) for n in range(chains)]
-    owners = split.owners.repeat(split.lengths)
-    doubts = np.sum(by_chain, 0) / (np.bincount(owners) + OVERHEAD)[owners]
+    text_ids = split.text_ids.repeat(split.lengths)
+    doubts = np.sum(by_chain, 0) / (np.bincount(text_ids) + OVERHEAD)[text_ids]
     edges = np.append(0, split.lengths.cumsum())
-    for owner in np.flatnonzero(np.bincount(owners, doubts) >= floor).tolist():
-        first, stop = split.owners.searchsorted([owner, owner + 1])
+    for owner in np.flatnonzero(np.bincount(text_ids, doubts) >= floor).tolist():
+        first, stop = split.text_ids.searchsorted([owner, owner + 1])
         sentences = [slice(*pair) for pair in pairwise(edges[first : stop + 1].tolist())]
         new = [s for s in sentences if not seen.is_labelled(split.tokens[s])]
-        if new and bare(tasks[owner].text) and not seen.is_labelled(tasks[owner].text):
+        if new and bare(examples[owner].text) and not seen.is_labelled(examples[owner].text):
             tokens = [token for sentence in new for token in split.tokens[sentence]]
             own = np.concatenate([doubts[sentence] for sentence in new]).tolist()
-            yield _candidate(tasks[owner], tokens, own, engine.spec.tokenizer.unit)
+            yield _candidate(examples[owner], tokens, own, engine.spec.tokenizer.unit)
 
 
-def _candidate(task: Task, tokens: list[str], doubts: list[float], unit: str) -> _Candidate:
+def _candidate(example: Example, tokens: list[str], doubts: list[float], unit: str) -> _Candidate:
     """Where tokens are characters, each with the next stands for a word."""
     words = [_DIGIT.sub("0", token.casefold()) for token in tokens]
     if unit == "character":
@@ -123,4 +125,4 @@ def _candidate(task: Task, tokens: list[str], doubts: list[float], unit: str) ->
     by_word = dict.fromkeys(words, 0.0)
     for word, doubt in zip(words, doubts, strict=True):
         by_word[word] += doubt
-    return _Candidate(task, by_word, frozenset(map(hash, pairwise(["", *words]))))
+    return _Candidate(example, by_word, frozenset(map(hash, pairwise(["", *words]))))

@@ -10,10 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from nertagger import kernels
-from nertagger.features.batch import Integers, Ragged, positions
+from nertagger.features.batch import Ragged, positions
+from nertagger.kernels.arrays import Integers
 from nertagger.model.bilstm_crf import BiLSTMEmitter, CrfTagger
-from nertagger.model.characters import CharacterCNN
 from nertagger.model.device import send
+from nertagger.model.embeddings import CharacterCNN
 from nertagger.model.encoders import Recurrent
 
 # A larger LSTM does better on torch's threads.
@@ -42,7 +43,7 @@ class CompiledLSTM(Recurrent):
     bf16 = False
 
     def forward(self, inputs: Tensor, lengths: Integers) -> Tensor:
-        from nertagger.autograd.lstm import LSTMFunction, Shortcuts
+        from nertagger.model.autograd import LSTMFunction, Shortcuts
 
         shortcuts = Shortcuts(self.helper, torch.bfloat16 if self.bf16 else torch.float32)
         return LSTMFunction.apply(inputs, lengths, shortcuts, *self.parameters())
@@ -70,7 +71,7 @@ class CompiledCharacterCNN(CharacterCNN):
     """It multiplies each distinct character by the filters once, and then only looks up."""
 
     def forward(self, words: Ragged) -> Tensor:
-        from nertagger.autograd.convolution import CharCNNFunction
+        from nertagger.model.autograd import CharCNNFunction
 
         used, rows = np.unique(np.append(words.values + 1, 0), return_inverse=True)
         embedded = self.embedding.weight.index_select(0, torch.from_numpy(used))

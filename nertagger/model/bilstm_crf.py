@@ -1,4 +1,5 @@
 """The BiLSTM-CRF: embeddings, a bidirectional LSTM and a linear layer score each tag for each
+
 token, and a CRF chooses among whole sequences of tags.
 
     Huang, Xu and Yu (2015), Bidirectional LSTM-CRF Models for Sequence Tagging: the architecture,
@@ -9,6 +10,9 @@ token, and a CRF chooses among whole sequences of tags.
         the characters, and dropout before and after the LSTM.
 
 A batch has no padding: the axis `token` runs over its sentences, one after another.
+
+The chains are independent given the text, and share their transitions. So to the CRF a sentence
+with three chains is three sentences, and every kernel serves as it is.
 """
 
 import numpy as np
@@ -19,12 +23,12 @@ from torch.nn.utils.rnn import pad_sequence
 from nertagger.bundle.spec import ModelSpec
 from nertagger.config.models import NeuralConfig
 from nertagger.crf import reference
+from nertagger.crf.kernel import Potentials
 from nertagger.crf.layer import CRF, transitions_of
-from nertagger.crf.potentials import Potentials
 from nertagger.features.batch import Batch
 from nertagger.model import encoders, inputs
-from nertagger.model.dropout import LockedDropout
 from nertagger.model.emitter import Emitter
+from nertagger.model.encoders import LockedDropout
 
 
 class BiLSTMEmitter(Emitter):
@@ -90,3 +94,12 @@ class CrfTagger(nn.Module):
 
 def _padded(values: Tensor, lengths: Tensor) -> Tensor:
     return pad_sequence(list(values.split(lengths.tolist())), batch_first=True)
+
+
+class NestedCrfTagger(CrfTagger):
+    """The axis `token` runs over the whole batch once for each chain."""
+
+    def forward(self, batch: Batch) -> Potentials:
+        chains = self.emitter(batch).split(self.crf.num_tags, 1)
+        emissions, lengths = torch.cat(chains), np.tile(batch.lengths, len(chains))
+        return Potentials(emissions, np.arange(len(emissions)), lengths, transitions_of(self.crf))

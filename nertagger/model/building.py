@@ -7,13 +7,12 @@ import torch
 from torch import nn
 
 from nertagger.bundle.spec import ModelSpec
-from nertagger.bundle.tensors import Arrays
+from nertagger.bundle.storage import Arrays
 from nertagger.crf.layer import CRF
-from nertagger.model.bilstm_crf import BiLSTMEmitter, CrfTagger
+from nertagger.model.bilstm_crf import BiLSTMEmitter, CrfTagger, NestedCrfTagger
 from nertagger.model.emitter import Emitter
 from nertagger.model.feature_crf import FeatureEmitter
 from nertagger.model.hmm import HmmEmitter
-from nertagger.model.nested import NestedCrfTagger
 
 EMITTERS: dict[str, Callable[[ModelSpec, Any], Emitter]] = {
     "neural": BiLSTMEmitter,

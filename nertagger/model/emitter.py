@@ -3,7 +3,8 @@
 from torch import Tensor, nn
 
 from nertagger.crf.layer import CRF
-from nertagger.features.batch import Batch, Integers
+from nertagger.features.batch import Batch
+from nertagger.kernels.arrays import Integers
 
 
 class Emitter(nn.Module):

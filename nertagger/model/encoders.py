@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from nertagger.config.models import NeuralConfig
-from nertagger.features.batch import Integers
+from nertagger.kernels.arrays import Integers
+from nertagger.model.device import send
 
 
 class Encoder(nn.Module):
@@ -66,3 +68,19 @@ def output_size(layers: nn.ModuleList) -> int:
     top = layers[-1]
     assert isinstance(top, Encoder)
     return top.output_size
+
+
+class LockedDropout(nn.Module):
+    """All tokens of a sentence lose the same features."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+
+    def forward(self, values: Tensor, lengths: Integers) -> Tensor:
+        if not self.training or not self.rate:
+            return values
+        kept = values.new_empty(len(lengths), values.shape[1]).uniform_() >= self.rate
+        masks = kept.to(values.dtype) / (1 - self.rate)
+        sentences = np.arange(len(lengths)).repeat(lengths)
+        return values * masks.index_select(0, send(sentences, values))

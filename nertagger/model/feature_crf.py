@@ -10,7 +10,8 @@ from torch.nn import functional
 from nertagger.bundle.spec import ModelSpec
 from nertagger.config.models import FeatureConfig
 from nertagger.crf.layer import CRF
-from nertagger.features.batch import Batch, Integers, neighbours
+from nertagger.features.batch import Batch, neighbours
+from nertagger.kernels.arrays import Integers
 from nertagger.model.device import send
 from nertagger.model.emitter import Emitter
 

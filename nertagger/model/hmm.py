@@ -5,11 +5,12 @@ import torch
 from torch import Tensor
 
 from nertagger.bundle.spec import ModelSpec
-from nertagger.chain.posterior import END, START
 from nertagger.config.models import HmmConfig
 from nertagger.crf.layer import CRF
-from nertagger.features.batch import Batch, Integers
-from nertagger.features.vocabulary import UNKNOWN
+from nertagger.features.attributes import UNKNOWN
+from nertagger.features.batch import Batch
+from nertagger.kernels.arrays import Integers
+from nertagger.kernels.chain import END, START
 from nertagger.model.device import send
 from nertagger.model.emitter import Emitter
 

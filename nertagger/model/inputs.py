@@ -5,11 +5,10 @@ from torch import Tensor, nn
 from nertagger.bundle.spec import ModelSpec
 from nertagger.config.models import NeuralConfig
 from nertagger.features.batch import Batch
-from nertagger.model.characters import CharacterCNN, CharacterLSTM
 from nertagger.model.device import send
+from nertagger.model.embeddings import CharacterCNN, CharacterLSTM, StaticVectors, WordSets
 from nertagger.model.feature_crf import WindowFeatures
 from nertagger.model.transformer import TransformerFeatures
-from nertagger.model.vectors import StaticVectors, WordSets
 
 
 class Embeddings(nn.ModuleDict):

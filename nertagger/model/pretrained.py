@@ -13,7 +13,7 @@ from nertagger.errors import UserError, count, needs_extra, quote
 from nertagger.features.lexicon import CONTINUES, IN_WORD, Normaliser
 from nertagger.features.subwords import Spaces, Subwords
 from nertagger.features.vectors import Table
-from nertagger.files import check_not_output
+from nertagger.io.files import check_not_output
 
 _LONGEST_WINDOW = 512
 _SET_FOR_EACH_LAYER = "layer_types", "attention_window"

@@ -10,14 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from nertagger.bundle.cache import Cache
 from nertagger.config.models import Pretrained
 from nertagger.errors import needs_extra
-from nertagger.features.batch import Batch, Integers, Ragged, ranges, sorted_batches
+from nertagger.features.batch import Batch, Ragged, ranges, sorted_batches
 from nertagger.features.subwords import Subwords
-from nertagger.model.caching import cached, fill, identity
+from nertagger.kernels.arrays import Integers
+from nertagger.model.caching import Cache, cached, fill, identity
 from nertagger.model.device import has_bf16, send
-from nertagger.model.vectors import means
+from nertagger.model.embeddings import means
 
 # How many pieces go through a transformer at a time.
 _PIECES = 1024

@@ -15,7 +15,7 @@ from urllib.parse import unquote
 import numpy as np
 import regex
 
-from nertagger.text.split import Integers
+from nertagger.kernels.arrays import Integers
 
 _VALUE = r""""[^"<]*+"|'[^'<]*+'|[^\s"'<>]++"""
 _ATTRIBUTE = rf"\s++(?:(?P<key>[\w:.@-]++)\s*+=\s*+(?P<value>{_VALUE})|(?P<flag>[\w:.@-]++))"
@@ -68,6 +68,7 @@ _LAYOUT_ATTRIBUTE = re.compile(
     r"(?i)class|style|id|href|src|srcset|face|lang|xml.*|rel|target|type|role|on.*|charset|width"
     r"|height|size|.*color|.*align|.*span|border|cell.*|http-equiv|tabindex"
 )
+_TEXT_ATTRIBUTE = re.compile(r"(?i)alt|title|value|content|placeholder|aria-label|data-.*")
 _KEYWORD = re.compile(r"[a-z_-]*")
 _PARAGRAPH = "\u2029"
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "0": "\xa0"}
@@ -127,6 +128,10 @@ def plain_text(text: str, kinds: Collection[str] = MARKUP) -> PlainText:
     return PlainText("".join([*parts, text[done:]]), edits)
 
 
+def is_html_element(name: str) -> bool:
+    return bool(_ELEMENT.fullmatch(name.lower()))
+
+
 def _begins_word(before: str, after: str) -> bool:
     """Whether markup that takes no room parts two words there, as in `<b>Name</b>Ada`."""
     if after.isupper():
@@ -173,6 +178,15 @@ def _decoded(markup: str, kind: str) -> str:
     return ""
 
 
+def _is_layout(element: str, key: str, value: str) -> bool:
+    """Whether an attribute only tells a browser what to do. Those of XML can all hold names."""
+    if not is_html_element(element):
+        return key.lower().startswith("xml")
+    if _LAYOUT_ATTRIBUTE.fullmatch(key):
+        return not value.startswith(("mailto:", "tel:"))
+    return bool(_KEYWORD.fullmatch(value)) and not _TEXT_ATTRIBUTE.fullmatch(key)
+
+
 def _tag_edits(match: regex.Match[str], closed: Collection[str]) -> list[Edit]:
     """Return the parts of a tag around the values that are read, or none if it is no tag."""
     if not match["name"]:
@@ -188,8 +202,7 @@ def _tag_edits(match: regex.Match[str], closed: Collection[str]) -> list[Edit]:
         if match.string[start] in "\"'":
             start, end = start + 1, end - 1
         value = match.string[start:end]
-        is_layout = _LAYOUT_ATTRIBUTE.fullmatch(key) and not value.startswith(("mailto:", "tel:"))
-        if not (is_layout or _KEYWORD.fullmatch(value)):
+        if value and not _is_layout(name, key, value):
             edges += start, end
     edges.append(match.end())
 

@@ -12,11 +12,12 @@ from typing import Literal
 import numpy as np
 import regex
 
-from nertagger.limits import MAX_TOKENS
+from nertagger.io.limits import MAX_TOKENS
+from nertagger.kernels.arrays import Integers
+from nertagger.text.batch import TokenBatch, by_sentence
 from nertagger.text.characters import UNSPACED, Classifier
 from nertagger.text.markup import PlainText, plain_text
 from nertagger.text.spacing import NEW_LINE, unmarked
-from nertagger.text.split import Integers, Split, by_sentence
 from nertagger.text.tokenizer import TITLES, Tokenizer, Tokens
 
 Content = str | Sequence[str]
@@ -62,19 +63,21 @@ def sentences(tokenizer: Tokenizer, text: str, newlines: Newlines = "break") -> 
 
 def splits(
     tokenizer: Tokenizer, contents: Sequence[Content], order: Iterable[int], newlines: Newlines
-) -> Iterator[Split]:
+) -> Iterator[TokenBatch]:
     """The sentences of the texts whose numbers are in `order`, some thousand tokens at a time."""
     for numbers in _batches(contents, order):
-        batch, owners = [contents[number] for number in numbers], np.array(numbers)
+        batch, text_ids = [contents[number] for number in numbers], np.array(numbers)
         if not isinstance(batch[0], str):
-            yield _of_tokens(tokenizer, batch, owners)
+            yield _of_tokens(tokenizer, batch, text_ids)
             continue
         plain = [plain_text(text, tokenizer.markup) for text in batch]  # type: ignore[arg-type]
         texts = [text.text for text in plain]
         if len(texts[0]) > _CHARACTERS:
-            parts: Iterable[Split | None] = _of_long_text(tokenizer, texts[0], owners, newlines)
+            parts: Iterable[TokenBatch | None] = _of_long_text(
+                tokenizer, texts[0], text_ids, newlines
+            )
         else:
-            parts = [_of_texts(tokenizer, texts, owners, newlines)]
+            parts = [_of_texts(tokenizer, texts, text_ids, newlines)]
         edited = {n: text for n, text in zip(numbers, plain, strict=True) if text.edits}
         for split in filter(None, parts):
             yield _with_original_offsets(split, edited)
@@ -99,12 +102,12 @@ def break_contexts(text: str, offset: int) -> tuple[str, str]:
     return word.lower() + ending, f"<{shape}>{ending}"
 
 
-def _with_original_offsets(split: Split, edited: Mapping[int, PlainText]) -> Split:
+def _with_original_offsets(split: TokenBatch, edited: Mapping[int, PlainText]) -> TokenBatch:
     """`edited` has the texts that held markup, by their numbers."""
     if not edited:
         return split
     starts, ends = split.starts.copy(), split.ends.copy()
-    text_ids = split.owners.repeat(split.lengths)
+    text_ids = split.text_ids.repeat(split.lengths)
     firsts = np.flatnonzero(np.diff(text_ids, prepend=-1)).tolist()
     for first, stop in pairwise([*firsts, len(text_ids)]):
         if text := edited.get(int(text_ids[first])):
@@ -131,7 +134,9 @@ def _batches(contents: Sequence[Content], order: Iterable[int]) -> Iterator[list
         yield numbers
 
 
-def _of_tokens(tokenizer: Tokenizer, batch: Sequence[Sequence[str]], owners: Integers) -> Split:
+def _of_tokens(
+    tokenizer: Tokenizer, batch: Sequence[Sequence[str]], text_ids: Integers
+) -> TokenBatch:
     tokens, lengths = list(chain.from_iterable(batch)), list(map(len, batch))
     if tokenizer.splits_any(tokens):
         units = list(map(tokenizer.units, batch))
@@ -142,16 +147,16 @@ def _of_tokens(tokenizer: Tokenizer, batch: Sequence[Sequence[str]], owners: Int
         starts = np.arange(len(tokens))
         if len(lengths) > 1:
             starts -= (np.cumsum(lengths) - lengths).repeat(lengths)
-    return _limited(Split(tokens, starts, starts + 1, np.array(lengths), owners))
+    return _limited(TokenBatch(tokens, starts, starts + 1, np.array(lengths), text_ids))
 
 
 def _of_long_text(
-    tokenizer: Tokenizer, text: str, owners: Integers, newlines: Newlines
-) -> Iterator[Split]:
+    tokenizer: Tokenizer, text: str, text_ids: Integers, newlines: Newlines
+) -> Iterator[TokenBatch]:
     """A part at a time. Each begins with the sentences that the one before could not finish."""
     done, size = 0, _CHARACTERS
     while done < len(text):
-        split = _of_texts(tokenizer, [text[done : done + size]], owners, newlines)
+        split = _of_texts(tokenizer, [text[done : done + size]], text_ids, newlines)
         if split is None:
             done += size
             continue
@@ -167,8 +172,8 @@ def _of_long_text(
 
 
 def _of_texts(
-    tokenizer: Tokenizer, texts: Sequence[str], owners: Integers, newlines: Newlines
-) -> Split | None:
+    tokenizer: Tokenizer, texts: Sequence[str], text_ids: Integers, newlines: Newlines
+) -> TokenBatch | None:
     whole = "\n".join(texts)
     tokens = tokenizer.tokens(whole)
     if not tokens:
@@ -199,7 +204,7 @@ def _of_texts(
     edges = np.flatnonzero(opens)
     lengths, sources = edges[1:] - edges[:-1], offsets.searchsorted(starts[edges[:-1]], "right") - 1
     starts -= offsets[sources].repeat(lengths)
-    return _limited(Split(tokens, starts, starts + sizes, lengths, owners[sources]))
+    return _limited(TokenBatch(tokens, starts, starts + sizes, lengths, text_ids[sources]))
 
 
 def _may_break(tokenizer: Tokenizer, text: str, offsets: Sequence[int]) -> list[bool]:
@@ -271,11 +276,11 @@ def _endings(
     return [end for place, end, kind, source in found if ends(place, end, kind, source)]
 
 
-def _limited(split: Split) -> Split:
+def _limited(split: TokenBatch) -> TokenBatch:
     """An endless sentence is cut into several."""
     if len(split.tokens) <= MAX_TOKENS or split.lengths.max() <= MAX_TOKENS:
         return split
     counts = -(-split.lengths // MAX_TOKENS)
     lengths = np.full(counts.sum(), MAX_TOKENS)
     lengths[counts.cumsum() - 1] = (split.lengths - 1) % MAX_TOKENS + 1
-    return split._replace(lengths=lengths, owners=split.owners.repeat(counts))
+    return split._replace(lengths=lengths, text_ids=split.text_ids.repeat(counts))

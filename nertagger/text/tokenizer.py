@@ -16,8 +16,7 @@ import regex
 
 from nertagger.config.models import Unit
 from nertagger.text.characters import UNSPACED
-from nertagger.text.joining import gaps
-from nertagger.text.spacing import JOINED, mark_joined
+from nertagger.text.spacing import JOINED, gaps, mark_joined
 
 _KINDS = {"a": r"[\p{L}\p{M}]", "0": r"\p{N}"}
 _APOSTROPHES = "'’"
@@ -84,7 +83,7 @@ class Tokenizer:
     abbreviations: tuple[str, ...] = tuple(f"{title}." for title in TITLES)
     """Words that keep their full stop. If there are any, so do initials and acronyms."""
     forbidden_boundaries: tuple[str, ...] = ()
-    """Where the unit is the character: the kinds of `seams` at which no entity begins or ends."""
+    """For characters: the kinds of `word_interiors` at which no entity begins or ends."""
     fine: bool = False
     """Whether it cuts at every change of class, in place of the rules for words above. Its tokens
     then bear the marks of `spacing`."""

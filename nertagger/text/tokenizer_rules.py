@@ -1,5 +1,6 @@
 """Learning from labelled data where its tokens and sentences end."""
 
+import logging
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -28,8 +29,10 @@ _FEWEST_STEMS, _LEAST_AFFIX_SHARE, _LONGEST_AFFIX = 2, 0.01, 6
 # No sentence ends in a context once spans cross this share of its breaks. A model of raw text
 # learns to read on there, so that costs little. One of tokenised sentences never has to.
 _LEAST_CROSSED_IN_RAW, _LEAST_CROSSED_IN_TOKENISED = 0.01, 0.5
-# Spans with an edge in markup are slips, up to this share of all.
-_MOST_SLIPS = 0.001
+log = logging.getLogger(__name__)
+
+# Edges of spans in markup are slips, up to this share of all spans, or a few among many.
+_SLIP_SHARE, _FEW_SLIPS = 0.001, 2
 
 
 def learn_tokenizer(sentences: Sequence[Sequence[str]], unit: Unit) -> Tokenizer:
@@ -105,7 +108,14 @@ def _markup_without_edges(texts: Sequence[LabelledText]) -> tuple[str, ...]:
                 is_token = edit.replacement.strip() and start <= edit.start and edit.end <= end
                 if edit.start <= offset < edit.end and not is_token:
                     edges_inside[edit.kind] += 1
-    most = _MOST_SLIPS * sum(len(spans) for _, spans in texts)
+    total = sum(len(spans) for _, spans in texts)
+    most = max(_SLIP_SHARE * total, min(_FEW_SLIPS, total // 20))
+    for kind, edges in edges_inside.items():
+        if edges > most:
+            log.warning(
+                f"Spans begin or end inside markup of the kind {kind!r} {edges:,} times, so the "
+                "model reads that kind as text. If those spans are slips, mend them."
+            )
     return tuple(kind for kind in MARKUP if edges_inside[kind] <= most)
 
 

@@ -2,30 +2,37 @@
 
 import logging
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from random import Random
+from statistics import mean, stdev
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from nertagger.bundle.seen import Seen
 from nertagger.bundle.storage import load_bundle
 from nertagger.config.schema import Config
+from nertagger.corpus.example import Example, types_of
 from nertagger.corpus.findings import Findings
 from nertagger.corpus.passages import cut
-from nertagger.corpus.sentence import Example, types_of
 from nertagger.errors import UserError, count
-from nertagger.inference.engine import Engine
-from nertagger.inference.tagger import load_engine
-from nertagger.scoring.metrics import Metrics
+from nertagger.evaluation.cases import Case, examine, places, suspects
+from nertagger.evaluation.fingerprints import DataFingerprints
+from nertagger.evaluation.metrics import Metrics, score
+from nertagger.tagging.engine import Engine
+from nertagger.tagging.loading import load_engine
+from nertagger.text.spacing import join_tokens
+from nertagger.text.spans import Span
 from nertagger.text.tokenizer import Tokenizer
-from nertagger.training.assembly import with_model_of
-from nertagger.training.prepare.holdout import groupings
-from nertagger.training.prepare.splits import choose_tokenizer, make_splits, read_examples
+from nertagger.training.job import with_model_of
 from nertagger.training.run import run
+from nertagger.training.splits import choose_tokenizer, groupings, make_splits, read_examples
 
 log = logging.getLogger(__name__)
+
+
+CURVE = 0.25, 0.5, 1
+_MISTAKES = 100
 
 
 class Fold(NamedTuple):
@@ -50,7 +57,7 @@ def train_folds(config: Config, folds: int, shares: Sequence[float] = (1,)) -> I
     findings.log()
     tokenizer = tokenizer or choose_tokenizer(examples, model)
     if config.training.start_from:
-        _check_unseen(config.training.start_from, Seen.of(tokenizer, examples))
+        _check_unseen(config.training.start_from, DataFingerprints.of(tokenizer, examples))
     examples, keys = _grouped(examples, tokenizer, folds)
     fold_of = _assigned(keys, folds)
     for share in shares:
@@ -71,8 +78,8 @@ def train_folds(config: Config, folds: int, shares: Sequence[float] = (1,)) -> I
             yield Fold(share, len(train), held, scores, engine)
 
 
-def _check_unseen(base: Path, own: Seen) -> None:
-    if shared := (Seen.read(base) or Seen()).trained & own.trained:
+def _check_unseen(base: Path, own: DataFingerprints) -> None:
+    if shared := (DataFingerprints.read(base) or DataFingerprints()).trained & own.trained:
         log.warning(
             f"{base} has learned from {count(len(shared), 'sentence')} of train, which flatters "
             "the folds' scores."
@@ -133,3 +140,54 @@ def _learned(
     Random(0).shuffle(groups)
     chosen = {*groups[: max(1, round(share * len(groups)))]}
     return [part for part, key in pairs if key in chosen]
+
+
+def summarise(
+    folds: Iterable["Fold"], types: Collection[str] | None
+) -> tuple[dict[str, Any], list[Case]]:
+    """The figures, and each sentence as a model that had not seen it read it."""
+    by_share: dict[float, list[tuple[int, Metrics]]] = {}
+    cases: list[Case] = []
+    for fold in folds:
+        by_share.setdefault(fold.share, []).append((fold.learned, fold.scores))
+        if fold.share == 1:
+            cases += examine(fold.engine, fold.held, types)
+    cases.sort(key=lambda case: case.example.location)
+    scores = [own for _, own in by_share[1]]
+    pooled = score([case.gold for case in cases], [case.predicted for case in cases])
+    result = _spread(scores) | {"folds": scores, "types": pooled["types"]}
+    if len(by_share) > 1:
+        result["curve"] = [
+            {"share": share, "sentences": round(mean(learned for learned, _ in runs))}
+            | _spread([own for _, own in runs])
+            for share, runs in by_share.items()
+        ]
+    return result | {"mistakes": _mistakes(cases, [*pooled["types"]])}, cases
+
+
+def _spread(scores: Sequence[Metrics]) -> dict[str, Any]:
+    means = {name: mean(own[name] for own in scores) for name in ("precision", "recall", "f1")}
+    return means | {"f1_std": stdev(own["f1"] for own in scores)}
+
+
+def _mistakes(cases: Sequence[Case], types: Sequence[str]) -> list[dict[str, Any]]:
+    mistakes, where = [], list(places(cases))
+    for number, which in suspects(cases, types)[:_MISTAKES]:
+        case, match = cases[number], cases[number].matches[which]
+        gold, predicted = (
+            [{"text": _text(case, span), "label": span.label} for span in side] for side in match
+        )
+        mistakes.append(
+            {
+                **dict(zip(("file", "place"), where[number], strict=True)),
+                "text": _text(case, Span(case.start, case.end, "")).strip(),
+                **{"kind": match.kind, "gold": gold, "predicted": predicted},
+                "confidence": round(case.confidence(match), 6),
+            }
+        )
+    return mistakes
+
+
+def _text(case: Case, span: Span) -> str:
+    part = case.example.content[span.start : span.end]
+    return part if isinstance(part, str) else join_tokens(part)

@@ -8,20 +8,19 @@ from contextlib import contextmanager
 
 import torch
 
-from nertagger.bundle.seen import Seen
 from nertagger.bundle.storage import load_bundle, save_weights
-from nertagger.clock import Clock
 from nertagger.errors import UserError, count
-from nertagger.inference.engine import Engine
-from nertagger.inference.evaluation import quick_f1
+from nertagger.evaluation.fingerprints import DataFingerprints
+from nertagger.evaluation.scoring import quick_f1
+from nertagger.io.progress import Clock
 from nertagger.model.building import as_tensors, weights_of
-from nertagger.training.finish.finishing import engine_of, tune
-from nertagger.training.fit.trainer import Trainer
+from nertagger.tagging.engine import Engine
+from nertagger.training.finishing import engine_of, tune
+from nertagger.training.folder import RunFolder
+from nertagger.training.history import Progress, TensorBoardLogger
 from nertagger.training.job import Job
 from nertagger.training.resuming import check_resumable, new_progress
-from nertagger.training.saving.folder import RunFolder
-from nertagger.training.saving.progress import Progress
-from nertagger.training.saving.tensorboard import TensorBoardLogger
+from nertagger.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +30,7 @@ _ACCUMULATE = (
 )
 
 
-def lead(
+def train_main(
     job: Job, trainer: Trainer, folder: RunFolder, resume: bool, logger: TensorBoardLogger
 ) -> tuple[Engine, Progress]:
     """The first process's part. It leaves the best model in the folder, ready to tag."""
@@ -44,10 +43,10 @@ def lead(
     return engine_of(spec, model), progress
 
 
-def follow(trainer: Trainer) -> None:
+def train_worker(trainer: Trainer) -> None:
     """The other processes take the first one's state, and train whichever epoch it names."""
     trainer.distributed.copy(trainer.tensors().values())
-    while epoch := trainer.distributed.tell(0):
+    while epoch := trainer.distributed.broadcast_int(0):
         with memory_advice(_ACCUMULATE):
             trainer.train_epoch(epoch)
 
@@ -77,10 +76,10 @@ def _begin(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progr
     return progress
 
 
-def _seen(job: Job, folder: RunFolder) -> Seen:
+def _seen(job: Job, folder: RunFolder) -> DataFingerprints:
     splits, base = job.splits, job.config.training.start_from
-    own = Seen.of(splits.tokenizer, splits.train, [*splits.dev, *splits.test])
-    earlier = Seen.read(folder.path if job.resumed else base) if base else None
+    own = DataFingerprints.of(splits.tokenizer, splits.train, [*splits.dev, *splits.test])
+    earlier = DataFingerprints.read(folder.path if job.resumed else base) if base else None
     return own | earlier if earlier else own
 
 
@@ -104,7 +103,7 @@ def _fit(
             break
         started = time.perf_counter()
         with memory_advice(_ACCUMULATE):
-            loss = trainer.train_epoch(trainer.distributed.tell(epoch), clock)
+            loss = trainer.train_epoch(trainer.distributed.broadcast_int(epoch), clock)
         f1 = quick_f1(engine_of(job.spec, trainer.model), job.splits.dev)
         seconds = round(time.perf_counter() - started, 2)
         entry = {"epoch": epoch, "loss": loss, "dev_f1": f1, "seconds": seconds}
@@ -120,7 +119,7 @@ def _fit(
         )
         if not clock.has_reported and epoch < trainer.epochs:
             clock.report()
-    trainer.distributed.tell(0)
+    trainer.distributed.broadcast_int(0)
 
 
 def _standard_error(f1: float, entities: int) -> float:

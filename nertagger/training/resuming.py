@@ -3,14 +3,14 @@
 import logging
 from typing import Any
 
-from nertagger.bundle.tensors import digest
+from nertagger.bundle.storage import digest
 from nertagger.config.loading import flatten, nest
 from nertagger.config.schema import Config
 from nertagger.errors import UserError, quote
-from nertagger.training.fit.trainer import Trainer
+from nertagger.training.history import Progress
 from nertagger.training.job import Job
-from nertagger.training.prepare.resources import changed
-from nertagger.training.saving.progress import Progress
+from nertagger.training.resources import changed
+from nertagger.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 

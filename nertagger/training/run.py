@@ -11,29 +11,27 @@ from typing import Any
 import numpy as np
 import torch
 
-from nertagger import machine
 from nertagger.config.loading import load_config
 from nertagger.config.schema import Config
 from nertagger.errors import UserError
-from nertagger.files import to_json
-from nertagger.inference.engine import Engine
-from nertagger.inference.evaluation import evaluate
+from nertagger.evaluation.scoring import evaluate
+from nertagger.io import threads as machine
+from nertagger.io.files import to_json
+from nertagger.io.outputs import write_file
 from nertagger.model.device import torch_settings
-from nertagger.outputs import write_file
-from nertagger.training.assembly import assemble
-from nertagger.training.epochs import follow, lead, memory_advice
-from nertagger.training.fit.distributed import Distributed, joined
-from nertagger.training.fit.trainer import Trainer
-from nertagger.training.job import Job
-from nertagger.training.own_teacher import figures, train_teacher
-from nertagger.training.planning.estimate import announce
-from nertagger.training.prepare.splits import Splits, read_splits
-from nertagger.training.prepare.supplying import say_what_was_kept
+from nertagger.tagging.engine import Engine
+from nertagger.training.distill.planning import announce
+from nertagger.training.distill.student import labelled
+from nertagger.training.distill.teacher_run import figures, train_teacher
+from nertagger.training.distributed import Distributed, joined
+from nertagger.training.epochs import memory_advice, train_main, train_worker
+from nertagger.training.folder import RunFolder
+from nertagger.training.history import Progress, TensorBoardLogger
+from nertagger.training.job import Job, assemble
+from nertagger.training.pseudo_labels import say_what_was_kept
 from nertagger.training.resuming import resumed_config
-from nertagger.training.saving.folder import RunFolder
-from nertagger.training.saving.progress import Progress
-from nertagger.training.saving.tensorboard import TensorBoardLogger
-from nertagger.training.teaching.distillation import labelled
+from nertagger.training.splits import DataSplits, read_splits
+from nertagger.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +63,7 @@ def train(
 
 
 def run(
-    config: Config, resume: bool, overwrite: bool, splits: Splits | None = None
+    config: Config, resume: bool, overwrite: bool, splits: DataSplits | None = None
 ) -> dict[str, Any]:
     """`splits` take the place of the config's data."""
     if resume and overwrite:
@@ -96,7 +94,7 @@ def _teaches(config: Config) -> bool:
 
 def _train(
     config: Config,
-    splits: Splits | None,
+    splits: DataSplits | None,
     distributed: Distributed,
     folder: RunFolder,
     resume: bool,
@@ -122,11 +120,11 @@ def _train(
         job = _with_teacher_labels(job, folder, distributed)
         trainer = Trainer(job, distributed)
         if not is_main:
-            follow(trainer)
+            train_worker(trainer)
             return {"dev": None, "test": None}, None
         held.enter_context(folder.locked())
         folder.check(resume, overwrite)  # Another run may have finished in the meantime.
-        engine, progress = lead(job, trainer, folder, resume, logger)
+        engine, progress = train_main(job, trainer, folder, resume, logger)
         if (types := config.data.labelled_types) and (base := config.training.start_from):
             say_what_was_kept(engine, job.splits, types, base)
         scores = _scores(job.splits, engine, progress, folder, distributed.device)
@@ -148,7 +146,7 @@ def _with_teacher_labels(job: Job, folder: RunFolder, distributed: Distributed) 
 
 
 def _scores(
-    splits: Splits, engine: Engine, progress: Progress, folder: RunFolder, device: torch.device
+    splits: DataSplits, engine: Engine, progress: Progress, folder: RunFolder, device: torch.device
 ) -> dict[str, Any]:
     types = splits.scored_types
     scores: dict[str, Any] = {

@@ -6,7 +6,7 @@ import torch
 
 from nertagger.config.loading import load_config
 from nertagger.model.device import choose_device
-from nertagger.training.assembly import assemble
+from nertagger.training.job import assemble
 from scripts.bench.crf import compare_crfs
 from scripts.bench.memory import tagging_memory, training_memory
 from scripts.bench.model import compare_models

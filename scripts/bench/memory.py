@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from nertagger.cli.output import print_table
-from nertagger.training.prepare.splits import Splits
+from nertagger.training.splits import DataSplits
 
 # A child's peak starts at its parent's size, so a small process in between starts the command.
 _MEASURE = (
@@ -23,7 +23,7 @@ def training_memory(recipe: str) -> None:
     print(f"Peak memory of `nertagger train {recipe}`: {peak:,.0f} MB")
 
 
-def tagging_memory(model: Path, splits: Splits) -> None:
+def tagging_memory(model: Path, splits: DataSplits) -> None:
     text, rows = "".join(" ".join(s.tokens) + "\n" for s in splits.train), []
     cases = {f"{size} MB in lines": (text, size * 10**6) for size in (1, 20, 60)}
     cases |= {

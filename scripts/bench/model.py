@@ -8,13 +8,13 @@ import torch
 
 from nertagger import Tagger
 from nertagger.cli.output import print_table
-from nertagger.corpus.sentence import Example
-from nertagger.inference.backends.choice import backend_for
-from nertagger.inference.engine import Engine
+from nertagger.corpus.example import Example
 from nertagger.model.building import weights_of
-from nertagger.training.fit.distributed import Distributed
-from nertagger.training.fit.trainer import Trainer
+from nertagger.tagging.engine import Engine
+from nertagger.tagging.loading import backend_for
+from nertagger.training.distributed import Distributed
 from nertagger.training.job import Job
+from nertagger.training.trainer import Trainer
 from scripts.bench.textbook import Textbook
 from scripts.bench.timing import interleaved
 

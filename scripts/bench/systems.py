@@ -11,9 +11,9 @@ from pathlib import Path
 from statistics import median
 
 from nertagger.cli.output import print_table
-from nertagger.scoring.metrics import score
+from nertagger.evaluation.metrics import score
 from nertagger.text.spans import Span
-from nertagger.training.prepare.splits import Splits
+from nertagger.training.splits import DataSplits
 from scripts.bench.peers import MODULES
 from scripts.bench.rates import RECURRENT_OPERATIONS, print_share
 from scripts.bench.timing import interleaved
@@ -23,7 +23,7 @@ FOLDER, ROUNDS = Path("runs/bench"), 7
 LONG_SECONDS = 20
 
 
-def trained(module: str, splits: Splits) -> Path:
+def trained(module: str, splits: DataSplits) -> Path:
     """The system's model, which is trained once and then kept."""
     folder = FOLDER / module
     if not (done := FOLDER / f"{module}.done").exists():
@@ -34,7 +34,7 @@ def trained(module: str, splits: Splits) -> Path:
     return folder
 
 
-def compare_systems(splits: Splits, more: Mapping[str, Path], skipped: Sequence[str]) -> None:
+def compare_systems(splits: DataSplits, more: Mapping[str, Path], skipped: Sequence[str]) -> None:
     """`more` are further nertagger models."""
     modules = {name: module for name, module in MODULES.items() if module not in skipped}
     systems = {name: (module, trained(module, splits)) for name, module in modules.items()}

@@ -12,18 +12,17 @@ import torchcrf
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
-from nertagger.corpus.sentence import Sentence
+from nertagger.corpus.example import Example
 from nertagger.features.attributes import word
-from nertagger.text.schemes import find_spans
 from nertagger.text.spans import Span
-from nertagger.text.tagset import TagSet
+from nertagger.text.tags import TagSet, find_spans
 
 PAD, UNKNOWN, BATCH_SIZE = 0, 1, 32
 Encoded = tuple[Tensor, list[list[int]]]
 
 
 class Textbook(nn.Module):
-    def __init__(self, sentences: Sequence[Sentence]) -> None:
+    def __init__(self, sentences: Sequence[Example]) -> None:
         super().__init__()
         tokens = [token for sentence in sentences for token in sentence.tokens]
         self.counts = Counter(map(word, tokens))
@@ -66,7 +65,7 @@ class Textbook(nn.Module):
         states, _ = pad_packed_sequence(self.lstm(packed)[0], batch_first=True)
         return self.output(self.dropout(states)), words != PAD
 
-    def examples(self, sentences: Sequence[Sentence]) -> list[tuple[Encoded, Tensor]]:
+    def examples(self, sentences: Sequence[Example]) -> list[tuple[Encoded, Tensor]]:
         return [
             (self.encode(s.tokens), torch.tensor(self.tagset.encode(s.spans, len(s.tokens))))
             for s in sentences

@@ -8,8 +8,7 @@ import pytest
 
 import nertagger
 from nertagger import UserError
-from nertagger.bundle.storage import load_bundle
-from nertagger.bundle.tensors import load_tensors, save_tensors
+from nertagger.bundle.storage import load_bundle, load_tensors, save_tensors
 from nertagger.bundle.versions import ADDED_KEYS, FORMAT_VERSION, implied_keys
 from nertagger.config.loading import load_config
 from nertagger.config.models import NeuralConfig

@@ -18,9 +18,10 @@ from unittest.mock import Mock
 import pytest
 
 from nertagger import UserError
-from nertagger.outputs import Output
-from nertagger.training.saving.tensorboard import TensorBoardLogger
-from tests.support import DEFAULT, ROOT, SAMPLE, train_tiny, write
+from nertagger.io.outputs import Output
+from nertagger.training.history import TensorBoardLogger
+from nertagger.training.trainer import Trainer
+from tests.support import DEFAULT, ROOT, SAMPLE, as_arguments, settings, train_tiny, write
 
 DEV = SAMPLE / "en/dev.conll"
 FEW = "Ada B-PER\nleft O\nOslo B-LOC\n\nBo B-PER\nsang O\n\n"
@@ -342,3 +343,12 @@ def test_a_hash_in_a_path_is_no_comment_of_the_user_s(caplog):
     train_tiny("run", data)
     train_tiny("run", data | {"seed": 5}, overwrite=True)
     assert "seed: 5" in Path("run/config.yaml").read_text() and "edited" not in caplog.text
+
+
+def test_an_overwrite_that_is_stopped_in_its_first_epoch_does_not_advise_resuming_the_old_run(
+    cli, english, monkeypatch
+):
+    shutil.copytree(english, "run")
+    monkeypatch.setattr(Trainer, "train_epoch", Mock(side_effect=KeyboardInterrupt))
+    message = cli("train", DEFAULT, *as_arguments(settings("run")), "--overwrite", status=130).err
+    assert "the same command again" in message and not Path("run/last/next").exists()

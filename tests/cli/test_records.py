@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from nertagger.tables.reading import TableOptions, read_blocks
-from nertagger.tables.writing import is_formula
+from nertagger.io.tables import TableOptions, read_blocks
+from nertagger.tagging.tables import is_formula
 from tests.support import python, write
 
 pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
@@ -160,7 +160,11 @@ def test_a_csv_as_a_spreadsheet_saves_it_is_read(tag):
         ("in.json", '[{"body": "x"},\n7]', "line 2, record 2: 7 is not a JSON record"),
         ("in.json", '[{"body": "x"},\n{"body" 1}]', "line 2: not valid JSON"),
         ("in.json", '[{"body": "x"}', "never closed"),
-        ("in.json.gz", gzip.compress(b'[{"body": "x"}', mtime=0), "in.json.gz, line 1: the JSON array"),
+        (
+            "in.json.gz",
+            gzip.compress(b'[{"body": "x"}', mtime=0),
+            "in.json.gz, line 1: the JSON array",
+        ),
         ("in.csv", "id,id,body\n1,2,x", "two columns have the name 'id'"),
         ("in.csv", "id,body\n1,x,y", "line 2: a broken row (3 cells under 2 titles)"),
         ("in.csv", "id,body\n1,x,y", "give --skip-bad"),
@@ -436,7 +440,7 @@ def test_a_small_parquet_file_that_unpacks_past_the_limit_is_refused(
     cli, english, monkeypatch, dictionary
 ):
     pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
-    monkeypatch.setattr("nertagger.compressed.MAX_UNPACKED", 2**20)
+    monkeypatch.setattr("nertagger.io.compressed.MAX_UNPACKED", 2**20)
     table = pyarrow.table({"text": ["a " * 5000] * 500})
     parquet.write_table(table, "small.parquet", use_dictionary=dictionary, compression="zstd")
     result = cli("predict", english, "small.parquet", "--columns", "text=text", status=2)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
-from nertagger.text.schemes import write_tags
+from nertagger.text.tags import write_tags
 from tests.support import write
 
 

@@ -4,7 +4,7 @@ import json
 import os
 from contextlib import contextmanager
 
-from nertagger.text.joining import join_tokens
+from nertagger.text.spacing import join_tokens
 from tests.support import write
 
 

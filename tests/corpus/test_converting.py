@@ -5,13 +5,10 @@ import pytest
 from hypothesis import given, strategies
 
 from nertagger import UserError
-from nertagger.config.schema import ReadingOptions
-from nertagger.corpus import converting
-from nertagger.outputs import Output
-from nertagger.text.schemes import write_tags
+from nertagger.text.tags import write_tags
 from tests.corpus.files import write_records
 from tests.corpus.generated import span_lists, texts
-from tests.support import findings, read, write
+from tests.support import convert, read, write
 
 WORDS = [
     "Mia",
@@ -31,11 +28,6 @@ WORDS = [
     "😀",
     "|",
 ]
-
-
-def convert(path, out, scheme="bio", **options):
-    with Output(Path(out), overwrite=True) as output:
-        return converting.convert(Path(path), output, ReadingOptions(**options), scheme)
 
 
 @strategies.composite
@@ -95,8 +87,9 @@ def test_documents_and_unknown_labels_survive_both_outputs():
     assert Path("c").read_text() == text
 
 
-def test_io_tags_tell_of_the_entities_that_they_merge():
-    assert findings(convert(write("a", "Lyon B-A\nBrest B-A\n"), "b", "io")) == {"merged": 1}
+def test_io_tags_tell_of_the_entities_that_they_merge(caplog):
+    convert(write("a", "Lyon B-A\nBrest B-A\n"), "b", "io")
+    assert "which IO tags merge: 1," in caplog.text
 
 
 @pytest.mark.parametrize("token", ["a\tb", "a\nb", "-DOCSTART-"])

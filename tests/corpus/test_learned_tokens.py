@@ -7,10 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nertagger.corpus.checks import tokenizer_for
+from nertagger.corpus.example import Example, Location
 from nertagger.corpus.findings import Findings
-from nertagger.corpus.passages import in_units, make_passage, unreachable
-from nertagger.corpus.sentence import Passage, Place, Sentence
+from nertagger.corpus.passages import in_units, make_passage, tokenizer_for, unreachable
 from nertagger.text.spacing import JOINED, NEW_LINE, unmarked
 from nertagger.text.spans import Span
 from nertagger.text.splitting import sentences
@@ -18,7 +17,7 @@ from nertagger.text.tokenizer import Tokenizer
 from tests.corpus.generated import span_lists, texts
 from tests.support import write
 
-HERE = Place("file", 1)
+HERE = Location("file", 1)
 FINE = Tokenizer(fine=True)
 
 
@@ -29,7 +28,7 @@ def labelled(marked):
         if number % 2:
             spans.append(Span(len(text), len(text) + len(part), "X"))
         text += part
-    return Passage(text, tuple(spans), HERE)
+    return Example.unchecked(text, tuple(spans), HERE)
 
 
 def learned(*marked):
@@ -97,7 +96,7 @@ def test_a_line_that_ends_no_sentence_is_marked():
 
 def test_tokenised_data_keeps_its_words_and_teaches_its_breaks():
     tokens = ("Yahoo", "!", "News", "has", "B52s", ".")
-    tokenizer = tokenizer_for([Sentence(tokens, (Span(0, 3, "ORG"),), HERE)])
+    tokenizer = tokenizer_for([Example.unchecked(tokens, (Span(0, 3, "ORG"),), HERE)])
     assert split("Yahoo! Mail has 5G! Go.", tokenizer) == ["Yahoo ! Mail has 5G !", "Go ."]
 
 
@@ -107,7 +106,7 @@ def test_tokenised_data_keeps_its_words_and_teaches_its_breaks():
 )
 def test_given_tokens_are_read_as_their_text_is(unit, tokens):
     tokenizer = Tokenizer(unit, fine=True)
-    (sentence,) = in_units([Sentence(tuple(tokens), (), HERE)], tokenizer)
+    (sentence,) = in_units([Example.unchecked(tuple(tokens), (), HERE)], tokenizer)
     text = "Ada, 45years." if unit == "word" else "".join(tokens)
     assert [shown(sentence.tokens)] == split(text, tokenizer)
 

@@ -10,6 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nertagger.corpus.example import Example
+from nertagger.corpus.passages import tokenizer_for
 from nertagger.text import splitting
 from nertagger.text.markup import MARKUP, plain_text
 from nertagger.text.spacing import unmarked
@@ -132,3 +134,18 @@ def test_a_long_text_is_split_as_its_parts_are(tokenizer):
         for s in sentences(tokenizer, part)
     ]
     assert [(s.tokens, s.starts) for s in sentences(tokenizer, part * count)] == expected
+
+
+def test_the_values_of_xml_s_attributes_are_read_and_html_s_layout_is_not():
+    text = '<user id="Bo Lind" city="oslo"/><img class="wide" alt="ada" loading="lazy">'
+    assert plain_text(text).text.split() == ["Bo", "Lind", "oslo", "ada"]
+
+
+@pytest.mark.parametrize(("slips", "read_as_markup"), [(2, True), (3, False)])
+def test_a_slip_does_not_turn_a_kind_of_markup_off_and_more_are_announced(
+    slips, read_as_markup, caplog
+):
+    tokenizer = tokenizer_for(
+        [Example("<b>Ana Gil</b> came.", [(3, end, "PER")]) for end in [10] * 60 + [11] * slips]
+    )
+    assert ("tag" in tokenizer.markup) == read_as_markup == ("'tag'" not in caplog.text)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from nertagger.corpus.sentence import Passage
+from nertagger.corpus.example import Example
 from tests.corpus.files import contents, phrases, write_records
 from tests.support import findings, read
 
@@ -33,7 +33,7 @@ def test_a_document_in_each_users_file_counts_once(as_folder, format):
     corpus = read(*(["export"] if as_folder else files), format=format)
     assert contents(corpus) == TEXTS
     assert phrases(corpus) == [("Una", "PER"), ("Tom", "PER")]
-    assert {type(example) for example in corpus.examples} == {Passage}
+    assert {type(example) for example in corpus.examples} == {Example}
     unlabelled = {} if format == "records" else {"no-spans": 1}
     assert findings(corpus) == {"merged-records": 6} | unlabelled
 

@@ -2,21 +2,17 @@
 
 import json
 from itertools import combinations
-from pathlib import Path
 
 import pytest
 import yaml
 from hypothesis import given, strategies
 
 from nertagger import UserError
-from nertagger.config.schema import ReadingOptions
-from nertagger.corpus.converting import convert
-from nertagger.outputs import Output
-from nertagger.text import nesting
+from nertagger.text import spans as nesting
 from nertagger.text.spans import Span
 from tests.corpus.files import phrases, write_records
 from tests.corpus.generated import overlapping_spans
-from tests.support import findings, read, write
+from tests.support import convert, findings, read, write
 
 TEXT = "Bank of Oslo shut"
 BOTH = [("Bank of Oslo", "ORG"), ("Oslo", "LOC")]
@@ -80,12 +76,11 @@ def test_any_spans_come_back_from_each_writer_unchanged(sentences, scheme, raw):
         | ({} if raw else {"tokens": words})
         for spans in sentences
     ]
-    source, options = write_records("in.jsonl", *records), ReadingOptions(nested=True)
-    first = convert(source, Output(Path("out.jsonl"), overwrite=True), options)
+    first = convert(write_records("in.jsonl", *records), "out.jsonl", nested=True)
     assert [e.spans for e in read("out.jsonl", nested=True).examples] == [
         e.spans for e in first.examples
     ]
-    convert(Path("out.jsonl"), Output(Path("out.conll"), overwrite=True), options, scheme)
+    convert("out.jsonl", "out.conll", scheme, nested=True)
     assert [e.spans for e in read("out.conll", nested=True).examples] == sentences
 
 

@@ -1,13 +1,13 @@
 from hypothesis import given, strategies
 
+from nertagger.corpus.example import Location
 from nertagger.corpus.findings import Findings
 from nertagger.corpus.passages import cut, make_passage, tokenized
-from nertagger.corpus.sentence import Place
 from nertagger.text.spans import Span
 from nertagger.text.tokenizer import Tokenizer
 from tests.corpus.generated import span_lists, texts
 
-HERE = Place("file", 1)
+HERE = Location("file", 1)
 
 
 def passage(text, spans, found=None):

@@ -8,9 +8,8 @@ import pytest
 
 from nertagger import UserError
 from nertagger.config.loading import load_config
-from nertagger.corpus.checks import tokenizer_for
-from nertagger.corpus.passages import tokenized
-from nertagger.training.assembly import assemble
+from nertagger.corpus.passages import tokenized, tokenizer_for
+from nertagger.training.job import assemble
 from tests.corpus.files import phrases
 from tests.support import DEFAULT, findings, read, write
 

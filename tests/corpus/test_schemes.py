@@ -7,12 +7,10 @@ from hypothesis import given
 
 from nertagger import allowed_transitions
 from nertagger.config.schema import ReadingOptions
-from nertagger.corpus.findings import Findings
-from nertagger.corpus.source import Source
-from nertagger.corpus.tagged import Tagged, decode_tags
-from nertagger.text.schemes import PREFIXES, write_tags
+from nertagger.corpus.findings import Findings, Source
+from nertagger.corpus.tags import Tagged, decode_tags
 from nertagger.text.spans import Span
-from nertagger.text.tagset import TagSet
+from nertagger.text.tags import PREFIXES, TagSet, write_tags
 from tests.corpus.generated import span_lists
 
 

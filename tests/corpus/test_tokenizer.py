@@ -113,7 +113,7 @@ def test_a_text_is_split_alike_alone_and_among_others(batch, newlines):
             row
             for s in splits(TREEBANK, batch, numbers, newlines)
             for row in zip(
-                s.owners.repeat(s.lengths), s.lengths.repeat(s.lengths), *s[:3], strict=True
+                s.text_ids.repeat(s.lengths), s.lengths.repeat(s.lengths), *s[:3], strict=True
             )
         ]
 

@@ -11,8 +11,7 @@ from torch.testing import assert_close
 
 from nertagger import CRF, allowed_transitions
 from nertagger.crf.functional import expected_log_likelihood
-from nertagger.text.schemes import find_spans
-from nertagger.text.tagset import TagSet
+from nertagger.text.tags import TagSet, find_spans
 from tests.crf.enumeration import all_paths, batches
 
 pytestmark = pytest.mark.usefixtures("each_kernel")

@@ -14,10 +14,10 @@ from torch.testing import assert_close
 
 from nertagger import CRF
 from nertagger.crf import functional
+from nertagger.crf.functional import proven_kernel
+from nertagger.crf.kernel import Potentials
 from nertagger.crf.layer import transitions_of
 from nertagger.crf.portable import PortableKernel
-from nertagger.crf.potentials import Potentials
-from nertagger.crf.self_check import proven_kernel
 from tests.crf.devices import INTERPRETER, ON_A_CARD, needs_triton, triton_kernel
 from tests.support import ROOT
 

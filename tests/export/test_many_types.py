@@ -7,12 +7,12 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper
 
-from nertagger.chain.posterior import Posterior
-from nertagger.chain.search import Moves
 from nertagger.export.chain import _best_moves
 from nertagger.export.graph import Graph
-from nertagger.text import tagset
-from nertagger.text.schemes import OUTSIDE, PREFIXES, continues
+from nertagger.kernels.chain import Posterior
+from nertagger.kernels.search import Moves
+from nertagger.text import tags as tagset
+from nertagger.text.tags import OUTSIDE, PREFIXES, continues
 
 TYPES = [f"T{number}" for number in range(250)]
 

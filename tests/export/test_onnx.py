@@ -9,7 +9,7 @@ from onnx import helper
 import nertagger
 from nertagger import UserError
 from nertagger.config.schema import ReadingOptions
-from nertagger.export import emitters
+from nertagger.export import onnx as emitters
 from nertagger.export.folder import export
 from tests.support import SAMPLE, python, read, write
 

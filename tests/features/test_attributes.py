@@ -3,8 +3,7 @@ import unicodedata
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nertagger.features.attributes import OF_TOKEN, folded, shape, word
-from nertagger.features.vocabulary import Vocabulary
+from nertagger.features.attributes import OF_TOKEN, Vocabulary, folded, shape, word
 
 tokens = st.lists(
     st.lists(st.sampled_from("aZΣσİß9٣李-\n \ud800"), max_size=6).map("".join), max_size=6

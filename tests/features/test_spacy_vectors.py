@@ -2,8 +2,8 @@ import pytest
 
 from nertagger import UserError
 from nertagger.config.models import Pretrained
-from nertagger.features.spacy_vectors import find_vocabulary, read_spacy_vectors
-from nertagger.training.prepare.vectors import load_vectors
+from nertagger.features.vectors import find_vocabulary, read_spacy_vectors
+from nertagger.training.resources import load_vectors
 from tests.encoders import spacy_pipeline
 from tests.support import read, write
 

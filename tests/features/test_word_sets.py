@@ -2,9 +2,8 @@ import numpy as np
 import torch
 
 from nertagger.features.featurizer import flat
-from nertagger.features.lexicon import Lexicon
-from nertagger.features.word_sets import word_sets
-from nertagger.model.vectors import WordSets
+from nertagger.features.lexicon import Lexicon, word_sets
+from nertagger.model.embeddings import WordSets
 
 WORDS = ["长", "长江", "市长", "长江大桥", "大桥", "桥市"]
 LEXICON = Lexicon(WORDS, 1, covers=True)

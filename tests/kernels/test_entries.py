@@ -3,15 +3,7 @@
 import numpy as np
 import pytest
 
-from nertagger.kernels import (
-    adam,
-    convolution,
-    integer_lstm,
-    integers,
-    products,
-    recurrent,
-    windows,
-)
+from nertagger.kernels import adam, embeddings, int8, products, recurrent
 from nertagger.kernels.crf import Lattice
 
 
@@ -27,25 +19,25 @@ def calls():
     places = np.zeros((2, 5), np.int32)
     return {
         adam.update_rows: [rows, singles(4, 3), *(singles(2, 3) for _ in range(3)), singles(5) + 1],
-        convolution.maxima: [singles(2, 3, 5), rows, lengths],
-        convolution.maxima_backward: [singles(2, 5), places, rows, lengths, singles(2, 3, 5)],
+        embeddings.maxima: [singles(2, 3, 5), rows, lengths],
+        embeddings.maxima_backward: [singles(2, 5), places, rows, lengths, singles(2, 3, 5)],
         products.product: [singles(3, 2), square],
         recurrent.forward: [singles(2, 8), rows, walk, wide, singles(8), singles(4, 2, 2)],
         recurrent.lstm_backward: [singles(4, 2, 2), singles(4, 14), walk, tall],
-        integers.encode: [singles(3, 2)],
-        integers.product: [
-            *integers.encode(singles(3, 2)),
-            integers.quantise(singles(2, 5)),
+        int8.encode: [singles(3, 2)],
+        int8.product: [
+            *int8.encode(singles(3, 2)),
+            int8.quantise(singles(2, 5)),
             singles(5),
         ],
-        integer_lstm.states: [
+        int8.states: [
             np.zeros((2, 64), np.int16),
             rows,
             lengths,
-            integer_lstm.pack([singles(8, 2)]),
+            int8.pack([singles(8, 2)]),
         ],
-        windows.sum_rows: [singles(2, 3), np.array([rows, rows])],
-        windows.add_windows: [singles(2, 6), rows, lengths, singles(4, 2)],
+        embeddings.sum_rows: [singles(2, 3), np.array([rows, rows])],
+        embeddings.add_windows: [singles(2, 6), rows, lengths, singles(4, 2)],
     }
 
 

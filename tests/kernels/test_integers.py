@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import nertagger
-from nertagger.kernels import integers
+from nertagger.kernels import int8
 from tests.support import SAMPLE, python, read
 
 
@@ -18,10 +18,10 @@ def exact_product(rows, inner, columns):
     )
     left[:, 0], right[0] = 127, -127
     codes, weight = (
-        integers.encode(left.astype(np.float32)),
-        integers.quantise(right.astype(np.float32)),
+        int8.encode(left.astype(np.float32)),
+        int8.quantise(right.astype(np.float32)),
     )
-    return integers.product(*codes, weight, np.zeros(columns, np.float32)), left @ right
+    return int8.product(*codes, weight, np.zeros(columns, np.float32)), left @ right
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (5, 7, 3), (50, 128, 65), (104, 301, 130)])
@@ -30,21 +30,21 @@ def test_a_product_of_whole_numbers_is_exact(shape):
 
 
 def test_int16_results_are_rounded_and_clipped():
-    codes = integers.encode(np.array([[1.0], [0.0]], np.float32))
-    weight = integers.quantise(np.array([[2.6, -2.6, 1e6, -1e6]], np.float32))
-    result = integers.product(*codes, weight, np.zeros(4, np.float32), np.int16)
+    codes = int8.encode(np.array([[1.0], [0.0]], np.float32))
+    weight = int8.quantise(np.array([[2.6, -2.6, 1e6, -1e6]], np.float32))
+    result = int8.product(*codes, weight, np.zeros(4, np.float32), np.int16)
     assert result.tolist() == [[3, -3, 32767, -32767], [0] * 4]
 
 
 PROGRAM = """
 import json, sys, numpy as np, nertagger
-from nertagger.kernels import integers
+from nertagger.kernels import int8
 random = np.random.default_rng(0)
 left, right = random.integers(-127, 128, (50, 301)), random.integers(-127, 128, (301, 70))
 left[:, 0] = right[0] = 127
-codes, weight = integers.encode(left.astype("f")), integers.quantise(right.astype("f"))
-assert integers.DEPTH == 2
-assert (integers.product(*codes, weight, np.zeros(70, "f")) == left @ right).all()
+codes, weight = int8.encode(left.astype("f")), int8.quantise(right.astype("f"))
+assert int8.DEPTH == 2
+assert (int8.product(*codes, weight, np.zeros(70, "f")) == left @ right).all()
 found = nertagger.load(sys.argv[1], "cpu", precision="int8").predict(json.load(sys.stdin))
 print(json.dumps([[[e.start, e.end, e.label] for e in entities] for entities in found]))
 """

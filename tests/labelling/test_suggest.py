@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 import nertagger
-from nertagger.bundle.seen import Seen
-from nertagger.inference.chunks import Texts
-from nertagger.inference.tagger import load_engine
+from nertagger.corpus.example import Example
+from nertagger.evaluation.fingerprints import DataFingerprints
 from nertagger.labelling.suggest import suggest
-from nertagger.labelling.tasks import from_lines
-from nertagger.text.joining import join_tokens
+from nertagger.tagging.chunks import Texts
+from nertagger.tagging.loading import load_engine
+from nertagger.text.spacing import join_tokens
 from tests.support import SAMPLE, read, train_tiny, write
 
 EASY, HARD = "Ada left Oslo.", "Qux Vorn Zed met Blip of Krang"
@@ -24,7 +24,10 @@ def engine(english):
 
 
 def chosen(engine, texts, number):
-    return [task.text for task in suggest(engine, [from_lines(texts)], number, Seen())]
+    return [
+        task.text
+        for task in suggest(engine, [list(map(Example, texts))], number, DataFingerprints())
+    ]
 
 
 def sentences(split, language="en"):
@@ -62,8 +65,8 @@ def test_a_long_pool_is_narrowed_as_it_streams(engine):
     ]
     pool = [f"it rained on the {name} all day , and we left ." for name in names]
     pool.insert(2500, HARD)
-    blocks = (from_lines(pool[n : n + 100]) for n in range(0, len(pool), 100))
-    found = [task.text for task in suggest(engine, blocks, 3, Seen())]
+    blocks = (list(map(Example, pool[n : n + 100])) for n in range(0, len(pool), 100))
+    found = [task.text for task in suggest(engine, blocks, 3, DataFingerprints())]
     assert found == chosen(engine, pool, 3) and found[0] == HARD
 
 

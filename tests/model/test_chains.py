@@ -8,12 +8,12 @@ import torch
 from hypothesis import given, strategies
 
 from nertagger import CRF
-from nertagger.chain.decoder import NumpyDecoder
 from nertagger.crf import functional
-from nertagger.inference.entity import Entity
-from nertagger.inference.nested import by_chain, nest
-from nertagger.model.nested import NestedCrfTagger
-from nertagger.runtime.decoder import CompiledDecoder
+from nertagger.kernels.chain import NumpyDecoder
+from nertagger.model.bilstm_crf import NestedCrfTagger
+from nertagger.tagging.nested import by_chain, nest
+from nertagger.tagging.runtime.backend import CompiledDecoder
+from nertagger.text.entity import Entity
 from tests.corpus.generated import span_lists
 from tests.corpus.test_nested import crosses
 from tests.crf.enumeration import all_paths

@@ -8,9 +8,8 @@ from torch.testing import assert_close
 
 from nertagger.features.batch import Ragged
 from nertagger.model.accelerated import CompiledCharacterCNN, CompiledLSTM, PaddedRecurrent
-from nertagger.model.characters import CharacterCNN, CharacterLSTM
-from nertagger.model.dropout import LockedDropout
-from nertagger.model.encoders import Recurrent
+from nertagger.model.embeddings import CharacterCNN, CharacterLSTM
+from nertagger.model.encoders import LockedDropout, Recurrent
 
 LENGTHS = np.array([3, 1, 5])
 

@@ -11,18 +11,17 @@ from tokenizers import normalizers
 from transformers import AutoModelForTokenClassification, AutoTokenizer
 
 from nertagger import UserError
-from nertagger.bundle.cache import Cache
 from nertagger.bundle.spec import ModelSpec
 from nertagger.bundle.storage import load_bundle
 from nertagger.features.batch import Dataset
 from nertagger.features.featurizer import Featurizer
 from nertagger.features.lexicon import Lexicon
-from nertagger.files import to_json
+from nertagger.io.files import to_json
 from nertagger.model import pretrained, transformer
-from nertagger.model.caching import identity
+from nertagger.model.caching import Cache, identity
 from nertagger.model.transformer import TransformerFeatures, pieces_of
-from nertagger.text.tagset import TagSet
-from nertagger.training.teaching import teacher
+from nertagger.text.tags import TagSet
+from nertagger.training.distill import teacher
 from tests.encoders import byte_level, sentence_piece, tiny_encoder
 from tests.support import ROOT, python, write
 

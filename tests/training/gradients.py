@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from nertagger.features.batch import Dataset
-from nertagger.training.fit.distributed import joined
+from nertagger.training.distributed import joined
 from tests.support import tiny_trainer
 
 

@@ -3,13 +3,13 @@ import pytest
 from safetensors.numpy import load_file
 
 from nertagger.bundle.storage import load_bundle
-from nertagger.corpus.sentence import Place, Sentence
-from nertagger.inference.backends.choice import backend_for
-from nertagger.inference.chunks import Texts
-from nertagger.inference.engine import Engine
+from nertagger.corpus.example import Example, Location
 from nertagger.model.building import weights_of
+from nertagger.tagging.chunks import Texts
+from nertagger.tagging.engine import Engine
+from nertagger.tagging.loading import backend_for
 from nertagger.text.spans import Span
-from nertagger.training.finish.calibration import fit_temperature
+from nertagger.training.finishing import fit_temperature
 from tests.support import SAMPLE, read, tiny_trainer, write
 
 
@@ -24,7 +24,7 @@ def test_the_temperature_makes_confidence_the_share_that_is_right():
     trainer = tiny_trainer(overrides, base={})
     model = trainer.spec, weights_of(trainer.model)
     spans = [(Span(0, 1, "X"),)] * 160 + [()] * 40
-    dev = [Sentence(("Ada",), gold, Place("dev", 1)) for gold in spans]
+    dev = [Example.unchecked(("Ada",), gold, Location("dev", 1)) for gold in spans]
     before, after = (
         at(temperature, *model).tag(Texts([["Ada"]]))[0][0][0].confidence
         for temperature in (1, fit_temperature(at(1, *model), dev))

@@ -8,8 +8,8 @@ from statistics import mean, stdev
 import pytest
 
 from nertagger.config.loading import load_config
-from nertagger.corpus.converting import column_lines
-from nertagger.corpus.sentence import Place, Sentence
+from nertagger.corpus.example import Example, Location
+from nertagger.corpus.writing import column_lines
 from nertagger.text.spans import Span
 from nertagger.training import crossval
 from tests.support import DEFAULT, SAMPLE, as_arguments, settings, write
@@ -27,7 +27,7 @@ def test_every_entity_is_scored_once_and_planted_mistakes_are_found(cli):
     Random(0).shuffle(rows)
     person, town, planted = Span(0, 1, "PER"), Span(2, 3, "LOC"), range(5, len(rows), 45)
     sentences = [
-        Sentence(row, (town,) if n in planted else (person, town), Place("", 0))
+        Example.unchecked(row, (town,) if n in planted else (person, town), Location("", 0))
         for n, row in enumerate(rows)
     ]
     train = write("train.conll", "".join(column_lines(sentences)))

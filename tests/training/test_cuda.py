@@ -7,7 +7,7 @@ import torch
 
 import nertagger
 from nertagger.features.batch import Dataset
-from nertagger.training.fit.distributed import Distributed
+from nertagger.training.distributed import Distributed
 from tests.support import DEFAULT, settings, tiny_trainer, train_tiny
 
 pytestmark = pytest.mark.cuda

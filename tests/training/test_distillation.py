@@ -8,13 +8,12 @@ import pytest
 
 from nertagger import UserError
 from nertagger.config.loading import load_config
-from nertagger.text.schemes import Tag
-from nertagger.text.tagset import TagSet
-from nertagger.training.assembly import assemble
-from nertagger.training.prepare.augmentation import Augmenter
-from nertagger.training.teaching import teacher
-from nertagger.training.teaching.labels import TeacherLabels
-from nertagger.training.teaching.teacher import translated
+from nertagger.text.tags import Tag, TagSet
+from nertagger.training.augmentation import Augmenter
+from nertagger.training.distill import teacher
+from nertagger.training.distill.labels import TeacherLabels
+from nertagger.training.distill.teacher import translated
+from nertagger.training.job import assemble
 from tests.encoders import tiny_bert
 from tests.support import DEFAULT, SAMPLE, read, settings, train_tiny, write
 

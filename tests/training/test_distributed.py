@@ -13,8 +13,8 @@ import torch
 from torch.testing import assert_close
 
 from nertagger import UserError
-from nertagger.training.fit import distributed
-from nertagger.training.fit.trainer import Trainer
+from nertagger.training import distributed
+from nertagger.training.trainer import Trainer
 from tests.support import DEFAULT, ROOT, as_arguments, settings, train_tiny, write
 from tests.training.gradients import gradients
 

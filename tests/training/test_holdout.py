@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from nertagger.bundle.storage import load_bundle
-from nertagger.bundle.tensors import load_tensors
+from nertagger.bundle.storage import load_bundle, load_tensors
 from nertagger.config.schema import Config
-from nertagger.training.prepare.splits import read_splits
+from nertagger.training.splits import read_splits
 from tests.support import train_tiny, write
 
 

@@ -15,17 +15,17 @@ import nertagger
 from nertagger import UserError
 from nertagger.bundle.spec import Tuning
 from nertagger.bundle.storage import load_bundle, load_graph
-from nertagger.cli.predictions import Tagged, marked
+from nertagger.corpus.example import Example, Location
 from nertagger.corpus.findings import Findings
-from nertagger.corpus.sentence import Place, Sentence
-from nertagger.inference.backends.onnx import inputs_of, session
-from nertagger.inference.chunks import Texts
-from nertagger.inference.entity import Entity
-from nertagger.inference.tagger import load_engine
+from nertagger.tagging.chunks import Texts
+from nertagger.tagging.loading import load_engine
+from nertagger.tagging.onnx_backend import inputs_of, session
+from nertagger.tagging.streaming import Tagged, marked
+from nertagger.text.entity import Entity
 from nertagger.text.spans import Span
-from nertagger.training.fit.trainer import Trainer
-from nertagger.training.prepare.augmentation import Augmenter
-from nertagger.training.prepare.chains import chains_for, learnable
+from nertagger.training.augmentation import Augmenter
+from nertagger.training.splits import chains_for, learnable
+from nertagger.training.trainer import Trainer
 from tests.support import DEFAULT, ROOT, as_arguments, read, settings, train_tiny, write
 from tests.training.test_distributed import TORCHRUN
 
@@ -221,7 +221,9 @@ def test_carrying_on_with_a_new_type_keeps_every_chain(nested):
 
 
 def sentence(*spans):
-    return Sentence(tuple("abcdef"), tuple(Span(*span) for span in spans), Place("f", 1))
+    return Example.unchecked(
+        tuple("abcdef"), tuple(Span(*span) for span in spans), Location("f", 1)
+    )
 
 
 def test_spans_that_cannot_be_learned_are_counted():

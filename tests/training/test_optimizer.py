@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from nertagger.config.schema import TrainingConfig
-from nertagger.training.fit.optimizer import Adam, schedule
+from nertagger.training.optimizer import Adam, schedule
 
 
 @pytest.mark.parametrize("sparse", [True, False])

@@ -13,8 +13,8 @@ import nertagger
 from nertagger import UserError
 from nertagger.bundle.storage import load_bundle
 from nertagger.model.pretrained import load_pretrained
-from nertagger.training.planning import rates
-from nertagger.training.saving.folder import RunFolder
+from nertagger.training.distill import planning
+from nertagger.training.folder import RunFolder
 from tests.support import DEFAULT, SAMPLE, as_arguments, python, read, settings, write
 
 TRAIN = (SAMPLE / "en/train.conll").read_text().split("\n\n")
@@ -43,7 +43,7 @@ main()
 
 @pytest.fixture(autouse=True)
 def _brief_timing(monkeypatch):
-    monkeypatch.setattr(rates, "_SECONDS", 0)
+    monkeypatch.setattr(planning, "_SECONDS", 0)
 
 
 def overrides(bert, output="run", **teaching):
@@ -84,15 +84,15 @@ def test_a_run_that_is_killed_in_each_stage_ends_the_same_and_repeats_no_work(be
         assert result.returncode == -signal.SIGKILL, result.stderr
         return result.stderr
 
-    assert "epoch  1/2" in killed("training.saving.folder", "RunFolder", "save_checkpoint", 3)
+    assert "epoch  1/2" in killed("training.folder", "RunFolder", "save_checkpoint", 3)
     with pytest.raises(UserError, match="already holds a run"):
         nertagger.train(DEFAULT, overrides(bert))
-    said = killed("bundle.cache", "Cache", "put", 2)
+    said = killed("model.caching", "Cache", "put", 2)
     assert "epoch  2/2" in said and "epoch  1/2" not in said
-    said = killed("training.saving.folder", "RunFolder", "save_checkpoint", 2)
+    said = killed("training.folder", "RunFolder", "save_checkpoint", 2)
     assert "is finished" in said and "First the teacher" not in said and "epoch  1/2" in said
 
-    monkeypatch.setattr("nertagger.bundle.cache.Cache.put", None)
+    monkeypatch.setattr("nertagger.model.caching.Cache.put", None)
     scores = nertagger.train(DEFAULT, overrides(bert), resume=True)
     assert weights("run/teacher") == weights("whole/teacher")
     assert weights("run/best") == weights("whole/best")

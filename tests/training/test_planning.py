@@ -4,21 +4,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nertagger import clock
-from nertagger.corpus.sentence import Place, Sentence
+from nertagger.corpus.example import Example, Location
+from nertagger.io import progress
 from nertagger.text.spans import Span
-from nertagger.training.planning import encoders
-from nertagger.training.planning.plan import Plan, Sizes, plan_for, seconds_of
-from nertagger.training.planning.rates import Rates
-from nertagger.training.teaching.selection import most_instructive
-from nertagger.training.teaching.text import _sample
+from nertagger.training.distill import best
+from nertagger.training.distill.planning import Plan, Rates, Sizes, plan_for, seconds_of
+from nertagger.training.distill.text import _sample, most_instructive
 
 RATES = Rates(layers=12, reading=1e-4, tuning=4e-4, student=4e-5)
 SMALL = Sizes(train=15_000, dev=4000, final=45_000, text=3_000_000, sentence=15, text_sentence=20)
 
 
 def sentence(text, *spans):
-    return Sentence(tuple(text.split()), spans, Place("", 1))
+    return Example.unchecked(tuple(text.split()), spans, Location("", 1))
 
 
 def test_each_stage_s_cost():
@@ -49,15 +47,15 @@ def test_less_time_takes_a_cheaper_teacher():
 @pytest.mark.parametrize(
     ("text", "encoder"),
     [
-        ("The mayor of Oslo left for Bergen", encoders.ENGLISH),
-        ("他 在 北 京 买 了 iPhone", encoders.CHINESE),
-        ("彼 は 東 京 に 住 ん で い る", encoders.MULTILINGUAL),
-        ("Het is de stad of het dorp", encoders.MULTILINGUAL),
-        ("Мэр уехал из Осло", encoders.MULTILINGUAL),
+        ("The mayor of Oslo left for Bergen", best.ENGLISH),
+        ("他 在 北 京 买 了 iPhone", best.CHINESE),
+        ("彼 は 東 京 に 住 ん で い る", best.MULTILINGUAL),
+        ("Het is de stad of het dorp", best.MULTILINGUAL),
+        ("Мэр уехал из Осло", best.MULTILINGUAL),
     ],
 )
 def test_the_encoder_suits_the_language(text, encoder):
-    assert encoders.encoder_for([sentence(text)]) == encoder
+    assert best.encoder_for([sentence(text)]) == encoder
 
 
 def test_new_names_are_chosen_before_known_ones_repeats_and_plain_words():
@@ -77,8 +75,8 @@ def test_a_long_text_is_sampled_from_end_to_end():
 def test_the_time_left_is_said_after_some_seconds_and_then_each_minute(monkeypatch, caplog):
     caplog.set_level("INFO", "nertagger")
     times = [30]  # The first step also compiles.
-    monkeypatch.setattr(clock, "time", type("Time", (), {"monotonic": lambda: times[-1]}))
-    stage = clock.Clock("Training", 100)
+    monkeypatch.setattr(progress, "time", type("Time", (), {"monotonic": lambda: times[-1]}))
+    stage = progress.Clock("Training", 100)
     for _ in range(50):
         stage.advance()
         times.append(times[-1] + 2)

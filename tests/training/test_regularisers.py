@@ -9,23 +9,25 @@ import torch
 from torch import nn
 
 from nertagger.config.schema import Config, TrainingConfig
-from nertagger.corpus.sentence import Place, Sentence
+from nertagger.corpus.example import Example, Location
+from nertagger.crf.kernel import Potentials
 from nertagger.crf.layer import CRF, transitions_of
-from nertagger.crf.potentials import Potentials
-from nertagger.features.vocabulary import UNKNOWN
+from nertagger.features.attributes import UNKNOWN
 from nertagger.text.spacing import JOINED
 from nertagger.text.spans import Span
-from nertagger.text.tagset import TagSet
-from nertagger.training.fit.objective import Objective, miss_margin
-from nertagger.training.fit.optimizer import Adam
-from nertagger.training.prepare.augmentation import Augmenter, lacking_stops, run_on
+from nertagger.text.tags import TagSet
+from nertagger.training.augmentation import Augmenter, lacking_stops, run_on
+from nertagger.training.objective import Objective, miss_margin
+from nertagger.training.optimizer import Adam
 from tests.support import read, tiny_trainer, write
 
 NOTHING_HIDDEN = {"training.word_dropout": 0, "training.rare_dropout": 0}
 
 
 def sentence(text, *spans):
-    return Sentence(tuple(text.split()), tuple(Span(*span) for span in spans), Place("train", 1))
+    return Example.unchecked(
+        tuple(text.split()), tuple(Span(*span) for span in spans), Location("train", 1)
+    )
 
 
 def shown(text, overrides):
@@ -107,12 +109,14 @@ def test_the_gradient_is_clipped_to_its_largest_norm(clip, expected):
     ("names", "given", "expected"), [("aabbc", None, 0), ("abcde", None, 3), ("abcde", 0.5, 0.5)]
 )
 def test_the_miss_margin_follows_the_share_of_names_that_occur_once(names, given, expected):
-    sentences = [Sentence((name,), (Span(0, 1, "X"),), Place("data", 1)) for name in names]
+    sentences = [
+        Example.unchecked((name,), (Span(0, 1, "X"),), Location("data", 1)) for name in names
+    ]
     assert miss_margin(TrainingConfig(miss_margin=given), sentences) == expected
 
 
 def test_a_swapped_entity_takes_the_spacing_of_its_place():
-    joined = Sentence(("NHC", JOINED + "12"), (Span(1, 2, "ID"),), Place("train", 1))
+    joined = Example.unchecked(("NHC", JOINED + "12"), (Span(1, 2, "ID"),), Location("train", 1))
     spaced = sentence("is 345", (1, 2, "ID"))
     augmenter, random = Augmenter([joined, spaced], ["upper"]), Random(0)
     seen = {augmenter.altered(s, 1, 0, random).tokens for s in [joined, spaced] * 20}

@@ -8,8 +8,8 @@ import torch
 import nertagger
 from nertagger import UserError
 from nertagger.config.loading import load_config
-from nertagger.training.prepare.splits import read_splits
-from nertagger.training.saving.folder import RunFolder
+from nertagger.training.folder import RunFolder
+from nertagger.training.splits import read_splits
 from tests.support import DEFAULT, SAMPLE, train_tiny, write
 
 

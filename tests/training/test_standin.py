@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import nertagger
-from nertagger.inference.tagger import load_engine
+from nertagger.tagging.loading import load_engine
 from tests.standin import DEVICE, OnDevice, standing_in
 from tests.support import DEFAULT, TINY, write
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from nertagger.corpus.example import Location
+from nertagger.corpus.findings import Source
 from nertagger.corpus.formats.fields import Fields, Record, parse, unpacked
 from nertagger.corpus.formats.label_studio import UNANNOTATED
 from nertagger.corpus.formats.marks import holds_spans
 from nertagger.corpus.formats.records import NOT_ACCEPTED
 from nertagger.corpus.merging import DIFFERING
-from nertagger.corpus.sentence import Place
-from nertagger.corpus.source import Source
 from nertagger.errors import quote
 
 _STATUSES_1 = "default", "edited", "discarded", "validated"
@@ -35,23 +35,23 @@ class _Flat(BaseModel):
 
 def annotated(records: Iterable[Record], source: Source) -> Iterator[Record]:
     """Argilla's records become plain ones, or are left out and reported. Others pass through."""
-    for fields, place in records:
+    for fields, location in records:
         if not source.labelled or "spans" in source.options.columns or not _is_argilla(fields):
-            yield fields, place
+            yield fields, location
             continue
         status = str(fields.get("status")).lower()
         if status == "discarded":
-            source.findings.add(NOT_ACCEPTED, place, "its status is Discarded")
+            source.findings.add(NOT_ACCEPTED, location, "its status is Discarded")
             continue
-        with source.item(place):
+        with source.item(location):
             if "annotation" in fields:
                 record = _version_1(fields, status)
             else:
-                record = _version_2(fields, status, place, source)
+                record = _version_2(fields, status, location, source)
             if record:
-                yield record, place
+                yield record, location
             else:
-                source.findings.add(UNANNOTATED, place, "nobody has submitted its labels")
+                source.findings.add(UNANNOTATED, location, "nobody has submitted its labels")
 
 
 def _is_argilla(fields: Fields) -> bool:
@@ -74,33 +74,33 @@ def _version_1(fields: Fields, status: str) -> Fields | None:
     return {key: value for key, value in fields.items() if key != "prediction"}
 
 
-def _version_2(fields: Fields, status: str, place: Place, source: Source) -> Fields | None:
+def _version_2(fields: Fields, status: str, location: Location, source: Source) -> Fields | None:
     """Only the flattened export says which responses were submitted."""
     if "responses" in fields:
-        record = parse(_Nested, fields, place)
+        record = parse(_Nested, fields, location)
         texts = record.fields
         responses = [one for question in (record.responses or {}).values() for one in question]
     else:
         texts = {key: value for key, value in fields.items() if isinstance(value, str)}
-        responses = list(_flat_responses(fields, place))
+        responses = list(_flat_responses(fields, location))
     unstated = "draft" if status == "pending" else "submitted"
     answers = [one.value for one in responses if (one.status or unstated) == "submitted"]
     if not answers:
         return None
     versions = [answer for answer in answers if isinstance(answer, list) and holds_spans(answer)]
     if any(version != versions[0] for version in versions):
-        source.findings.add(DIFFERING, place, f"record {quote(fields.get('id'))}")
+        source.findings.add(DIFFERING, location, f"record {quote(fields.get('id'))}")
     spans = {repr(span): span for version in versions for span in version}
     if len(texts) == 1 and "text" not in source.options.columns:
         texts = {"text": next(iter(texts.values()))}
     return texts | {"entities": list(spans.values())}
 
 
-def _flat_responses(fields: Fields, place: Place) -> Iterator[_Response]:
+def _flat_responses(fields: Fields, location: Location) -> Iterator[_Response]:
     for key in fields:
         if key.endswith(".responses") and (values := unpacked(fields[key])):
             statuses = unpacked(fields.get(f"{key}.status")) or []
-            flat = parse(_Flat, {"values": values, "statuses": statuses}, place)
+            flat = parse(_Flat, {"values": values, "statuses": statuses}, location)
             by_index = dict(enumerate(flat.statuses))
             for index, value in enumerate(flat.values):
                 yield _Response(value=value, status=by_index.get(index))

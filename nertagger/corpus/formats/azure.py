@@ -6,14 +6,14 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from nertagger.corpus.example import Example
+from nertagger.corpus.findings import Source
 from nertagger.corpus.formats.fields import Text
 from nertagger.corpus.formats.marks import Mark
 from nertagger.corpus.formats.offsets import Marked, Rule
 from nertagger.corpus.formats.records import placed
-from nertagger.corpus.sentence import Example
-from nertagger.corpus.source import Source
 from nertagger.errors import UserError, quote
-from nertagger.files import read_text
+from nertagger.io.files import read_text
 
 _SIGN = re.compile(
     r'"region(?:Offset|Start)"\s*:|"projectKind"\s*:\s*"CustomEntityRecognition"', re.I
@@ -60,21 +60,22 @@ def read_azure(source: Source) -> tuple[list[Example], str]:
 
 def _texts(source: Source) -> Iterator[Marked]:
     for number, document in enumerate(_documents(source), 1):
-        place = source.at(1, number)
-        location = Path(document.location)
-        file = source.path.parent / location
-        with source.item(place):
-            if location.is_absolute() or ".." in location.parts or not file.is_file():
+        location = source.at(1, number)
+        name = Path(document.location)
+        file = source.path.parent / name
+        with source.item(location):
+            if name.is_absolute() or ".." in name.parts or not file.is_file():
                 raise UserError(
-                    f"{place}: this Azure labels file names the text {quote(document.location)}, "
-                    "which is not in its folder. Copy the texts there from the storage container."
+                    f"{location}: this Azure labels file names the text "
+                    f"{quote(document.location)}, which is not in its folder. Copy the texts there "
+                    "from the storage container."
                 )
             marks = [
                 Mark(start=label.offset, end=label.offset + label.length, label=label.category)
                 for region in document.entities
                 for label in region.labels
             ]
-            yield Marked(read_text(file, source.options.encoding), marks, place)
+            yield Marked(read_text(file, source.options.encoding), marks, location)
 
 
 def _documents(source: Source) -> list[_Document]:

@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from nertagger.corpus.findings import Kind, Severity
+from nertagger.corpus.example import Example, Location
+from nertagger.corpus.findings import Kind, Severity, Source
 from nertagger.corpus.formats.offsets import squeezed
 from nertagger.corpus.passages import make_passage
-from nertagger.corpus.sentence import Passage, Place
-from nertagger.corpus.source import Source
 from nertagger.errors import UserError, quote
-from nertagger.files import read_lines, read_text
+from nertagger.io.files import read_lines, read_text
 from nertagger.text.spans import Span
 
 NOT_ENTITIES = Kind(
@@ -36,7 +34,7 @@ class _Annotation(NamedTuple):
     label: str
     parts: list[tuple[int, int]]
     text: str
-    place: Place
+    location: Location
 
     def found(self, text: str) -> str:
         return " ".join(text[start:end] for start, end in self.parts)
@@ -63,7 +61,7 @@ def _beside(path: Path, suffix: str) -> Path | None:
     return next(filter(Path.is_file, map(path.with_suffix, (suffix, suffix.upper()))), None)
 
 
-def read_brat(source: Source) -> Passage:
+def read_brat(source: Source) -> Example:
     """`source` is the .ann file."""
     annotations = _annotations(source)
     saved = read_text(text_of(source.path), source.options.encoding)
@@ -74,10 +72,10 @@ def read_brat(source: Source) -> Passage:
         mark + text for text in (saved, plain, plain.replace("\n", "\r\n")) for mark in ("", " ")
     ]
     text = max(texts, key=lambda text: sum(annotation.agrees(text) for annotation in annotations))
-    spans = [(span, one.place) for one in annotations for span in _spans(one, text, source)]
-    origin = Place(str(text_of(Path(source.at(1).file))), 1)
+    spans = [(span, one.location) for one in annotations for span in _spans(one, text, source)]
+    origin = Location(str(text_of(Path(source.at(1).file))), 1)
     passage = make_passage(text, spans, origin, source.findings, source.options.nested)
-    return replace(passage, verbatim=True)
+    return passage.replace(verbatim=True)
 
 
 def _joined_lines(source: Source) -> Iterator[tuple[int, str]]:
@@ -121,17 +119,17 @@ def _annotations(source: Source) -> list[_Annotation]:
 
 
 def _spans(annotation: _Annotation, text: str, source: Source) -> Iterator[Span]:
-    label, parts, quoted, place = annotation
+    label, parts, quoted, location = annotation
     if not annotation.agrees(text):
         raise UserError(
-            f"{place}: the span should be {quote(quoted)}, but the text there is "
+            f"{location}: the span should be {quote(quoted)}, but the text there is "
             f"{quote(annotation.found(text))}. Was the text changed after it was labelled?"
         )
     # brat cuts a span at a line break. Such parts are one entity.
     start, end = parts[0]
     for following, stop in parts[1:]:
         if following < end or text[end:following].strip():
-            source.findings.add(DISCONTINUOUS, place, quote(quoted))
+            source.findings.add(DISCONTINUOUS, location, quote(quoted))
             yield Span(start, end, label)
             start = following
         end = stop

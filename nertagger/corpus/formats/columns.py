@@ -6,23 +6,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice, starmap
 
-from nertagger.corpus.findings import Findings, Kind, Severity
-from nertagger.corpus.formats.layout import find_layout
-from nertagger.corpus.formats.rows import (
+from nertagger.corpus.example import Example
+from nertagger.corpus.findings import Findings, Kind, Severity, Source
+from nertagger.corpus.formats.layout import (
     SAMPLE,
     SEPARATORS,
     TITLE,
     Row,
+    find_layout,
     looks_like_comment,
     split_rows,
 )
-from nertagger.corpus.sentence import Sentence
-from nertagger.corpus.source import Source
-from nertagger.corpus.spelling import UNKNOWN_TAG, are_tags
-from nertagger.corpus.tagged import Tagged, decode_layers, too_long
+from nertagger.corpus.tags import UNKNOWN_TAG, Tagged, are_tags, decode_layers, too_long
 from nertagger.errors import UserError, count, quote
-from nertagger.files import read_lines
-from nertagger.limits import MAX_TOKENS
+from nertagger.io.files import read_lines
+from nertagger.io.limits import MAX_TOKENS
 
 SEVERAL_TAG_COLUMNS = Kind(
     "several-tag-columns",
@@ -177,9 +175,9 @@ class ColumnFile:
             advice = "A token can hold a space in a file with tabs, or a comma in quotes."
         if row.line == 1:
             advice = "If this line is a title, remove it or start it with '# '."
-        with self.source.item(place := self.source.at(row.line)):
+        with self.source.item(location := self.source.at(row.line)):
             raise UserError(
-                f"{place}: expected {layout.width} columns separated by "
+                f"{location}: expected {layout.width} columns separated by "
                 f"{SEPARATORS[self.separator]}, but found {count(len(cells), 'column')}: "
                 f"{quote(self.separator.join(cells))}. {advice}"
             )
@@ -203,7 +201,7 @@ def holds_columns(lines: Sequence[str], source: Source) -> bool:
     return 4 * len(tags) > 3 * len(body) and are_tags(tags)
 
 
-def read_columns(source: Source, which: int = 0) -> tuple[list[Sentence], str]:
+def read_columns(source: Source, which: int = 0) -> tuple[list[Example], str]:
     """The sentences, and a description of the format. `which` picks among columns of tags."""
     table = ColumnFile(source)
     groups: Iterable[Group] = table.groups()

@@ -11,15 +11,15 @@ from typing import Any
 
 import yaml
 
-from nertagger.compressed import MAX_UNPACKED, parquet_batches, too_large
+from nertagger.corpus.findings import HEAD_SIZE, Source
 from nertagger.corpus.formats import inline, standoff, tables
 from nertagger.corpus.formats.columns import holds_columns
 from nertagger.corpus.formats.fields import NOT_A_LITERAL, literal
 from nertagger.corpus.formats.json_stream import Item, read_json
-from nertagger.corpus.formats.rows import looks_like_comment
-from nertagger.corpus.source import HEAD_SIZE, Source
+from nertagger.corpus.formats.layout import looks_like_comment
 from nertagger.errors import UserError, needs_extra, quote
-from nertagger.files import MAX_LINE, decoded, read_lines, read_text
+from nertagger.io.compressed import MAX_UNPACKED, parquet_batches, too_large
+from nertagger.io.files import MAX_LINE, decoded, read_lines, read_text
 
 _DEEPEST = 50
 _JSON = re.compile(r'\s*+(?=[\[{])[\s\[]*+(?:\{\s*+"|"[^\t\n]*"\s*,|null\s*,)')
@@ -109,29 +109,29 @@ def _yaml(source: Source) -> Iterator[Item]:
 
 def _python(source: Source) -> Iterator[Item]:
     """One list, with or without a name, or a literal on each line."""
-    place = source.at(1)
+    location = source.at(1)
     try:
         with warnings.catch_warnings(action="ignore"):
             statements = ast.parse(_whole(source).lstrip(" ")).body
         statements = [s for s in statements if not isinstance(s, ast.Import | ast.ImportFrom)]
         for statement in statements:
-            place = source.at(statement.lineno)
+            location = source.at(statement.lineno)
             alone = isinstance(statement, ast.Assign) and len(statements) == 1
             if not (alone or isinstance(statement, ast.Expr)):
                 raise ValueError("there is code, or more than one list")
             value: Any = statement.value  # type: ignore[attr-defined]
             is_list = isinstance(value, ast.List) and len(statements) == 1
             for number, node in enumerate(value.elts if is_list else [value], 1):
-                place = source.at(node.lineno, number if is_list else 0)
-                yield literal(node), place
+                location = source.at(node.lineno, number if is_list else 0)
+                yield literal(node), location
     except NOT_A_LITERAL as error:
         if isinstance(error, SyntaxError):
-            place = source.at(error.lineno or 1)
+            location = source.at(error.lineno or 1)
         reason = (
             error.msg if isinstance(error, SyntaxError) else str(error).partition(" on line")[0]
         )
         raise UserError(
-            f"{place}: not a plain Python literal ({reason}). It is never run."
+            f"{location}: not a plain Python literal ({reason}). It is never run."
         ) from None
 
 

@@ -13,11 +13,11 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, StringConstraints, ValidationError
 
-from nertagger.corpus.sentence import Place
+from nertagger.corpus.example import Location
 from nertagger.errors import UserError, quote
 
 Fields = dict[str, Any]
-Record = tuple[Fields, Place]
+Record = tuple[Fields, Location]
 Named = Mapping[str, int | str]
 Shape = TypeVar("Shape", bound=BaseModel)
 # The constraint makes pydantic refuse half of a surrogate pair, which no file could hold.
@@ -72,7 +72,7 @@ def literal(source: str | ast.expr) -> Any:
         return json.loads(json.dumps(ast.literal_eval(source)))
 
 
-def parse(shape: type[Shape], value: object, place: Place) -> Shape:
+def parse(shape: type[Shape], value: object, location: Location) -> Shape:
     try:
         return shape.model_validate(value)
     except ValidationError as error:
@@ -80,6 +80,6 @@ def parse(shape: type[Shape], value: object, place: Place) -> Shape:
         path = ".".join(map(str, fault["loc"]))
         found = "" if fault["type"] == "missing" else f", not {quote(fault['input'])}"
         raise UserError(
-            f"{place}: {path}: {fault['msg'].lower()}{found}. Mend the record, or name the "
+            f"{location}: {path}: {fault['msg'].lower()}{found}. Mend the record, or name the "
             "file's format with --format, or data.format in a config."
         ) from None

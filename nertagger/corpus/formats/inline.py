@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from nertagger.config.schema import Format
+from nertagger.corpus.example import Location
 from nertagger.corpus.formats.fields import Fields, unpacked
-from nertagger.corpus.sentence import Place
-from nertagger.corpus.spelling import are_tags
+from nertagger.corpus.tags import are_tags
 from nertagger.errors import UserError, quote
 
 # Each pattern finds what opens an entity of a `type`, what closes one, or any other markup.
@@ -50,7 +50,7 @@ _TAGGED_WORD = re.compile(r"(.+)([/|])([^/|]+)|(.+?)(_)(O|[BIESLU]-.+)")
 
 class Notation(NamedTuple):
     name: str
-    read: Callable[[str, Place], Fields]
+    read: Callable[[str, Location], Fields]
     format: Format = "records"
     """Of what it gives."""
 
@@ -85,8 +85,8 @@ def split_tags(cell: str) -> list[str]:
 class _PlainText:
     """A text without its marks, built from left to right, and the spans that they made."""
 
-    def __init__(self, place: Place) -> None:
-        self.place = place
+    def __init__(self, location: Location) -> None:
+        self.location = location
         self.parts: list[str] = []
         self.size = 0
         self.spans: list[list[Any]] = []
@@ -102,7 +102,7 @@ class _PlainText:
 
     def close(self, mark: str) -> None:
         if not self.opened:
-            raise UserError(f"{self.place}: {mark.strip()} closes no entity.")
+            raise UserError(f"{self.location}: {mark.strip()} closes no entity.")
         start, label = self.opened.pop()
         if label:
             self.spans.append([start, self.size, label])
@@ -110,14 +110,15 @@ class _PlainText:
     def record(self) -> Fields:
         if unclosed := [label for _, label in self.opened if label]:
             raise UserError(
-                f"{self.place}: an entity of type {quote(unclosed[-1])} is not closed on its line."
+                f"{self.location}: an entity of type {quote(unclosed[-1])} is not closed on its "
+                "line."
             )
         return _record("".join(self.parts), self.spans)
 
 
-def _bracketed(pattern: re.Pattern[str], text: str, place: Place) -> Fields:
+def _bracketed(pattern: re.Pattern[str], text: str, location: Location) -> Fields:
     unescape = _unescaped if pattern is _ENAMEX else str
-    plain = _PlainText(place)
+    plain = _PlainText(location)
     done = 0
     for match in pattern.finditer(text):
         plain.add(unescape(text[done : match.start()]))
@@ -164,9 +165,9 @@ def _is_layout(tag: re.Match[str]) -> bool:
     return not typed and bool(_LAYOUT.fullmatch(tag["name"]) or _CONTAINER.fullmatch(tag["name"]))
 
 
-def _elements(types: set[str], text: str, place: Place) -> Fields:
+def _elements(types: set[str], text: str, location: Location) -> Fields:
     """`<PER>Mia</PER>`, or `<name type="PER">Mia</name>`. Other elements are removed."""
-    plain = _PlainText(place)
+    plain = _PlainText(location)
     open_names: list[str] = []
     done = 0
     tags = list(_ELEMENT.finditer(text))
@@ -187,7 +188,9 @@ def _elements(types: set[str], text: str, place: Place) -> Fields:
         elif tag["slash"]:
             plain.close(tag[0])
             if (opening := open_names.pop()) != name:
-                raise UserError(f"{place}: {quote(tag[0])} does not close {quote(f'<{opening}>')}.")
+                raise UserError(
+                    f"{location}: {quote(tag[0])} does not close {quote(f'<{opening}>')}."
+                )
         else:
             open_names.append(name)
             if attribute := _TYPE_ATTRIBUTE.search(tag["attributes"]):
@@ -218,9 +221,9 @@ def _bracket_types(texts: Sequence[str], rasa_marks: int) -> set[str]:
     return {label.casefold() for label in types}
 
 
-def _square_brackets(types: set[str], text: str, place: Place) -> Fields:
+def _square_brackets(types: set[str], text: str, location: Location) -> Fields:
     """`[PER Mia]`, `[PER Mia ]` or `[person : Mia]`. Other brackets are text."""
-    plain = _PlainText(place)
+    plain = _PlainText(location)
     done = 0
     for match in _BRACKET.finditer(text):
         if (match["type"] or "").casefold() in types:
@@ -238,7 +241,7 @@ def _square_brackets(types: set[str], text: str, place: Place) -> Fields:
     return plain.record()
 
 
-def _rasa(text: str, place: Place) -> Fields:
+def _rasa(text: str, location: Location) -> Fields:
     parts, marks, size, done = list[str](), [], 0, 0
     for match in _RASA.finditer(text):
         parts += text[done : match.start()], match["text"]
@@ -246,7 +249,7 @@ def _rasa(text: str, place: Place) -> Fields:
         given = unpacked(match["json"]) if match["json"] else {"entity": match["type"]}
         for one in given if isinstance(given, list) else [given]:
             if not isinstance(one, dict) or "entity" not in one:
-                raise UserError(f"{place}: {quote(match[0])} does not name its entity.")
+                raise UserError(f"{location}: {quote(match[0])} does not name its entity.")
             marks.append([size - len(match["text"]), size, one["entity"]])
     return _record("".join(parts) + text[done:], marks)
 
@@ -256,11 +259,11 @@ def _record(text: str, marks: list[list[Any]]) -> Fields:
     return {"text": text, "entities": [[*mark, text[mark[0] : mark[1]]] for mark in marks]}
 
 
-def _tagged_words(text: str, place: Place) -> Fields:
+def _tagged_words(text: str, location: Location) -> Fields:
     tokens, tags = [], []
     for item in text.split():
         if len(item) > 1000 or not (match := _TAGGED_WORD.fullmatch(item)):
-            raise UserError(f"{place}: {quote(item)} has no tag. Write each word as Oslo/LOC.")
+            raise UserError(f"{location}: {quote(item)} has no tag. Write each word as Oslo/LOC.")
         token, tag = _parts(match)
         tokens.append(token)
         tags.append(tag)

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import Any
 
-from nertagger.corpus.sentence import Place
-from nertagger.corpus.source import Source
+from nertagger.corpus.example import Location
+from nertagger.corpus.findings import Source
 from nertagger.errors import UserError
-from nertagger.files import MAX_LINE, decode_blocks, open_input
+from nertagger.io.files import MAX_LINE, decode_blocks, open_input
 
-Item = tuple[Any, Place]
+Item = tuple[Any, Location]
 
 # Outside an array, a bracket opens one, unless it opens a pair such as ["text", {...}].
 _OUTSIDE = re.compile(r'[\s,\ufeff]*+(\[(?=\s*+[^\s"]))?\s*+')
@@ -31,7 +31,7 @@ def read_json(source: Source) -> Iterator[Item]:
             if gap[1]:
                 inside = not inside
                 continue
-            place = source.at(line, number + 1 if inside else 0)
+            location = source.at(line, number + 1 if inside else 0)
             try:
                 item, end = decoder.raw_decode(text, at)
             except json.JSONDecodeError as error:
@@ -43,11 +43,11 @@ def read_json(source: Source) -> Iterator[Item]:
                     # Only in JSON lines is it plain where the next item begins.
                     alone = not inside and text[at + 1 : end].strip()
                     where = source.at(line + text.count("\n", at, error.pos))
-                    with source.item(place) if alone else nullcontext():
+                    with source.item(location) if alone else nullcontext():
                         raise UserError(f"{where}: not valid JSON: {error.msg}.") from None
                     at = len(text) if end < 0 else end
                     continue
-                _check_size(text[at:], place)
+                _check_size(text[at:], location)
                 # Reading as much again each time keeps the repeated attempts linear.
                 text, at, wanted = text[at:], 0, 2 * (len(text) - at)
                 while len(text) <= wanted and not ended:
@@ -55,9 +55,11 @@ def read_json(source: Source) -> Iterator[Item]:
                     text, ended = text + (block or ""), block is None
                 continue
             except (RecursionError, ValueError):
-                raise UserError(f"{place}: nested too deeply, or a number is too long.") from None
-            _check_size(text[at:end], place)
-            yield item, place
+                raise UserError(
+                    f"{location}: nested too deeply, or a number is too long."
+                ) from None
+            _check_size(text[at:end], location)
+            yield item, location
             at, line, number = end, line + text.count("\n", at, end), number + 1
     if inside:
         raise UserError(
@@ -65,6 +67,6 @@ def read_json(source: Source) -> Iterator[Item]:
         )
 
 
-def _check_size(record: str, place: Place) -> None:
+def _check_size(record: str, location: Location) -> None:
     if 4 * len(record) > MAX_LINE and len(record.encode(errors="replace")) > MAX_LINE:
-        raise UserError(f"{place}: the record is over the limit of 16 MB. Split its text.")
+        raise UserError(f"{location}: the record is over the limit of 16 MB. Split its text.")

@@ -1,18 +1,21 @@
-"""Label Studio's JSON export, and its JSON-MIN, which has a flat record for each annotation."""
+"""Label Studio: its JSON and JSON-MIN exports, and the tasks and predictions that it imports."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from nertagger.corpus.findings import Findings, Kind, Severity
+from nertagger.corpus.example import Example, Location
+from nertagger.corpus.findings import Findings, Kind, Severity, Source
 from nertagger.corpus.formats.fields import Record, Text, key_of, parse
 from nertagger.corpus.formats.marks import Mark
 from nertagger.corpus.formats.offsets import Marked, Rule
 from nertagger.corpus.formats.records import placed
-from nertagger.corpus.sentence import Example, Place
-from nertagger.corpus.source import Source
+from nertagger.corpus.serialising import meta_of
 from nertagger.errors import UserError, quote
+from nertagger.io.files import to_json
+from nertagger.text.entity import Entity
 
 UNANNOTATED = Kind(
     "unannotated", Severity.NOTE, "Tasks that were skipped or not yet done", "They are left out."
@@ -70,7 +73,7 @@ class _Text(BaseModel):
 class _Task(NamedTuple):
     data: dict[str, Any]
     marks: list[Mark]
-    place: Place
+    location: Location
     annotation: int = 0
     """Its id in JSON-MIN. A newer one has a higher id."""
 
@@ -78,36 +81,38 @@ class _Task(NamedTuple):
 def read_label_studio(records: Iterable[Record], source: Source) -> tuple[list[Example], str]:
     found: dict[object, _Task] = {}
     waiting: list[Record] = []
-    for number, (fields, place) in enumerate(records):
+    for number, (fields, location) in enumerate(records):
         full, name = isinstance(fields.get("data"), dict), _name(fields)
         task = None
-        with source.item(place):
-            if not (task := (_full if full else _minimal)(fields, place, source.findings)):
-                waiting.append((fields, place))
+        with source.item(location):
+            if not (task := (_full if full else _minimal)(fields, location, source.findings)):
+                waiting.append((fields, location))
         if not task:
             continue
         # Joined exports repeat ids, so only the same id with the same data is the same task.
         strings = [value for value in task.data.values() if isinstance(value, str)]
         identity = number if full or "id" not in fields else (name, *strings)
         if identity in found:
-            source.findings.add(SEVERAL, place, name)
+            source.findings.add(SEVERAL, location, name)
         found[identity] = max(found.get(identity, task), task, key=lambda one: one.annotation)
     tasks = list(found.values())
-    for fields, place in waiting:
-        with source.item(place):
-            task = None if found else _predicted(fields, place, source.findings)
+    for fields, location in waiting:
+        with source.item(location):
+            task = None if found else _predicted(fields, location, source.findings)
             tasks += [task] if task else []
             kind = PREDICTED if task else UNANNOTATED
-            source.findings.add(kind, place, _name(fields))
+            source.findings.add(kind, location, _name(fields))
     key = str(source.named("text").get("text") or _text_key(tasks)) if tasks else ""
     labelled = {key for task in tasks for key, value in task.data.items() if holds_regions(value)}
     texts = []
-    for data, marks, place, _ in tasks:
-        with source.item(place):
+    for data, marks, location, _ in tasks:
+        with source.item(location):
             for cell in (v for k, v in data.items() if k != key and isinstance(v, str)):
                 if cell.strip() and ('"labels":' in cell or cell in map(data.get, labelled)):
-                    raise UserError(f"{place}: {quote(cell)} is no list of regions in JSON.")
-            texts.append(Marked(parse(_Text, {"text": data.get(key)}, place).text, marks, place))
+                    raise UserError(f"{location}: {quote(cell)} is no list of regions in JSON.")
+            texts.append(
+                Marked(parse(_Text, {"text": data.get(key)}, location).text, marks, location)
+            )
     examples, rule = placed(texts, Rule(), source)
     return examples, f"text {quote(key)}; {rule}"
 
@@ -120,13 +125,13 @@ def holds_regions(value: object) -> bool:
     return isinstance(value, list) and any(isinstance(r, dict) and "labels" in r for r in value)
 
 
-def _full(fields: dict[str, Any], place: Place, findings: Findings) -> _Task | None:
-    export = parse(_Export, fields, place)
+def _full(fields: dict[str, Any], location: Location, findings: Findings) -> _Task | None:
+    export = parse(_Export, fields, location)
     done = [annotation for annotation in export.annotations if not annotation.cancelled]
     if not done:
         return None
     if len(done) > 1:
-        findings.add(SEVERAL, place, _name(fields))
+        findings.add(SEVERAL, location, _name(fields))
     results = max(reversed(done), key=lambda one: (one.ground_truth, one.id or 0)).result
     regions = []
     for result in results:
@@ -135,39 +140,39 @@ def _full(fields: dict[str, Any], place: Place, findings: Findings) -> _Task | N
             regions.append(result.value)
         elif kind.endswith("labels"):
             raise UserError(
-                f"{place}: regions of type {quote(result.type)} have no offsets in plain text. "
+                f"{location}: regions of type {quote(result.type)} have no offsets in plain text. "
                 "Label with Label Studio's <Text> and <Labels> tags."
             )
         else:
-            findings.add(OTHER_RESULTS, place, quote(result.type))
-    return _Task(export.data, _marks(regions, place, findings), place)
+            findings.add(OTHER_RESULTS, location, quote(result.type))
+    return _Task(export.data, _marks(regions, location, findings), location)
 
 
-def _predicted(fields: dict[str, Any], place: Place, findings: Findings) -> _Task | None:
+def _predicted(fields: dict[str, Any], location: Location, findings: Findings) -> _Task | None:
     """A file to import has whole predictions, where an export may have just their ids."""
     given = fields.get("predictions")
     if fields.get("annotations") or not (given and isinstance(given, list)):
         return None
     newest = {"data": fields.get("data"), "annotations": given[-1:]}
-    return _full(newest, place, findings) if isinstance(given[-1], dict) else None
+    return _full(newest, location, findings) if isinstance(given[-1], dict) else None
 
 
-def _minimal(fields: dict[str, Any], place: Place, findings: Findings) -> _Task | None:
+def _minimal(fields: dict[str, Any], location: Location, findings: Findings) -> _Task | None:
     regions = [region for value in fields.values() if holds_regions(value) for region in value]
     given = fields.get(key_of(fields, "id", {"id": "annotation_id"}) or "")
     if not regions and given in (None, ""):
         return None
     data = {key: value for key, value in fields.items() if key not in _BOOKKEEPING}
     number = str(given)[:18]
-    marks = _marks(regions, place, findings)
-    return _Task(data, marks, place, int(number) if number.isdecimal() else 0)
+    marks = _marks(regions, location, findings)
+    return _Task(data, marks, location, int(number) if number.isdecimal() else 0)
 
 
-def _marks(regions: list[Any], place: Place, findings: Findings) -> list[Mark]:
+def _marks(regions: list[Any], location: Location, findings: Findings) -> list[Mark]:
     marks = []
-    for region in (parse(_Region, value, place) for value in regions):
+    for region in (parse(_Region, value, location) for value in regions):
         if not region.labels:
-            findings.add(NO_TYPE, place, quote(region.text))
+            findings.add(NO_TYPE, location, quote(region.text))
         shared = region.model_dump(exclude={"labels"})
         marks += [Mark(label=label, **shared) for label in region.labels]
     return marks
@@ -185,11 +190,92 @@ def _text_key(tasks: list[_Task]) -> str:
     best = [key for key in votes if votes[key] == most]
     if len(best) != 1 and "text" not in best:
         raise UserError(
-            f"{tasks[0].place}: cannot tell which of {quote(list(tasks[0].data))} holds the text. "
-            "Name it with --columns text=KEY, or data.columns in a config."
+            f"{tasks[0].location}: cannot tell which of {quote(list(tasks[0].data))} holds the "
+            "text. Name it with --columns text=KEY, or data.columns in a config."
         )
     return "text" if "text" in best else best[0]
 
 
 def _fits(mark: Mark, text: str) -> bool:
     return mark.end <= len(text) and (mark.text or "").strip() in text[mark.start : mark.end]
+
+
+class Interface(NamedTuple):
+    """A project's names. The defaults are those of Label Studio's template for named entities."""
+
+    control: str = "label"
+    target: str = "text"
+    field: str = "text"
+    labels: Mapping[str, str] | None = None
+    """The project's label for each type that it has. None takes every type as it is."""
+
+
+def interface_of(config: str | None, types: Sequence[str]) -> Interface:
+    """From a project's labelling config: its first <Labels> that applies to a <Text>."""
+    if not config:
+        return Interface()
+    if "<!DOCTYPE" in config:  # Its entities could swell without bound.
+        raise UserError("label_config cannot have a DOCTYPE.")
+    try:
+        view = ElementTree.fromstring(config)
+    except ElementTree.ParseError as error:
+        raise UserError(f"label_config is not valid XML: {error}.") from None
+    texts = {text.get("name"): text for text in view.iter("Text")}
+    for control in view.iter("Labels"):
+        if (text := texts.get(control.get("toName"))) is not None:
+            labels = {
+                name.strip(): label.get("alias") or label.get("value", "")
+                for label in control.iter("Label")
+                for key in ("value", "alias", "predicted_values")
+                for name in label.get(key, "").split(",")
+            }
+            if labels and labels.keys().isdisjoint(types):
+                raise UserError(
+                    f"no <Label> is for one of the model's types, {quote(list(types), 400)}. Name "
+                    "each one's type in its predicted_values."
+                )
+            names = control.get("name", ""), text.get("name", ""), text.get("value", "").lstrip("$")
+            return Interface(*names, labels or None)
+    raise UserError(
+        "label_config has no <Labels> for a <Text>, so there is nowhere to put entities."
+    )
+
+
+def prediction(entities: Sequence[Entity], interface: Interface, version: str) -> dict[str, Any]:
+    """The score is the least confidence, to sort tasks by doubt."""
+    labels = interface.labels
+    known = [entity for entity in entities if not labels or entity.label in labels]
+    scores = [round(entity.confidence, 6) for entity in known]
+    regions = annotation(known, interface)["result"]
+    results = [region | {"score": score} for region, score in zip(regions, scores, strict=True)]
+    return {"model_version": version, "score": min(scores, default=1.0), "result": results}
+
+
+def annotation(entities: Sequence[Entity], interface: Interface) -> dict[str, Any]:
+    """Offsets count code points."""
+    labels = interface.labels or {entity.label: entity.label for entity in entities}
+    regions = [
+        {
+            "id": f"e{number}",
+            "from_name": interface.control,
+            "to_name": interface.target,
+            "type": "labels",
+            "value": {"start": e.start, "end": e.end, "text": e.text, "labels": [labels[e.label]]},
+        }
+        for number, e in enumerate(entities)
+    ]
+    return {"result": regions}
+
+
+def label_studio_lines(examples: Iterable[Example]) -> Iterator[str]:
+    """Yield one JSON array, with a task on each line. A model's entities are its predictions."""
+    interface = Interface()
+    yield "["
+    for number, example in enumerate(examples):
+        task: dict[str, Any] = {"data": {interface.field: example.text} | meta_of(example)}
+        if example.predicted is None:
+            task["annotations"] = [annotation(example.entities, interface)]
+        else:
+            task["predictions"] = [prediction(example.predicted, interface, "nertagger")]
+        yield (",\n" if number else "\n") + to_json(task)
+    yield "\n]\n"

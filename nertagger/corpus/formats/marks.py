@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from nertagger.corpus.example import Location
 from nertagger.corpus.formats.fields import Fields, Named, Text, key_of, keys_for, parse
-from nertagger.corpus.sentence import Place
 from nertagger.errors import UserError, quote
 
 ROLES = "start", "end", "length", "type", "mention"
@@ -50,22 +50,22 @@ def holds_spans(value: Any) -> bool:
 
 
 def marks_of(
-    spans: Any, text: str, named: Named, place: Place
+    spans: Any, text: str, named: Named, location: Location
 ) -> tuple[list[Mark], list[EntityString]]:
     """The spans of `text` that have offsets, and those that have none."""
     if isinstance(spans, dict):
-        spans = list(_listed(spans, named, place))
+        spans = list(_listed(spans, named, location))
     strings = []
     if isinstance(spans, list):
         if _types_come_first(spans, text):
             spans = [span[::-1] if _is_pair(span) else span for span in spans]
-        every = [mark for span in spans for mark in _marks(span, named, place)]
+        every = [mark for span in spans for mark in _marks(span, named, location)]
         strings = [mark for mark in every if isinstance(mark, EntityString)]
         spans = [mark for mark in every if not isinstance(mark, EntityString)]
-    return parse(_Marks, {"entities": spans or []}, place).entities, strings
+    return parse(_Marks, {"entities": spans or []}, location).entities, strings
 
 
-def _listed(spans: Fields, named: Named, place: Place) -> Iterator[Any]:
+def _listed(spans: Fields, named: Named, location: Location) -> Iterator[Any]:
     groups = spans.values()
     if isinstance(spans.get("entities"), list):  # spaCy's annotations
         yield from spans["entities"]
@@ -73,10 +73,10 @@ def _listed(spans: Fields, named: Named, place: Place) -> Iterator[Any]:
         yield from (span for group in groups for span in group)  # spaCy's span groups
     elif all(isinstance(group, list) for group in groups) and _has_fields(spans, named):
         if len({len(group) for group in groups}) > 1:
-            raise UserError(f"{place}: the lists under {quote([*spans])} differ in length.")
+            raise UserError(f"{location}: the lists under {quote([*spans])} differ in length.")
         yield from (dict(zip(spans, row, strict=True)) for row in zip(*groups, strict=True))
     elif any(isinstance(group, dict) for group in groups):  # CLUENER's offsets of each mention
-        for label, mentions in parse(_Cluener, {"label": spans}, place).label.items():
+        for label, mentions in parse(_Cluener, {"label": spans}, location).label.items():
             yield from ([*pair, label, text] for text, pairs in mentions.items() for pair in pairs)
     else:  # The entities of each type, or the type of each entity
         for key, group in spans.items():
@@ -114,35 +114,35 @@ def _types_come_first(spans: list[Any], text: str) -> bool:
     return sum(second in text for _, second in pairs) > sum(first in text for first, _ in pairs)
 
 
-def _marks(span: Any, named: Named, place: Place) -> list[Any]:
+def _marks(span: Any, named: Named, location: Location) -> list[Any]:
     """One span may have several types, and several places."""
     if isinstance(span, list):
-        return [_unnamed(span, place)]
+        return [_unnamed(span, location)]
     if not isinstance(span, dict):
         return [span]
     kind = key_of(span, "type", named)
     if not kind:
-        raise _lacking("type", span, place)
+        raise _lacking("type", span, location)
     labels = span[kind] or [""] if isinstance(span[kind], list) else [span[kind]]
     marks: list[Any] = []
     for fields in _places(span, named):
         keys = [k for k in keys_for(tuple(fields), "mention", named.get("mention")) if k != kind]
         if not key_of(fields, "start", named, _is_number):
-            string = _string(fields, keys, place)
-            marks += [parse(EntityString, {"text": string, "label": x}, place) for x in labels]
+            string = _string(fields, keys, location)
+            marks += [parse(EntityString, {"text": string, "label": x}, location) for x in labels]
             continue
         # Beside Rasa's `entity`, a `value` may be a synonym of the text.
         mention = next((fields[key] for key in keys if (kind, key) != ("entity", "value")), None)
-        offsets = _offsets(fields, mention, named, place)
+        offsets = _offsets(fields, mention, named, location)
         marks += [offsets | {"label": label, "text": mention} for label in labels]
     return marks or [span]
 
 
-def _unnamed(span: list[Any], place: Place) -> Any:
+def _unnamed(span: list[Any], location: Location) -> Any:
     """A span whose fields are known by their order."""
     types = list(map(type, span))
     if _is_pair(span):
-        return parse(EntityString, {"text": span[0], "label": span[1]}, place)
+        return parse(EntityString, {"text": span[0], "label": span[1]}, location)
     if types == [str, int, int, str]:
         return dict(zip(("text", "start", "end", "label"), span, strict=True))
     if types[:3] == [str, int, int]:  # Argilla's, which may end in a score
@@ -165,7 +165,7 @@ def _places(span: Fields, named: Named) -> list[Fields]:
     ]
 
 
-def _offsets(span: Fields, mention: Any, named: Named, place: Place) -> Fields:
+def _offsets(span: Fields, mention: Any, named: Named, location: Location) -> Fields:
     start = span[key_of(span, "start", named, _is_number) or ""]
     if "length" not in named and (end := key_of(span, "end", named, _is_number)):
         return {"start": start, "end": span[end]}
@@ -174,17 +174,17 @@ def _offsets(span: Fields, mention: Any, named: Named, place: Place) -> Fields:
     elif isinstance(mention, str):
         length = len(mention)
     else:
-        raise _lacking("end", span, place)
-    extent = parse(_Extent, {"start": start, "length": length}, place)
+        raise _lacking("end", span, location)
+    extent = parse(_Extent, {"start": start, "length": length}, location)
     return {"start": extent.start, "end": extent.start + extent.length}
 
 
-def _string(span: Fields, keys: list[str], place: Place) -> Any:
+def _string(span: Fields, keys: list[str], location: Location) -> Any:
     """The text of a span that has no offsets. Two whole numbers may be offsets by other names."""
     keys = [*keys, *keys_for(tuple(span), "string")]
     numbers = sum(type(value) is int for key, value in span.items() if key not in ("id", *keys))
     if not keys or numbers > 1 or key_of(span, "end", {}, _is_number):
-        raise _lacking("start", span, place)
+        raise _lacking("start", span, location)
     return span[keys[0]]
 
 
@@ -193,10 +193,12 @@ def _is_number(value: Any) -> bool:
     return value not in (None, "") and not isinstance(value, list | dict)
 
 
-def _lacking(role: str, span: Fields, place: Place) -> UserError:
+def _lacking(role: str, span: Fields, location: Location) -> UserError:
     if key := key_of(span, role, {}, lambda value: value in (None, "")):
-        return UserError(f"{place}: a span's {quote(key)} is empty. Fill it, or remove the span.")
+        return UserError(
+            f"{location}: a span's {quote(key)} is empty. Fill it, or remove the span."
+        )
     return UserError(
-        f"{place}: a span has no {role}; its keys are {quote([*span])}. Name it with "
+        f"{location}: a span has no {role}; its keys are {quote([*span])}. Name it with "
         f"--columns {role}=KEY, or data.columns in a config."
     )

@@ -1,18 +1,17 @@
 """What a file's offsets count. The spans' own text decides, or else how they fit the words."""
 
 import re
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nertagger.corpus.findings import Kind, Severity
-from nertagger.corpus.formats.marks import Mark
-from nertagger.corpus.sentence import Place
-from nertagger.corpus.source import Source
-from nertagger.errors import UserError, quote
-from nertagger.text.characters import UNSPACED
-from nertagger.text.seams import cuts_word
+from nertagger.corpus.example import Location
+from nertagger.corpus.findings import Findings, Kind, Severity, Source
+from nertagger.corpus.formats.marks import EntityString, Mark
+from nertagger.errors import UserError, count, quote
+from nertagger.text.characters import UNSPACED, cuts_word, normalize
 from nertagger.text.spans import Span
 
 UTF16 = Kind(
@@ -49,13 +48,26 @@ _UNITS: dict[str, dict[str, int]] = {
 _CHARACTERS = list(_UNITS)[:-1]
 Located = tuple[int, int] | None
 
+REPEATED_STRING = Kind(
+    "repeated-string",
+    Severity.NOTE,
+    "Strings that occur in their text more often than they are listed",
+    "Each occurrence becomes an entity. To choose among them, give offsets.",
+)
+
+_CHARACTER = re.compile(r"\s+|.", re.S)
+_PLAIN_PUNCTUATION = str.maketrans("‘’“”‐‑–—", "''\"\"----")
+_HANGUL = re.compile("[가-힣]")
+
+Offsets = tuple[int, int]
+
 
 class Marked(NamedTuple):
     """A text whose spans are yet to be placed."""
 
     text: str
     marks: list[Mark]
-    place: Place
+    location: Location
     tokens: Sequence[str] = ()
     raw: bool = False
     """Whether it stays raw text, though it has tokens."""
@@ -103,7 +115,7 @@ def choose_rule(texts: Sequence[Marked], usual: Rule, source: Source) -> Rule:
     if not quoted and best.unit != "tokens" and options.offsets == options.ends == "auto":
         _check_fit(texts, best)
     if best != usual:
-        source.findings.add(OTHER_RULE, texts[0].place, str(best))
+        source.findings.add(OTHER_RULE, texts[0].location, str(best))
     return best
 
 
@@ -141,7 +153,7 @@ def _check_fit(texts: Sequence[Marked], rule: Rule) -> None:
     if cause := next(likely, changed if 3 * shifted > len(marks) else None):
         text, mark, _ = misfits[0]
         raise UserError(
-            f"{text.place}: the offsets do not fit the words, in {len(misfits):,} of "
+            f"{text.location}: the offsets do not fit the words, in {len(misfits):,} of "
             f"{len(marks):,} spans, as in {quote(text.text[mark.start : mark.end])} from "
             f"{mark.start} to {mark.end}. {cause}. A config has data.offsets and data.ends."
         )
@@ -160,7 +172,7 @@ def place_marks(text: Marked, rule: Rule, source: Source) -> Iterator[Span]:
             if not (right or found) and _fits(
                 text.text, mark, right := locate(mark.start, mark.end - 1)
             ):
-                source.findings.add(PAST_END, text.place, quote(mark.text))
+                source.findings.add(PAST_END, text.location, quote(mark.text))
             if not _fits(text.text, mark, right):
                 raise _misplaced(text, mark, found, rule)
             found = right
@@ -169,9 +181,11 @@ def place_marks(text: Marked, rule: Rule, source: Source) -> Iterator[Span]:
         if found[0] < mark.start and rule.unit in ("utf-16", "code-points"):
             read, given = text.text[found[0] : found[1]], text.text[mark.start : mark.end]
             if mark.text is None and _is_name(given) and not _is_name(read):
-                source.findings.add(CODE_POINTS, text.place, f"{quote(read)}, not {quote(given)}")
+                source.findings.add(
+                    CODE_POINTS, text.location, f"{quote(read)}, not {quote(given)}"
+                )
             else:
-                source.findings.add(UTF16, text.place, quote(read))
+                source.findings.add(UTF16, text.location, quote(read))
         yield Span(*found, mark.label)
 
 
@@ -248,4 +262,99 @@ def _misplaced(marked: Marked, mark: Mark, found: Located, rule: Rule) -> UserEr
     else:
         size = f"{len(marked.text):,} characters"
         fault = f"does not fit its text of {size}, where {rule}. Mend its offsets."
-    return UserError(f"{marked.place}: the span from {mark.start} to {mark.end} {fault}")
+    return UserError(f"{marked.location}: the span from {mark.start} to {mark.end} {fault}")
+
+
+def find_strings(
+    text: str, entities: Sequence[EntityString], location: Location, findings: Findings
+) -> list[Span]:
+    """Return a span for each occurrence of each string, but for those inside a longer one."""
+    if not entities:
+        return []
+    labels: defaultdict[str, list[str]] = defaultdict(list)
+    for entity in entities:
+        labels[entity.text.strip()].append(entity.label)
+    occurrences = _occurrences(text, {_fold(string) for string in labels})
+    covered = bytearray(len(text))
+    spans = []
+    for string in sorted(labels, key=len, reverse=True):
+        found = _best(text, string, occurrences[_fold(string)])
+        if not found:
+            raise UserError(
+                f"{location}: the entity {quote(string)} is not among the words of its text. Spell "
+                "it as the text does, or remove it."
+            )
+        # A string that occurs only inside longer ones is nested in them.
+        found = [(start, end) for start, end in found if not any(covered[start:end])] or found
+        types = _types(string, labels[string], len(found), location)
+        if len(found) > len(labels[string]):
+            findings.add(REPEATED_STRING, location, f"{quote(string)} occurs {len(found):,} times")
+        for (start, end), label in zip(found, types, strict=True):
+            covered[start:end] = b"\1" * (end - start)
+            spans.append(Span(start, end, label))
+    return spans
+
+
+def _fold(text: str) -> str:
+    """Return the text without the differences of case, spacing and typography that a copy has."""
+    decomposed = normalize("NFD", text.casefold().translate(_PLAIN_PUNCTUATION))
+    return re.sub(r"\s+", " ", decomposed)
+
+
+def _occurrences(text: str, strings: Collection[str]) -> defaultdict[str, list[Offsets]]:
+    """Find all folded strings in one pass over the text."""
+    pieces = []
+    offsets = {}  # From each boundary in the folded text to that in the text.
+    size = 0
+    for match in _CHARACTER.finditer(text):
+        offsets[size] = match.start()
+        pieces.append(_fold(match[0]))
+        size += len(pieces[-1])
+    offsets[size] = len(text)
+    folded = "".join(pieces)
+    lengths = defaultdict(set)
+    for string in filter(None, strings):
+        lengths[string[0]].add(len(string))
+    found = defaultdict(list)
+    for start in offsets:
+        for length in lengths.get(folded[start : start + 1], ()):
+            end = start + length
+            if end in offsets and folded[start:end] in strings:
+                found[folded[start:end]].append((offsets[start], offsets[end]))
+    return found
+
+
+def _best(text: str, string: str, found: list[Offsets]) -> list[Offsets]:
+    """Whole words are preferred to parts of words, and the exact spelling to any other."""
+    whole = [
+        (start, end)
+        for start, end in found
+        if not _in_word(text, start) and (not _in_word(text, end) or _HANGUL.match(text, end))
+    ]
+    found = whole or [pair for pair in found if not any(_in_run(text, edge) for edge in pair)]
+    exact = [(start, end) for start, end in found if text[start:end] == string]
+    return exact or found
+
+
+def _in_word(text: str, edge: int) -> bool:
+    """Whether the offset lies inside a word, a number or a code such as `B12`."""
+    pair = text[edge - 1 : edge + 1]
+    return cuts_word(text, edge) or (len(pair) == 2 and pair.isascii() and pair.isalnum())
+
+
+def _in_run(text: str, edge: int) -> bool:
+    """Whether the offset lies between two digits, or two letters of a script with case."""
+    pair = text[edge - 1 : edge + 1]
+    return len(pair) == 2 and (pair.isdecimal() or all(c.islower() or c.isupper() for c in pair))
+
+
+def _types(string: str, labels: list[str], occurrences: int, location: Location) -> list[str]:
+    """The type of each occurrence, in order."""
+    if len({*labels}) == 1:
+        return labels[:1] * occurrences
+    if len(labels) != occurrences:
+        raise UserError(
+            f"{location}: {quote(string)} is listed as {quote(labels)}, but its text has it "
+            f"{count(occurrences, 'time')}. List it once for each, in order, or give offsets."
+        )
+    return labels

@@ -6,19 +6,24 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from nertagger.config.schema import Format
-from nertagger.corpus.findings import Kind, Severity
+from nertagger.corpus.example import Example, Location
+from nertagger.corpus.findings import Kind, Severity, Source
 from nertagger.corpus.formats import marks
 from nertagger.corpus.formats.fields import Fields, Named, Record, Text, key_of, parse
-from nertagger.corpus.formats.offsets import Marked, Rule, choose_rule, is_unchecked, place_marks
-from nertagger.corpus.formats.strings import find_strings
+from nertagger.corpus.formats.offsets import (
+    Marked,
+    Rule,
+    choose_rule,
+    find_strings,
+    is_unchecked,
+    place_marks,
+)
 from nertagger.corpus.merging import NO_SPANS, version_of
-from nertagger.corpus.passages import make_passage, settled
-from nertagger.corpus.sentence import Example, Passage, Place, Sentence
-from nertagger.corpus.source import Source
-from nertagger.corpus.tagged import too_long, too_many_types
+from nertagger.corpus.passages import make_passage, resolve_overlaps
+from nertagger.corpus.tags import too_long, too_many_types
 from nertagger.errors import UserError, quote
-from nertagger.limits import MAX_TOKENS, MAX_TYPES
-from nertagger.text.joining import join_tokens, token_offsets
+from nertagger.io.limits import MAX_TOKENS, MAX_TYPES
+from nertagger.text.spacing import join_tokens, token_offsets
 from nertagger.text.spans import Span
 
 SPAN_KEYS = ("entities", "label", "labels")
@@ -69,12 +74,12 @@ def read_spans(
     named = source.named("text", "token", "spans", *marks.ROLES)
     texts, keys, usual = [], dict[str, str | None](), None
     types = set[str]()
-    for fields, place in records:
-        with source.item(place):
-            if tool == "prodigy" and not (fields := _accepted(fields, place, source)):
+    for fields, location in records:
+        with source.item(location):
+            if tool == "prodigy" and not (fields := _accepted(fields, location, source)):
                 continue
-            record_keys = _keys(fields, named, place, source, tool == "prodigy")
-            texts.append(_marked(fields, record_keys, named, place, source, tool))
+            record_keys = _keys(fields, named, location, source, tool == "prodigy")
+            texts.append(_marked(fields, record_keys, named, location, source, tool))
             if usual is None and texts[-1].marks:
                 keys = record_keys
                 usual = _usual_rule(fields, keys, tool)
@@ -83,10 +88,10 @@ def read_spans(
             types.update(mark.label.strip() for mark in texts[-1].marks)
             types.update(span.label.strip() for span in texts[-1].located)
         if len(types) > MAX_TYPES:
-            raise too_many_types(place)
+            raise too_many_types(location)
     examples, rule = placed(texts, usual or Rule(), source, tool == "doccano" and source.labelled)
     if tool == "records" and source.options.ends == "auto" and is_unchecked(texts, rule):
-        source.findings.add(UNCHECKED, texts[0].place, str(rule))
+        source.findings.add(UNCHECKED, texts[0].location, str(rule))
     found = ", ".join(f"{role} {quote(key)}" for role, key in keys.items() if key)
     how = rule if usual else "strings without offsets"
     return examples, f"{found}; {how}" if found else "no spans"
@@ -97,16 +102,16 @@ def placed(
 ) -> tuple[list[Example], Rule]:
     rule, examples = choose_rule(texts, usual, source), list[Example]()
     for text in texts:
-        with source.item(text.place):
-            spans = [(span, text.place) for span in place_marks(text, rule, source)]
+        with source.item(text.location):
+            spans = [(span, text.location) for span in place_marks(text, rule, source)]
             example = _sentence(text, spans, source) or make_passage(
-                text.text, spans, text.place, source.findings, source.options.nested
+                text.text, spans, text.location, source.findings, source.options.nested
             )
             doubtful = doubtful_if_empty and not spans
-            if text.key is not None and isinstance(example, Passage):
+            if text.key is not None and not example.is_tokenized:
                 example = version_of(example, text.key, doubtful)
             elif doubtful:
-                source.findings.add(NO_SPANS, text.place, quote(text.text))
+                source.findings.add(NO_SPANS, text.location, quote(text.text))
             examples.append(example)
     return examples, rule
 
@@ -132,22 +137,22 @@ def _is_span_list(value: object) -> bool:
     return isinstance(value, list) and not (value and isinstance(value[0], str))
 
 
-def _accepted(fields: Fields, place: Place, source: Source) -> Fields:
+def _accepted(fields: Fields, location: Location, source: Source) -> Fields:
     """A record of Prodigy's, with only the spans that were accepted; empty if it was not."""
-    task = parse(_Task, fields, place)
+    task = parse(_Task, fields, location)
     for answer in (task.answer, *(span.answer for span in task.spans or ())):
         if answer != "accept":
-            source.findings.add(NOT_ACCEPTED, place, f"the answer is {answer}")
+            source.findings.add(NOT_ACCEPTED, location, f"the answer is {answer}")
     if task.answer != "accept":
         return {}
     if task.view == "ner":
-        source.findings.add(BINARY, place, "its _view_id is ner, not ner_manual")
+        source.findings.add(BINARY, location, "its _view_id is ner, not ner_manual")
     spans = [span for span in fields.get("spans") or () if span.get("answer", "accept") == "accept"]
     return {key: fields[key] for key in fields if key not in SPAN_KEYS} | {"spans": spans}
 
 
 def _keys(
-    fields: Fields, named: Named, place: Place, source: Source, sparse: bool
+    fields: Fields, named: Named, location: Location, source: Source, sparse: bool
 ) -> dict[str, str | None]:
     text = key_of(fields, "text", named, lambda value: isinstance(value, str))
     tokens = key_of(
@@ -155,7 +160,7 @@ def _keys(
     )
     if not (text or tokens or (text := key_of(fields, "text", named))):
         raise UserError(
-            f"{place}: the record has no text; its keys are {quote(list(fields))}. Name the one "
+            f"{location}: the record has no text; its keys are {quote(list(fields))}. Name the one "
             "that holds it with --columns text=KEY, or data.columns in a config."
         )
     filled = [
@@ -164,10 +169,10 @@ def _keys(
     spans = key_of(fields, "spans", named, marks.holds_spans)
     if "spans" not in named and (own := doccano_key(fields)):
         if stale := [key for key in filled if key != own]:
-            source.findings.add(METADATA, place, f"{own} is read, not {' or '.join(stale)}")
+            source.findings.add(METADATA, location, f"{own} is read, not {' or '.join(stale)}")
         spans = own
     elif len(filled) > 1:
-        raise UserError(f"{place}: there are labels under {' and '.join(filled)}. Keep one.")
+        raise UserError(f"{location}: there are labels under {' and '.join(filled)}. Keep one.")
     spans = (
         spans
         or key_of(fields, "spans", named, lambda value: not value)
@@ -177,7 +182,8 @@ def _keys(
     sparse = sparse or "intent" in fields or marks.holds_spans(fields.get("tokens"))
     if not spans and source.labelled and not sparse:
         raise UserError(
-            f"{place}: the record has no entities, label or labels. Give a text without entities "
+            f"{location}: the record has no entities, label or labels. Give a text without "
+            "entities "
             'as "entities": [].'
         )
     return {"text": text, "tokens": tokens, "spans": spans}
@@ -187,7 +193,7 @@ def _marked(
     fields: Fields,
     keys: dict[str, str | None],
     named: Named,
-    place: Place,
+    location: Location,
     source: Source,
     tool: Format,
 ) -> Marked:
@@ -196,10 +202,10 @@ def _marked(
     more = {
         key: fields[key] for key in ("raw", "unknown") if isinstance(fields.get(key), bool | list)
     }
-    record = parse(_Record, {"text": ""} | given | more, place)
+    record = parse(_Record, {"text": ""} | given | more, location)
     text = record.text if keys["text"] else join_tokens(record.tokens)
-    with_offsets, strings = marks.marks_of(spans, text, named, place)
-    located = find_strings(text, strings, place, source.findings)
+    with_offsets, strings = marks.marks_of(spans, text, named, location)
+    located = find_strings(text, strings, location, source.findings)
     document, key = fields.get("document"), None
     if fields.get("id") is not None and (tool == "doccano" or doccano_key(fields)):
         key = "doccano", source.repeat, str(fields["id"])
@@ -209,7 +215,7 @@ def _marked(
     raw = record.raw or bool(keys["text"] and tool != "records")
     document = document if isinstance(document, int) else 0
     return Marked(
-        text, with_offsets, place, record.tokens, raw, document, record.unknown, key, located
+        text, with_offsets, location, record.tokens, raw, document, record.unknown, key, located
     )
 
 
@@ -222,7 +228,7 @@ def _usual_rule(fields: Fields, keys: dict[str, str | None], tool: Format) -> Ru
     return Rule("utf-16" if tool == "doccano" else "code-points", tool == "cluener")
 
 
-def _sentence(text: Marked, spans: list[tuple[Span, Place]], source: Source) -> Sentence | None:
+def _sentence(text: Marked, spans: list[tuple[Span, Location]], source: Source) -> Example | None:
     """The tokenised sentence, if the tokens still make up the text and fit its spans."""
     tokens = tuple(text.tokens)
     if text.raw or not tokens or join_tokens(tokens) != text.text:
@@ -234,9 +240,11 @@ def _sentence(text: Marked, spans: list[tuple[Span, Place]], source: Source) -> 
     if not all(0 <= span.start < span.end for span, _ in counted):
         return None
     if source.training and len(tokens) > MAX_TOKENS:
-        raise too_long(text.place)
-    kept, left_out = settled(tokens, counted, source.findings, source.options.nested)
+        raise too_long(text.location)
+    kept, left_out = resolve_overlaps(tokens, counted, source.findings, source.options.nested)
     unknown = {n for n in text.unknown if 0 <= n < len(tokens)}.difference(
         *(range(*s[:2]) for s in kept)
     )
-    return Sentence(tokens, kept, text.place, text.document, (*sorted(unknown),), (), left_out)
+    return Example.unchecked(
+        tokens, kept, text.location, text.document, (*sorted(unknown),), (), left_out
+    )

@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 
+from nertagger.corpus.findings import Source
 from nertagger.corpus.formats.fields import Fields
 from nertagger.corpus.formats.json_stream import Item
-from nertagger.corpus.source import Source
-from nertagger.corpus.spelling import split_tag
+from nertagger.corpus.tags import split_tag
 from nertagger.errors import UserError, quote
-from nertagger.files import read_lines
-from nertagger.text.joining import join_tokens, token_offsets
+from nertagger.io.files import read_lines
+from nertagger.text.spacing import join_tokens, token_offsets
 
 Lines = list[tuple[int, str]]
 
@@ -55,9 +55,9 @@ def _each_block(read: Callable[[Lines, Source], Fields], source: Source) -> Iter
     lines = read_lines(source.path, source.options.encoding)
     for filled, group in groupby(lines, lambda line: bool(line[1].strip())):
         if filled:
-            with source.item(place := source.at((block := list(group))[0][0])):
+            with source.item(location := source.at((block := list(group))[0][0])):
                 if record := read(block, source):
-                    yield record, place
+                    yield record, location
 
 
 def _pubtator(lines: Lines, source: Source) -> Fields:

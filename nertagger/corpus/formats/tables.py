@@ -10,15 +10,15 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
+from nertagger.corpus.findings import Source
 from nertagger.corpus.formats import inline
 from nertagger.corpus.formats.fields import keys_for, unpacked
 from nertagger.corpus.formats.json_stream import Item
-from nertagger.corpus.formats.rows import TITLE
-from nertagger.corpus.formats.unwrapping import is_one_span
-from nertagger.corpus.source import Source
-from nertagger.corpus.spelling import are_tags, split_tag
+from nertagger.corpus.formats.layout import TITLE
+from nertagger.corpus.formats.shapes import is_one_span
+from nertagger.corpus.tags import are_tags, split_tag
 from nertagger.errors import UserError, count, quote
-from nertagger.files import MAX_LINE, decoded, open_input, read_lines, read_text
+from nertagger.io.files import MAX_LINE, decoded, open_input, read_lines, read_text
 
 _QUOTED_CELLS = re.compile(r'(?:(?:"(?:[^"]|"")*+"|(?!")[^\t\r\n]*+)(?:[\t\r\n]|\Z))*+')
 _FILLED_LIST = re.compile(r"""\s*(?:\[\s*(?:[\[({'"]|np\.|-?\d+[, ])|\{\s*['"])""")
@@ -88,25 +88,30 @@ def read_table(table: Table, source: Source) -> Iterator[Item]:
     bare = table.separator == "\t" and not _QUOTED_CELLS.fullmatch(text)
     stream, mark = io.StringIO(text, newline=""), None if bare else '"'
     reader = csv.reader(stream, delimiter=table.separator, quotechar=mark, strict=True)
-    place, above, titles = source.at(1), bool(table.header), [t.strip() for t in table.header or ()]
+    location, above, titles = (
+        source.at(1),
+        bool(table.header),
+        [t.strip() for t in table.header or ()],
+    )
     try:
         for row in reader:
             if [cell.strip() for cell in row] == titles and titles:
                 above = False
             elif above and any(row):
-                source.findings.add(TITLE, place, quote(" ".join(row)))
+                source.findings.add(TITLE, location, quote(" ".join(row)))
             elif "".join(row).strip():
-                with source.item(place):
+                with source.item(location):
                     if len(row) < (width := len(titles) or _PAIR) or any(row[width:]):
                         raise UserError(
-                            f"{place}: expected {width} cells, but found {count(len(row), 'cell')}."
-                            " A cell that holds the separator needs quotes."
+                            f"{location}: expected {width} cells, but found "
+                            f"{count(len(row), 'cell')}. A cell that holds the separator needs "
+                            "quotes."
                         )
                     cells = dict(zip(titles, row, strict=False))
-                    yield cells or [unpacked(cell) for cell in row[:2]], place
-            place = source.at(reader.line_num + 1)
+                    yield cells or [unpacked(cell) for cell in row[:2]], location
+            location = source.at(reader.line_num + 1)
     except csv.Error as error:
-        raise UserError(f"{place}: a quoted cell is broken ({error}).") from None
+        raise UserError(f"{location}: a quoted cell is broken ({error}).") from None
     if above:
         raise UserError(f"{source.path}: the quotes in its header are broken.")
 

@@ -6,14 +6,13 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from nertagger.corpus.example import Example, Location
+from nertagger.corpus.findings import Source
 from nertagger.corpus.formats.fields import Fields, Named, Record, Text, key_of, parse, unpacked
 from nertagger.corpus.formats.inline import split_tags
-from nertagger.corpus.sentence import Place, Sentence
-from nertagger.corpus.source import Source
-from nertagger.corpus.spelling import UNKNOWN_TAG, are_tags
-from nertagger.corpus.tagged import Tagged, decode_layers, too_long
+from nertagger.corpus.tags import UNKNOWN_TAG, Tagged, are_tags, decode_layers, too_long
 from nertagger.errors import UserError, count, quote
-from nertagger.limits import MAX_TOKENS
+from nertagger.io.limits import MAX_TOKENS
 
 _LIST = re.compile(r"""\[(['"])[^\s'"]+\1[, \]]""")
 
@@ -34,14 +33,14 @@ def holds_tags(fields: Fields, named: Named) -> bool:
     return isinstance(tokens, list) and (len(tokens) == len(tags) > 1 or "O" in tags)
 
 
-def read_tokens(records: Iterable[Record], source: Source) -> tuple[list[Sentence], str]:
+def read_tokens(records: Iterable[Record], source: Source) -> tuple[list[Example], str]:
     named, keys = source.named("token", "tag"), list[str | None]()
 
     def each() -> Iterable[Tagged]:
-        for fields, place in records:
+        for fields, location in records:
             keys[:] = keys or _keys(fields, named)
-            with source.item(place):
-                if tagged := _tagged(fields, place, named, source):
+            with source.item(location):
+                if tagged := _tagged(fields, location, named, source):
                     yield tagged
 
     sentences, scheme = decode_layers(each(), source)
@@ -79,7 +78,7 @@ def _as_lists(tokens: Any, tags: Any) -> tuple[Any, Any]:
     return next(fitting, lists[0]), tags
 
 
-def _tagged(fields: Fields, place: Place, named: Named, source: Source) -> Tagged | None:
+def _tagged(fields: Fields, location: Location, named: Named, source: Source) -> Tagged | None:
     token, tag = _keys(fields, named)
     inner = None if "tag" in named else key_of(fields, "inner_tag", {})
     inputs = [str(named[name]) for name in source.inputs]
@@ -88,24 +87,25 @@ def _tagged(fields: Fields, place: Place, named: Named, source: Source) -> Tagge
     missing += [] if tag or not source.labelled else [str(named.get("tag", "ner_tags"))]
     if missing or not token:
         raise UserError(
-            f"{place}: the record has no {quote(missing[0])}; its keys are {quote(list(fields))}. "
-            "Name them with --columns token=KEY,tag=KEY, or data.columns in a config."
+            f"{location}: the record has no {quote(missing[0])}; its keys are "
+            f"{quote(list(fields))}. Name them with --columns token=KEY,tag=KEY, or data.columns "
+            "in a config."
         )
     for key in filter(None, (token, tag)):
         if isinstance(cell := unpacked(fields[key]), str) and _LIST.search(cell[:200]):
-            raise UserError(f"{place}: the list under {quote(key)} is broken: {quote(cell)}.")
+            raise UserError(f"{location}: the list under {quote(key)} is broken: {quote(cell)}.")
     given = {key: unpacked(fields[key]) for key in (*inputs, inner) if key}
     given[token], tags = _as_lists(fields[token], fields.get(tag or ""))
-    lists = parse(_Lists, given | ({tag: tags} if tag else {}), place).__pydantic_extra__
+    lists = parse(_Lists, given | ({tag: tags} if tag else {}), location).__pydantic_extra__
     length = len(lists[token])
     for key, values in lists.items():
         if len(values) != length:
             raise UserError(
-                f"{place}: there are {count(length, 'token')}, but {len(values):,} under "
+                f"{location}: there are {count(length, 'token')}, but {len(values):,} under "
                 f"{quote(key)}. Give each token one."
             )
     if source.training and length > MAX_TOKENS:
-        raise too_long(place)
+        raise too_long(location)
     if not length:
         return None
     first, *deeper = (
@@ -114,4 +114,6 @@ def _tagged(fields: Fields, place: Place, named: Named, source: Source) -> Tagge
     )
     columns, document = tuple(tuple(lists[key]) for key in inputs), fields.get("document")
     document = document if isinstance(document, int) else 0
-    return Tagged(tuple(lists[token]), first, [place.line] * length, document, columns, (*deeper,))
+    return Tagged(
+        tuple(lists[token]), first, [location.line] * length, document, columns, (*deeper,)
+    )

@@ -12,12 +12,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from nertagger.compressed import MAX_UNPACKED, too_large
-from nertagger.corpus.findings import Kind, Severity
+from nertagger.corpus.findings import Kind, Severity, Source
 from nertagger.corpus.formats.layout import MAX_COLUMNS
-from nertagger.corpus.source import Source
 from nertagger.errors import UserError, needs_extra, quote
-from nertagger.files import open_input
+from nertagger.io.compressed import MAX_UNPACKED, too_large
+from nertagger.io.files import open_input
 
 OTHER_SHEETS = Kind(
     "other-sheets",

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from nertagger.corpus.example import Example, Location
+from nertagger.corpus.findings import Source
 from nertagger.corpus.formats.brat import DISCONTINUOUS, NOT_ENTITIES
 from nertagger.corpus.formats.fields import Named, key_of, parse
 from nertagger.corpus.formats.label_studio import NO_TYPE
 from nertagger.corpus.formats.marks import Mark
 from nertagger.corpus.formats.offsets import Marked, Rule
 from nertagger.corpus.formats.records import placed
-from nertagger.corpus.sentence import Example, Place
-from nertagger.corpus.source import Source
 from nertagger.errors import UserError, quote
-from nertagger.files import open_input, read_text
+from nertagger.io.files import open_input, read_text
 
 _XMI = re.compile(r"<(?:\w+:)?XMI\s+xml?[in]")
 _TAGS = re.compile(r"<TAGS\s*/>|<TAGS>\s*<|<TEXT>\s*<!\[CDATA\[", re.I)
@@ -66,14 +66,14 @@ def _texts_with_tags(root: Element, source: Source) -> Iterator[Marked]:
         if "TEXT" not in children or "TAGS" not in children:
             continue
         number += 1
-        place = source.at(1, 0 if parent is root else number)
-        with source.item(place):
+        location = source.at(1, 0 if parent is root else number)
+        with source.item(location):
             tags = children["TAGS"].iterfind(".//*")
-            marks = [mark for tag in tags for mark in _tag_marks(tag, named, place, source)]
-            yield Marked("".join(children["TEXT"].itertext()), marks, place)
+            marks = [mark for tag in tags for mark in _tag_marks(tag, named, location, source)]
+            yield Marked("".join(children["TEXT"].itertext()), marks, location)
 
 
-def _tag_marks(tag: Element, named: Named, place: Place, source: Source) -> list[Mark]:
+def _tag_marks(tag: Element, named: Named, location: Location, source: Source) -> list[Mark]:
     """i2b2 writes `start` and `end`, and MAE `spans="0~3,8~12"`. Links have neither."""
     fields = tag.attrib
 
@@ -86,19 +86,19 @@ def _tag_marks(tag: Element, named: Named, place: Place, source: Source) -> list
         parts = [part.partition("~")[::2] for part in re.split("[,;]", fields["spans"])]
     elif not value("start") and (text or _count_numbers(fields) > 1):
         raise UserError(
-            f"{place}: a tag has no start; its attributes are {quote([*fields])}. Name its offsets "
-            "with --columns start=KEY,end=KEY, or data.columns in a config."
+            f"{location}: a tag has no start; its attributes are {quote([*fields])}. Name its "
+            "offsets with --columns start=KEY,end=KEY, or data.columns in a config."
         )
     else:
         parts = [(value("start") or "-1", value("end") or "")]
     if parts[0][0] == "-1":
-        source.findings.add(NOT_ENTITIES, place, f"{quote(_name(tag))} has no offsets")
+        source.findings.add(NOT_ENTITIES, location, f"{quote(_name(tag))} has no offsets")
         return []
     if len(parts) > 1:
-        source.findings.add(DISCONTINUOUS, place, quote(text))
+        source.findings.add(DISCONTINUOUS, location, quote(text))
         text = None
     spans = ({"start": start, "end": end, "label": label, "text": text} for start, end in parts)
-    return [parse(Mark, span, place) for span in spans]
+    return [parse(Mark, span, location) for span in spans]
 
 
 def _count_numbers(attributes: dict[str, str]) -> int:
@@ -110,7 +110,7 @@ def _xmi(root: Element, source: Source) -> Iterator[Marked]:
     """A text for each view that has entities, or else for the first."""
     named = source.named("spans", "type")
     feature = str(named.get("type", "value"))
-    place = source.at(1)
+    location = source.at(1)
     marks = defaultdict(list)
     for entity in _layer(root, str(named.get("spans", "")), feature, source):
         label = entity.get(feature)
@@ -118,16 +118,16 @@ def _xmi(root: Element, source: Source) -> Iterator[Marked]:
             label = _name(entity)  # A subtype, such as Person.
         span = {"start": entity.get("begin", 0), "end": entity.get("end"), "label": label}
         if label:
-            marks[entity.get("sofa")].append(parse(Mark, span, place))
+            marks[entity.get("sofa")].append(parse(Mark, span, location))
         else:
-            source.findings.add(NO_TYPE, place, f"from {span['start']} to {span['end']}")
+            source.findings.add(NO_TYPE, location, f"from {span['start']} to {span['end']}")
     texts = {_xmi_id(sofa): sofa.get("sofaString") for sofa in root if _name(sofa) == "Sofa"}
     first = next(iter(texts), None)
     for sofa in marks or [first]:
         text = texts.get(sofa or first)
         if text is None:
-            raise UserError(f"{place}: this UIMA file lacks its text, the sofaString.")
-        yield Marked(text, marks.get(sofa, []), place)
+            raise UserError(f"{location}: this UIMA file lacks its text, the sofaString.")
+        yield Marked(text, marks.get(sofa, []), location)
 
 
 def _xmi_id(element: Element) -> str | None:

@@ -12,7 +12,7 @@ from scripts.bench.peers import Predict, spans_of
 
 
 def train(folder: Path, splits: Any) -> None:
-    from nertagger.text.schemes import write_tags
+    from nertagger.text.tags import write_tags
 
     trainer = pycrfsuite.Trainer(
         params={"c1": 0.1, "c2": 0.1, "max_iterations": 100}, verbose=False

@@ -57,7 +57,7 @@ def test_parts_are_one_entity_only_if_they_meet():
 
 def test_an_overlap_is_told_with_the_line_of_its_span():
     ((_, (case,)),) = read(pair(SPANS + "T3\tLOC 10 12\tLy\n")).findings
-    assert case.place.line == 3
+    assert case.location.line == 3
 
 
 @pytest.mark.parametrize(

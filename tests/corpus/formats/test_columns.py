@@ -76,7 +76,7 @@ def test_awkward_tokens_are_kept(text, tokens):
 
 def test_document_markers_number_the_documents():
     corpus = read(write("data", LAYOUTS["document markers"]))
-    assert [(s.document, s.place.line) for s in corpus.examples] == [(1, 2), (2, 8)]
+    assert [(s.document, s.location.line) for s in corpus.examples] == [(1, 2), (2, 8)]
 
 
 def test_a_choice_among_tag_columns_is_told_and_can_be_changed():

@@ -12,8 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings, strategies
 
-from nertagger import UserError, compressed
+from nertagger import UserError
 from nertagger.corpus.formats import containers
+from nertagger.io import compressed
 from nertagger.text.spans import Span
 from tests.corpus.containers import CONTAINERS, NAMES, PACKINGS, SHAPES, saved, zipped
 from tests.corpus.files import contents, phrases
@@ -159,7 +160,9 @@ def test_yaml_aliases_are_refused_before_they_are_expanded():
 def test_a_zip_is_read_as_a_folder_and_messages_name_its_members():
     files = {"x/a.txt": "Ada left", "x/a.ann": "T1\tPER 0 3\tAda", "__MACOSX/x/._a.ann": "\0"}
     corpus = read(write("a.zip", zipped(**files)))
-    assert phrases(corpus) == [("Ada", "PER")] and corpus.examples[0].place.file == "a.zip/x/a.txt"
+    assert (
+        phrases(corpus) == [("Ada", "PER")] and corpus.examples[0].location.file == "a.zip/x/a.txt"
+    )
     with pytest.raises(UserError, match=r"^b\.zip/bad, line 5"):
         read(write("b.zip", zipped(good=COLUMNS, bad=COLUMNS + "lone\n")))
     with pytest.raises(UserError, match=r"^a\.gz, line 5"):

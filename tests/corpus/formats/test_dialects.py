@@ -339,7 +339,7 @@ def test_a_bad_item_is_named_and_may_be_skipped(name):
         read(write(name, content))
     corpus = read(name, skip_bad=True)
     assert phrases(corpus) == FOUND * 2 and len(corpus.examples) == 2
-    assert [(k.name, [c.place.line for c in cases]) for k, cases in corpus.findings] == [
+    assert [(k.name, [c.location.line for c in cases]) for k, cases in corpus.findings] == [
         ("bad-item", [line])
     ]
 

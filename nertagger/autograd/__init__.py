@@ -1,1 +1,0 @@
-"""The loops of `kernels` as autograd functions, for training on a CPU."""

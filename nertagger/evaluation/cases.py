@@ -1,0 +1,155 @@
+"""What a model made of each sentence, and where that puts the gold label in doubt."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import cycle, groupby, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from nertagger.corpus.example import Example
+from nertagger.evaluation.metrics import Match, matches
+from nertagger.evaluation.scoring import predictions, spans_of, texts_of
+from nertagger.kernels.arrays import Float64Array
+from nertagger.tagging.engine import Engine
+from nertagger.text.batch import TokenBatch, by_sentence
+from nertagger.text.spans import Span, layers
+from nertagger.text.splitting import sentences
+from nertagger.text.tokenizer import Tokenizer
+
+# No model's own, so that two models are compared on the same sentences in either order.
+_TOKENIZER = Tokenizer()
+
+
+class Stretch(NamedTuple):
+    """Part of an example. All offsets are the example's."""
+
+    start: int
+    end: int
+    sides: list[list[Span]]
+    """The gold spans, then those of each system."""
+
+
+def stretches(example: Example, *systems: Sequence[Span]) -> Iterator[Stretch]:
+    """A tokenised sentence whole, or raw text cut at the sentence breaks that lie in no span."""
+    sides = [example.spans, *systems]
+    starts = [0]
+    if not example.is_tokenized:
+        inside = {n for spans in sides for start, end, _ in spans for n in range(start + 1, end)}
+        breaks = [sentence.starts[0] for sentence in sentences(_TOKENIZER, example.text)]
+        starts = [start for start in breaks if start not in inside]
+    parts: list[list[list[Span]]] = [[[] for _ in sides] for _ in starts]
+    for side, spans in enumerate(sides):
+        for span in spans:
+            parts[bisect_right(starts, span.start) - 1][side].append(span)
+    for bounds, part in zip(pairwise([*starts, len(example.content)]), parts, strict=True):
+        yield Stretch(*bounds, part)
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """One sentence, from `start` to `end` of its example. Spans count as the example's do."""
+
+    example: Example
+    start: int
+    end: int
+    gold: list[Span]
+    predicted: list[Span]
+    matches: list[Match]
+    confidences: dict[Span, float]
+    """Of each predicted span; and for each missed one, that it holds no entity."""
+
+    def confidence(self, match: Match) -> float:
+        """How sure the model is of its own reading of that place."""
+        return min(self.confidences[span] for span in match.predicted or match.gold)
+
+
+def examine(
+    engine: Engine, examples: Sequence[Example], types: Collection[str] | None = None
+) -> list[Case]:
+    found, _ = predictions(engine, examples, types)
+    predicted = list(map(spans_of, found))
+    missed = [
+        [match.gold[0] for match in matches(example.spans, spans) if match.kind == "missed"]
+        for example, spans in zip(examples, predicted, strict=True)
+    ]
+    cases = []
+    rows = zip(examples, predicted, found, _emptiness(engine, examples, missed), strict=True)
+    for example, spans, entities, confidences in rows:
+        confidences |= {span: e.confidence for span, e in zip(spans, entities, strict=True)}
+        for start, end, (gold, ours) in stretches(example, spans):
+            cases.append(Case(example, start, end, gold, ours, matches(gold, ours), confidences))
+    return cases
+
+
+def suspects(cases: Sequence[Case], known: Sequence[str]) -> list[tuple[int, int]]:
+    """Numbers of sentences that may be mislabelled, likeliest first, each with that of its match.
+
+    They are ranked by the model's confidence in the reading that contradicts the label. A low
+    probability of the label alone would also bring up what is merely hard, where the model has no
+    better idea. A model has no opinion on types that are not `known` to it.
+    """
+    ranked, types = [], {*known}
+    for number, case in enumerate(cases):
+        doubts = [
+            (-case.confidence(match), number, which)
+            for which, match in enumerate(case.matches)
+            if match.kind != "correct" and all(span.label in types for span in match.gold)
+        ]
+        ranked += sorted(doubts)[:1]
+    return [(number, which) for negated, number, which in sorted(ranked) if -negated > 0.5]
+
+
+def _emptiness(
+    engine: Engine, examples: Sequence[Example], spans: Sequence[Sequence[Span]]
+) -> list[dict[Span, float]]:
+    """For each of each example's `spans`, the lowest probability of O among its units."""
+
+    def outside(split: TokenBatch, emissions: np.ndarray) -> tuple[TokenBatch, Float64Array]:
+        return split, engine.backend.decoder.marginals(emissions, split.lengths)[:, 0]
+
+    result = [dict.fromkeys(own, 1.0) for own in spans]
+    wanted = [
+        _by_chain(e.spans, own, engine.spec.chains) for e, own in zip(examples, spans, strict=True)
+    ]
+    chains = cycle(range(engine.spec.chains))
+    for chain, (split, by_token) in zip(
+        chains, engine.run(texts_of(examples), outside), strict=False
+    ):
+        columns = (
+            by_sentence(c.tolist(), split.lengths) for c in (split.starts, split.ends, by_token)
+        )
+        for owner, starts, ends, probabilities in zip(
+            split.text_ids.tolist(), *columns, strict=True
+        ):
+            own, lowest = wanted[owner][chain], result[owner]
+            first = bisect_right(own, starts[0], key=lambda span: span.end)
+            for span in own[first : bisect_left(own, ends[-1], key=lambda span: span.start)]:
+                units = slice(bisect_right(ends, span.start), bisect_left(starts, span.end))
+                lowest[span] = min([lowest[span], *probabilities[units]])
+    # A model has no opinion on what lies deeper than its last chain.
+    for lowest, own in zip(result, wanted, strict=True):
+        lowest |= dict.fromkeys(lowest.keys() - set().union(*own), 0.0)
+    return result
+
+
+def _by_chain(gold: Sequence[Span], spans: Sequence[Span], chains: int) -> list[list[Span]]:
+    """Those `spans` of the gold ones that each chain should have found."""
+    wanted = {*spans}
+    return [[span for span in layer if span in wanted] for layer in layers(gold, chains)[:chains]]
+
+
+def places(cases: Sequence[Case]) -> Iterator[tuple[str, str]]:
+    """Each one's file, and where it is in that."""
+    for _, group in groupby(cases, lambda case: id(case.example)):
+        own = list(group)
+        example, starts = own[0].example, [case.start for case in own]
+        if not example.is_tokenized and example.verbatim:
+            yield from (
+                (location.file, f"line {location.line}") for location in example.locations(starts)
+            )
+        else:
+            file = example.location.file
+            where = str(example.location).removeprefix(f"{file}, ")
+            yield from ((file, f"{where}, offset {start}" if start else where) for start in starts)

@@ -1,1 +1,0 @@
-"""What runs a model: the runtime, torch or ONNX Runtime. `choice` picks one."""

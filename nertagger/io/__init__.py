@@ -1,0 +1,1 @@
+"""Streams, tables, safe writing, progress and threads."""

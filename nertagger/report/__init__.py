@@ -1,1 +1,0 @@
-"""Why a model errs, and whether another is really better."""

@@ -1,1 +1,0 @@
-"""How good a tagger's entities are."""

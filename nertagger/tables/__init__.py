@@ -1,1 +1,0 @@
-"""Files of records, streamed through a model: JSON, CSV and Parquet."""

@@ -1,0 +1,1 @@
+"""From texts to entities, on any back end, and redaction."""

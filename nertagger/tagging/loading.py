@@ -1,0 +1,144 @@
+"""From a model's files to an engine. Each back end is imported only if it is chosen."""
+
+import logging
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from nertagger import kernels
+from nertagger.bundle.spec import ModelSpec, Tuning
+from nertagger.bundle.storage import (
+    Arrays,
+    is_graph,
+    load_bundle,
+    load_graph,
+    save_bundle,
+    save_graph,
+)
+from nertagger.errors import UserError, quote
+from nertagger.io import threads as machine
+from nertagger.kernels.chain import Decoder, NumpyDecoder, whole_matrix
+from nertagger.tagging import runtime
+from nertagger.tagging.backend import Backend
+from nertagger.tagging.engine import Engine
+from nertagger.tagging.onnx_backend import OnnxBackend
+from nertagger.text.rules import RulesSource, read_rules
+from nertagger.text.splitting import Newlines
+
+log = logging.getLogger(__name__)
+
+# Beyond this, the work that Python does for each token keeps further threads waiting.
+_MOST_THREADS = 4
+
+Precision = Literal["auto", "int8", "float32"]
+
+# `auto` takes int8 for a model that lost no more F1 than this on dev.
+MOST_INT8_LOSS = 0.001
+
+
+class ModelFiles(NamedTuple):
+    spec: ModelSpec
+    content: Arrays | bytes
+    """A bundle's weights, or an ONNX graph."""
+
+    @classmethod
+    def read(cls, model: Path, rules: RulesSource | None = None) -> "ModelFiles":
+        """`rules` take the place of any that the model has."""
+        given = None if rules is None else read_rules(rules)
+        spec, content = load_graph(model) if is_graph(model) else load_bundle(model)
+        own = {label.casefold(): label for label in spec.tagset.types}
+        for label in given.types if given else ():
+            if (alike := own.get(label.casefold())) and label not in spec.tagset.types:
+                log.warning(f"The rules' {label} is a type beside the model's {alike}.")
+        return cls(replace(spec, rules=given or spec.rules), content)
+
+    def write(self, folder: Path) -> None:
+        if isinstance(self.content, bytes):
+            save_graph(folder, self.spec, self.content)
+        else:
+            save_bundle(folder, self.spec, self.content)
+
+    def engine(self, device: str, threads: int | None, precision: Precision) -> Engine:
+        threads = threads or min(machine.cores(), _MOST_THREADS)
+        backend: Backend
+        if not isinstance(self.content, bytes):
+            backend = backend_for(self.spec, self.content, device, threads, precision)
+        elif device.lower() in ("auto", "cpu"):
+            backend = OnnxBackend(self.spec, self.content)
+        else:
+            raise UserError(
+                f"an ONNX export runs on the CPU, not on {quote(device)}. Export a bundle."
+            )
+        return Engine(self.spec, backend, threads)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (self.spec.to_json(), asdict(self.spec.tuning), self.content)
+
+
+def _restored(spec: dict[str, Any], tuning: dict[str, Any], content: Arrays | bytes) -> ModelFiles:
+    return ModelFiles(ModelSpec.from_json(spec, Tuning(**tuning)), content)
+
+
+def load_engine(
+    model: Path,
+    device: str = "auto",
+    threads: int | None = None,
+    precision: Precision = "auto",
+    newlines: Newlines = "break",
+    rules: RulesSource | None = None,
+) -> Engine:
+    engine = ModelFiles.read(model, rules).engine(device, threads, precision)
+    warn_of_precision(engine, model, precision)
+    return replace(engine, newlines=newlines)
+
+
+def warn_of_precision(engine: Engine, model: Path, precision: Precision) -> None:
+    if precision == "int8" and not engine.backend.int8:
+        log.warning(
+            f"{model} runs in float32. int8 is for an LSTM without a transformer, from a run "
+            "folder or a bundle, on a CPU."
+        )
+
+
+def backend_for(
+    spec: ModelSpec, weights: Arrays, device: str, threads: int, precision: Precision = "auto"
+) -> Backend:
+    device, decoder = device.lower(), decoder_for(spec, weights)
+    if runs_without_torch(spec, device):
+        from nertagger.tagging.runtime.backend import RuntimeBackend
+
+        int8 = runtime.has_int8(spec) and wants_int8(spec, precision)
+        return RuntimeBackend(spec, weights, decoder, int8)
+    try:
+        from nertagger.tagging.torch_backend import TorchBackend
+    except ImportError as error:
+        raise UserError(
+            f"this model, or this device, needs a full install ({error}). Without one, use an ONNX "
+            "export."
+        ) from None
+    return TorchBackend.load(spec, weights, decoder, device, threads)
+
+
+def wants_int8(spec: ModelSpec, precision: Precision) -> bool:
+    if precision == "auto":
+        return spec.tuning.int8_loss is not None and spec.tuning.int8_loss <= MOST_INT8_LOSS
+    return precision == "int8"
+
+
+def runs_without_torch(spec: ModelSpec, device: str) -> bool:
+    """`auto` leaves a GPU alone for a small model, so that the process can still fork."""
+    return device in ("auto", "cpu") and runtime.covers(spec) and kernels.compiles()
+
+
+def decoder_for(spec: ModelSpec, weights: Arrays) -> Decoder:
+    start, between, end = (weights[f"crf.{name}transitions"] for name in ("start_", "", "end_"))
+    allowed = spec.allowed_transitions()
+    forbidden = np.zeros((len(start) + 2,) * 2, bool) if allowed is None else ~allowed
+    transitions, temperature = whole_matrix(start, between, end, forbidden), weights["temperature"]
+    if not kernels.compiles():
+        return NumpyDecoder(transitions, float(temperature))
+    from nertagger.tagging.runtime.backend import CompiledDecoder
+
+    return CompiledDecoder(transitions, float(temperature))

@@ -1,0 +1,51 @@
+"""The back end for a GPU, and for a model that the runtime does not cover."""
+
+from collections.abc import Sequence
+from threading import Lock
+
+import numpy as np
+import torch
+
+from nertagger.bundle.spec import ModelSpec
+from nertagger.bundle.storage import Arrays
+from nertagger.features.batch import Batch
+from nertagger.features.featurizer import Columns
+from nertagger.kernels.arrays import Integers
+from nertagger.kernels.chain import Decoder
+from nertagger.model.accelerated import accelerate
+from nertagger.model.bilstm_crf import CrfTagger
+from nertagger.model.building import load_model
+from nertagger.model.device import choose_device, torch_settings
+from nertagger.tagging.backend import MOST_SCORES, in_batches
+
+# torch's settings belong to the whole process, so calls that change them take turns.
+_TURN = Lock()
+
+
+class TorchBackend:
+    """The emitter runs on the model's device, and the chain on the host."""
+
+    int8 = False
+
+    def __init__(self, spec: ModelSpec, model: CrfTagger, decoder: Decoder, threads: int) -> None:
+        self._featurizer, self._model, self._threads = spec.featurizer, model, threads
+        self.decoder, on_cpu = decoder, model.temperature.is_cpu
+        self.chunk_tokens = min(32_768, MOST_SCORES // spec.outputs)
+        self._batch_tokens = 8192 if on_cpu else 65_536
+
+    @classmethod
+    def load(
+        cls, spec: ModelSpec, weights: Arrays, decoder: Decoder, device: str, threads: int
+    ) -> "TorchBackend":
+        chosen = choose_device(device)
+        return cls(spec, accelerate(load_model(spec, weights), chosen), decoder, threads)
+
+    def emit(self, tokens: Sequence[str], lengths: Integers, columns: Columns) -> np.ndarray:
+        return self.emit_batch(self._featurizer.encode_flat(tokens, lengths, columns))
+
+    def emit_batch(self, whole: Batch) -> np.ndarray:
+        with _TURN, torch_settings(self._threads), torch.inference_mode():
+            return in_batches(self._emit, whole, self._batch_tokens)
+
+    def _emit(self, batch: Batch) -> np.ndarray:
+        return self._model.emitter(batch).numpy(force=True)

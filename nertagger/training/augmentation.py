@@ -1,0 +1,147 @@
+"""Altered copies of labelled sentences."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+from random import Random
+from typing import NamedTuple
+
+import regex
+
+from nertagger.corpus.example import Example, documents_of
+from nertagger.features.attributes import shape
+from nertagger.io.limits import MAX_TOKENS
+from nertagger.text.spacing import mark_of, unmarked
+from nertagger.text.spans import Span, shifted
+
+CASES = {"lower": str.lower, "upper": str.upper, "title": str.title}
+_STOP = regex.compile(r"""\p{STerm}[\p{Pe}\p{Pf}"']*$""")
+_MOST_RUN_ON = 2
+
+
+class Mention(NamedTuple):
+    """An outermost entity."""
+
+    tokens: tuple[str, ...]
+    """The first has no mark of spacing, which belongs to its place."""
+    spans: tuple[Span, ...]
+    """Its own, and then those inside it, counted from its start."""
+
+
+def mentions_of(tokens: tuple[str, ...], spans: Sequence[Span]) -> Iterator[tuple[Span, Mention]]:
+    """The spans come outer first, and do not cross."""
+    first = 0
+    for stop in range(1, len(spans) + 1):
+        outer = spans[first]
+        if stop == len(spans) or spans[stop].start >= outer.end:
+            own = shifted(spans[first:stop], -outer.start)
+            opening = unmarked([tokens[outer.start]])
+            yield outer, Mention((*opening, *tokens[outer.start + 1 : outer.end]), own)
+            first = stop
+
+
+class Augmenter:
+    def __init__(
+        self,
+        sentences: Sequence[Example],
+        cases: Sequence[str] = ("upper",),
+        names: Iterable[Mention] = (),
+        splice: float = 0.0,
+    ) -> None:
+        """`names` are swapped in beside those of the sentences. `splice` is `training.splice`."""
+        self._splice = splice
+        own = (mention for s in sentences for _, mention in mentions_of(s.tokens, s.spans))
+        self._mentions: defaultdict[str, list[Mention]] = defaultdict(list)
+        for mention in dict.fromkeys(chain(own, names)):
+            self._mentions[mention.spans[0].label].append(mention)
+        self._cases = [CASES[name] for name in cases]
+
+    def altered(self, sentence: Example, swap: float, recase: float, random: Random) -> Example:
+        """Swap entities for others of their type, and sometimes put the whole in another case."""
+        if sentence.unknown or sentence.columns:
+            return sentence
+        tokens: list[str] = []
+        spans: list[Span] = []
+        done = 0
+        for (start, end, label), mention in mentions_of(sentence.tokens, sentence.spans):
+            if random.random() < swap:
+                mention = self._substitute(label, random)
+            tokens += sentence.tokens[done:start]
+            spans += shifted(mention.spans, len(tokens))
+            tokens.append(mark_of(sentence.tokens[start]) + mention.tokens[0])
+            tokens += mention.tokens[1:]
+            done = end
+        tokens += sentence.tokens[done:]
+        altered = self.recased(tuple(tokens), recase, random)
+        if len(altered) > MAX_TOKENS:
+            return sentence
+        return Example.unchecked(altered, tuple(spans), sentence.location)
+
+    def _substitute(self, label: str, random: Random) -> Mention:
+        """Return a known entity of that type, or the start of one with the end of another."""
+        head = random.choice(self._mentions[label])
+        if not self._splice or random.random() >= self._splice:
+            return head
+        tail = random.choice(self._mentions[label])
+        if any(len(mention.tokens) == 1 or len(mention.spans) > 1 for mention in (head, tail)):
+            return head
+        head_end = random.randint(1, len(head.tokens))
+        tail_start = random.randint(1, len(tail.tokens) - 1)
+        tokens = head.tokens[:head_end] + tail.tokens[tail_start:]
+        return Mention(tokens, (Span(0, len(tokens), label),))
+
+    def recased(self, tokens: tuple[str, ...], rate: float, random: Random) -> tuple[str, ...]:
+        if random.random() >= rate:
+            return tokens
+        # A choice among one would still draw a number, and so alter a resumed run.
+        case = random.choice(self._cases) if len(self._cases) > 1 else self._cases[0]
+        return tuple(map(case, tokens))
+
+
+def lacking_stops(sentences: Sequence[Example]) -> set[int]:
+    """Return the numbers of the sentences that running text would not part from the next."""
+    documents = documents_of(sentences)
+    return {
+        number
+        for number, (sentence, following) in enumerate(pairwise(sentences))
+        if documents[number] == documents[number + 1]
+        and not _STOP.search("".join(sentence.tokens[-2:]))
+        and not (sentence.unknown or following.unknown or sentence.columns)
+    }
+
+
+def run_on(
+    sentences: Sequence[Example], stopless: Container[int], rate: float, random: Random
+) -> list[Example]:
+    """Lengthen that share of the `stopless` sentences by the next one or few."""
+    lengthened = list(sentences)
+    for first in range(len(sentences)):
+        if first not in stopless or random.random() >= rate:
+            continue
+        tokens, spans = sentences[first].tokens, sentences[first].spans
+        last = first
+        while last in stopless and last - first < _MOST_RUN_ON:
+            last += 1
+            spans += shifted(sentences[last].spans, len(tokens))
+            tokens += sentences[last].tokens
+        if len(tokens) <= MAX_TOKENS:
+            lengthened[first] = Example.unchecked(tokens, spans, sentences[first].location)
+    return lengthened
+
+
+class Scrambler:
+    """Replaces words by others of their shape. That can change labels, so it needs a teacher."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        self._alike = defaultdict(list)
+        for word in dict.fromkeys(words):
+            self._alike[shape(word)].append(word)
+
+    def scrambled(self, sentence: Example, random: Random) -> tuple[str, ...]:
+        inside = {index for start, end, _ in sentence.spans for index in range(start, end)}
+        return tuple(
+            random.choice(self._alike[shape(token)] or [token])
+            if random.random() < (0.3 if index in inside else 0.05)
+            else token
+            for index, token in enumerate(sentence.tokens)
+        )

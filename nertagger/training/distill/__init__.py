@@ -1,0 +1,1 @@
+"""A teacher, its labels, the student that learns from them, and planning their time."""

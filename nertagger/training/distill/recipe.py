@@ -1,0 +1,62 @@
+"""How a run's own teacher is built and trained."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from nertagger.config.models import NeuralConfig
+from nertagger.config.schema import Config, TrainingConfig
+from nertagger.training.splits import DataSplits
+
+BATCH_SIZE = 16
+# A teacher is slow, so it is watched and calibrated on no more of dev than this.
+DEV_TOKENS = 5000
+_RUNS_OF_DEV = 10
+
+
+def teacher_config(config: Config, output: Path) -> Config:
+    settings = config.distillation
+    assert settings is not None
+    tuned = settings.tuned_layers > 0
+    # The encoder brings spelling and context, so the other inputs and dropout are turned down.
+    model = NeuralConfig(
+        unit=config.model.unit,
+        fold=config.model.fold,
+        transformer=settings.encoder,
+        transformer_bf16=config.training.bf16,
+        transformer_layers=settings.encoder_layers,
+        fine_tune=tuned,
+        tuned_layers=settings.tuned_layers or None,
+        word_dim=1,
+        bigram_dim=0,
+        characters="none",
+        window=None,
+        input_dropout=0.1,
+        dropout=0.2,
+    )
+    training = TrainingConfig(
+        epochs=settings.teacher_epochs,
+        batch_size=BATCH_SIZE,
+        accumulation=config.training.accumulation,
+        learning_rate=2e-3,
+        transformer_learning_rate=1e-4,
+        warmup=0.1,
+        # Dev F1 swings while the learning rate is high, and would choose a half-trained epoch.
+        keep_last=tuned,
+        swap=0,
+        recase=0.1,
+        margin=0,
+        bf16=config.training.bf16,
+        document_pass=config.training.document_pass,
+    )
+    changes = {"output": output, "model": model, "training": training, "distillation": None}
+    data = config.data.model_copy(update={"labelled_types": None})  # The splits have them all.
+    return config.model_copy(update=changes | {"data": data})
+
+
+def teacher_splits(splits: DataSplits) -> DataSplits:
+    """With runs of neighbours from all over a large dev set, and without test."""
+    dev, share = splits.dev, DEV_TOKENS / max(splits.tokens_in(splits.dev), 1)
+    if share < 1:
+        period = max(len(dev) / _RUNS_OF_DEV, 1 / share)
+        dev = [example for number, example in enumerate(dev) if number % period < share * period]
+    return replace(splits, dev=dev, test=[])

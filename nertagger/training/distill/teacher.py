@@ -1,0 +1,143 @@
+"""Having a nertagger model, or a Hugging Face token classifier, label sentences."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nertagger.bundle.storage import is_model, load_bundle
+from nertagger.config.models import Unit
+from nertagger.corpus.tags import split_tag, style_of
+from nertagger.errors import UserError, quote
+from nertagger.features.batch import Batch
+from nertagger.features.featurizer import Featurizer
+from nertagger.io.files import to_json
+from nertagger.kernels.arrays import Integers
+from nertagger.model.accelerated import accelerate
+from nertagger.model.building import load_model
+from nertagger.model.caching import Cache, cached, identity
+from nertagger.model.device import has_bf16, send
+from nertagger.model.pretrained import load_classifier
+from nertagger.model.transformer import over_pieces, pieces_of
+from nertagger.tagging.loading import decoder_for
+from nertagger.tagging.nested import by_chain
+from nertagger.tagging.torch_backend import TorchBackend
+from nertagger.text.tags import ROLES, Tag, TagSet, continues
+
+log = logging.getLogger(__name__)
+
+# Keeps every tag possible, so that some path always is.
+_FLOOR = 1e-7
+
+
+class Teacher:
+    tags: list[Tag]
+    chains = 1
+    _featurizer: Featurizer
+    _probabilities: Callable[[Batch], Tensor]
+
+    def __init__(self, name: str, unit: Unit, cache: Path, device: torch.device) -> None:
+        path = Path(name).expanduser()
+        key = self._own(path, unit, device) if is_model(path) else self._foreign(name, device)
+        self._cache = Cache(cache, f"teacher-{key}")
+
+    def check(self, tagset: TagSet, chains: int = 1) -> None:
+        if chains > 1 and self.chains == 1:
+            raise UserError(
+                "distillation.teacher is flat, so it would teach the student to miss inner "
+                "entities. Choose a nested one, or give distillation.encoder."
+            )
+        known = {tag.label for tag in self.tags} - {""}
+        if lacking := sorted({*tagset.types} - known):
+            raise UserError(
+                f"distillation.teacher does not know the types {quote(lacking)}, so it would teach "
+                f"the student to miss them. It knows {quote(sorted(known))}. Choose another."
+            )
+        if extra := sorted(known - {*tagset.types}):
+            log.warning(
+                f"The teacher's types {quote(extra)} are not in train, and are taught as O."
+            )
+
+    def evidence(
+        self, sentences: Sequence[Sequence[str]], tagset: TagSet, chains: int = 1
+    ) -> np.ndarray:
+        """[chain * token, tag]: log probabilities, in the student's tags and chains."""
+        data, keys = self._featurizer.encode(sentences), [to_json(s).encode() for s in sentences]
+        with torch.no_grad():
+            given = cached(self._probabilities, data, keys, self._cache, "Labelling")
+        result = np.zeros((chains, len(given), len(tagset)), np.float32)
+        result[self.chains :, :, 0] = 1  # It knows no entity that lies so deep.
+        for own, theirs in zip(result, by_chain(given, self.chains), strict=False):
+            own[:] = translated(theirs.astype(np.float32), data.lengths, self.tags, tagset)
+        return np.log(result.clip(_FLOOR)).reshape(-1, len(tagset))
+
+    def _own(self, path: Path, unit: Unit, device: torch.device) -> str:
+        spec, weights = load_bundle(path)
+        if spec.tokenizer.unit != unit or spec.config.columns:
+            raise UserError(
+                f"distillation.teacher must read by {unit}, as the student does, and no column."
+            )
+        model = accelerate(load_model(spec, weights), device)
+        backend = TorchBackend(spec, model, decoder_for(spec, weights), torch.get_num_threads())
+        self.tags, self.chains, self._featurizer = spec.tagset.tags, spec.chains, spec.featurizer
+
+        def probabilities(batch: Batch) -> Tensor:
+            chains = by_chain(backend.emit_batch(batch), spec.chains)
+            marginals = [backend.decoder.marginals(own, batch.lengths) for own in chains]
+            return torch.from_numpy(np.hstack(marginals)).half()
+
+        self._probabilities = probabilities
+        return identity(model)
+
+    def _foreign(self, name: str, device: torch.device) -> str:
+        model, subwords = load_classifier(name, "distillation.teacher")
+        names = [name for _, name in sorted(model.config.id2label.items())]
+        parts = [split_tag(name, style_of(names)) or ("O", "") for name in names]
+        self.tags = [Tag(ROLES.get(prefix, "O"), label) for prefix, label in parts]
+        bf16 = has_bf16(device) and subwords.allows_bf16
+        self._featurizer = Featurizer(subwords=subwords)
+        # The cache finds a sentence by its words, so its name covers how they are cut up.
+        key = identity(model, "autocast" if bf16 else "fp32", asdict(subwords))
+        model.to(device)
+
+        def probabilities(batch: Batch) -> Tensor:
+            """Such a model is trained on each word's first piece."""
+            words = pieces_of(batch)
+            # Casting the model would also round its buffers, such as rotary frequencies.
+            with torch.autocast(device.type, torch.bfloat16, bf16):
+                logits = over_pieces(
+                    lambda ids, mask: model(ids, attention_mask=mask).logits,
+                    words,
+                    batch.lengths,
+                    subwords,
+                    device,
+                )
+            return logits[send(words.starts, logits)].float().softmax(1).half()
+
+        self._probabilities = probabilities
+        return key
+
+
+def translated(
+    given: np.ndarray, lengths: Integers, tags: Sequence[Tag], tagset: TagSet
+) -> np.ndarray:
+    """Probabilities [token, tag] of `tags` as those of `tagset`, read by conlleval's rule."""
+    before = np.roll(given, 1, 0)
+    before[lengths.cumsum() - lengths] = 0
+    joins = np.array([[continues(a, b) for b in tags] for a in tags], np.float32)
+    carried = given * (before @ joins)
+
+    result = np.empty((len(given), len(tagset)), np.float32)
+    result[:, 0] = given[:, [tag.label not in tagset.types for tag in tags]].sum(1)
+    for number, (role, label) in enumerate(tagset.tags[1:], 1):
+        typed = [tag.label == label for tag in tags]
+        inside, carries_on = given[:, typed].sum(1), carried[:, typed].sum(1)
+        result[:, number] = carries_on if role in "IE" else inside - carries_on
+        if tagset.scheme == "iobes":
+            goes_on = (np.roll(carries_on, -1) / (inside + _FLOOR)).clip(0, 1)
+            result[:, number] *= goes_on if role in "BI" else 1 - goes_on
+    return result

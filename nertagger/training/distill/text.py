@@ -1,0 +1,189 @@
+"""The sentences that a teacher is to label: unlabelled text, and altered copies of train.
+
+A word is worth more the likelier it is to lie in an entity, the commoner it is in the text, and the
+less often train and the sentences chosen so far have it.
+"""
+
+import heapq
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from random import Random
+
+import numpy as np
+from tqdm import tqdm
+
+from nertagger.bundle.spec import ModelSpec
+from nertagger.config.models import Unit
+from nertagger.config.schema import Config, DistillationConfig, ReadingOptions
+from nertagger.corpus.example import Example
+from nertagger.corpus.reading import read_corpus
+from nertagger.errors import UserError, count
+from nertagger.features.attributes import Vocabulary, shapes, words
+from nertagger.features.featurizer import flat
+from nertagger.features.lexicon import CONTINUES
+from nertagger.io.compressed import open_unpacked
+from nertagger.io.files import line_blocks
+from nertagger.io.limits import MAX_TOKENS
+from nertagger.text import splitting
+from nertagger.text.batch import by_sentence
+from nertagger.text.spacing import bare, join_tokens
+from nertagger.text.splitting import Content
+from nertagger.text.tokenizer import Tokenizer
+from nertagger.training.augmentation import Augmenter, Scrambler
+from nertagger.training.distill.labels import Tokens
+from nertagger.training.splits import DataSplits
+
+log = logging.getLogger(__name__)
+
+# For each token that is wanted, this many characters of a larger text are drawn to choose from.
+_POOL = {"word": 40, "character": 7}
+
+_ROUNDS = 30
+# Added to each sentence's length, or lists of bare names would win over names in their context.
+_OVERHEAD = 12
+# Any new word teaches a little, if only that it is no name.
+_LEAST_WORTH = 0.03
+
+
+def text_to_label(config: Config, spec: ModelSpec, splits: DataSplits) -> tuple[list[Tokens], int]:
+    """Distinct sentences that neither dev nor test has, and how many at the end are copies."""
+    settings, tokenizer = config.distillation, spec.tokenizer
+    assert settings is not None
+    stream = unlabelled(settings, config.data.encoding)
+    pool = _POOL[tokenizer.unit] * (settings.tokens or 0)
+    texts = _sample(stream, pool) if pool else list(stream)
+    parts = _sentences(texts, tokenizer)
+
+    scored = [example.content for example in (*splits.dev, *splits.test)]
+    raw = [content if isinstance(content, str) else join_tokens(content) for content in scored]
+    held = set(map(bare, chain(scored, *_sentences(raw, tokenizer))))
+    real, dropped = _without(held, texts, parts)
+    if settings.tokens:
+        real = most_instructive(real, splits.train, tokenizer.unit, settings.tokens)
+        parts = [real]
+    copies = _copies(spec, splits, chain.from_iterable(parts), settings.copies)
+    altered, more = _without(held, copies, [[copy] for copy in copies])
+
+    sentences = list(dict.fromkeys(real + altered))
+    log.info(
+        f"The teacher will label {count(len(sentences), 'distinct sentence')}, with "
+        f"{count(sum(map(len, sentences)), 'token')}. Dropped "
+        f"{count(dropped + more, 'sentence')} that dev or test has too."
+    )
+    if not sentences:
+        raise UserError("distillation: the teacher has no text. Give text, tokenized or copies.")
+    return sentences, len(sentences) - len(real)
+
+
+def unlabelled(settings: DistillationConfig, encoding: str | None) -> Iterator[Content]:
+    for path in settings.text:
+        with open_unpacked(path) as stream:
+            lines = chain.from_iterable(line_blocks(stream, str(path), encoding))
+            yield from tqdm(filter(None, lines), "Reading", unit="line", leave=False, disable=None)
+    corpus = read_corpus(settings.tokenized, ReadingOptions(encoding=encoding), labelled=False)
+    yield from (example.content for example in corpus.examples)
+
+
+def _sample(texts: Iterable[Content], size: int) -> list[Content]:
+    """Texts of about so many characters in all, drawn evenly from a stream, in their order."""
+    kept: list[tuple[float, int, int, Content]] = []
+    random, total = Random(0), 0
+    for number, text in enumerate(texts):
+        length = len(text) if isinstance(text, str) else sum(map(len, text))
+        heapq.heappush(kept, (random.random(), number, length, text))
+        total += length
+        while total - kept[0][2] >= size:
+            total -= heapq.heappop(kept)[2]
+    return [text for *_, text in sorted(kept, key=lambda entry: entry[1])]
+
+
+def _sentences(texts: Sequence[Content], tokenizer: Tokenizer) -> list[list[Tokens]]:
+    """Those of each text."""
+    parts: list[list[Tokens]] = [[] for _ in texts]
+    for split in splitting.splits(tokenizer, texts, range(len(texts)), "break"):
+        sentences = by_sentence(split.tokens, split.lengths)
+        for owner, tokens in zip(split.text_ids.tolist(), sentences, strict=True):
+            parts[owner].append(tuple(tokens))
+    return parts
+
+
+def _without(
+    held: set[str], texts: Sequence[Content], parts: Sequence[Sequence[Tokens]]
+) -> tuple[list[Tokens], int]:
+    """The distinct sentences that are not held, alone or as a text, and how many are."""
+    kept = [
+        sentence
+        for text, own in zip(texts, parts, strict=True)
+        if bare(text[:MAX_TOKENS]) not in held
+        for sentence in own
+        if bare(sentence) not in held
+    ]
+    return list(dict.fromkeys(kept)), sum(map(len, parts)) - len(kept)
+
+
+def _copies(
+    spec: ModelSpec, splits: DataSplits, text: Iterable[Tokens], copies: int
+) -> list[Tokens]:
+    """The same for every seed, so that runs share the teacher's cached labels."""
+    if not copies:
+        return []
+    words = [token for sentence in splits.train for token in sentence.tokens]
+    words += chain.from_iterable(text)
+    for lexicon in spec.featurizer.lexicons.values():
+        entries = (entry for entry in lexicon.entries if not entry.startswith(CONTINUES))
+        words += (entry for entry in entries if len(spec.tokenizer.units([entry]).tokens) == 1)
+    augmenter, scrambler, random = Augmenter(splits.train), Scrambler(words), Random(0)
+    return [
+        scrambler.scrambled(augmenter.altered(sentence, 0.5, 0, random), random)
+        for _ in range(copies)
+        for sentence in splits.train
+    ]
+
+
+def most_instructive(
+    pool: list[Tokens], train: Sequence[Example], unit: Unit, tokens: int
+) -> list[Tokens]:
+    """Sentences of at most that many tokens in all, the best first."""
+    if sum(map(len, pool)) <= tokens:
+        return pool
+    text, lengths = flat([*pool, *(sentence.tokens for sentence in train)])
+    forms = Vocabulary([]).plus(text)  # The commonest first.
+    known = Vocabulary(dict.fromkeys(lowered := words(forms.entries)))
+    items = known.number(lowered)[forms.number(text) - 1]
+    usual = dict(zip(reversed(lowered), reversed(forms.entries), strict=True))
+    worth = _entity_rates([usual[word] for word in known.entries], train)[items - 1] + _LEAST_WORTH
+    if unit == "character":  # Characters soon run out, and it is their pairs that are new.
+        worth = np.sqrt(worth * np.roll(worth, 1))
+        items = np.unique(items * len(known) + np.roll(items, 1), return_inverse=True)[1]
+    worth *= np.bincount(items)[items] ** 0.25
+
+    starts, taken = lengths.cumsum() - lengths, np.arange(len(lengths)) >= len(pool)
+    chosen, room = [], tokens
+    for rounds_left in range(_ROUNDS, 0, -1):
+        seen = np.bincount(items, taken.repeat(lengths))
+        gains = np.add.reduceat(worth / (1 + seen[items]), starts) / (lengths + _OVERHEAD)
+        order = (-gains).argsort(kind="stable")
+        order = order[~taken[order] & (lengths[order] <= room)]
+        best = order[: max(lengths[order].cumsum().searchsorted(room // rounds_left, "right"), 1)]
+        taken[best], room = True, room - int(lengths[best].sum())
+        chosen += best.tolist()
+    return [pool[number] for number in chosen]
+
+
+def _entity_rates(forms: Sequence[str], train: Sequence[Example]) -> np.ndarray:
+    """How often each lies in an entity, smoothed towards train's rare words of its shape."""
+    tokens = [token for sentence in train for token in sentence.tokens]
+    inside = [t for s in train for start, end, _ in s.spans for t in s.tokens[start:end]]
+    uses, named = Counter(words(tokens)), Counter(words(inside))
+    rare, rare_named = (
+        Counter(s for s, word in zip(shapes(side), words(side), strict=True) if uses[word] <= 2)
+        for side in (tokens, inside)
+    )
+    return np.array(
+        [
+            (named[word] + rare_named[shape] / (rare[shape] + 1)) / (uses[word] + 1)
+            for word, shape in zip(words(forms), shapes(forms), strict=True)
+        ]
+    )

@@ -1,1 +1,0 @@
-"""After the last epoch: what is chosen on dev for the best model."""

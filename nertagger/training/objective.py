@@ -1,0 +1,139 @@
+"""The loss, for labels that are known, partly known, or a teacher's.
+
+Every token has one integer in each chain, its target, which picks a row of evidence about its tag.
+First come the tags, then two rows for a token of unknown label, and one for each taught token.
+"""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nertagger.config.schema import Config, TrainingConfig
+from nertagger.corpus.checks import mentions
+from nertagger.corpus.example import Example
+from nertagger.crf import functional
+from nertagger.crf.kernel import Potentials
+from nertagger.crf.layer import CRF, transitions_of
+from nertagger.errors import UserError
+from nertagger.kernels.arrays import Integers
+from nertagger.model.device import send
+from nertagger.text.spans import Span, layers
+from nertagger.text.tags import OUTSIDE, TagSet, allowed_transitions
+
+log = logging.getLogger(__name__)
+
+_O = 0  # The number of the tag O.
+
+
+class Objective:
+    def __init__(
+        self,
+        config: Config,
+        tagset: TagSet,
+        sentences: Sequence[Example],
+        taught: np.ndarray | None,
+        device: torch.device,
+    ) -> None:
+        """`taught` [token, tag] holds a teacher's log probabilities."""
+        self.tagset, size = tagset, len(tagset)
+        self.unknown = size
+        self.unknown_after_known = self.unknown + 1
+        self.first_taught = self.unknown_after_known + 1
+        self._hides_outside = config.data.unlabelled == "unknown"
+        self.partial = self._hides_outside or any(sentence.unknown for sentence in sentences)
+        if self.partial and config.model.counted:
+            raise UserError(
+                "data.train has tokens of unknown label, which an HMM cannot use. Label them, or "
+                "choose another model."
+            )
+
+        unknown_rows = [self.unknown, self.unknown_after_known]
+        rows = np.zeros((self.first_taught, size), np.float32)
+        rows[:size] = np.where(np.eye(size), 0, -np.inf)
+        # A labelled span is whole, so what follows it does not carry it on.
+        rows[self.unknown_after_known, [tag.role in "IE" for tag in tagset.tags]] = -np.inf
+        margins = config.training.margin * (1 - np.eye(size, dtype=np.float32))
+        in_entity = [tag != OUTSIDE for tag in tagset.tags]
+        margins[in_entity, _O] += miss_margin(config.training, sentences)
+        if self._hides_outside or _lacks_outside(sentences, config.data.labelled_share):
+            # With nothing known to be O, tagging everything would cost nothing. So an entity among
+            # unknown tokens pays the log probability that the labelling missed it.
+            missed = math.log1p(-config.data.labelled_share)
+            rows[unknown_rows] += [missed if tag.role in "BS" else 0 for tag in tagset.tags]
+            margins[:] = 0
+        self._evidence = rows if taught is None else np.concatenate([rows, taught])
+        self._margins = margins if margins.any() and not config.model.counted else None
+        self._legal = CRF(size, allowed=allowed_transitions(tagset.names, tagset.scheme)).to(device)
+        for weight in self._legal.requires_grad_(False).parameters():
+            weight.zero_()
+
+    def targets(self, sentences: Sequence[Example], chains: int) -> Integers:
+        """[chain, token]"""
+        rows: list[list[int]] = [[] for _ in range(chains)]
+        for sentence in sentences:
+            by_depth = layers(sentence.spans, chains) if chains > 1 else [sentence.spans]
+            for row, spans in zip(rows, by_depth, strict=True):
+                row += self._targets(spans, sentence)
+        return np.array(rows, np.int64)
+
+    def _targets(self, spans: Sequence[Span], sentence: Example) -> list[int]:
+        tags = self.tagset.encode(spans, len(sentence.tokens))
+        outside = (index for index, tag in enumerate(tags) if tag == _O)
+        for index in outside if self._hides_outside else sentence.unknown:
+            follows = index == 0 or tags[index - 1] < self.unknown
+            tags[index] = self.unknown_after_known if follows else self.unknown
+        return tags
+
+    def loss(self, potentials: Potentials, targets: Integers) -> Tensor:
+        """The negative log likelihood, summed over the sentences."""
+        certain = targets.max() < self.unknown
+        evidence = None if certain else self._evidence[targets]
+        if self._margins is not None:
+            # Softmax-margin: wrong tags get a head start, so the right ones have to win by more.
+            if evidence is None:
+                margins = self._margins[targets]
+            else:
+                believed = np.exp(evidence)
+                if self.partial:
+                    believed[targets >= self.unknown] = 0
+                margins = np.einsum("ti,ij->tj", believed, self._margins)
+            potentials = potentials._replace(
+                emissions=potentials.emissions + send(margins, potentials.emissions)
+            )
+        if evidence is None:
+            return -functional.log_likelihood(potentials, targets).sum()
+        sent = send(evidence, potentials.emissions)
+        if self.partial:
+            return -functional.partial_log_likelihood(potentials, sent).sum()
+        teacher = potentials._replace(emissions=sent, transitions=transitions_of(self._legal))
+        return -functional.expected_log_likelihood(potentials, teacher)
+
+
+def miss_margin(config: TrainingConfig, sentences: Sequence[Example]) -> float:
+    """A model misses names that it has not seen, so it is pushed harder where most will be new.
+
+    The share of mentions whose name occurs once is Good and Turing's estimate of how many will be.
+    """
+    if config.miss_margin is not None:
+        return config.miss_margin
+    counts = Counter(mentions(sentences))
+    new = sum(count == 1 for count in counts.values()) / max(counts.total(), 1)
+    return config.margin * float(np.interp(new, [0.45, 0.8], [0, 1.5]))
+
+
+def _lacks_outside(sentences: Sequence[Example], share: float) -> bool:
+    """Whether most tokens are of unknown label, and fewer are known to be O than in entities."""
+    unknown = sum(len(sentence.unknown) for sentence in sentences)
+    inside = sum(end - start for s in sentences for start, end, _ in layers(s.spans, 1)[0])
+    outside = sum(len(sentence.tokens) for sentence in sentences) - unknown - inside
+    if lacking := outside < min(inside, unknown):
+        log.warning(
+            f"Few tokens of train are known to be O, so the model is kept from tagging everything "
+            f"by assuming that {share:.0%} of the entities are labelled (data.labelled_share)."
+        )
+    return lacking

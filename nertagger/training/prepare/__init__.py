@@ -1,1 +1,0 @@
-"""Before any gradient: the data, and whatever the model takes from others."""

@@ -1,1 +1,0 @@
-"""The run folder, and what is written into it."""

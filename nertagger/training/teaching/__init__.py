@@ -1,1 +1,0 @@
-"""A teacher, and the text that it labels for a student."""
