@@ -10,7 +10,7 @@ import numpy as np
 from nertagger.bundle.storage import load_tensors, run_folder, save_tensors
 from nertagger.corpus.example import Example
 from nertagger.corpus.passages import cut
-from nertagger.text.spacing import bare
+from nertagger.text.spacing import dedup_key
 from nertagger.text.tokenizer import Tokenizer
 
 SEEN = "seen.safetensors"
@@ -67,7 +67,7 @@ def name_key(content: Sequence[str]) -> int:
 
 
 def sentence_key(content: Sequence[str]) -> int:
-    return _hash(bare(content))
+    return _hash(dedup_key(content))
 
 
 def _hash(text: str) -> int:

@@ -22,8 +22,8 @@ from nertagger.evaluation.scoring import read_for
 from nertagger.kernels.arrays import Float64Array
 from nertagger.tagging.chunks import Texts
 from nertagger.tagging.engine import Engine
-from nertagger.text.batch import TokenBatch, joined
-from nertagger.text.spacing import bare
+from nertagger.text.batch import TokenBatch, concatenate
+from nertagger.text.spacing import dedup_key
 
 log = logging.getLogger(__name__)
 
@@ -68,10 +68,10 @@ def suggest(
     kept: dict[str, _Candidate] = {}
     for examples in pool:
         for candidate in _candidates(engine, examples, floor, seen):
-            kept.setdefault(bare(candidate.example.text), candidate)
+            kept.setdefault(dedup_key(candidate.example.text), candidate)
         if len(kept) >= 2 * room:
             best, floor = _best([*kept.values()], room)
-            kept = {bare(candidate.example.text): candidate for candidate in best}
+            kept = {dedup_key(candidate.example.text): candidate for candidate in best}
     return [candidate.example for candidate in _best([*kept.values()], wanted)[0]]
 
 
@@ -102,7 +102,7 @@ def _candidates(
     if not (parts := list(engine.run(Texts([example.text for example in examples]), work))):
         return
     chains = engine.spec.chains
-    split = joined([split for split, _ in parts[::chains]])
+    split = concatenate([split for split, _ in parts[::chains]])
     by_chain = [np.concatenate([own for _, own in parts[n::chains]]) for n in range(chains)]
     text_ids = split.text_ids.repeat(split.lengths)
     doubts = np.sum(by_chain, 0) / (np.bincount(text_ids) + OVERHEAD)[text_ids]
@@ -111,7 +111,7 @@ def _candidates(
         first, stop = split.text_ids.searchsorted([owner, owner + 1])
         sentences = [slice(*pair) for pair in pairwise(edges[first : stop + 1].tolist())]
         new = [s for s in sentences if not seen.is_labelled(split.tokens[s])]
-        if new and bare(examples[owner].text) and not seen.is_labelled(examples[owner].text):
+        if new and dedup_key(examples[owner].text) and not seen.is_labelled(examples[owner].text):
             tokens = [token for sentence in new for token in split.tokens[sentence]]
             own = np.concatenate([doubts[sentence] for sentence in new]).tolist()
             yield _candidate(examples[owner], tokens, own, engine.spec.tokenizer.unit)

@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from nertagger.text.batch import TokenBatch, joined
+from nertagger.text.batch import TokenBatch, concatenate
 from nertagger.text.entity import Entity
-from nertagger.text.splitting import Content, Newlines, splits
+from nertagger.text.splitting import Content, Newlines, tokenize_batches
 from nertagger.text.tokenizer import Tokenizer
 
 
@@ -15,12 +15,12 @@ class Texts(NamedTuple):
     """[text, column, token], or empty if no text has any."""
     documents: Sequence[Hashable] | None = None
     """A key for each text. Without one, or with None, a text is a document of its own."""
-    ruled: Mapping[int, Sequence[Entity]] | None = None
+    rule_entities: Mapping[int, Sequence[Entity]] | None = None
     """The entities that rules make, once they are found, by the number of their text."""
 
 
 class Chunk(NamedTuple):
-    split: TokenBatch
+    batch: TokenBatch
     sections: list[int]
     """The first sentence of each section: a document, or a part of a long one."""
 
@@ -41,21 +41,21 @@ def chunks(
     sections: list[int] = []
     count = size = room = 0
     current = None
-    for split in splits(tokenizer, texts.contents, order, newlines):
+    for split in tokenize_batches(tokenizer, texts.contents, order, newlines):
         first, text_ids = 0, map(documents.__getitem__, split.text_ids.tolist())
         for number, (document, length) in enumerate(
             zip(text_ids, split.lengths.tolist(), strict=True)
         ):
             if document != current or length > room:
                 if size >= tokens:
-                    yield Chunk(joined([*waiting, split.part(first, number)]), sections)
+                    yield Chunk(concatenate([*waiting, split.part(first, number)]), sections)
                     waiting, sections, first, count, size = [], [], number, 0, 0
                 sections.append(count)
                 current, room = document, section_tokens
             count, size, room = count + 1, size + length, room - length
         waiting.append(split.part(first, len(split.lengths)))
     if waiting:
-        yield Chunk(joined(waiting), sections)
+        yield Chunk(concatenate(waiting), sections)
 
 
 def columns_in(split: TokenBatch, texts: Texts, count: int) -> list[list[str]]:

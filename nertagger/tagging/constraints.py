@@ -51,7 +51,7 @@ def rule_entities(rules: Rules, contents: Sequence[Content]) -> dict[int, list[E
     return found
 
 
-def demand(
+def force_rule_entities(
     emissions: np.ndarray,
     split: TokenBatch,
     ruled: Mapping[int, Sequence[Entity]],
@@ -81,7 +81,7 @@ def demand(
     emissions[np.ix_(following, carries_on)] -= _DEMAND
 
 
-def forbid(
+def forbid_listed_texts(
     emissions: np.ndarray,
     split: TokenBatch,
     contents: Sequence[Content],

@@ -36,7 +36,7 @@ def add_evidence(
     emissions: np.ndarray, marginals: Float64Array, chunk: Chunk, spec: ModelSpec
 ) -> None:
     """A section of one sentence is left as it is."""
-    split, sizes = chunk.split, np.diff(chunk.sections, append=len(chunk.split.lengths))
+    split, sizes = chunk.batch, np.diff(chunk.sections, append=len(chunk.batch.lengths))
     sections = np.arange(len(sizes)).repeat(sizes).repeat(split.lengths)
     outside = marginals[:, 0].copy()
     voters = np.flatnonzero((outside < 1 - _LEAST_PROBABILITY) & (sizes > 1)[sections])

@@ -19,8 +19,8 @@ from nertagger.tagging import documents
 from nertagger.tagging.backend import Backend
 from nertagger.tagging.chunks import Chunk, Texts, chunks, columns_in
 from nertagger.tagging.constraints import (
-    demand,
-    forbid,
+    forbid_listed_texts,
+    force_rule_entities,
     keep_words_whole,
     leave_out_emoji,
     rule_entities,
@@ -51,7 +51,7 @@ class Engine:
 
     def tag(self, texts: Texts) -> tuple[list[list[Entity]], int]:
         """Each text's entities, and how many of them all had ill-formed tags."""
-        tagset, texts = self.spec.tagset, self.ruled(texts)
+        tagset, texts = self.spec.tagset, self.match_rules(texts)
 
         def work(split: TokenBatch, emissions: np.ndarray) -> tuple[TokenBatch, SpanArrays]:
             return split, self.backend.decoder.mentions(emissions, split.lengths, tagset.reader)
@@ -68,15 +68,18 @@ class Engine:
             for owner, entity in zip(*made, strict=True):
                 append_apart(found[owner], entity)
         found = list(map(nest, *chains)) if self.spec.nested else chains[0]
-        if texts.ruled is not None:
-            found = [with_rules(e, texts.ruled.get(n, ()), self.spec) for n, e in enumerate(found)]
+        if texts.rule_entities is not None:
+            found = [
+                with_rules(e, texts.rule_entities.get(n, ()), self.spec)
+                for n, e in enumerate(found)
+            ]
         return found, ill_formed
 
-    def ruled(self, texts: Texts) -> Texts:
+    def match_rules(self, texts: Texts) -> Texts:
         """With the entities that the model's rules make, if it has rules."""
-        if self.spec.rules is None or texts.ruled is not None:
+        if self.spec.rules is None or texts.rule_entities is not None:
             return texts
-        return texts._replace(ruled=rule_entities(self.spec.rules, texts.contents))
+        return texts._replace(rule_entities=rule_entities(self.spec.rules, texts.contents))
 
     def entities(
         self,
@@ -107,16 +110,16 @@ class Engine:
         """
         spec, backend = self.spec, self.backend
         self._check_columns(texts)
-        texts = self.ruled(texts)
+        texts = self.match_rules(texts)
 
         def finished(chunk: Chunk) -> list[T]:
             if self.cancelled and self.cancelled.is_set():
                 raise CancelledError
-            split = chunk.split
+            split = chunk.batch
             columns = columns_in(split, texts, len(spec.config.columns))
             chains = by_chain(backend.emit(split.tokens, split.lengths, columns), spec.chains)
-            if revised and texts.ruled:
-                demand(chains[0], split, texts.ruled, spec, backend.decoder)
+            if revised and texts.rule_entities:
+                force_rule_entities(chains[0], split, texts.rule_entities, spec, backend.decoder)
             for emissions in chains if revised else ():
                 self._adjust_emissions(emissions, chunk, texts)
             return [work(split, emissions) for emissions in chains]
@@ -126,7 +129,7 @@ class Engine:
         return chain.from_iterable(parallel_map(finished, cut, self.threads))
 
     def _adjust_emissions(self, emissions: np.ndarray, chunk: Chunk, texts: Texts) -> None:
-        split = chunk.split
+        split = chunk.batch
         if len(chunk.sections) < len(split.lengths):
             marginals = self._first_reader.marginals(emissions, split.lengths)
             documents.add_evidence(emissions, marginals, chunk, self.spec)
@@ -135,7 +138,7 @@ class Engine:
         if self.spec.tokenizer.forbidden_boundaries:
             keep_words_whole(emissions, split, texts, self.spec, self.backend.decoder)
         if self.spec.rules and self.spec.rules.never:
-            forbid(emissions, split, texts.contents, self.spec, self.backend.decoder)
+            forbid_listed_texts(emissions, split, texts.contents, self.spec, self.backend.decoder)
 
     @cached_property
     def _first_reader(self) -> Decoder:

@@ -31,7 +31,7 @@ def best_readings(engine: Engine, texts: Texts, n: int) -> list[list[Reading]]:
         )
     # Each reading is its log probability and a linked list of its sentences' entities.
     best: list[list[tuple[float, Any]]] = [[(0.0, None)] for _ in texts.contents]
-    texts = engine.ruled(texts)
+    texts = engine.match_rules(texts)
     for sentences in engine.run(texts, partial(_best_paths, engine, texts, n)):
         for owner, paths in sentences:
             # Without constraints, several paths can spell the same entities.
@@ -44,9 +44,11 @@ def best_readings(engine: Engine, texts: Texts, n: int) -> list[list[Reading]]:
             )
             best[owner] = nlargest(n, joined, key=lambda reading: reading[0])
     readings = [[Reading(_unlinked(link), math.exp(log)) for log, link in text] for text in best]
-    if texts.ruled is None:
+    if texts.rule_entities is None:
         return readings
-    return [_under_rules(own, texts.ruled.get(n, ()), engine) for n, own in enumerate(readings)]
+    return [
+        _under_rules(own, texts.rule_entities.get(n, ()), engine) for n, own in enumerate(readings)
+    ]
 
 
 def _under_rules(readings: list[Reading], ruled: Sequence[Entity], engine: Engine) -> list[Reading]:

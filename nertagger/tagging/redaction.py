@@ -30,7 +30,7 @@ def redacted(
     engine: Engine, texts: Texts, types: Collection[str], number: bool, threshold: float | None
 ) -> list[str]:
     check_types(engine, types)
-    texts = engine.ruled(texts)
+    texts = engine.match_rules(texts)
     found, _ = engine.tag(texts)
     spans = [[Span(e.start, e.end, e.label) for e in own if e.label in types] for own in found]
     if threshold is not None:

@@ -128,7 +128,7 @@ def for_each_block(
 
 
 def tagged(least: float, n_best: int | None, engine: Engine, texts: list[str]) -> Tagged:
-    ruled = engine.ruled(Texts(texts))
+    ruled = engine.match_rules(Texts(texts))
     found = confident(engine.tag(ruled)[0], least)
     readings = best_readings(engine, ruled, n_best) if n_best else None
     return Tagged(texts, found, readings, engine.spec.types)

@@ -29,7 +29,7 @@ class TokenBatch(NamedTuple):
         return TokenBatch(*by_token, self.lengths[first:stop], self.text_ids[first:stop])
 
 
-def joined(splits: Sequence[TokenBatch]) -> TokenBatch:
+def concatenate(splits: Sequence[TokenBatch]) -> TokenBatch:
     if len(splits) == 1:
         return splits[0]
     tokens, *arrays = zip(*splits, strict=True)

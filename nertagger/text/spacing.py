@@ -83,6 +83,6 @@ def token_offsets(tokens: Sequence[str]) -> tuple[list[int], list[int]]:
     return [end - len(token) for end, token in zip(ends, tokens, strict=True)], ends
 
 
-def bare(content: Sequence[str]) -> str:
+def dedup_key(content: Sequence[str]) -> str:
     """What is the same in a text whatever its tokenisation, letter case or punctuation."""
     return "".join(filter(str.isalnum, "".join(content).casefold()))

@@ -56,12 +56,12 @@ _classes = Classifier(_class_of)
 
 
 def sentences(tokenizer: Tokenizer, text: str, newlines: Newlines = "break") -> Iterator[Tokens]:
-    for split in splits(tokenizer, [text], [0], newlines):
+    for split in tokenize_batches(tokenizer, [text], [0], newlines):
         columns = split.tokens, split.starts.tolist(), split.ends.tolist()
         yield from map(Tokens, *(by_sentence(column, split.lengths) for column in columns))
 
 
-def splits(
+def tokenize_batches(
     tokenizer: Tokenizer, contents: Sequence[Content], order: Iterable[int], newlines: Newlines
 ) -> Iterator[TokenBatch]:
     """The sentences of the texts whose numbers are in `order`, some thousand tokens at a time."""

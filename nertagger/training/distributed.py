@@ -18,7 +18,7 @@ from nertagger.model.device import choose_device
 class Distributed:
     device: torch.device
     rank: int = 0
-    size: int = 1
+    world_size: int = 1
 
     @property
     def suits_sparse_gradients(self) -> bool:
@@ -26,30 +26,30 @@ class Distributed:
 
         NCCL refuses them. With Gloo, torch 2.13 corrupts the heap once in many thousand steps.
         """
-        return self.device.type == "cpu" and self.size == 1 and kernels.compiles()
+        return self.device.type == "cpu" and self.world_size == 1 and kernels.compiles()
 
     def broadcast_int(self, number: int) -> int:
         """The first process's number, in every process."""
         message = torch.tensor(number, device=self.device)
-        self.copy([message])
+        self.broadcast([message])
         return int(message)
 
-    def copy(self, tensors: Iterable[Tensor]) -> None:
+    def broadcast(self, tensors: Iterable[Tensor]) -> None:
         """Give every process the first one's values."""
-        for tensor in tensors if self.size > 1 else ():
+        for tensor in tensors if self.world_size > 1 else ():
             distributed.broadcast(tensor.detach(), 0)
 
-    def copy_array(self, array: np.ndarray) -> None:
+    def broadcast_array(self, array: np.ndarray) -> None:
         """The same for an array, in parts that any GPU can hold."""
-        if self.size == 1:
+        if self.world_size == 1:
             return
         for part in torch.from_numpy(array).view(-1).split(2**24):
             on_device = part.to(self.device)
-            self.copy([on_device])
+            self.broadcast([on_device])
             part.copy_(on_device)
 
-    def total(self, value: Tensor) -> float:
-        if self.size > 1:
+    def all_reduce(self, value: Tensor) -> float:
+        if self.world_size > 1:
             distributed.all_reduce(value := value.clone())
         return value.item()
 
@@ -64,10 +64,10 @@ class Distributed:
 
 
 @contextmanager
-def joined(device_name: str) -> Iterator[Distributed]:
+def process_group(device_name: str) -> Iterator[Distributed]:
     """NCCL with a GPU for each process, or Gloo on CPUs."""
-    size = int(os.environ.get("WORLD_SIZE", 1))
-    if size == 1:
+    world_size = int(os.environ.get("WORLD_SIZE", 1))
+    if world_size == 1:
         yield Distributed(choose_device(device_name))
         return
     if device_name.lower() != "cpu" and torch.cuda.is_available():
@@ -78,6 +78,6 @@ def joined(device_name: str) -> Iterator[Distributed]:
     # Labelling or scoring on the first process can take hours. A dead one is noticed at once.
     backend = "nccl" if device.type == "cuda" else "gloo"
     distributed.init_process_group(backend, timeout=timedelta(days=1))
-    yield Distributed(device, distributed.get_rank(), size)
+    yield Distributed(device, distributed.get_rank(), world_size)
     # Not after a failure: NCCL would wait here for the others, which wait for this process.
     distributed.destroy_process_group()

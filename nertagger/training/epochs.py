@@ -45,7 +45,7 @@ def train_main(
 
 def train_worker(trainer: Trainer) -> None:
     """The other processes take the first one's state, and train whichever epoch it names."""
-    trainer.distributed.copy(trainer.tensors().values())
+    trainer.distributed.broadcast(trainer.tensors().values())
     while epoch := trainer.distributed.broadcast_int(0):
         with memory_advice(_ACCUMULATE):
             trainer.train_epoch(epoch)
@@ -71,7 +71,7 @@ def _begin(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progr
     log.info(
         f"Training on {count(len(job.splits.train), 'sentence')} by {unit}, "
         f"with {count(len(job.spec.tagset.types), 'type')}{depths}, on {distributed.device}"
-        + (f", in {distributed.size} processes." if distributed.size > 1 else ".")
+        + (f", in {distributed.world_size} processes." if distributed.world_size > 1 else ".")
     )
     return progress
 
@@ -95,7 +95,7 @@ def _fit(
             f"Dev has {count(job.splits.dev_entities, 'entity', 'entities')}, too few to choose an "
             "epoch by, so the last one is kept. Dev scores are rough; label more for data.dev."
         )
-    trainer.distributed.copy(trainer.tensors().values())
+    trainer.distributed.broadcast(trainer.tensors().values())
     clock = Clock("Training", (trainer.epochs - len(progress.history)) * trainer.batches)
     for epoch in range(len(progress.history) + 1, trainer.epochs + 1):
         if patience and progress.stale_epochs >= patience:

@@ -113,7 +113,7 @@ def document_weight(engine: Engine, dev: Sequence[Example]) -> float:
 
 def _has_documents(engine: Engine, examples: Sequence[Example]) -> bool:
     cut = chunks(texts_of(examples), engine.spec.tokenizer, engine.newlines, 1, sys.maxsize)
-    return any(len(chunk.split.lengths) > 1 for chunk in cut)
+    return any(len(chunk.batch.lengths) > 1 for chunk in cut)
 
 
 def int8_loss(float32: Engine, int8: Engine, dev: Sequence[Example]) -> float:

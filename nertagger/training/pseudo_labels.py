@@ -89,7 +89,7 @@ def _supplied(examples: list[E], types: Collection[str], engine: Engine, nested:
         for example in examples
     ]
     ruled = None if nested else {number: own[0] for number, own in enumerate(labelled)}
-    found, _ = engine.tag(texts_of(examples)._replace(ruled=ruled))
+    found, _ = engine.tag(texts_of(examples)._replace(rule_entities=ruled))
     whole = []
     for number, example in enumerate(examples):
         others = scorable(

@@ -23,7 +23,7 @@ from nertagger.tagging.engine import Engine
 from nertagger.training.distill.planning import announce
 from nertagger.training.distill.student import labelled
 from nertagger.training.distill.teacher_run import figures, train_teacher
-from nertagger.training.distributed import Distributed, joined
+from nertagger.training.distributed import Distributed, process_group
 from nertagger.training.epochs import memory_advice, train_main, train_worker
 from nertagger.training.folder import RunFolder
 from nertagger.training.history import Progress, TensorBoardLogger
@@ -70,7 +70,7 @@ def run(
         raise UserError("--resume and --overwrite contradict each other. Choose one.")
     folder = RunFolder(config.output, _teaches(config))
     with (
-        joined(config.device) as distributed,
+        process_group(config.device) as distributed,
         _own_torch_state(config.threads, distributed.device),
         memory_advice("Free some, or train a smaller model or on another device."),
         ExitStack() as held,
@@ -141,7 +141,7 @@ def _with_teacher_labels(job: Job, folder: RunFolder, distributed: Distributed) 
     else:
         taught = labelled(job.taught, job.config, job.spec, distributed.device, folder.teacher)
     assert taught.evidence is not None
-    distributed.copy_array(taught.evidence)
+    distributed.broadcast_array(taught.evidence)
     return replace(job, taught=taught)
 
 

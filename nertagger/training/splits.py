@@ -68,7 +68,7 @@ class DataSplits:
 
     def tokens_in(self, examples: Sequence[Example]) -> int:
         contents = [example.content for example in examples]
-        parts = splitting.splits(self.tokenizer, contents, range(len(contents)), "break")
+        parts = splitting.tokenize_batches(self.tokenizer, contents, range(len(contents)), "break")
         return sum(len(part.tokens) for part in parts)
 
     def fingerprints(self) -> dict[str, str]:

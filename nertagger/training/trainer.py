@@ -52,7 +52,7 @@ class Trainer:
         self.optimizer = Adam(self.model, self.config, distributed.suits_sparse_gradients)
 
         self._shared: nn.Module = self.model
-        if distributed.size > 1 and self.optimizer.weights:
+        if distributed.world_size > 1 and self.optimizer.weights:
             self._shared = _shared(self.model)
         self._bf16 = self.config.bf16 and has_bf16(distributed.device)
         self.batch_size = self.config.batch_size or min(max(self.epoch_data.size // 60, 8), 32)
@@ -83,12 +83,12 @@ class Trainer:
                 if clock:
                     clock.advance()
                 if step % _STEPS_BETWEEN_CHECKS == 0:
-                    self._check(self.distributed.total(total), epoch)
+                    self._check(self.distributed.all_reduce(total), epoch)
         self.model.eval()
         self._check(
             sum(w.detach().abs().max().item() for w in self.optimizer.weights.values()), epoch
         )
-        return self._check(self.distributed.total(total), epoch) / len(data.lengths)
+        return self._check(self.distributed.all_reduce(total), epoch) / len(data.lengths)
 
     def _costs(self, data: Batch) -> Integers:
         """Each sentence's length as the slowest layer pads it."""
@@ -98,10 +98,12 @@ class Trainer:
 
     def backward(self, dataset: Dataset, targets: Integers, sentences: Integers) -> Tensor:
         """Add up the gradient of a batch's loss over all processes. Return this one's loss."""
-        own = sentences[self.distributed.rank :: self.distributed.size]
+        own = sentences[self.distributed.rank :: self.distributed.world_size]
         if not len(own):  # DistributedDataParallel needs every process to take part in every step.
             return torch.zeros_like(self._learn(dataset, targets, sentences[:1], scale=0))
-        scale = self.distributed.size / self.batch_size  # It also averages over the processes.
+        scale = (
+            self.distributed.world_size / self.batch_size
+        )  # It also averages over the processes.
         *earlier, last = np.array_split(own, min(self.config.accumulation, len(own)))
         with self._shared.no_sync() if self._shared is not self.model else nullcontext():  # type: ignore[operator]
             losses = [self._learn(dataset, targets, part, scale) for part in earlier]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nertagger.text import splitting
-from nertagger.text.splitting import sentences, splits
+from nertagger.text.splitting import sentences, tokenize_batches
 from nertagger.text.tokenizer import Tokenizer
 from nertagger.text.tokenizer_rules import choose_unit, learn_tokenizer
 from tests.corpus.generated import texts
@@ -111,7 +111,7 @@ def test_a_text_is_split_alike_alone_and_among_others(batch, newlines):
     def rows(numbers):
         return [
             row
-            for s in splits(TREEBANK, batch, numbers, newlines)
+            for s in tokenize_batches(TREEBANK, batch, numbers, newlines)
             for row in zip(
                 s.text_ids.repeat(s.lengths), s.lengths.repeat(s.lengths), *s[:3], strict=True
             )

@@ -110,8 +110,8 @@ def test_a_long_document_is_pooled_a_section_at_a_time(tagger, monkeypatch):
 def test_chunks_are_bounded_and_hold_every_sentence_once():
     texts = Texts(["Ab cd. " * 20_000, "", ["x"] * 7, "Ef."])
     cut = list(chunks(texts, Tokenizer(), "break", 1000, 100))
-    assert max(len(chunk.split.tokens) for chunk in cut) < 1100
-    assert [n for chunk in cut for n in chunk.split.text_ids] == [0] * 20_000 + [2, 3]
+    assert max(len(chunk.batch.tokens) for chunk in cut) < 1100
+    assert [n for chunk in cut for n in chunk.batch.text_ids] == [0] * 20_000 + [2, 3]
     assert cut[1].sections[:3] == [0, 33, 66]
 
 

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 
 from nertagger.features.batch import Dataset
-from nertagger.training.distributed import joined
+from nertagger.training.distributed import process_group
 from tests.support import tiny_trainer
 
 
 def gradients(accumulation=1):
     found = {}
-    with joined("cpu") as distributed:
+    with process_group("cpu") as distributed:
         trainer = tiny_trainer({"training.accumulation": accumulation}, distributed)
         data, targets = trainer.epoch_data.plain
         for size in (7, 1):  # Shares that are unequal, and one that is empty.

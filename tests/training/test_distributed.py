@@ -123,9 +123,9 @@ def test_a_process_that_cannot_see_the_run_folder_still_gets_the_teacher_s_label
 def test_a_process_that_fails_does_not_wait_for_the_others(monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
     monkeypatch.setattr(distributed, "distributed", group := Mock())
-    with pytest.raises(UserError), distributed.joined("cpu"):
+    with pytest.raises(UserError), distributed.process_group("cpu"):
         raise UserError
     assert not group.destroy_process_group.called
-    with distributed.joined("cpu"):
+    with distributed.process_group("cpu"):
         pass
     assert group.destroy_process_group.called

@@ -170,7 +170,7 @@ def sizes_of(splits: DataSplits, text: Iterable[Content], most: float) -> Sizes:
     """Of the text, little more than `most` tokens are counted."""
     tokens = sentences = 0
     for lines in _batched(text):
-        for part in splitting.splits(splits.tokenizer, lines, range(len(lines)), "break"):
+        for part in splitting.tokenize_batches(splits.tokenizer, lines, range(len(lines)), "break"):
             tokens, sentences = tokens + len(part.tokens), sentences + len(part.lengths)
         if tokens >= most:
             break

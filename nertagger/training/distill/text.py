@@ -28,7 +28,7 @@ from nertagger.io.files import line_blocks
 from nertagger.io.limits import MAX_TOKENS
 from nertagger.text import splitting
 from nertagger.text.batch import by_sentence
-from nertagger.text.spacing import bare, join_tokens
+from nertagger.text.spacing import dedup_key, join_tokens
 from nertagger.text.splitting import Content
 from nertagger.text.tokenizer import Tokenizer
 from nertagger.training.augmentation import Augmenter, Scrambler
@@ -58,7 +58,7 @@ def text_to_label(config: Config, spec: ModelSpec, splits: DataSplits) -> tuple[
 
     scored = [example.content for example in (*splits.dev, *splits.test)]
     raw = [content if isinstance(content, str) else join_tokens(content) for content in scored]
-    held = set(map(bare, chain(scored, *_sentences(raw, tokenizer))))
+    held = set(map(dedup_key, chain(scored, *_sentences(raw, tokenizer))))
     real, dropped = _without(held, texts, parts)
     if settings.tokens:
         real = most_instructive(real, splits.train, tokenizer.unit, settings.tokens)
@@ -102,7 +102,7 @@ def _sample(texts: Iterable[Content], size: int) -> list[Content]:
 def _sentences(texts: Sequence[Content], tokenizer: Tokenizer) -> list[list[Tokens]]:
     """Those of each text."""
     parts: list[list[Tokens]] = [[] for _ in texts]
-    for split in splitting.splits(tokenizer, texts, range(len(texts)), "break"):
+    for split in splitting.tokenize_batches(tokenizer, texts, range(len(texts)), "break"):
         sentences = by_sentence(split.tokens, split.lengths)
         for owner, tokens in zip(split.text_ids.tolist(), sentences, strict=True):
             parts[owner].append(tuple(tokens))
@@ -116,9 +116,9 @@ def _without(
     kept = [
         sentence
         for text, own in zip(texts, parts, strict=True)
-        if bare(text[:MAX_TOKENS]) not in held
+        if dedup_key(text[:MAX_TOKENS]) not in held
         for sentence in own
-        if bare(sentence) not in held
+        if dedup_key(sentence) not in held
     ]
     return list(dict.fromkeys(kept)), sum(map(len, parts)) - len(kept)
 
