@@ -87,21 +87,31 @@ def read_corpus(
             named[file] += 1
             with unpacked_name(source):
                 examples, corpus.formats[file] = _read_file(source, tags, tag_column)
-                corpus.examples += _finished(list(_counting_types(examples, types)), source)
+                corpus.examples += finish_examples(list(_counting_types(examples, types)), source)
             if not source.name and is_azure(source):
                 corpus.formats |= dict.fromkeys(azure_texts(source), corpus.formats[file])
         if len(corpus.examples) == before:
             reasons = "".join(f" {kind.what}: {len(cases):,}." for kind, cases in corpus.findings)
             raise UserError(f"{path}: holds no sentences.{reasons}")
+    return finish_corpus(corpus, options, merge)
+
+
+def finish_corpus(corpus: Corpus, options: ReadingOptions, merge: bool) -> Corpus:
+    """Return the corpus within the limits, with each raw text numbered as a document."""
     if merge:
         corpus.examples = list(merged(corpus.examples, corpus.findings, options.nested))
-    for example in corpus.examples if options.nested else ():
-        _check_depth(example)
+    check_limits(corpus.examples, options)
     corpus.examples = [
         example.replace(document=number) if not example.is_tokenized else example
         for number, example in enumerate(corpus.examples, 1)
     ]
     return corpus
+
+
+def check_limits(examples: Iterable[Example], options: ReadingOptions) -> None:
+    for example in _counting_types(examples, set()):
+        if options.nested:
+            _check_depth(example)
 
 
 def _counting_types(examples: Iterable[Example], types: set[str]) -> Iterator[Example]:
@@ -138,7 +148,7 @@ def _read_file(source: Source, tags: Path | None, tag_column: int) -> tuple[Iter
     return read_columns(source, tag_column)
 
 
-def _finished(examples: Sequence[Example], source: Source) -> Sequence[Example]:
+def finish_examples(examples: Sequence[Example], source: Source) -> Sequence[Example]:
     """What holds for every format."""
     sentences = [example for example in examples if example.is_tokenized]
     if source.inputs and not all(e.is_tokenized and e.columns for e in examples):
