@@ -28,20 +28,6 @@ def too_large(path: Path) -> UserError:
     )
 
 
-def parquet_batches(file: Any, path: Path, limit: int) -> Iterator[Any]:
-    """Yield a Parquet file's rows a few at a time, since a small file can unpack to any size.
-
-    No group of rows may declare more than `limit` bytes. The caller counts what they really hold.
-    """
-    sizes = [file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)]
-    if max(sizes, default=0) > limit:
-        raise too_large(path)
-    # One long text that every row repeats is declared only once.
-    is_suspect = sum(sizes) > MAX_RATIO * path.stat().st_size
-    if file.metadata.num_rows:
-        yield from file.iter_batches(1 if is_suspect else 16, use_threads=False)
-
-
 @contextmanager
 def unpacked_copy(path: Path) -> Iterator[Path]:
     """A folder with all that a zip holds, or the one file of any other, until the block ends."""

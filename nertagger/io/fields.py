@@ -1,6 +1,8 @@
 """Finding a record's texts by a field's name, or by a path such as `message.body`."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from nertagger.errors import UserError, quote
@@ -65,6 +67,11 @@ def matching_key(names: Iterable[str], wanted: str) -> str | None:
     if len(alike) > 1:
         raise UserError(f"{quote(wanted)} could be any of {quote(alike)}. Spell it as one of them.")
     return alike[0] if alike else None
+
+
+def check_distinct(names: Iterable[str], path: Path) -> None:
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise UserError(f"{path}: two columns have the name {quote(repeated[0])}. Rename one.")
 
 
 def field_names(record: dict[str, Any], depth: int = 4) -> Iterator[str]:

@@ -1,24 +1,23 @@
 """Reading records a block at a time, with all that is needed to write them back as they were."""
 
-import csv
-import io
-import json
 import logging
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from nertagger.errors import UserError, count, needs_extra, quote
+from nertagger.errors import UserError, count, quote
 from nertagger.io import compressed
+from nertagger.io.delimited import HEADER_ROWS, Row, csv_lines, has_quoted_cells, read_rows, sniff
 from nertagger.io.fields import (
     MISSING,
     Keys,
+    check_distinct,
     dotted,
     field_names,
     find,
@@ -28,14 +27,11 @@ from nertagger.io.fields import (
     matching_key,
 )
 from nertagger.io.files import (
-    MAX_LINE,
-    STANDARD_STREAM,
     decoded,
-    exact_line_blocks,
-    line_blocks,
-    temporary_copy,
     to_json,
 )
+from nertagger.io.json_stream import JsonItem, describe_location, read_json
+from nertagger.io.parquet import python_rows, read_parquet
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +41,7 @@ KINDS: dict[str, Kind] = {
     **dict.fromkeys((".csv", ".tsv"), "csv"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
 }
-_ROWS, _CHARACTERS = 2048, 2**18
-_QUOTED = re.compile('"(?:[^"]|"")*+"')
+_BLOCK_CHARACTERS = 2**18
 # An array, or an object that goes on after its first line.
 _NOT_JSON_LINES = re.compile(r"\s*+(?:\[|\{(?:[^\r\n]*[{\[,])?[ \t]*+[\r\n])")
 
@@ -122,6 +117,9 @@ class _Reader:
         self._skipped += 1
         self.warn(f"Left out: {message}")
 
+    def reject_value(self, value: object, location: str) -> None:
+        self.reject(f"{location}: {quote(value)} is not a JSON record, which is in braces.")
+
     def block(self, records: Iterable[_Record]) -> Block:
         texts: list[str] = []
         locations: list[tuple[int, Keys]] = []
@@ -195,8 +193,10 @@ def _json(reader: _Reader) -> Iterator[Block]:
     with compressed.open_unpacked(reader.path) as stream:
         opening = decoded(stream.peek(), reader.options.encoding)
         array = bool(_NOT_JSON_LINES.match(opening))
-        batches = _json_document(stream, reader) if array else _json_lines(stream, reader)
-        first = next(batches, [])
+        items = read_json(stream, str(reader.path), reader.options.encoding, object_lines=not array)
+        records = (list(_json_records(batch, reader, array)) for batch in items)
+        batches: Iterator[list[_Record]] = filter(None, records)
+        first: list[_Record] = next(batches, [])
         if len(first) == 1 and (key := _wrapper_key(first[0].values, reader.options.fields)):
             # Only a file's one object is a wrapper. Among others, it is a record.
             if following := next(batches, None):
@@ -208,71 +208,22 @@ def _json(reader: _Reader) -> Iterator[Block]:
             yield reader.block(batch)._replace(array=array)
 
 
-def _json_lines(stream: io.BufferedReader, reader: _Reader) -> Iterator[list[_Record]]:
-    """As many records at a time as have arrived, so that a pipe is answered at once."""
+def _json_records(items: Iterable[JsonItem], reader: _Reader, array: bool) -> Iterator[_Record]:
+    """Yield the items that are objects. A line of JSON lines keeps its spelling."""
     name = str(reader.path)
-    number = 0
-    for lines in line_blocks(stream, name, reader.options.encoding):
-        records = []
-        for line in lines:
-            number += 1
-            # Files that were joined each bring their byte-order mark.
-            if not (line := line.removeprefix("\ufeff").strip()):
-                continue
-            location = f"{name}, line {number}"
-            try:
-                records.append(_Record(_json_object(line), location, line))
-            except UserError as error:
-                reader.reject(f"{location}: {error}")
-        if records:
-            yield records
-
-
-def _json_object(line: str) -> dict[str, Any]:
-    try:
-        if isinstance(record := json.loads(line), dict):
-            return record
-        reason = "it is not in braces"
-    except (ValueError, RecursionError) as error:
-        reason = getattr(error, "msg", "nested too deeply, or a number is too long")
-    raise UserError(
-        f"not a JSON record ({reason}). JSON lines have a whole one on each line. A CSV or "
-        "Parquet file is known by its suffix."
-    )
-
-
-def _json_document(stream: io.BufferedReader, reader: _Reader) -> Iterator[list[_Record]]:
-    from nertagger.config.schema import ReadingOptions
-    from nertagger.corpus.findings import Findings, Source
-    from nertagger.corpus.formats.json_stream import read_json
-
-    options = ReadingOptions(encoding=reader.options.encoding, skip_bad=reader.options.skip_bad)
-    findings = Findings()
-    with _plain_file(stream, reader.path) as path:
-        source = Source(path, options, findings, name=reader.path)
-        yield from _in_batches(_records(read_json(source), reader))
-    for _, cases in findings:
-        for case in cases:
-            reader.reject(str(case))
-
-
-@contextmanager
-def _plain_file(stream: io.BufferedReader, path: Path) -> Iterator[Path]:
-    """The path, or a copy of the stream if it comes from a pipe or is compressed."""
-    packed = path.suffix.lower() in compressed.SUFFIXES
-    if path != STANDARD_STREAM and path.is_file() and not packed:
-        yield path
-        return
-    with temporary_copy(stream, path) as copy:
-        yield copy
-
-
-def _records(items: Iterable[tuple[Any, object]], reader: _Reader) -> Iterator[_Record]:
-    for item, location in items:
-        if isinstance(item, dict):
-            yield _Record(item, location, to_json(item))
+    for value, text, line, record, fault in items:
+        location = describe_location(name, line, record)
+        if isinstance(value, dict):
+            yield _Record(value, location, to_json(value) if array or "\n" in text else text)
+        elif fault is None:
+            reader.reject_value(value, location)
+        elif array and not reader.options.skip_bad:
+            reader.reject(fault.message)  # It names the line of the fault, not of the record.
         else:
-            reader.reject(f"{location}: {quote(item)} is not a JSON record, which is in braces.")
+            reader.reject(
+                f"{location}: not a JSON record ({fault.reason}). JSON lines have a whole one on "
+                "each line. A CSV or Parquet file is known by its suffix."
+            )
 
 
 def _wrapper_key(record: dict[str, Any], fields: Sequence[str]) -> str | None:
@@ -291,8 +242,12 @@ def _wrapper_key(record: dict[str, Any], fields: Sequence[str]) -> str | None:
 def _unwrapped(wrapper: _Record, key: str, reader: _Reader) -> Iterator[_Record]:
     if others := [name for name in wrapper.values if name != key]:
         reader.warn(f"{reader.path}: only {quote(key)} is read. {quote(others)} will be left out.")
-    numbered = enumerate(wrapper.values[key], 1)
-    return _records(((item, f"{reader.path}, record {n}") for n, item in numbered), reader)
+    for number, value in enumerate(wrapper.values[key], 1):
+        location = f"{reader.path}, record {number}"
+        if isinstance(value, dict):
+            yield _Record(value, location, to_json(value))
+        else:
+            reader.reject_value(value, location)
 
 
 def _in_batches(records: Iterable[_Record]) -> Iterator[list[_Record]]:
@@ -301,7 +256,7 @@ def _in_batches(records: Iterable[_Record]) -> Iterator[list[_Record]]:
     for record in records:
         batch.append(record)
         size += len(record.line) or 8 + sum(map(len, record.values.values()))
-        if size >= _CHARACTERS:
+        if size >= _BLOCK_CHARACTERS:
             yield batch
             batch = []
             size = 0
@@ -310,105 +265,65 @@ def _in_batches(records: Iterable[_Record]) -> Iterator[list[_Record]]:
 
 
 def _csv(reader: _Reader) -> Iterator[Block]:
-    path, options = reader.path, reader.options
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    with _lines(path, options.encoding) as lines:
-        head = [*islice(lines, 20)] or [""]
+    path = reader.path
+    field = reader.options.fields[0]
+    read_lines = partial(csv_lines, path, reader.options.encoding)
+    with closing(read_lines()) as lines:
+        head = [*islice(lines, HEADER_ROWS)] or [""]
         mark = "\ufeff" if head[0].startswith("\ufeff") else ""
         head[0] = head[0].removeprefix(mark)
-        above, separator = _find_header(head, options.fields[0], path)
+        separators = "\t,;|" if ".tsv" in map(str.lower, path.suffixes) else ",;\t|"
+        dialect = sniff(head, partial(_find_header, field), separators)[0]
+        above = dialect.header_index
+        if above is None:
+            first = quote(head[0].strip(), 200) if head[0] else "nothing"
+            raise UserError(f"{path}: has no column {quote(field)}. Its first line holds {first}.")
         if "".join(head[:above]).strip():
             reader.warn(f"{path}: {count(above, 'line')} above the header will be left out.")
-        literal = (
-            separator == "\t" and path.is_file() and _is_unquoted(path, options.encoding, above)
-        )
-        # As in `id, body`. The space is then part of the separator, and may precede a quote mark.
-        spaced = 0 < head[above].count(f"{separator} ") == head[above].count(separator)
-        rows = _rows(
-            chain(head[above:], lines),
-            above + 1,
-            delimiter=separator,
-            quoting=csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL,
-            skipinitialspace=spaced,
-        )
+        if path.is_file():  # A pipe can be read only once.
+            dialect = dialect._replace(quoted=has_quoted_cells(read_lines, dialect))
+        rows = read_rows(chain(head[above:], lines), dialect, first_line=above + 1)
         titles = _titles(next(rows), reader)
         batches = _in_batches(_csv_records(rows, titles, reader))
         for batch in chain([next(batches, [])], batches):
-            yield reader.block(batch)._replace(separator=separator, titles=titles, mark=mark)
+            block = reader.block(batch)
+            yield block._replace(separator=dialect.separator, titles=titles, mark=mark)
 
 
-@contextmanager
-def _lines(path: Path, encoding: str | None) -> Iterator[Iterator[str]]:
-    """With their ends, of which a lone CR is one."""
-    with compressed.open_unpacked(path) as stream:
-        blocks = exact_line_blocks(stream, str(path), encoding)
-        yield chain.from_iterable(io.StringIO("".join(lines), newline="") for lines in blocks)
+def _find_header(field: str, rows: list[list[str]]) -> int | None:
+    """Return the index of the row that names the field. One of several cells is preferred.
 
-
-class _Row(NamedTuple):
-    first_line: int
-    last_line: int
-    cells: list[str]
-    fault: str = ""
-    """What is wrong with its quote marks. It then has no cells."""
-
-    def location(self, path: Path) -> str:
-        if self.first_line == self.last_line:
-            return f"{path}, line {self.first_line}"
-        return f"{path}, lines {self.first_line} to {self.last_line}"
-
-
-def _rows(lines: Iterator[str], number: int, **dialect: Any) -> Iterator[_Row]:
-    """Yield the rows of lines whose first has that `number`.
-
-    A quote that is not closed swallows the rows after it, so these are read again. No line is
-    read more than twice, which keeps the time linear.
+    Under a row that is as wide and as full, a cell that reads as the field's name is data.
     """
-    taken: list[str] = []
-    again: deque[str] = deque()
-    first_new_line = number
-
-    def feed() -> Iterator[str]:
-        while line := again.popleft() if again else next(lines, ""):
-            taken.append(line)
-            yield line
-
-    while True:
-        try:
-            for cells in csv.reader(feed(), strict=True, **dialect):
-                yield _Row(number, number + len(taken) - 1, cells)
-                number += len(taken)
-                taken.clear()
-            return
-        except csv.Error as error:
-            if number + 1 >= first_new_line:
-                first_new_line = number + len(taken)
-                again.extend(taken[1:])
-                del taken[1:]
-            yield _Row(number, number + len(taken) - 1, [], str(error))
-            number += len(taken)
-            taken.clear()
+    sizes = [(len(cells), sum(map(bool, cells))) for cells in rows]
+    headers = []
+    for index, (width, filled) in enumerate(sizes):
+        is_data = any(other == width and full >= filled for other, full in sizes[:index])
+        if not is_data and folded(field) in map(folded, rows[index]):
+            headers.append(index)
+    return min(headers, key=lambda index: sizes[index][1] == 1, default=None)
 
 
-def _titles(header: _Row, reader: _Reader) -> list[str]:
+def _row_location(row: Row, path: Path) -> str:
+    if row.first_line == row.last_line:
+        return f"{path}, line {row.first_line}"
+    return f"{path}, lines {row.first_line} to {row.last_line}"
+
+
+def _titles(header: Row, reader: _Reader) -> list[str]:
     if header.fault:
-        raise UserError(f"{header.location(reader.path)}: a broken header ({header.fault}).")
+        raise UserError(f"{_row_location(header, reader.path)}: a broken header ({header.fault}).")
     titles = header.cells
     while titles[-2:] == ["", ""]:  # A spreadsheet saves columns that were only styled.
         titles.pop()
-    _check_distinct(titles, reader.path)
+    check_distinct(titles, reader.path)
     for field in reader.options.fields:
         if matching_key(titles, field) is None:
             raise reader.no_field(field, titles)
     return titles
 
 
-def _check_distinct(titles: Sequence[str], path: Path) -> None:
-    if repeated := [title for title, times in Counter(titles).items() if times > 1]:
-        raise UserError(f"{path}: two columns have the name {quote(repeated[0])}. Rename one.")
-
-
-def _csv_records(rows: Iterable[_Row], titles: list[str], reader: _Reader) -> Iterator[_Record]:
+def _csv_records(rows: Iterable[Row], titles: list[str], reader: _Reader) -> Iterator[_Record]:
     width = len(titles)
     short_rows = 0
     first_short_line = 0
@@ -422,15 +337,15 @@ def _csv_records(rows: Iterable[_Row], titles: list[str], reader: _Reader) -> It
         if after_bad_quote or any(cells[width:]):
             fault = fault or f"{count(len(cells), 'cell')} under {count(width, 'title')}"
             reader.reject(
-                f"{row.location(reader.path)}: a broken row ({fault}). A cell with a separator, a "
-                "quote mark or a line break needs quotes."
+                f"{_row_location(row, reader.path)}: a broken row ({fault}). A cell with a "
+                "separator, a quote mark or a line break needs quotes."
             )
             continue
         if len(cells) < width and any(cells):
             short_rows += 1
             first_short_line = first_short_line or row.first_line
         padded = chain(cells, [""] * (width - len(cells)))
-        yield _Record(dict(zip(titles, padded, strict=False)), row.location(reader.path))
+        yield _Record(dict(zip(titles, padded, strict=False)), _row_location(row, reader.path))
     if short_rows:
         reader.warn(
             f"{reader.path}, line {first_short_line}: fewer cells than titles, in "
@@ -439,104 +354,20 @@ def _csv_records(rows: Iterable[_Row], titles: list[str], reader: _Reader) -> It
         )
 
 
-def _is_unquoted(path: Path, encoding: str | None, above: int) -> bool:
-    """Whether some cell's quote mark is only part of its text, and no more lines then misfit."""
-
-    def rows(quoting: int) -> Iterator[_Row]:
-        with _lines(path, encoding) as lines:
-            yield from _rows(islice(lines, above, None), 1, delimiter="\t", quoting=quoting)
-
-    def misfits(quoting: int) -> int:
-        widths = (len(row.cells) for row in rows(quoting) if row.cells or row.fault)
-        header = next(widths)
-        return sum(width != header for width in widths)
-
-    if len(next(rows(csv.QUOTE_NONE)).cells) == 1:
-        return False
-    cells = chain.from_iterable(row.cells for row in rows(csv.QUOTE_NONE))
-    stray = any(cell.startswith('"') and not _QUOTED.fullmatch(cell) for cell in cells)
-    return stray and misfits(csv.QUOTE_NONE) <= misfits(csv.QUOTE_MINIMAL)
-
-
-def _find_header(head: list[str], field: str, path: Path) -> tuple[int, str]:
-    """How many lines stand above the header, and its separator.
-
-    Under a line that is as wide and as full, a cell that reads as the field's name is data.
-    """
-    found = []
-    for separator in "\t,;|" if ".tsv" in map(str.lower, path.suffixes) else ",;\t|":
-        read = partial(csv.reader, delimiter=separator, skipinitialspace=True)
-        rows = [next(read(line.splitlines()[:1]), []) for line in head]
-        sizes = [(len(cells), sum(map(bool, cells))) for cells in rows]
-        for number, (cells, (width, filled)) in enumerate(zip(rows, sizes, strict=True)):
-            data = any(other == width and full >= filled for other, full in sizes[:number])
-            if folded(field) in map(folded, cells) and not data:
-                found.append((filled, number, separator))
-    if not found:
-        first = quote(head[0].strip(), 200) if head[0] else "nothing"
-        raise UserError(f"{path}: has no column {quote(field)}. Its first line holds {first}.")
-    # A title may be the field's name alone.
-    _, number, separator = min(found, key=lambda header: (header[0] == 1, header[1]))
-    return number, separator
-
-
 def _parquet(reader: _Reader) -> Iterator[Block]:
-    with needs_extra("parquet"):
-        import pyarrow as pa
-        from pyarrow import parquet
-
-    path = reader.path
-    with compressed.open_unpacked(path) as stream:
-        try:
-            file = parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
-            columns = _text_columns(file.schema_arrow.names, reader)
-            empty = pa.RecordBatch.from_pylist([], file.schema_arrow)
-            done = 0
-            for parts in _parquet_parts(file, path):
-                table = pa.Table.from_batches(parts, file.schema_arrow).combine_chunks()
-                (batch,) = table.to_batches() or [empty]
-                numbered = enumerate(python_rows(batch.select(columns)), done + 1)
-                records = (_Record(row, f"{path}, row {number}") for number, row in numbered)
-                yield reader.block(records)._replace(rows=batch)
-                done += len(batch)
-        except (pa.ArrowException, OSError) as error:
-            raise UserError(f"{path}: not a whole Parquet file ({error}).") from None
-
-
-def _parquet_parts(file: Any, path: Path) -> Iterator[list[Any]]:
-    """Yield the Arrow batches of each block. A file without rows has one block, without any."""
-    limit = max(compressed.MAX_UNPACKED, compressed.MAX_RATIO * path.stat().st_size)
-    parts: list[Any] = []
-    rows = size = 0
-    for part in compressed.parquet_batches(file, path, limit):
-        if rows >= _ROWS or size > compressed.MAX_UNPACKED:
-            yield parts
-            parts = []
-            rows = size = 0
-        parts.append(part)
-        rows += len(part)
-        size += part.nbytes
-        if size > limit:
-            raise compressed.too_large(path)
-    yield parts
+    rows_read = 0
+    for batch in read_parquet(reader.path):
+        columns = _text_columns(batch.schema.names, reader)
+        numbered = enumerate(python_rows(batch.select(columns)), rows_read + 1)
+        records = (_Record(row, f"{reader.path}, row {number}") for number, row in numbered)
+        yield reader.block(records)._replace(rows=batch)
+        rows_read += len(batch)
 
 
 def _text_columns(names: Sequence[str], reader: _Reader) -> list[str]:
-    _check_distinct(names, reader.path)
     columns = []
     for field in reader.options.fields:
         if not (step := first_key(names, field)):
             raise reader.no_field(field, names)
         columns.append(step[0])
     return [*dict.fromkeys(columns)]
-
-
-def python_rows(batch: Any) -> list[dict[str, Any]]:
-    """Return a dictionary for each row of an Arrow batch or table."""
-    try:
-        return batch.to_pylist()
-    except (ValueError, OverflowError) as error:
-        raise UserError(
-            f"a Parquet column has a value that Python cannot hold ({error}). A column that has "
-            "no text to tag is copied unread if the output is Parquet too."
-        ) from None

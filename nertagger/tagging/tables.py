@@ -17,7 +17,8 @@ from nertagger.corpus.serialising import entities_json, plain
 from nertagger.errors import UserError, count, needs_extra, quote
 from nertagger.io.files import STANDARD_STREAM, on_disk, safe_json, to_json
 from nertagger.io.outputs import Output
-from nertagger.io.tables import KINDS, Block, TableOptions, kind_of, python_rows, read_blocks
+from nertagger.io.parquet import python_rows
+from nertagger.io.tables import KINDS, Block, TableOptions, kind_of, read_blocks
 from nertagger.io.threads import parallel_map
 from nertagger.tagging.chunks import Texts
 from nertagger.text.characters import normalize

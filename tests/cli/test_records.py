@@ -4,11 +4,13 @@ import csv
 import gzip
 import json
 import re
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from nertagger.io.json_stream import read_json
 from nertagger.io.tables import TableOptions, read_blocks
 from nertagger.tagging.tables import is_formula
 from tests.support import python, write
@@ -169,7 +171,7 @@ def test_a_csv_as_a_spreadsheet_saves_it_is_read(tag):
         ("in.csv", "id,body\n1,x,y", "line 2: a broken row (3 cells under 2 titles)"),
         ("in.csv", "id,body\n1,x,y", "give --skip-bad"),
         ("in.csv", 'id,body\n1,"x', "a broken row"),
-        ("in.parquet", "body", "not a whole Parquet file"),
+        ("in.parquet", "body", "a damaged Parquet file"),
     ],
 )
 def test_a_bad_file_is_refused_and_the_output_is_left_alone(tag, name, content, message):
@@ -280,6 +282,34 @@ def test_a_json_array_may_come_through_a_pipe(english):
     command = "-m", "nertagger", "redact", english, "--columns", "text=body"
     result = python(*command, input='[{"body": "Ada left Oslo."}]', check=True)
     assert json.loads(result.stdout) == [{"body": "[PER] left [LOC]."}]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"body": "a"}{"body": "b"}',
+        '{"body": "a"},\n{"body": "b"},\n',
+        '{"body": "a"}\n{\n  "body": "b"\n}\n',
+    ],
+    ids=["joined", "with commas", "laid out later"],
+)
+def test_json_may_be_laid_out_as_labelled_data_may(tag, content):
+    tag(write("in.jsonl", content))
+    assert [row["body"] for row in load("out.jsonl")] == ["a", "b"]
+
+
+def test_a_line_of_a_log_among_json_lines_is_one_bad_record(tag):
+    content = '{"body": "a"}\n[INFO] started\n2024-01-01 done\n{\n{"body": "b"}\n'
+    result = tag(write("in.jsonl", content), flags=["--skip-bad"])
+    assert [row["body"] for row in load("out.jsonl")] == ["a", "b"]
+    assert re.findall(r"Left out: in.jsonl, line (\d+)", result.err) == ["2", "3", "4"]
+
+
+def test_a_record_that_arrives_in_two_parts_is_read_without_waiting_for_more():
+    parts = [b'{"body": "Ada left Oslo."', b"}\n"]
+    pipe = SimpleNamespace(read1=lambda size: parts.pop(0))
+    items = chain.from_iterable(read_json(pipe, "-", None, object_lines=True))
+    assert next(items).value == {"body": "Ada left Oslo."}
 
 
 def test_an_empty_array_stays_one(tag):

@@ -5,8 +5,8 @@ import json
 import re
 import warnings
 import zlib
-from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import yaml
@@ -14,12 +14,13 @@ import yaml
 from nertagger.corpus.findings import HEAD_SIZE, Source
 from nertagger.corpus.formats import inline, standoff, tables
 from nertagger.corpus.formats.columns import holds_columns
-from nertagger.corpus.formats.fields import NOT_A_LITERAL, literal
-from nertagger.corpus.formats.json_stream import Item, read_json
+from nertagger.corpus.formats.fields import NOT_A_LITERAL, Item, literal
 from nertagger.corpus.formats.layout import looks_like_comment
-from nertagger.errors import UserError, needs_extra, quote
-from nertagger.io.compressed import MAX_UNPACKED, parquet_batches, too_large
-from nertagger.io.files import MAX_LINE, decoded, read_lines, read_text
+from nertagger.errors import UserError, needs_extra
+from nertagger.io.compressed import MAX_UNPACKED, too_large
+from nertagger.io.files import MAX_LINE, decoded, open_input, read_lines, read_text
+from nertagger.io.json_stream import read_json
+from nertagger.io.parquet import damaged, read_parquet
 
 _DEEPEST = 50
 _JSON = re.compile(r'\s*+(?=[\[{])[\s\[]*+(?:\{\s*+"|"[^\t\n]*"\s*,|null\s*,)')
@@ -54,7 +55,7 @@ def items_of(source: Source) -> tuple[Iterator[Item], str] | None:
     if _UIMA_JSON.match(head):
         raise UserError(f"{source.path}: this is UIMA's JSON. Export it as XMI or WebAnno TSV 3.")
     if _JSON.match(head) or ("json" in suffix and not _PYTHON.match(head)):
-        return read_json(source), "JSON"
+        return _json(source), "JSON"
     if found := standoff.items_of(lines, source):
         return found
     if format == "auto" and not inline.has_tagged_words(lines) and holds_columns(lines, source):
@@ -62,7 +63,7 @@ def items_of(source: Source) -> tuple[Iterator[Item], str] | None:
     if suffix == ".py" or _PYTHON.match(head):
         return _python(source), "Python"
     if table := tables.find_table(lines, source):
-        return tables.read_table(table, source), "TSV" if table.separator == "\t" else "CSV"
+        return tables.read_table(table, source), "TSV" if table.dialect.separator == "\t" else "CSV"
     if format == "inline" or inline.notation_of([s for s in lines if not looks_like_comment(s)]):
         return _lines(source), "lines"
     if suffix == ".xml" or head.lstrip().startswith("<?xml"):
@@ -70,7 +71,19 @@ def items_of(source: Source) -> tuple[Iterator[Item], str] | None:
             f"{source.path}: this XML is in no known layout. Those that are read have a TEXT and "
             "its TAGS, are UIMA XMI, or have marks in the text as in <PER>Mia</PER>."
         )
-    return None if format == "auto" else (read_json(source), "JSON")
+    return None if format == "auto" else (_json(source), "JSON")
+
+
+def _json(source: Source) -> Iterator[Item]:
+    with open_input(source.path) as stream:
+        batches = read_json(stream, str(source.name or source.path), source.options.encoding)
+        for item in chain.from_iterable(batches):
+            location = source.at(item.line, item.record)
+            if item.fault is None:
+                yield item.value, location
+                continue
+            with source.item(location):
+                raise UserError(item.fault.message)
 
 
 def _lines(source: Source) -> Iterator[Item]:
@@ -136,23 +149,17 @@ def _python(source: Source) -> Iterator[Item]:
 
 
 def _parquet(source: Source) -> Iterator[Item]:
-    with needs_extra("parquet"):
-        from pyarrow import ArrowException, parquet
-
+    number = 0
     try:
-        file, number, size = parquet.ParquetFile(source.path), 0, 0
-        if repeated := [name for name, n in Counter(file.schema_arrow.names).items() if n > 1]:
-            raise UserError(f"{source.path}: two columns have the name {quote(repeated[0])}.")
-        names = _class_names(file.schema_arrow.metadata or {})
-        for batch in parquet_batches(file, source.path, MAX_UNPACKED):
-            if (size := size + batch.nbytes) > MAX_UNPACKED:
-                raise too_large(source.path)
+        for batch in read_parquet(source.path, kept_in_memory=True):
+            names = {} if source.options.label_names else _class_names(batch.schema.metadata or {})
             for row in batch.to_pylist():
-                for key in () if source.options.label_names else names.keys() & row.keys():
+                for key in names.keys() & row.keys():
                     row[key] = [names[key].get(tag, tag) for tag in row[key] or ()]
-                yield row, source.at(number := number + 1)
-    except (ArrowException, OSError, ValueError, TypeError, AttributeError, OverflowError) as error:
-        raise UserError(f"{source.path}: a damaged Parquet file ({error}).") from None
+                number += 1
+                yield row, source.at(number)
+    except (ValueError, TypeError, AttributeError, OverflowError) as error:
+        raise damaged(source.path, error) from None
 
 
 def _class_names(metadata: dict[bytes, bytes]) -> dict[str, dict[int, str]]:

@@ -17,6 +17,8 @@ from nertagger.corpus.example import Location
 from nertagger.errors import UserError, quote
 
 Fields = dict[str, Any]
+Item = tuple[Any, Location]
+"""What a container holds: a record in any shape, a list, or a line of text."""
 Record = tuple[Fields, Location]
 Named = Mapping[str, int | str]
 Shape = TypeVar("Shape", bound=BaseModel)

@@ -1,6 +1,5 @@
 """A column file's rows of cells, and which column holds what."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,13 +10,13 @@ from typing import NamedTuple
 from nertagger.corpus.findings import Kind, Severity, Source
 from nertagger.corpus.tags import UNKNOWN_TAG, Style, plain_tags, split_tag, style_of
 from nertagger.errors import UserError, quote
+from nertagger.io.delimited import HEADER_ROWS, Dialect, has_quoted_cells, read_rows, sniff
 
 TITLE = Kind("title", Severity.NOTE, "Lines above the header", "They are skipped.")
 # How many lines are looked at to find a file's separator and layout.
 SAMPLE = 5000
 SEPARATORS = {"\t": "tabs", " ": "spaces", ",": "commas", ";": "semicolons", "|": "bars"}
 
-_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _JSON = re.compile(r'[\s\[]*\{\s*"\w+"\s*:')
 _REMARK = re.compile(r"#(?:\s|#|[\w.-]+\s*[=:])")
 
@@ -62,7 +61,7 @@ def split_rows(lines: Iterable[tuple[int, str]], file: str) -> tuple[Iterator[Ro
     lines = chain(head, lines)
     if separator == " ":
         return (Row(number, _split_spaces(text)) for number, text in lines), separator
-    if separator == "\t" and not _spreadsheet_quotes(sample):
+    if not has_quoted_cells(lambda: sample, Dialect(separator), tokens=True):
         return (Row(number, _split_tabs(text)) for number, text in lines), separator
     return _split_quoted(lines, separator, file), separator
 
@@ -73,24 +72,19 @@ def looks_like_comment(text: str) -> bool:
 
 
 def _separator(sample: list[str]) -> str:
-    for separator in "\t;,|":
-        if 2 * sum(separator in text.strip(" ") for text in sample) > len(sample):
-            # Features such as `Case=Nom|Number=Sing` can put one on most rows of a spaced file.
-            widths = [len(_split_spaces(text)) for text in sample]
-            spaced = min(widths) == max(widths) > 1 and not any(
-                f"{separator} " in text for text in sample if not text.startswith(separator)
-            )
-            if separator == "\t" or not spaced:
-                return separator
+    """Return the first separator that most rows have, or else a space."""
+    widths = {len(_split_spaces(text)) for text in sample}
+    has_spaced_columns = len(widths) == 1 and widths != {1}
+    for dialect in sniff(sample, separators="\t;,|"):
+        separator = dialect.separator
+        if not dialect.on_most_lines:
+            continue
+        if separator == "\t" or not has_spaced_columns:
+            return separator
+        # Features such as `Case=Nom|Number=Sing` can put one on most rows of a spaced file.
+        if any(f"{separator} " in text for text in sample if not text.startswith(separator)):
+            return separator
     return " "
-
-
-def _spreadsheet_quotes(sample: list[str]) -> bool:
-    """Whether a tabbed file's quote marks wrap its cells. In most corpora they are tokens."""
-    cells = [cell for text in sample for cell in text.split("\t") if '"' in cell]
-    return all(map(_QUOTED.fullmatch, cells)) and any(
-        cell == '"O"' or '""' in cell[1:-1] or "," in cell for cell in cells
-    )
 
 
 def _split_spaces(text: str) -> list[str]:
@@ -104,20 +98,18 @@ def _split_tabs(text: str) -> list[str]:
 
 
 def _split_quoted(lines: Iterable[tuple[int, str]], separator: str, file: str) -> Iterator[Row]:
+    dialect = Dialect(separator, spaced=True)
     for number, text in lines:
         if '"' not in text or looks_like_comment(text):
             yield Row(number, _tidy(text.split(separator)))
             continue
-        reader = csv.reader(
-            [text.rstrip()], delimiter=separator, skipinitialspace=True, strict=True
-        )
-        try:
-            yield Row(number, _tidy(next(reader)))
-        except csv.Error as error:
+        row = next(read_rows(iter([text.rstrip()]), dialect))
+        if row.fault:
             raise UserError(
-                f"{file}, line {number}: a quoted cell is broken ({error}). A cell cannot hold a "
-                'line break, and a quote mark as a token is written """".'
-            ) from None
+                f"{file}, line {number}: a quoted cell is broken ({row.fault}). A cell cannot hold "
+                'a line break, and a quote mark as a token is written """".'
+            )
+        yield Row(number, _tidy(row.cells))
 
 
 def _tidy(cells: list[str]) -> list[str]:
@@ -169,7 +161,7 @@ class Layout:
 def find_layout(head: Sequence[Row], source: Source) -> Layout:
     """Work out the layout from a file's first rows, and from what the user said of it."""
     file, named = str(source.path), source.named("token", "tag", "sentence")
-    header = next((row for row in map(_titles, head[:20]) if _is_header(row, named)), None)
+    header = next((row for row in map(_titles, head[:HEADER_ROWS]) if _is_header(row, named)), None)
     body = [row for row in head if row.cells and row.line > (header.line if header else 0)]
     body = [row for row in body if row.cells[0] != "-DOCSTART-"]
     plain = [row for row in body if not row.cells[0].startswith("#")] or body

@@ -8,8 +8,7 @@ from nertagger.config.schema import Format
 from nertagger.corpus.example import Example
 from nertagger.corpus.findings import Source
 from nertagger.corpus.formats import argilla, inline
-from nertagger.corpus.formats.fields import Fields, Named, Record, key_of, keys_for, unpacked
-from nertagger.corpus.formats.json_stream import Item
+from nertagger.corpus.formats.fields import Fields, Item, Named, Record, key_of, keys_for, unpacked
 from nertagger.corpus.formats.label_studio import holds_regions, read_label_studio
 from nertagger.corpus.formats.marks import holds_spans
 from nertagger.corpus.formats.records import SPAN_KEYS, doccano_key, read_spans

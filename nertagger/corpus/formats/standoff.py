@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 
 from nertagger.corpus.findings import Source
-from nertagger.corpus.formats.fields import Fields
-from nertagger.corpus.formats.json_stream import Item
+from nertagger.corpus.formats.fields import Fields, Item
 from nertagger.corpus.tags import split_tag
 from nertagger.errors import UserError, quote
 from nertagger.io.files import read_lines

@@ -1,51 +1,63 @@
 """A whole sentence or text on each row: of a CSV or TSV file, or of a pair of files."""
 
 import csv
-import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
 from nertagger.corpus.findings import Source
 from nertagger.corpus.formats import inline
-from nertagger.corpus.formats.fields import keys_for, unpacked
-from nertagger.corpus.formats.json_stream import Item
+from nertagger.corpus.formats.fields import Item, keys_for, unpacked
 from nertagger.corpus.formats.layout import TITLE
 from nertagger.corpus.formats.shapes import is_one_span
 from nertagger.corpus.tags import are_tags, split_tag
 from nertagger.errors import UserError, count, quote
-from nertagger.io.files import MAX_LINE, decoded, open_input, read_lines, read_text
+from nertagger.io.delimited import (
+    HEADER_ROWS,
+    Dialect,
+    csv_lines,
+    has_quoted_cells,
+    read_rows,
+    sniff,
+)
+from nertagger.io.files import decoded, open_input, read_lines
 
-_QUOTED_CELLS = re.compile(r'(?:(?:"(?:[^"]|"")*+"|(?!")[^\t\r\n]*+)(?:[\t\r\n]|\Z))*+')
 _FILLED_LIST = re.compile(r"""\s*(?:\[\s*(?:[\[({'"]|np\.|-?\d+[, ])|\{\s*['"])""")
 _PAIR = 2
+_SAMPLE_ROWS = 500
 
 
 class Table(NamedTuple):
-    separator: str
+    dialect: Dialect
     header: list[str] | None
 
 
 def find_table(lines: Sequence[str], source: Source) -> Table | None:
-    """None unless each row holds a text, and labels for it."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    for separator in "\t,;|":
-        rows = [row for row in islice(csv.reader(lines, delimiter=separator), 500) if any(row)]
-        header = next((row for row in rows[:20] if len(row) > 1 and _texts_in(row, source)), None)
-        body = rows[rows.index(header) + 1 :] if header else rows
-        body = [row for row in body if len(row) == (len(header) if header else _PAIR)]
-        if 2 * len(body) < len(rows) - (rows.index(header) + 1 if header else 0):
+    """Return how to read a file by its first lines, if each row holds a text and its labels."""
+
+    def find_header(rows: list[list[str]]) -> int | None:
+        filled = islice((index for index, row in enumerate(rows) if any(row)), HEADER_ROWS)
+        return next((n for n in filled if len(rows[n]) > 1 and _texts_in(rows[n], source)), None)
+
+    for dialect in sniff(lines[:_SAMPLE_ROWS], find_header):
+        # The last of these lines may end inside a cell, so the reading is not strict.
+        reader = csv.reader(lines[dialect.header_index :], delimiter=dialect.separator)
+        rows = [row for row in islice(reader, _SAMPLE_ROWS) if any(row)]
+        header = None if dialect.header_index is None else rows.pop(0)
+        body = [row for row in rows if len(row) == (len(header) if header else _PAIR)]
+        if 2 * len(body) < len(rows):
             continue
-        if (
-            _is_labelled(header, body, source)
-            if header
-            else 2 * sum(map(_holds_labels, body)) > len(rows)
-        ):
-            return Table(separator, header)
+        if header:
+            is_labelled = _is_labelled(header, body, source)
+        else:
+            is_labelled = 2 * sum(map(_holds_labels, body)) > len(rows)
+        if is_labelled:
+            # A space at the start of a text is kept, since offsets count it.
+            return Table(dialect._replace(spaced=False), header)
     return None
 
 
@@ -58,6 +70,8 @@ def _texts_in(header: list[str], source: Source) -> list[int]:
 def _is_labelled(header: list[str], body: list[list[str]], source: Source) -> bool:
     """By cells of tags or spans, by marks in the text, or by one span on each row."""
     texts = _texts_in(header, source)
+    if not texts:
+        return False
     return bool(
         any(_holds_labels(row, texts) for row in body)
         or inline.notation_of([row[texts[0]] for row in body])
@@ -83,36 +97,37 @@ def _are_all_tags(items: Sequence[str]) -> bool:
 
 
 def read_table(table: Table, source: Source) -> Iterator[Item]:
-    text = read_text(source.path, source.options.encoding).removeprefix("\ufeff")
-    # With tabs, quote marks are text unless they wrap whole cells.
-    bare = table.separator == "\t" and not _QUOTED_CELLS.fullmatch(text)
-    stream, mark = io.StringIO(text, newline=""), None if bare else '"'
-    reader = csv.reader(stream, delimiter=table.separator, quotechar=mark, strict=True)
-    location, above, titles = (
-        source.at(1),
-        bool(table.header),
-        [t.strip() for t in table.header or ()],
-    )
-    try:
-        for row in reader:
-            if [cell.strip() for cell in row] == titles and titles:
-                above = False
-            elif above and any(row):
-                source.findings.add(TITLE, location, quote(" ".join(row)))
-            elif "".join(row).strip():
-                with source.item(location):
-                    if len(row) < (width := len(titles) or _PAIR) or any(row[width:]):
-                        raise UserError(
-                            f"{location}: expected {width} cells, but found "
-                            f"{count(len(row), 'cell')}. A cell that holds the separator needs "
-                            "quotes."
-                        )
-                    cells = dict(zip(titles, row, strict=False))
-                    yield cells or [unpacked(cell) for cell in row[:2]], location
-            location = source.at(reader.line_num + 1)
-    except csv.Error as error:
-        raise UserError(f"{location}: a quoted cell is broken ({error}).") from None
-    if above:
+    """Yield each row: a dictionary under a header, and a pair of cells without one."""
+
+    def lines() -> Iterator[str]:
+        every = csv_lines(source.path, source.options.encoding)
+        return chain([next(every, "").lstrip("\ufeff")], every)
+
+    dialect = table.dialect._replace(quoted=has_quoted_cells(lines, table.dialect))
+    titles = [title.strip() for title in table.header or ()]
+    width = len(titles) or _PAIR
+    above_header = bool(titles)
+    for line, _, cells, fault in read_rows(lines(), dialect):
+        location = source.at(line)
+        if fault:
+            raise UserError(f"{location}: a quoted cell is broken ({fault}).")
+        if titles and [cell.strip() for cell in cells] == titles:
+            above_header = False
+        elif above_header and any(cells):
+            source.findings.add(TITLE, location, quote(" ".join(cells)))
+        elif "".join(cells).strip():
+            with source.item(location):
+                if len(cells) < width or any(cells[width:]):
+                    raise UserError(
+                        f"{location}: expected {width} cells, but found "
+                        f"{count(len(cells), 'cell')}. A cell that holds the separator needs "
+                        "quotes."
+                    )
+                if titles:
+                    yield dict(zip(titles, cells, strict=False)), location
+                else:
+                    yield [unpacked(cell) for cell in cells[:_PAIR]], location
+    if above_header:
         raise UserError(f"{source.path}: the quotes in its header are broken.")
 
 
