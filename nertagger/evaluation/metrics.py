@@ -4,14 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from nertagger.corpus.example import Example
+from nertagger.kernels.arrays import Float64Array
 from nertagger.text.spans import Span, inner, is_flat, layers, outer_first
 
 Metrics = dict[str, Any]
-_NOTHING = {"precision": 0.0, "recall": 0.0, "f1-score": 0.0, "support": 0}
+_ZERO_SCORES = {"precision": 0.0, "recall": 0.0, "f1-score": 0.0, "support": 0}
 
 Kind = Literal["correct", "missed", "spurious", "wrong_type", "wrong_boundary"]
-ERRORS: tuple[Kind, ...] = ("missed", "spurious", "wrong_type", "wrong_boundary")
+_ERRORS: tuple[Kind, ...] = ("missed", "spurious", "wrong_type", "wrong_boundary")
 
 
 class _Located(Protocol):
@@ -25,7 +29,7 @@ S = TypeVar("S", bound=_Located)
 
 
 def score(gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]]) -> Metrics:
-    """Micro-averaged scores, with `macro` and each of the `types` beside them.
+    """Return micro-averaged scores, with `macro` and each of the `types` beside them.
 
     Both arguments hold the spans of each text, which may count tokens or characters. Where gold
     spans lie inside others, `outer` and `inner` have the recall of each sort.
@@ -35,32 +39,39 @@ def score(gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]]) -
     aliases = {label: f"T{number}" for number, label in enumerate(types)}
     report = _seqeval_report(gold, predicted, aliases) if types else {}
     return {
-        **_figures(report.get("micro avg", _NOTHING)),
-        "macro": _figures(report.get("macro avg", _NOTHING)),
-        "types": {label: _figures(report[alias]) for label, alias in aliases.items()},
+        **_scores_of_row(report.get("micro avg", _ZERO_SCORES)),
+        "macro": _scores_of_row(report.get("macro avg", _ZERO_SCORES)),
+        "types": {label: _scores_of_row(report[alias]) for label, alias in aliases.items()},
         **_recall_by_depth(gold, predicted),
     }
 
 
 def left_out_of(gold: Sequence[Example]) -> Metrics:
-    """How many spans a flat reading kept from the scores, if any."""
+    """Return `left_out`, the number of spans that a flat reading dropped, if there are any."""
     left_out = sum(len(example.left_out) for example in gold)
     return {"left_out": left_out} if left_out else {}
 
 
 def micro_f1(gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]]) -> float:
-    """The `f1` of `score`, by the same arithmetic."""
-    right = sum(
-        span in own for own, spans in zip(map(set, gold), predicted, strict=True) for span in spans
-    )
-    if not right:
-        return 0.0
-    precision, recall = right / sum(map(len, predicted)), right / sum(map(len, gold))
-    return 2 * precision * recall / (precision + recall)
+    """Return exactly the `f1` of `score`, without the time that seqeval takes."""
+    pairs = zip(map(set, gold), predicted, strict=True)
+    right = sum(span in gold_spans for gold_spans, spans in pairs for span in spans)
+    return float(f1_from_counts(right, sum(map(len, predicted)), sum(map(len, gold))))
+
+
+def f1_from_counts(right: ArrayLike, predicted: ArrayLike, gold: ArrayLike) -> Float64Array:
+    """Return the F1 for counts of entities, or for arrays of counts. It is 0 where none is right.
+
+    It goes through precision and recall, as seqeval does, so the two agree to the last bit.
+    """
+    precision = np.divide(right, np.maximum(predicted, 1))
+    recall = np.divide(right, np.maximum(gold, 1))
+    total = precision + recall
+    return 2 * precision * recall / np.where(total > 0, total, 1)
 
 
 def scorable(predicted: Sequence[S], gold: Example) -> list[S]:
-    """The predictions that can be right or wrong: none that touch a token of unknown label."""
+    """Return the predictions that can be scored: those that touch no token of unknown label."""
     if not gold.is_tokenized or not gold.unknown:
         return list(predicted)
     unknown = {*gold.unknown}
@@ -72,13 +83,15 @@ def _recall_by_depth(
 ) -> Metrics:
     if all(map(is_flat, gold)):
         return {}
-    found: dict[str, list[bool]] = {"outer": [], "inner": []}
-    for ours, theirs, inside in zip(gold, map(set, predicted), map(inner, gold), strict=True):
-        for span in ours:
-            found["inner" if span in inside else "outer"].append(span in theirs)
+    hits_by_depth: dict[str, list[bool]] = {"outer": [], "inner": []}
+    for gold_spans, predicted_spans in zip(gold, map(set, predicted), strict=True):
+        inner_spans = inner(gold_spans)
+        for span in gold_spans:
+            depth = "inner" if span in inner_spans else "outer"
+            hits_by_depth[depth].append(span in predicted_spans)
     return {
-        name: {"recall": sum(hits) / max(len(hits), 1), "support": len(hits)}
-        for name, hits in found.items()
+        depth: {"recall": sum(hits) / max(len(hits), 1), "support": len(hits)}
+        for depth, hits in hits_by_depth.items()
     }
 
 
@@ -88,20 +101,22 @@ def _seqeval_report(
     from seqeval.metrics import classification_report  # It takes a second to import.
     from seqeval.scheme import IOB2
 
-    sides: tuple[list[list[str]], ...] = [], []
-    for pair in zip(gold, predicted, strict=True):
+    def tags(layer: Sequence[Span], spans: set[Span]) -> list[str]:
+        # Only the order of the spans matters, so each is one token.
+        return [f"B-{aliases[span.label]}" if span in spans else "O" for span in layer]
+
+    gold_tags, predicted_tags = [], []
+    for gold_spans, predicted_spans in zip(map(set, gold), map(set, predicted), strict=True):
         # Tags cannot overlap, so each layer of both sides' spans is shown as a sentence.
-        ours, theirs = map(set, pair)
-        for layer in layers(ours | theirs):
-            # Only the order of the spans matters, so each is one token.
-            for side, own in zip(sides, (ours, theirs), strict=True):
-                side.append([f"B-{aliases[s.label]}" if s in own else "O" for s in layer])
+        for layer in layers(gold_spans | predicted_spans):
+            gold_tags.append(tags(layer, gold_spans))
+            predicted_tags.append(tags(layer, predicted_spans))
     return classification_report(
-        *sides, output_dict=True, mode="strict", scheme=IOB2, zero_division=0
+        gold_tags, predicted_tags, output_dict=True, mode="strict", scheme=IOB2, zero_division=0
     )
 
 
-def _figures(row: Mapping[str, Any]) -> Metrics:
+def _scores_of_row(row: Mapping[str, Any]) -> Metrics:
     return {
         "precision": float(row["precision"]),
         "recall": float(row["recall"]),
@@ -111,7 +126,7 @@ def _figures(row: Mapping[str, Any]) -> Metrics:
 
 
 class Match(NamedTuple):
-    """Entities of both sides that stand for each other. One side may have none."""
+    """Gold and predicted entities that correspond to each other. One side may be empty."""
 
     gold: list[Span]
     predicted: list[Span]
@@ -128,20 +143,25 @@ class Match(NamedTuple):
 
 
 def matches(gold: Sequence[Span], predicted: Sequence[Span]) -> list[Match]:
-    """In the order of the text. Equal spans are paired first, and then equal places."""
-    found, ours, theirs = [], {*gold}, {*predicted}
-    for span in ours & theirs:
-        found.append(Match([span], [span]))
-    places = defaultdict(list)
-    for span in sorted(theirs - ours, reverse=True):
-        places[span[:2]].append(span)
-    unpaired = []
-    for span in sorted(ours - theirs):
-        if rivals := places.get(span[:2]):
-            found.append(Match([span], [rivals.pop()]))
+    """Return the matches of one text's entities, in the order of the text.
+
+    Equal spans are paired first, then spans with equal offsets, and then those that overlap.
+    """
+    gold_spans, predicted_spans = set(gold), set(predicted)
+    found = [Match([span], [span]) for span in gold_spans & predicted_spans]
+
+    predicted_at = defaultdict(list)
+    for span in sorted(predicted_spans - gold_spans, reverse=True):
+        predicted_at[span.start, span.end].append(span)
+    unpaired_gold = []
+    for span in sorted(gold_spans - predicted_spans):
+        if candidates := predicted_at.get((span.start, span.end)):
+            found.append(Match([span], [candidates.pop()]))
         else:
-            unpaired.append(span)
-    for match in _overlapping(unpaired, [span for rivals in places.values() for span in rivals]):
+            unpaired_gold.append(span)
+
+    unpaired_predicted = [span for spans in predicted_at.values() for span in spans]
+    for match in _overlapping(unpaired_gold, unpaired_predicted):
         if match.gold and match.predicted:
             found.append(match)
         else:
@@ -151,12 +171,16 @@ def matches(gold: Sequence[Span], predicted: Sequence[Span]) -> list[Match]:
 
 
 def _overlapping(gold: Sequence[Span], predicted: Sequence[Span]) -> Iterator[Match]:
-    match, end = Match([], []), 0
-    for span, side in sorted([*((span, 0) for span in gold), *((span, 1) for span in predicted)]):
+    """Yield each group of spans that overlap, directly or through others."""
+    spans = [(span, False) for span in gold] + [(span, True) for span in predicted]
+    match = Match([], [])
+    end = 0
+    for span, is_predicted in sorted(spans):
         if 0 < end <= span.start:
             yield match
             match = Match([], [])
-        match[side].append(span)
+        side = match.predicted if is_predicted else match.gold
+        side.append(span)
         end = max(end, span.end)
     if end:
         yield match
@@ -165,10 +189,13 @@ def _overlapping(gold: Sequence[Span], predicted: Sequence[Span]) -> Iterator[Ma
 def count_errors(
     gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]]
 ) -> dict[str, int]:
-    """Each gold entity that was not found counts once, and so does each spurious one."""
-    counts: dict[str, int] = dict.fromkeys(ERRORS, 0)
-    for ours, theirs in zip(gold, predicted, strict=True):
-        for match in matches(ours, theirs):
+    """Return the number of errors of each kind.
+
+    Each gold entity that was not found counts once, and so does each spurious one.
+    """
+    counts: dict[str, int] = dict.fromkeys(_ERRORS, 0)
+    for gold_spans, predicted_spans in zip(gold, predicted, strict=True):
+        for match in matches(gold_spans, predicted_spans):
             if (kind := match.kind) != "correct":
                 counts[kind] += len(match.gold or match.predicted)
     return counts

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from nertagger.evaluation.metrics import f1_from_counts
+from nertagger.kernels.arrays import Float64Array, Integers
 from nertagger.text.spans import Span
 
 _ROUNDS = 10_000
@@ -18,7 +19,7 @@ Interval = tuple[float, float]
 
 
 class Tally(NamedTuple):
-    """Entities in one sentence."""
+    """The numbers of entities in one sentence."""
 
     right: int
     predicted: int
@@ -26,7 +27,7 @@ class Tally(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """B's F1 less A's."""
+    """B's F1 minus A's, with its 95% interval."""
 
     difference: float
     interval: Interval
@@ -38,51 +39,60 @@ def tally(gold: Sequence[Span], predicted: Sequence[Span]) -> Tally:
 
 
 def intervals(tallies: Sequence[Tally], sentences: int) -> dict[str, Interval | None]:
-    """95% intervals of `precision`, `recall` and `f1`, or None where nothing is counted.
+    """Return 95% intervals of `precision`, `recall` and `f1`, or None where nothing is counted.
 
     `tallies` may leave out those of the `sentences` that have no entity on either side.
     """
     rows = Counter[tuple[int, ...]](tallies)
     rows[0, 0, 0] += sentences - len(tallies)
-    right, predicted, gold = _resampled(rows, _ROUNDS // 5).T
-    wholes = {"precision": predicted, "recall": gold, "f1": (predicted + gold) / 2}
+    right, predicted, gold = _bootstrap_sums(rows, _ROUNDS // 5).T
     # A round that drew nothing of a rare type says nothing about it.
-    return {
-        name: _middle(right[whole > 0] / whole[whole > 0]) if whole.any() else None
-        for name, whole in wholes.items()
+    samples = {
+        "precision": right[predicted > 0] / predicted[predicted > 0],
+        "recall": right[gold > 0] / gold[gold > 0],
+        "f1": f1_from_counts(right, predicted, gold)[predicted + gold > 0],
     }
+    return {name: _interval(values) if len(values) else None for name, values in samples.items()}
 
 
 def paired_test(a: Sequence[Tally], b: Sequence[Tally]) -> Difference:
-    """Two systems' tallies on the same sentences. The p-value is two-sided.
+    """Return the difference between two systems, from their tallies on the same sentences.
 
     If the systems are alike, swapping their outputs on any sentence gives an outcome as likely as
-    the one observed. The p-value is the share of random swaps whose difference is no smaller.
+    the one observed. The two-sided p-value is the share of random swaps whose difference is no
+    smaller.
     """
-    rows = Counter[tuple[int, ...]]((*ours, *theirs) for ours, theirs in zip(a, b, strict=True))
-    pairs, counts = np.array(list(rows)), np.array(list(rows.values()))
+    rows = Counter[tuple[int, ...]]((*of_a, *of_b) for of_a, of_b in zip(a, b, strict=True))
+    pairs = np.array(list(rows))
+    counts = np.array(list(rows.values()))
     totals = counts @ pairs
+    observed = float(_f1_difference(totals))
+
     swaps = np.random.default_rng(0).binomial(counts, 0.5, (_ROUNDS, len(counts)))
-    shuffled = _gain(totals + swaps @ (np.roll(pairs, 3, axis=1) - pairs))
-    observed = float(_gain(totals))
+    change_by_swap = np.roll(pairs, 3, axis=1) - pairs
+    shuffled = _f1_difference(totals + swaps @ change_by_swap)
     as_large = int((abs(shuffled) >= abs(observed) - 1e-12).sum())
-    interval = _middle(_gain(_resampled(rows, _ROUNDS)))
-    return Difference(observed, interval, (as_large + 1) / (_ROUNDS + 1))
+    return Difference(
+        difference=observed,
+        interval=_interval(_f1_difference(_bootstrap_sums(rows, _ROUNDS))),
+        p_value=(as_large + 1) / (_ROUNDS + 1),
+    )
 
 
-def _resampled(rows: Counter[tuple[int, ...]], rounds: int) -> NDArray[np.int64]:
-    """[round, column]: the sums of as many rows as there are, drawn with replacement."""
+def _bootstrap_sums(rows: Counter[tuple[int, ...]], rounds: int) -> Integers:
+    """Return [round, column]: the sums of as many rows as there are, drawn with replacement."""
     distinct = sorted(rows)
     shares = np.array([rows[row] for row in distinct]) / rows.total()
-    return np.random.default_rng(0).multinomial(rows.total(), shares, rounds) @ np.array(distinct)
+    draws = np.random.default_rng(0).multinomial(rows.total(), shares, rounds)
+    return draws @ np.array(distinct)
 
 
-def _gain(totals: NDArray[np.int64]) -> NDArray[np.float64]:
-    """The difference in F1, where the last axis holds A's tally and then B's."""
-    f1 = 2 * totals[..., ::3] / np.maximum(totals[..., 1::3] + totals[..., 2::3], 1)
-    return f1[..., 1] - f1[..., 0]
+def _f1_difference(totals: Integers) -> Float64Array:
+    """Return B's F1 minus A's. The last axis of `totals` holds A's tally and then B's."""
+    columns = totals.T
+    return f1_from_counts(*columns[3:]) - f1_from_counts(*columns[:3])
 
 
-def _middle(values: NDArray[np.float64]) -> Interval:
+def _interval(values: Float64Array) -> Interval:
     low, high = np.quantile(values, [0.025, 0.975]).tolist()
     return low, high

@@ -12,7 +12,8 @@ from typing import TypeVar
 
 from nertagger.errors import UserError
 
-_CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+_CGROUPS = Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -34,9 +35,11 @@ def _quotas() -> Iterator[int]:
     for line in lines:
         _, controllers, group = line.split(":", 2)
         if not controllers:
-            root, names = _CGROUPS, ["cpu.max"]
+            root = _CGROUPS
+            names = ["cpu.max"]
         elif "cpu" in controllers.split(","):  # Version 1 of control groups.
-            root, names = _CGROUPS / "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+            root = _CGROUPS / "cpu"
+            names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
         else:
             continue
         path = Path(group.lstrip("/"))
@@ -49,24 +52,35 @@ def _quotas() -> Iterator[int]:
 
 
 def parallel_map(work: Callable[[S], T], items: Iterator[S], threads: int) -> Iterator[T]:
-    """`map(work, items)`, reading only a few items ahead. A single item starts no thread."""
-    head = list(islice(items, 2))
-    if threads == 1 or len(head) < 2:
-        return map(work, chain(head, items))
-    return in_threads(work, chain(head, items), threads)
+    """Yield `work(item)` for each item, in order, reading only a few items ahead.
 
+    A single item starts no thread. If reading the items raises a `UserError`, the results of those
+    before it still come first.
+    """
+    if threads == 1:
+        yield from map(work, items)
+        return
+    first_two = []
+    try:
+        for item in islice(items, 2):
+            first_two.append(item)
+    except UserError:
+        yield from map(work, first_two)
+        raise
+    if len(first_two) < 2:
+        yield from map(work, first_two)
+        return
 
-def in_threads(work: Callable[[S], T], items: Iterator[S], threads: int) -> Iterator[T]:
-    """If the items end in a `UserError`, the results of those before it still come first."""
-    waiting: deque[Future[T]] = deque()
+    pending: deque[Future[T]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         try:
-            for item in items:
-                waiting.append(pool.submit(work, item))
-                if len(waiting) > 2 * threads:
-                    yield waiting[0].result()
-                    waiting.popleft()
+            for item in chain(first_two, items):
+                pending.append(pool.submit(work, item))
+                if len(pending) > 2 * threads:
+                    # It stays queued until it has succeeded, so no result follows a failed one.
+                    yield pending[0].result()
+                    pending.popleft()
         except UserError:
-            yield from map(Future.result, waiting)
+            yield from map(Future.result, pending)
             raise
-        yield from map(Future.result, waiting)
+        yield from map(Future.result, pending)

@@ -15,12 +15,11 @@ from typing import Literal, NamedTuple, TypeVar
 
 from nertagger.corpus.example import Example, Location
 from nertagger.corpus.serialising import record_json
-from nertagger.errors import UserError
 from nertagger.io.compressed import open_unpacked
-from nertagger.io.files import MAX_LINE, STANDARD_STREAM, exact_line_blocks, line_blocks, safe_json
+from nertagger.io.files import STANDARD_STREAM, exact_line_blocks, line_blocks, safe_json
 from nertagger.io.tables import TableOptions, kind_of, read_blocks
 from nertagger.io.terminal import printable
-from nertagger.io.threads import in_threads
+from nertagger.io.threads import parallel_map
 from nertagger.tagging.chunks import Texts
 from nertagger.tagging.engine import Engine
 from nertagger.tagging.readings import best_readings
@@ -59,7 +58,7 @@ def raw_documents(
     read = exact_line_blocks if exact else partial(line_blocks, lone_cr=False)
     blocks = _unless_structured(read(source, name, encoding), path, name)
     if newlines == "space":
-        return _exact_paragraphs(blocks, name) if exact else paragraph_blocks(blocks, name)
+        return paragraph_blocks(blocks, name, exact=exact)
     return blocks if newlines else _unless_wrapped(blocks)
 
 
@@ -95,22 +94,6 @@ def _unless_wrapped(blocks: Iterator[list[str]]) -> Iterator[list[str]]:
         yield lines
 
 
-def _exact_paragraphs(blocks: Iterator[list[str]], name: str) -> Iterator[list[str]]:
-    """Lines that keep their ends, joined up to and with each empty one."""
-    pending, size = list[str](), 0
-    for lines in blocks:
-        whole = []
-        for line in lines:
-            pending.append(line)
-            if (size := size + len(line)) > MAX_LINE:
-                raise UserError(f"{name}: a document is over the limit of 16 MB. Split it.")
-            if not line.strip():
-                whole.append("".join(pending))
-                pending, size = [], 0
-        yield whole
-    yield ["".join(pending)]
-
-
 def encoded(texts: Iterable[str], encoding: str | None) -> Iterator[bytes]:
     """In the encoding that they were read in. Only a type's name can be foreign to it."""
     texts = iter(texts)
@@ -124,7 +107,7 @@ def for_each_block(
     """With `ahead`, the threads each take a whole block."""
     if not ahead or engine.threads == 1:
         return map(partial(work, engine), blocks)
-    return in_threads(partial(work, replace(engine, threads=1)), blocks, engine.threads)
+    return parallel_map(partial(work, replace(engine, threads=1)), blocks, engine.threads)
 
 
 def tagged(least: float, n_best: int | None, engine: Engine, texts: list[str]) -> Tagged:

@@ -1,4 +1,4 @@
-"""Text whose lines were broken to fit a width, as in e-mail and text from PDFs."""
+"""Paragraphs whose lines were broken to fit a width, as in e-mail and text from PDFs."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -10,25 +10,35 @@ from nertagger.errors import UserError
 from nertagger.io.files import MAX_LINE
 
 _WIDTHS = range(40, 133)
-# Only so much is looked at.
-_TEXTS, _LINES, _CHARACTERS = 8, 200, 4000
-_FINISHED = regex.compile(r"""[\p{STerm}:][\p{Pe}\p{Pf}"']*$""")
+# Only the start of the input is looked at, so the check takes constant time.
+_SAMPLE_TEXTS = 8
+_SAMPLE_LINES = 200
+_SAMPLE_CHARACTERS = 4000
+_SENTENCE_END = regex.compile(r"""[\p{STerm}:][\p{Pe}\p{Pf}"']*$""")
 
 
 def looks_wrapped(lines: Sequence[str]) -> bool:
     """Whether most of the first lines stop in mid-sentence, where the next word would not fit."""
-    lines = [line[: _WIDTHS.stop].rstrip() for line in lines[:_LINES]]
+    lines = [line[: _WIDTHS.stop].rstrip() for line in lines[:_SAMPLE_LINES]]
     pairs = [(line, following) for line, following in pairwise(lines) if line and following]
-    if len(pairs) < 2 or not any(map(_FINISHED.search, lines)):
+    if len(pairs) < 2 or not any(map(_SENTENCE_END.search, lines)):
         return False
     # A few lines, such as addresses, may overhang.
     widths = [_width(line) for line, _ in pairs]
-    width = sorted(widths)[len(pairs) * 9 // 10]
+    wrap_width = sorted(widths)[len(pairs) * 9 // 10]
     broken = sum(
-        own + 1 + len(following.split()[0]) > width and not _FINISHED.search(line)
-        for own, (line, following) in zip(widths, pairs, strict=True)
+        width + 1 + len(following.split()[0]) > wrap_width and not _SENTENCE_END.search(line)
+        for width, (line, following) in zip(widths, pairs, strict=True)
     )
-    return width in _WIDTHS and broken >= max(2, len(pairs) / 2)
+    return wrap_width in _WIDTHS and broken >= max(2, len(pairs) / 2)
+
+
+def holds_wrapped(contents: Sequence[object]) -> bool:
+    """Whether one of the first few texts looks wrapped."""
+    openings = [
+        text[:_SAMPLE_CHARACTERS] for text in contents[:_SAMPLE_TEXTS] if isinstance(text, str)
+    ]
+    return any(looks_wrapped(opening.split("\n")) for opening in openings if "\n" in opening)
 
 
 def _width(line: str) -> int:
@@ -37,41 +47,45 @@ def _width(line: str) -> int:
     return sum(2 if east_asian_width(character) in "WF" else 1 for character in line)
 
 
-def holds_wrapped(contents: Sequence[object]) -> bool:
-    """Whether one of the first few texts looks wrapped. The cost does not grow with them."""
-    openings = [text[:_CHARACTERS] for text in contents[:_TEXTS] if isinstance(text, str)]
-    return any(looks_wrapped(opening.split("\n")) for opening in openings if "\n" in opening)
+def paragraph_blocks(
+    blocks: Iterable[Sequence[str]], name: str, *, exact: bool = False
+) -> Iterator[list[str]]:
+    """Turn blocks of lines into blocks of paragraphs, which empty lines separate.
 
-
-def paragraph_blocks(blocks: Iterable[Sequence[str]], name: str) -> Iterator[list[str]]:
-    """Blocks of lines as blocks of the texts that empty lines part.
-
-    If the lines end in an error, all that came before it is yielded first.
+    With `exact`, the lines have their own line ends and the empty ones are kept, so the paragraphs
+    add up to the file. Without it, the lines before an error are still yielded.
     """
+    separator = "" if exact else "\n"
     pending: list[str] = []
-    size = number = 0
+    size = 0
+    line_number = 0
     try:
         for lines in blocks:
             paragraphs = []
             for line in lines:
-                number += 1
-                if line.strip():
+                line_number += 1
+                is_empty = not line.strip()
+                if exact or not is_empty:
                     pending.append(line)
-                    size += len(line) + 1
-                elif pending:
-                    paragraphs.append("\n".join(pending))
-                    pending, size = [], 0
+                    size += len(line) + len(separator)
+                if is_empty and pending:
+                    paragraphs.append(separator.join(pending))
+                    pending = []
+                    size = 0
             if paragraphs:
                 yield paragraphs
             if size > MAX_LINE:
-                first, pending = number - len(pending) + 1, []
+                if exact:
+                    raise UserError(f"{name}: a document is over the limit of 16 MB. Split it.")
+                first_line = line_number - len(pending) + 1
+                pending = []
                 raise UserError(
-                    f"{name}, line {first}: the document is over the limit of 16 MB. Part it with "
-                    "empty lines."
+                    f"{name}, line {first_line}: the document is over the limit of 16 MB. Part it "
+                    "with empty lines."
                 )
     except UserError:
-        if pending:
-            yield ["\n".join(pending)]
+        if pending and not exact:
+            yield [separator.join(pending)]
         raise
-    if pending:
-        yield ["\n".join(pending)]
+    if pending or exact:
+        yield [separator.join(pending)]
