@@ -178,7 +178,8 @@ class CRF(nn.Module):
     ) -> list[float]:
         """For each (sentence, start, tags), the probability that those tags stand from `start`."""
         posterior = self._posterior(emissions, mask)
-        lengths, probabilities = posterior.lengths, []
+        lengths = posterior.lengths
+        probabilities = []
         firsts = lengths.cumsum() - lengths
         for sentence, start, tags in spans:
             tags = list(map(int, tags))
@@ -188,7 +189,7 @@ class CRF(nn.Module):
                 raise ValueError(f"sentence {sentence} has no {len(tags)} tokens from {start} on")
             if not all(0 <= tag < self.num_tags for tag in tags):
                 raise ValueError(f"tags must be from 0 to {self.num_tags - 1}, got {tags}")
-            probabilities.append(posterior.segment(firsts[sentence] + start, tags))
+            probabilities.append(posterior.segment_probability(firsts[sentence] + start, tags))
         return probabilities
 
     @torch.no_grad()
@@ -211,7 +212,8 @@ class CRF(nn.Module):
             on = mask.bool().numpy(force=True)
         places = np.arange(on.size).reshape(on.shape)
         if not self.batch_first:
-            on, places = on.T, places.T
+            on = on.T
+            places = places.T
         if not on[:, 0].all():
             raise ValueError("mask of the first timestep must all be on")
         holes = on[:, 1:] > on[:, :-1]

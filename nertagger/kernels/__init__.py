@@ -1,12 +1,12 @@
-"""Every Numba loop, on NumPy arrays. Training's autograd functions and the runtime share them.
+"""Array code without torch: the Numba loops that training and the CPU runtime share.
 
 Compiled code checks no index, so each module's public functions check their arrays first.
-Importing this package alone does not import Numba.
+`arrays`, `chain` and `search` are plain NumPy. They, and this package, import without Numba.
 """
 
 import os
 
 
 def compiles() -> bool:
-    """Whether the loops can run. With Numba's compiler turned off, plain torch does their work."""
+    """Return whether Numba's JIT is on. When it is off, plain torch does the loops' work."""
     return os.environ.get("NUMBA_DISABLE_JIT", "0").strip() in ("", "0")

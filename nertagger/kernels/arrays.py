@@ -1,4 +1,4 @@
-"""What a compiled loop takes for granted about its arrays."""
+"""Array types, and the checks that must pass before an array enters a compiled loop."""
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -9,7 +9,7 @@ Integers = NDArray[np.int64]
 
 
 def require(array: np.ndarray, dtype: DTypeLike, *shape: int | None) -> None:
-    """Refuse another type, another shape, or a layout with gaps. None stands for any size."""
+    """Raise unless the array is contiguous, of this type and shape. None matches any size."""
     if array.dtype != dtype:
         raise TypeError(f"expected an array of {np.dtype(dtype)}, got {array.dtype}")
     if array.shape != shape and not _fits(array.shape, shape):
@@ -19,6 +19,7 @@ def require(array: np.ndarray, dtype: DTypeLike, *shape: int | None) -> None:
 
 
 def require_indices(indices: Integers, size: int, *shape: int | None) -> None:
+    """Raise unless these are int64 indices from 0 to `size - 1`, in an array of this shape."""
     require(indices, np.int64, *shape)
     # As unsigned numbers, negative ones are the largest. On a few, argmax is quicker than max.
     unsigned = indices.view(np.uint64)
@@ -27,6 +28,7 @@ def require_indices(indices: Integers, size: int, *shape: int | None) -> None:
 
 
 def require_lengths(lengths: Integers, total: int) -> None:
+    """Raise unless these are positive int64 lengths that add up to `total`."""
     require(lengths, np.int64, lengths.size)
     listed = lengths.tolist()
     if not listed or min(listed) < 1 or sum(listed) != total:
@@ -34,5 +36,6 @@ def require_lengths(lengths: Integers, total: int) -> None:
 
 
 def _fits(actual: tuple[int, ...], shape: tuple[int | None, ...]) -> bool:
-    pairs = zip(shape, actual, strict=False)
-    return len(actual) == len(shape) and all(size in (None, other) for size, other in pairs)
+    if len(actual) != len(shape):
+        return False
+    return all(expected in (None, size) for expected, size in zip(shape, actual, strict=True))

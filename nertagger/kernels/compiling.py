@@ -23,25 +23,25 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "cont
 
 
 def compiled(function: F) -> F:
+    """Return the function under `njit`, cached until any module of this package changes."""
     # Numba names its cache after the function, and watches only that function's own file.
     function.__qualname__ += f"_{_checksum_of_sources()}"
     dispatcher = njit(**_OPTIONS)(function)
     try:
-        dispatcher._cache = _QuickCache(function)
+        dispatcher._cache = _FastCache(function)
     except RuntimeError:  # Numba found no folder that it may write to.
-        _say_that_nothing_is_kept()
+        _warn_not_cached()
     return dispatcher
 
 
 def helper(function: F) -> F:
-    """For a function that only compiled ones call. Their cached code holds it."""
-    return njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(
-        function
-    )
+    """Return the function under `njit`, to be inlined. Only compiled code may call it."""
+    jit = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)
+    return jit(function)
 
 
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Numba's own first imports all that compiling needs, SciPy too: a third of start-up."""
+class _FastCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, without its import of the compiler and SciPy: a third of start-up time."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
@@ -56,26 +56,21 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
         try:
             self._save_overload(signature, result)
         except (OSError, EOFError, UnpicklingError):
-            _say_that_nothing_is_kept()
+            _warn_not_cached()
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    """Numba tells it of each function that is not in the cache."""
+class _CompileListener(event.Listener):  # type: ignore[misc]
+    """Tells the user about the wait when one of our functions is not in the cache."""
 
     def on_start(self, started: Any) -> None:
         if started.data["dispatcher"].py_func.__module__.startswith(f"{__package__}."):
-            _say_that_it_compiles()
+            _log_compiling()
 
     def on_end(self, ended: Any) -> None:
         pass
 
 
-event.register("numba:compile", _Announcer())
-
-
-@cache
-def _say_that_it_compiles() -> None:
-    log.info("Compiling for this processor. That takes some seconds, and only the first time.")
+event.register("numba:compile", _CompileListener())
 
 
 @cache
@@ -85,7 +80,12 @@ def _checksum_of_sources() -> str:
 
 
 @cache
-def _say_that_nothing_is_kept() -> None:
+def _log_compiling() -> None:
+    log.info("Compiling for this processor. That takes some seconds, and only the first time.")
+
+
+@cache
+def _warn_not_cached() -> None:
     log.warning(
         "Compiled code cannot be saved, so every start compiles it again. To keep it, set "
         "NUMBA_CACHE_DIR to a writable folder that has room."

@@ -1,7 +1,7 @@
-"""From a table's rows to a token's features: sums, means, windows, and the character CNN.
+"""Lookups in embedding tables: sums, means, feature windows, and the character CNN.
 
-A filter's response is a sum of one number for each character under it, so it is looked up in a
-table [character, offset, filter] and not multiplied out. Row 0 stands beyond both ends of a word.
+A CNN filter's response is a sum of one number for each character under it. So it is looked up in a
+table [character, offset, filter] and not multiplied out. Row 0 pads both ends of a word.
 """
 
 import numpy as np
@@ -17,7 +17,7 @@ from nertagger.kernels.compiling import compiled
 
 
 def sum_rows(table: Float32Array, rows: Integers) -> Float32Array:
-    """[item, column]: the sum of each item's `rows` [attribute, item]."""
+    """Return the sum [item, column] of each item's `rows` [attribute, item] of the table."""
     require(table, np.float32, None, None)
     require_indices(rows, len(table), None, None)
     sums = np.zeros((rows.shape[1], table.shape[1]), np.float32)
@@ -26,7 +26,7 @@ def sum_rows(table: Float32Array, rows: Integers) -> Float32Array:
 
 
 def mean_rows(table: Float32Array, rows: Integers, groups: Integers, count: int) -> Float32Array:
-    """[group, column]: the mean of each group's `rows`, and 0 for a group that has none."""
+    """Return the mean [group, column] of each group's `rows`, and 0 for an empty group."""
     require(table, np.float32, None, None)
     require_indices(rows, len(table), None)
     require_indices(groups, count, len(rows))
@@ -38,7 +38,7 @@ def mean_rows(table: Float32Array, rows: Integers, groups: Integers, count: int)
 def add_windows(
     scores: Float32Array, forms: Integers, lengths: Integers, emissions: Float32Array
 ) -> None:
-    """Add to each token's emissions what those around it say: `scores` [form, offset * tag]."""
+    """Add to each token's emissions the `scores` [form, offset * tag] of the tokens around it."""
     require(emissions, np.float32, None, None)
     require(scores, np.float32, None, None)
     require_indices(forms, len(scores), len(emissions))
@@ -60,8 +60,10 @@ def _sum_rows(table: Float32Array, rows: Integers, sums: Float32Array) -> None:
 def _mean_rows(
     table: Float32Array, rows: Integers, groups: Integers, sizes: Integers, means: Float32Array
 ) -> None:
-    for use, group in enumerate(groups):
-        mean, row, share = means[group], table[rows[use]], np.float32(1 / sizes[group])
+    for index, group in enumerate(groups):
+        mean = means[group]
+        row = table[rows[index]]
+        share = np.float32(1 / sizes[group])
         for k in range(len(mean)):
             mean[k] += share * row[k]
 
@@ -70,92 +72,102 @@ def _mean_rows(
 def _add_windows(
     scores: Float32Array, forms: Integers, lengths: Integers, emissions: Float32Array
 ) -> None:
-    size, first = emissions.shape[1], 0
+    size = emissions.shape[1]
+    first = 0
     width = scores.shape[1] // size
     for length in lengths:
-        for place in range(length):
-            total = emissions[first + place]
+        for position in range(length):
+            total = emissions[first + position]
             for offset in range(width):
-                at = place + offset - (width - 1) // 2
-                if 0 <= at < length:
-                    row = scores[forms[first + at], offset * size :]
+                neighbour = position + offset - (width - 1) // 2
+                if 0 <= neighbour < length:
+                    row = scores[forms[first + neighbour], offset * size :]
                     for k in range(size):
                         total[k] += row[k]
         first += length
 
 
-def maxima(
+def char_cnn(
     table: Float32Array, characters: Integers, lengths: Integers
 ) -> tuple[Float32Array, np.ndarray]:
-    """[word, filter]: each maximum, and the place in its word where it was found."""
+    """Return each filter's maximum over each word, and its position. Both are [word, filter]."""
     require(table, np.float32, None, None, None)
     require_indices(characters, len(table), None)
     require_lengths(lengths, len(characters))
-    found = np.full((len(lengths), table.shape[2]), -np.inf, np.float32)
-    places = np.zeros(found.shape, np.int32)
-    _maxima(table, characters, lengths, found, places)
-    return found, places
+    pooled = np.full((len(lengths), table.shape[2]), -np.inf, np.float32)
+    argmax = np.zeros(pooled.shape, np.int32)
+    _char_cnn(table, characters, lengths, pooled, argmax)
+    return pooled, argmax
 
 
-def maxima_backward(
-    gradient: Float32Array,
-    places: np.ndarray,
+def char_cnn_backward(
+    grad_pooled: Float32Array,
+    argmax: np.ndarray,
     characters: Integers,
     lengths: Integers,
-    by_entry: Float32Array,
+    grad_table: Float32Array,
 ) -> None:
-    """Add the gradient by the table to `by_entry`. Only each maximum has any."""
-    require(by_entry, np.float32, None, None, None)
-    require(gradient, np.float32, len(lengths), by_entry.shape[2])
-    require(places, np.int32, *gradient.shape)
-    require_indices(characters, len(by_entry), None)
+    """Add the table's gradient to `grad_table`. Only the positions in `argmax` contribute."""
+    require(grad_table, np.float32, None, None, None)
+    require(grad_pooled, np.float32, len(lengths), grad_table.shape[2])
+    require(argmax, np.int32, *grad_pooled.shape)
+    require_indices(characters, len(grad_table), None)
     require_lengths(lengths, len(characters))
-    _maxima_backward(gradient, places, characters, lengths, by_entry)
+    _char_cnn_backward(grad_pooled, argmax, characters, lengths, grad_table)
 
 
 @compiled
-def _maxima(
+def _char_cnn(
     table: Float32Array,
     characters: Integers,
     lengths: Integers,
-    found: Float32Array,
-    places: np.ndarray,
+    pooled: Float32Array,
+    argmax: np.ndarray,
 ) -> None:
-    response, first, width = np.empty(table.shape[2], np.float32), 0, table.shape[1]
+    response = np.empty(table.shape[2], np.float32)
+    first = 0
+    width = table.shape[1]
     for word, length in enumerate(lengths):
-        best, winner = found[word], places[word]
-        for place in range(length):
+        best = pooled[word]
+        word_argmax = argmax[word]
+        for position in range(length):
             for k in range(len(response)):
                 response[k] = 0
             for offset in range(width):
-                at = place + offset - (width - 1) // 2
-                entry = table[characters[first + at] if 0 <= at < length else 0, offset]
+                neighbour = position + offset - (width - 1) // 2
+                character = characters[first + neighbour] if 0 <= neighbour < length else 0
+                entry = table[character, offset]
                 for k in range(len(response)):
                     response[k] += entry[k]
             for k in range(len(response)):
-                value, highest, holder = response[k], best[k], winner[k]
+                value = response[k]
+                highest = best[k]
+                best_position = word_argmax[k]
                 best[k] = value if value > highest else highest
-                winner[k] = np.int32(place) if value > highest else holder
+                word_argmax[k] = np.int32(position) if value > highest else best_position
         first += length
 
 
 @compiled
-def _maxima_backward(
-    gradient: Float32Array,
-    places: np.ndarray,
+def _char_cnn_backward(
+    grad_pooled: Float32Array,
+    argmax: np.ndarray,
     characters: Integers,
     lengths: Integers,
-    by_entry: Float32Array,
+    grad_table: Float32Array,
 ) -> None:
-    first, width = 0, by_entry.shape[1]
+    first = 0
+    width = grad_table.shape[1]
     for word, length in enumerate(lengths):
         # Going over every place is more work than going to each maximum, but it vectorises.
-        winner, given = places[word], gradient[word]
-        for place in range(length):
+        word_argmax = argmax[word]
+        word_grad = grad_pooled[word]
+        for position in range(length):
             for offset in range(width):
-                at = place + offset - (width - 1) // 2
-                entry = by_entry[characters[first + at] if 0 <= at < length else 0, offset]
+                neighbour = position + offset - (width - 1) // 2
+                character = characters[first + neighbour] if 0 <= neighbour < length else 0
+                entry = grad_table[character, offset]
                 for k in range(len(entry)):
-                    value = given[k]
-                    entry[k] += value if winner[k] == np.int32(place) else np.float32(0)
+                    value = word_grad[k]
+                    entry[k] += value if word_argmax[k] == np.int32(position) else np.float32(0)
         first += length

@@ -1,6 +1,6 @@
 """Products of float32 matrices, whose right side is packed once and used many times.
 
-Each row of a result is worked out on its own, so it never depends on the other rows.
+Each row of a result is computed on its own, so it never depends on the other rows.
 """
 
 import math
@@ -11,10 +11,11 @@ import numpy as np
 
 from nertagger.kernels.arrays import Float32Array, require
 from nertagger.kernels.compiling import compiled, helper
-from nertagger.kernels.tiles import Step, add_product, has, tile
+from nertagger.kernels.tiles import Step, add_product, has_cpu_feature, tile
 
 # A tile fills most of the processor's vector registers.
-ROWS, COLUMNS = 6, 64 if has("avx512f") else 16
+ROWS = 6
+COLUMNS = 64 if has_cpu_feature("avx512f") else 16
 # This many rows go through the right side together, while their values stay in the cache.
 GROUP = 8 * ROWS
 _CACHE_LINE = 64
@@ -30,13 +31,14 @@ class Packed(NamedTuple):
 
 
 def pack(right: Float32Array) -> Packed:
-    """`right` may be laid out in any way."""
+    """Return the matrix laid out for `product`. `right` need not be contiguous."""
     if right.dtype != np.float32 or right.ndim != 2:
         raise TypeError(f"expected a matrix of float32, got {right.dtype} in {right.shape}")
     return Packed(blocks_of(right), right.shape[1])
 
 
 def blocks_of(right: np.ndarray) -> np.ndarray:
+    """Return the matrix as blocks [block, row, COLUMNS], with the last one padded by zeros."""
     rows, columns = right.shape
     blocks = aligned_zeros((-(-columns // COLUMNS), rows, COLUMNS), right.dtype.type)
     for block, first in zip(blocks, range(0, columns, COLUMNS), strict=True):
@@ -45,14 +47,15 @@ def blocks_of(right: np.ndarray) -> np.ndarray:
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """They start on a cache line, so that no vector is read across two."""
+    """Return zeros that start on a cache line, so that no vector is read across two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    room = np.zeros(size + _CACHE_LINE, np.uint8)
-    skip = -room.ctypes.data % _CACHE_LINE
-    return room[skip : skip + size].view(dtype).reshape(shape)
+    buffer = np.zeros(size + _CACHE_LINE, np.uint8)
+    offset = -buffer.ctypes.data % _CACHE_LINE
+    return buffer[offset : offset + size].view(dtype).reshape(shape)
 
 
 def product(left: Float32Array, right: Packed) -> Float32Array:
+    """Return `left @ right`."""
     require(left, np.float32, None, right.rows)
     require(right.blocks, np.float32, None, None, COLUMNS)
     out = np.empty((len(left), len(right.blocks) * COLUMNS), np.float32)
@@ -67,16 +70,17 @@ def _product(left: Float32Array, blocks: Float32Array, out: Float32Array) -> Non
 
 
 def multiplier(step: Step) -> Callable[[np.ndarray, np.ndarray, np.ndarray], None]:
-    """A product for compiled callers, whose `out` has room for whole blocks."""
-    whole_tile, row_tile = (tile(0, step, height, COLUMNS) for height in (ROWS, 1))
+    """Return `multiply(left, blocks, out)` for compiled callers. `out` must hold whole blocks."""
+    full_tile, row_tile = (tile(0, step, height, COLUMNS) for height in (ROWS, 1))
 
     def multiply(left: np.ndarray, blocks: np.ndarray, out: np.ndarray) -> None:
         # One or two rows that are left over cost less alone than in a whole tile.
-        tiled = len(left) - len(left) % ROWS if len(left) % ROWS <= 2 else len(left)
+        remainder = len(left) % ROWS
+        tiled = len(left) - remainder if remainder <= 2 else len(left)
         for block in range(len(blocks)):
             right = blocks[block]
             for row in range(0, tiled, ROWS):
-                whole_tile(left, right, out, row, 0, block * COLUMNS)
+                full_tile(left, right, out, row, 0, block * COLUMNS)
             for row in range(tiled, len(left)):
                 row_tile(left, right, out, row, 0, block * COLUMNS)
 

@@ -1,4 +1,4 @@
-"""One direction of a recurrent layer, and an LSTM's gradient.
+"""One direction of an RNN, GRU or LSTM layer, and the LSTM's backward pass.
 
 Weights and gates are in torch's order. Sentences lie one after another with no padding, and a group
 of them, of about one length, takes each step together.
@@ -21,14 +21,17 @@ from nertagger.kernels.products import COLUMNS, GROUP, Packed, multiply
 from nertagger.kernels.tiles import widest_vectors
 
 # A cell is known by its number of gates.
-RNN, GRU, LSTM = 1, 3, 4
-# What an LSTM keeps of each token for its gradient, in units: 4 gates, tanh(c), and c and h before.
+RNN = 1
+GRU = 3
+LSTM = 4
+# An LSTM saves this many vectors a token for backward: 4 gates, tanh(c), and the previous c and h.
 SAVED = 7
 
-_ONE, _HALF = np.float32(1), np.float32(0.5)
+_ONE = np.float32(1)
+_HALF = np.float32(0.5)
 
 
-class Walk(NamedTuple):
+class Direction(NamedTuple):
     """The order in which one direction reads the tokens. Sentences come longest first."""
 
     firsts: Integers
@@ -37,53 +40,63 @@ class Walk(NamedTuple):
     tokens: int
 
 
-def walks(lengths: Integers) -> tuple[Walk, Walk]:
-    """Forwards and backwards."""
-    require_lengths(lengths, tokens := int(lengths.sum()))
+def directions(lengths: Integers) -> tuple[Direction, Direction]:
+    """Return the forward and the backward reading order of sentences of these lengths."""
+    tokens = int(lengths.sum())
+    require_lengths(lengths, tokens)
     order = (-lengths).argsort(kind="stable")
-    ends, lengths = lengths.cumsum()[order], lengths[order]
-    return Walk(ends - lengths, lengths, 1, tokens), Walk(ends - 1, lengths, -1, tokens)
+    ends = lengths.cumsum()[order]
+    lengths = lengths[order]
+    forwards = Direction(firsts=ends - lengths, lengths=lengths, stride=1, tokens=tokens)
+    backwards = Direction(firsts=ends - 1, lengths=lengths, stride=-1, tokens=tokens)
+    return forwards, backwards
 
 
 def forward(
     projected: Float32Array,  # [form, gate * unit]: the inputs times their weights, plus their bias
     forms: Integers,  # [token]: each token's row of those
-    walk: Walk,
+    direction: Direction,
     weight: Packed,  # [unit, gate * unit]
     bias: Float32Array,  # [gate * unit]
     states: Float32Array,  # out [token, direction, unit]
     saved: Float32Array | None = None,  # out [token, SAVED * unit]
 ) -> None:
-    size, gates = weight.rows, weight.columns
+    """Fill this direction's part of `states`, and `saved` if `lstm_backward` will need it."""
+    size = weight.rows
+    gates = weight.columns
     if gates not in (RNN * size, GRU * size, LSTM * size):
         raise ValueError(f"no cell of {size} units has {gates} gates")
     require(projected, np.float32, None, gates)
-    require_indices(forms, len(projected), walk.tokens)
+    require_indices(forms, len(projected), direction.tokens)
     require(weight.blocks, np.float32, -(-gates // COLUMNS), size, COLUMNS)
     require(bias, np.float32, gates)
-    require(states, np.float32, walk.tokens, None if walk.stride == 1 else 2, size)
+    require(states, np.float32, direction.tokens, None if direction.stride == 1 else 2, size)
     if saved is None:
         saved = np.empty((0, 0), np.float32)
     else:
-        require(saved, np.float32, walk.tokens, SAVED * size)
-    _forward(projected, forms, *walk[:3], weight.blocks, bias, states, saved)
+        require(saved, np.float32, direction.tokens, SAVED * size)
+    firsts, lengths, stride, _ = direction
+    _forward(projected, forms, firsts, lengths, stride, weight.blocks, bias, states, saved)
 
 
 def lstm_backward(
-    by_state: Float32Array, saved: Float32Array, walk: Walk, weight: Packed
+    grad_states: Float32Array, saved: Float32Array, direction: Direction, weight: Packed
 ) -> tuple[Float32Array, Float32Array]:
-    """The gradient by each gate's sum [token, gate * unit], and by the bias.
+    """Return the gradients of the gates' pre-activations [token, gate * unit], and of the bias.
 
-    `by_state` is shaped like `forward`'s states, and `weight` is [gate * unit, unit].
+    `grad_states` is shaped like `forward`'s states, and `weight` is [gate * unit, unit].
     """
     size = weight.columns
-    require(by_state, np.float32, walk.tokens, None if walk.stride == 1 else 2, size)
-    require(saved, np.float32, walk.tokens, SAVED * size)
+    require(grad_states, np.float32, direction.tokens, None if direction.stride == 1 else 2, size)
+    require(saved, np.float32, direction.tokens, SAVED * size)
     require(weight.blocks, np.float32, -(-size // COLUMNS), LSTM * size, COLUMNS)
-    by_gate = np.empty((walk.tokens, LSTM * size), np.float32)
-    by_bias = np.zeros(LSTM * size, np.float32)
-    _lstm_backward(by_state, saved, *walk[:3], weight.blocks, by_gate, by_bias)
-    return by_gate, by_bias
+    grad_gates = np.empty((direction.tokens, LSTM * size), np.float32)
+    grad_bias = np.zeros(LSTM * size, np.float32)
+    firsts, lengths, stride, _ = direction
+    _lstm_backward(
+        grad_states, saved, firsts, lengths, stride, weight.blocks, grad_gates, grad_bias
+    )
+    return grad_gates, grad_bias
 
 
 @compiled
@@ -99,11 +112,14 @@ def _forward(
     saved: Float32Array,
 ) -> None:
     widest_vectors()
-    size, direction = blocks.shape[1], 0 if stride == 1 else 1
-    cell, squashed = len(bias) // size, np.empty(size, np.float32)
+    size = blocks.shape[1]
+    direction = 0 if stride == 1 else 1
+    cell = len(bias) // size
+    tanh_c = np.empty(size, np.float32)
     for group in range(0, len(lengths), GROUP):
         active = min(GROUP, len(lengths) - group)
-        hidden, cells = np.zeros((active, size), np.float32), np.zeros((active, size), np.float32)
+        hidden = np.zeros((active, size), np.float32)
+        cells = np.zeros((active, size), np.float32)
         gates = np.zeros((active, len(blocks) * COLUMNS), np.float32)
         for time in range(lengths[group]):
             while lengths[group + active - 1] <= time:
@@ -112,106 +128,129 @@ def _forward(
                 multiply(hidden[:active], blocks, gates)
             for row in range(active):
                 token = firsts[group + row] + stride * time
-                sums, given, h, c = gates[row], projected[forms[token]], hidden[row], cells[row]
+                sums = gates[row]
+                from_input = projected[forms[token]]
+                h = hidden[row]
+                c = cells[row]
                 for k in range(len(bias)):
                     sums[k] += bias[k]
                 if len(saved):
                     _copy(c, saved[token, 5 * size :])
                     _copy(h, saved[token, 6 * size :])
                 if cell == LSTM:
-                    _lstm_step(sums, given, h, c, squashed)
+                    _lstm_step(sums, from_input, h, c, tanh_c)
                 elif cell == GRU:
-                    _gru_step(sums, given, h)
+                    _gru_step(sums, from_input, h)
                 else:
                     for k in range(size):
-                        h[k] = _tanh(sums[k] + given[k])
+                        h[k] = _tanh(sums[k] + from_input[k])
                 _copy(h, states[token, direction])
                 if len(saved):
                     _copy(sums[: len(bias)], saved[token])
-                    _copy(squashed, saved[token, 4 * size :])
+                    _copy(tanh_c, saved[token, 4 * size :])
 
 
 @helper
 def _lstm_step(
     sums: Float32Array,
-    given: Float32Array,
+    from_input: Float32Array,
     h: Float32Array,
     c: Float32Array,
-    squashed: Float32Array,
+    tanh_c: Float32Array,
 ) -> None:
-    """`sums` ends as the gates: input, forget, candidate and output."""
+    """Update `h` and `c` in place. `sums` ends as the gates i, f, g and o."""
     widest_vectors()
     size = len(h)
-    i, f, z, o = sums, sums[size:], sums[2 * size :], sums[3 * size :]
-    given_z, given_o = given[2 * size :], given[3 * size :]
+    i = sums
+    f = sums[size:]
+    g = sums[2 * size :]
+    o = sums[3 * size :]
+    input_g = from_input[2 * size :]
+    input_o = from_input[3 * size :]
     for k in range(2 * size):
-        sums[k] = _sigmoid(sums[k] + given[k])
+        sums[k] = _sigmoid(sums[k] + from_input[k])
     for k in range(size):
-        z[k] = _tanh(z[k] + given_z[k])
+        g[k] = _tanh(g[k] + input_g[k])
     for k in range(size):
-        o[k] = _sigmoid(o[k] + given_o[k])
+        o[k] = _sigmoid(o[k] + input_o[k])
     for k in range(size):
-        c[k] = f[k] * c[k] + i[k] * z[k]
+        c[k] = f[k] * c[k] + i[k] * g[k]
     for k in range(size):
-        squashed[k] = _tanh(c[k])
-        h[k] = o[k] * squashed[k]
+        tanh_c[k] = _tanh(c[k])
+        h[k] = o[k] * tanh_c[k]
 
 
 @helper
-def _gru_step(sums: Float32Array, given: Float32Array, h: Float32Array) -> None:
+def _gru_step(sums: Float32Array, from_input: Float32Array, h: Float32Array) -> None:
     widest_vectors()
     size = len(h)
     for k in range(2 * size):
-        sums[k] = _sigmoid(sums[k] + given[k])
-    reset, update, carried, given_new = sums, sums[size:], sums[2 * size :], given[2 * size :]
+        sums[k] = _sigmoid(sums[k] + from_input[k])
+    reset = sums
+    update = sums[size:]
+    hidden_new = sums[2 * size :]
+    input_new = from_input[2 * size :]
     for k in range(size):
-        new = _tanh(given_new[k] + reset[k] * carried[k])
+        new = _tanh(input_new[k] + reset[k] * hidden_new[k])
         h[k] = new + update[k] * (h[k] - new)
 
 
 @compiled
 def _lstm_backward(
-    by_state: Float32Array,
+    grad_states: Float32Array,
     saved: Float32Array,
     firsts: Integers,
     lengths: Integers,
     stride: int,
     blocks: Float32Array,
-    by_gate: Float32Array,
-    by_bias: Float32Array,
+    grad_gates: Float32Array,
+    grad_bias: Float32Array,
 ) -> None:
     widest_vectors()
-    size, direction = by_state.shape[2], 0 if stride == 1 else 1
+    size = grad_states.shape[2]
+    direction = 0 if stride == 1 else 1
     for group in range(0, len(lengths), GROUP):
-        count, active = min(GROUP, len(lengths) - group), 0
-        by_hidden = np.zeros((count, len(blocks) * COLUMNS), np.float32)
-        by_cell, step = np.zeros((count, size), np.float32), np.empty((count, 4 * size), np.float32)
+        count = min(GROUP, len(lengths) - group)
+        active = 0
+        grad_hidden = np.zeros((count, len(blocks) * COLUMNS), np.float32)
+        grad_cell = np.zeros((count, size), np.float32)
+        grad_step = np.empty((count, 4 * size), np.float32)
         for time in range(lengths[group] - 1, -1, -1):
             while active < count and lengths[group + active] > time:
                 active += 1
             for row in range(active):
                 token = firsts[group + row] + stride * time
-                kept, dh, dc, out = saved[token], by_hidden[row], by_cell[row], step[row]
-                i, f, z, o = kept, kept[size:], kept[2 * size :], kept[3 * size :]
-                squashed, before = kept[4 * size :], kept[5 * size :]
-                above = by_state[token, direction]
-                di, df, dz, do = out, out[size:], out[2 * size :], out[3 * size :]
+                activations = saved[token]
+                dh = grad_hidden[row]
+                dc = grad_cell[row]
+                grad_row = grad_step[row]
+                i = activations
+                f = activations[size:]
+                g = activations[2 * size :]
+                o = activations[3 * size :]
+                tanh_c = activations[4 * size :]
+                c_previous = activations[5 * size :]
+                grad_output = grad_states[token, direction]
+                di = grad_row
+                df = grad_row[size:]
+                dg = grad_row[2 * size :]
+                do = grad_row[3 * size :]
                 for k in range(size):
-                    do[k] = (dh[k] + above[k]) * squashed[k] * o[k] * (_ONE - o[k])
+                    do[k] = (dh[k] + grad_output[k]) * tanh_c[k] * o[k] * (_ONE - o[k])
                 for k in range(size):
-                    dc[k] += (dh[k] + above[k]) * o[k] * (_ONE - squashed[k] * squashed[k])
+                    dc[k] += (dh[k] + grad_output[k]) * o[k] * (_ONE - tanh_c[k] * tanh_c[k])
                 for k in range(size):
-                    di[k] = dc[k] * z[k] * i[k] * (_ONE - i[k])
+                    di[k] = dc[k] * g[k] * i[k] * (_ONE - i[k])
                 for k in range(size):
-                    dz[k] = dc[k] * i[k] * (_ONE - z[k] * z[k])
+                    dg[k] = dc[k] * i[k] * (_ONE - g[k] * g[k])
                 for k in range(size):
                     dc[k] *= f[k]
-                    df[k] = dc[k] * before[k] * (_ONE - f[k])
-                _copy(out, by_gate[token])
-                for k in range(len(out)):
-                    by_bias[k] += out[k]
+                    df[k] = dc[k] * c_previous[k] * (_ONE - f[k])
+                _copy(grad_row, grad_gates[token])
+                for k in range(len(grad_row)):
+                    grad_bias[k] += grad_row[k]
             if time:
-                multiply(step[:active], blocks, by_hidden)
+                multiply(grad_step[:active], blocks, grad_hidden)
 
 
 @helper
@@ -223,28 +262,32 @@ def _copy(source: Float32Array, target: Float32Array) -> None:
 
 
 def _lambert(terms: int) -> list[tuple[np.float32, ...]]:
-    """tanh(x) / x = 1 / (1 + x² / (3 + x² / (5 + ...))), as two polynomials in x²."""
-    above, below = Polynomial([0]), Polynomial([1])
+    """Return tanh(x) / x as the coefficients of a numerator and a denominator in x².
+
+    It is Lambert's continued fraction, 1 / (1 + x² / (3 + x² / (5 + ...))).
+    """
+    numerator, denominator = Polynomial([0]), Polynomial([1])
     for odd in range(2 * terms - 1, 0, -2):
-        above, below = below, odd * below + Polynomial([0, 1]) * above
-    return [tuple((p.coef[::-1] / below.coef[0]).astype(np.float32)) for p in (above, below)]
+        numerator, denominator = denominator, odd * denominator + Polynomial([0, 1]) * numerator
+    scale = denominator.coef[0]
+    return [tuple((p.coef[::-1] / scale).astype(np.float32)) for p in (numerator, denominator)]
 
 
-_ABOVE, _BELOW = _lambert(13)
+_NUMERATOR, _DENOMINATOR = _lambert(13)
 _LIMIT = np.float32(8)
 
 
 @helper
 def _tanh(x: np.float32) -> np.float32:
-    """Right to about float32's precision and, unlike the library's, it vectorises."""
+    """Return tanh to about float32's precision. Unlike `math.tanh`, it vectorises."""
     x = _LIMIT if x > _LIMIT else x
     x = -_LIMIT if x < -_LIMIT else x
-    above, below = _ABOVE[0], _BELOW[0]
-    for n in range(1, len(_ABOVE)):
-        above = above * (x * x) + _ABOVE[n]
-    for n in range(1, len(_BELOW)):
-        below = below * (x * x) + _BELOW[n]
-    return x * above / below
+    numerator, denominator = _NUMERATOR[0], _DENOMINATOR[0]
+    for n in range(1, len(_NUMERATOR)):
+        numerator = numerator * (x * x) + _NUMERATOR[n]
+    for n in range(1, len(_DENOMINATOR)):
+        denominator = denominator * (x * x) + _DENOMINATOR[n]
+    return x * numerator / denominator
 
 
 @helper

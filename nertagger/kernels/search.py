@@ -1,7 +1,4 @@
-"""A sentence's best paths, by best-first search with Viterbi's scores as an exact heuristic.
-
-This module needs no torch.
-"""
+"""N-best decoding: A* search, with Viterbi's scores as an exact heuristic. It needs no Numba."""
 
 import math
 from heapq import heappop, heappush, nsmallest
@@ -12,13 +9,13 @@ import numpy as np
 from nertagger.kernels.arrays import Float64Array, Integers
 
 # In BIO and IOBES, a tag that continues an entity can follow only the B and the I of its type.
-_FEW = 2
-# Up to this many moves, trying them all costs less than picking out those that can win.
+_NARROW_SOURCES = 2
+# Up to this many transitions, trying them all costs less than pruning.
 _SMALL_BLOCK = 4096
 
 
 class Moves(NamedTuple):
-    """A matrix of scores [source, target], without the bulk of its impossible moves.
+    """A transition matrix [source, target], stored without most of its impossible entries.
 
     The `narrow` targets have few possible sources, and the `wide` ones share a dense block.
     """
@@ -27,42 +24,45 @@ class Moves(NamedTuple):
     wide: Integers  # [wide]
     block: Float64Array  # [source, wide]
     narrow: Integers  # [narrow]
-    narrow_sources: Integers  # [few, narrow]
-    narrow_scores: Float64Array  # [few, narrow]
-    ceilings: Float64Array  # [source]: the best score in each row of the block
+    narrow_sources: Integers  # [_NARROW_SOURCES, narrow]
+    narrow_scores: Float64Array  # [_NARROW_SOURCES, narrow]
+    row_maxima: Float64Array  # [source]: the best score in each row of the block
 
     @classmethod
     def of(cls, matrix: Float64Array) -> "Moves":
         possible = matrix > -np.inf
-        is_wide = possible.sum(0) > _FEW
+        is_wide = possible.sum(0) > _NARROW_SOURCES
         wide, narrow = np.flatnonzero(is_wide), np.flatnonzero(~is_wide)
         sources = np.flatnonzero(possible[:, wide].any(1))
         block = matrix[np.ix_(sources, wide)]
-        few = np.argsort(~possible[:, narrow], axis=0, kind="stable")[:_FEW]
-        ceilings = block.max(1, initial=-np.inf)
-        return cls(sources, wide, block, narrow, few, matrix[few, narrow], ceilings)
+        narrow_sources = np.argsort(~possible[:, narrow], axis=0, kind="stable")[:_NARROW_SOURCES]
+        row_maxima = block.max(1, initial=-np.inf)
+        narrow_scores = matrix[narrow_sources, narrow]
+        return cls(sources, wide, block, narrow, narrow_sources, narrow_scores, row_maxima)
 
     def best(self, scores: Float64Array) -> Float64Array:
-        """[target]: the most that a source's score and its move can add up to."""
+        """Return one Viterbi step [target]: the maximum over sources of score plus transition."""
         best = np.empty(len(scores))
         best[self.narrow] = (scores[self.narrow_sources] + self.narrow_scores).max(0)
         if len(self.wide):
             scores = scores[self.sources]
-            leader = scores.argmax()
-            # A source whose best move loses to the leader's worst wins no target.
-            rivals = scores + self.ceilings >= scores[leader] + self.block[leader].min()
-            rivals[leader] = True
-            sums = self.block[rivals]
-            sums += scores[rivals, None]
+            best_source = scores.argmax()
+            # Prune each source whose best transition loses to the best source's worst.
+            threshold = scores[best_source] + self.block[best_source].min()
+            candidates = scores + self.row_maxima >= threshold
+            candidates[best_source] = True
+            sums = self.block[candidates]
+            sums += scores[candidates, None]
             best[self.wide] = sums.max(0)
         return best
 
     def best_of_each(self, scores: Float64Array) -> Float64Array:
-        """`best` for each row of `scores` [item, source]."""
+        """Return `best` [item, target] for each row of `scores` [item, source]."""
         if self.block.size > _SMALL_BLOCK:
             return np.array(list(map(self.best, scores)))
         # With the items last, NumPy's innermost loops are long.
-        scores, best = scores.T, np.full(scores.T.shape, -np.inf)
+        scores = scores.T
+        best = np.full(scores.shape, -np.inf)
         best[self.narrow] = (scores[self.narrow_sources] + self.narrow_scores[:, :, None]).max(0)
         if len(self.wide):
             best[self.wide] = (scores[self.sources, None] + self.block[:, :, None]).max(0)
@@ -70,78 +70,89 @@ class Moves(NamedTuple):
 
 
 class _Detour(NamedTuple):
-    """The best path that follows `parent` up to a token, and there takes the choice of a rank."""
+    """The best path that follows `parent` up to a token, and there takes the tag of this rank."""
 
-    loss: float  # how far it scores below the best path
+    gap: float  # how far it scores below the best path
     order: int  # minus the token, so that of equal paths the one with lower tags comes first
     parent: int
     rank: int
 
 
 class Search:
-    """Paths score their emissions plus `between` [tag, tag] for each pair of neighbours."""
+    """N-best search under the transitions `between` [tag, tag]."""
 
     def __init__(self, between: Float64Array) -> None:
-        self._between, self._backwards = between, Moves.of(between.T)
+        self._between = between
+        self._backwards = Moves.of(between.T)
 
     def best_paths(self, emissions: Float64Array, n: int) -> list[tuple[list[int], float]]:
-        """The `n` best possible paths through `emissions` [token, tag], with their scores.
+        """Return the `n` best possible paths through `emissions` [token, tag], with scores.
 
         Each path found offers its detours: the next choice where it left its parent, and the
         second choice at each later token. That reaches every path once.
         """
-        ahead = emissions.copy()
-        for token in range(len(ahead) - 2, -1, -1):
-            ahead[token] += self._backwards.best(ahead[token + 1])
-        best = float(ahead[0].max())
+        suffix_scores = emissions.copy()
+        for token in range(len(suffix_scores) - 2, -1, -1):
+            suffix_scores[token] += self._backwards.best(suffix_scores[token + 1])
+        best = float(suffix_scores[0].max())
         if not best > -math.inf:
             return []
 
-        choices = _Choices(ahead, self._between)
+        choices = _Choices(suffix_scores, self._between)
         found: list[tuple[list[int], float]] = []
         # The best path is its own parent.
-        detours, limit = [_Detour(0.0, 0, 0, 0)], math.inf
+        detours = [_Detour(0.0, 0, 0, 0)]
+        limit = math.inf
         while detours and len(found) < n:
-            loss, order, parent, rank = heappop(detours)
-            path, parent_loss = (found[parent][0][:-order], found[parent][1]) if found else ([], 0)
-            # The path whose detour is offered, and its loss.
-            origin, base = parent, parent_loss
-            for token in range(-order, len(ahead)):
-                tags, losses = choices.ranked(token, path[-1] if path else None, rank + 2)
+            gap, order, parent, rank = heappop(detours)
+            path: list[int] = []
+            parent_gap = 0.0
+            if found:
+                parent_path, parent_gap = found[parent]
+                path = parent_path[:-order]
+            # The path whose detour is offered, and its gap.
+            origin = parent
+            origin_gap = parent_gap
+            for token in range(-order, len(suffix_scores)):
+                previous = path[-1] if path else None
+                tags, gaps = choices.ranked(token, previous, rank + 2)
                 path.append(tags[rank])
-                following = base + losses[rank + 1]
-                if following <= limit and following < math.inf:
-                    heappush(detours, _Detour(following, -token, origin, rank + 1))
-                origin, base, rank = len(found), loss, 0
-            found.append((path, loss))
+                next_gap = origin_gap + gaps[rank + 1]
+                if next_gap <= limit and next_gap < math.inf:
+                    heappush(detours, _Detour(next_gap, -token, origin, rank + 1))
+                origin = len(found)
+                origin_gap = gap
+                rank = 0
+            found.append((path, gap))
             if len(detours) > 2 * n:
                 detours = nsmallest(n, detours)
-                limit = detours[-1].loss
-        return [(path, best - loss) for path, loss in found]
+                limit = detours[-1].gap
+        return [(path, best - gap) for path, gap in found]
 
 
 class _Choices:
     """A token's tags, given the one before, from the best down. They are ranked on demand."""
 
-    def __init__(self, ahead: Float64Array, between: Float64Array) -> None:
-        # `ahead` [token, tag] is the best score of the rest of the sentence, from that tag on.
-        self._ahead, self._between = ahead, between
-        self._known: dict[tuple[int, int | None], tuple[list[int], list[float]]] = {}
+    def __init__(self, suffix_scores: Float64Array, between: Float64Array) -> None:
+        # `suffix_scores` [token, tag] is the best score from that tag to the sentence's end.
+        self._suffix_scores = suffix_scores
+        self._between = between
+        self._cache: dict[tuple[int, int | None], tuple[list[int], list[float]]] = {}
 
     def ranked(self, token: int, previous: int | None, count: int) -> tuple[list[int], list[float]]:
-        """At least `count` tags, and what each loses to the first: infinity if it is impossible."""
-        known = self._known.get((token, previous))
-        if known and len(known[0]) >= count:
-            return known
-        scores = self._ahead[token] + (0.0 if previous is None else self._between[previous])
+        """Return at least `count` tags, and each one's gap to the best: infinity if impossible."""
+        cached = self._cache.get((token, previous))
+        if cached and len(cached[0]) >= count:
+            return cached
+        scores = self._suffix_scores[token] + (0.0 if previous is None else self._between[previous])
         tags: list[int] = []
-        losses: list[float] = []
+        gaps: list[float] = []
         best = scores.item(scores.argmax())
         # Doubling keeps the work linear in the count.
         for _ in range(2 * count - 2):
             tag = int(scores.argmax())
             tags.append(tag)
-            losses.append(best - scores.item(tag))
+            gaps.append(best - scores.item(tag))
             scores[tag] = -math.inf
-        self._known[token, previous] = tags, losses
-        return tags, losses
+        self._cache[token, previous] = tags, gaps
+        return tags, gaps

@@ -11,7 +11,7 @@ from torch.autograd.function import once_differentiable
 
 from nertagger.kernels import recurrent
 from nertagger.kernels.arrays import Integers
-from nertagger.kernels.embeddings import maxima, maxima_backward
+from nertagger.kernels.embeddings import char_cnn, char_cnn_backward
 from nertagger.kernels.products import pack
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ class LSTMFunction(torch.autograd.Function):
     ) -> Tensor:
         count, size, detached = len(inputs), weights[1].shape[1], [w.detach() for w in weights]
         directions = [detached[first : first + 4] for first in range(0, len(weights), 4)]
-        inputs, walks = _operand(inputs.detach(), shortcuts), recurrent.walks(lengths)
+        inputs, walks = _operand(inputs.detach(), shortcuts), recurrent.directions(lengths)
         states = np.empty((count, len(directions), size), np.float32)
         saved = np.empty((len(directions), count, recurrent.SAVED * size), np.float32)
 
@@ -98,7 +98,7 @@ class CharCNNFunction(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, table: Tensor, characters: Integers, lengths: Integers) -> Tensor:
-        found, ctx.places = maxima(table.contiguous().numpy(force=True), characters, lengths)
+        found, ctx.places = char_cnn(table.contiguous().numpy(force=True), characters, lengths)
         ctx.shape, ctx.words = table.shape, (characters, lengths)
         return torch.from_numpy(found)
 
@@ -106,5 +106,5 @@ class CharCNNFunction(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         by_entry, (characters, lengths) = np.zeros(ctx.shape, np.float32), ctx.words
-        maxima_backward(gradient.contiguous().numpy(), ctx.places, characters, lengths, by_entry)
+        char_cnn_backward(gradient.contiguous().numpy(), ctx.places, characters, lengths, by_entry)
         return torch.from_numpy(by_entry), None, None

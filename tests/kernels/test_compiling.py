@@ -67,8 +67,8 @@ def test_a_cache_that_is_cut_off_or_cannot_be_written_is_compiled_again(kernels)
 def test_only_the_features_that_numba_uses_are_counted_on(monkeypatch):
     from numba import config
 
-    from nertagger.kernels.tiles import has
+    from nertagger.kernels.tiles import has_cpu_feature
 
     monkeypatch.setattr(config, "CPU_FEATURES", None)
     monkeypatch.setattr(config, "ENABLE_AVX", False)
-    assert not any(map(has, ("avx2", "avx512f", "avx512vnni", "avxvnni")))
+    assert not any(map(has_cpu_feature, ("avx2", "avx512f", "avx512vnni", "avxvnni")))

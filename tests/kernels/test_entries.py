@@ -7,37 +7,37 @@ from nertagger.kernels import adam, embeddings, int8, products, recurrent
 from nertagger.kernels.crf import Lattice
 
 
-def singles(*shape):
+def zeros(*shape):
     return np.zeros(shape, np.float32)
 
 
 def calls():
     """For each entry, arguments that it takes."""
     lengths, rows = np.array([1, 3]), np.array([0, 1, 1, 0])
-    walk, _ = recurrent.walks(lengths)
-    square, wide, tall = (products.pack(singles(*shape)) for shape in ((2, 2), (2, 8), (8, 2)))
+    walk, _ = recurrent.directions(lengths)
+    square, wide, tall = (products.pack(zeros(*shape)) for shape in ((2, 2), (2, 8), (8, 2)))
     places = np.zeros((2, 5), np.int32)
     return {
-        adam.update_rows: [rows, singles(4, 3), *(singles(2, 3) for _ in range(3)), singles(5) + 1],
-        embeddings.maxima: [singles(2, 3, 5), rows, lengths],
-        embeddings.maxima_backward: [singles(2, 5), places, rows, lengths, singles(2, 3, 5)],
-        products.product: [singles(3, 2), square],
-        recurrent.forward: [singles(2, 8), rows, walk, wide, singles(8), singles(4, 2, 2)],
-        recurrent.lstm_backward: [singles(4, 2, 2), singles(4, 14), walk, tall],
-        int8.encode: [singles(3, 2)],
+        adam.update_rows: [rows, zeros(4, 3), *(zeros(2, 3) for _ in range(3)), zeros(5) + 1],
+        embeddings.char_cnn: [zeros(2, 3, 5), rows, lengths],
+        embeddings.char_cnn_backward: [zeros(2, 5), places, rows, lengths, zeros(2, 3, 5)],
+        products.product: [zeros(3, 2), square],
+        recurrent.forward: [zeros(2, 8), rows, walk, wide, zeros(8), zeros(4, 2, 2)],
+        recurrent.lstm_backward: [zeros(4, 2, 2), zeros(4, 14), walk, tall],
+        int8.encode: [zeros(3, 2)],
         int8.product: [
-            *int8.encode(singles(3, 2)),
-            int8.quantise(singles(2, 5)),
-            singles(5),
+            *int8.encode(zeros(3, 2)),
+            int8.quantise(zeros(2, 5)),
+            zeros(5),
         ],
-        int8.states: [
+        int8.lstm: [
             np.zeros((2, 64), np.int16),
             rows,
             lengths,
-            int8.pack([singles(8, 2)]),
+            int8.pack([zeros(8, 2)]),
         ],
-        embeddings.sum_rows: [singles(2, 3), np.array([rows, rows])],
-        embeddings.add_windows: [singles(2, 6), rows, lengths, singles(4, 2)],
+        embeddings.sum_rows: [zeros(2, 3), np.array([rows, rows])],
+        embeddings.add_windows: [zeros(2, 6), rows, lengths, zeros(4, 2)],
     }
 
 
@@ -66,7 +66,7 @@ def test_every_array_is_checked(fault):
         ([5], np.zeros((4, 4)), [0] * 4),
         ([4, 0], np.zeros((4, 4)), [0] * 4),
         ([4], np.zeros((3, 3)), [0] * 4),
-        ([4], singles(4, 4), [0] * 4),
+        ([4], zeros(4, 4), [0] * 4),
         ([4], np.zeros((4, 4)), [0, 0, 0, 2]),
     ],
 )

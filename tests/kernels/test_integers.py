@@ -56,5 +56,5 @@ def test_a_processor_without_vnni_gives_the_same_integers_and_tags(english):
     target = os.environ | {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": ""}
     done = python("-c", PROGRAM, english, input=json.dumps(texts), env=target, check=True)
     found = nertagger.load(english, "cpu", precision="int8").predict(texts)
-    assert json.loads(done.stdout) == [[[e.start, e.end, e.label] for e in own] for own in found]
+    assert json.loads(done.stdout) == [[[e.start, e.end, e.label] for e in row] for row in found]
     assert any(found)

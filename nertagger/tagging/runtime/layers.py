@@ -12,8 +12,8 @@ from nertagger.features.batch import Ragged
 from nertagger.features.lexicon import SETS, members
 from nertagger.kernels import int8, recurrent
 from nertagger.kernels.arrays import Float32Array, Integers
-from nertagger.kernels.embeddings import maxima, mean_rows
-from nertagger.kernels.int8 import STEP, by_gate
+from nertagger.kernels.embeddings import char_cnn, mean_rows
+from nertagger.kernels.int8 import STEP, to_gate_layout
 from nertagger.kernels.products import pack, product
 
 # From inputs [item, feature] to some tables [item, ...] of what they add to the gates.
@@ -64,7 +64,7 @@ class Recurrent:
         """[token, direction * unit], from each direction's `projected` [form, gate * unit]."""
         states = np.empty((len(forms), len(self._cells), self.size), np.float32)
         for given, walk, (weight, bias) in zip(
-            projected, recurrent.walks(lengths), self._recurrences, strict=False
+            projected, recurrent.directions(lengths), self._recurrences, strict=False
         ):
             recurrent.forward(given, forms, walk, weight, bias, states)
         return states.reshape(len(forms), -1)
@@ -90,7 +90,7 @@ class CharacterCNN:
         self.size = len(filters)
 
     def __call__(self, words: Ragged) -> Float32Array:
-        return maxima(self._table, words.values + 1, words.lengths)[0] + self._bias
+        return char_cnn(self._table, words.values + 1, words.lengths)[0] + self._bias
 
 
 class CharacterLSTM:
@@ -195,12 +195,12 @@ class Int8Encoder:
     def __call__(
         self, projected: Sequence[np.ndarray], forms: Integers, lengths: Integers
     ) -> Float32Array:
-        codes = int8.states(projected[0], forms, lengths, self._recurrences[0])
+        codes = int8.lstm(projected[0], forms, lengths, self._recurrences[0])
         scales = np.empty(len(forms), np.float32)
-        scales.fill(1 / int8.LARGEST)
+        scales.fill(1 / int8.MAX_CODE)
         for weights, recurrence in zip(self._upper, self._recurrences[1:], strict=True):
             given = int8.product(codes, scales, *weights, np.int16)
-            codes = int8.states(given, np.arange(len(forms)), lengths, recurrence)
+            codes = int8.lstm(given, np.arange(len(forms)), lengths, recurrence)
         return int8.product(codes, scales, *self._output)
 
     def _over_states(self, weight: Float32Array) -> int8.Quantised:
@@ -212,6 +212,8 @@ class Int8Encoder:
 
 def _input_weights(cells: Sequence[Arrays]) -> tuple[Float32Array, Float32Array]:
     """The weights [direction * gate * unit, feature] and both biases of a layer, in steps."""
-    weight = np.concatenate([by_gate(cell["weight_ih_l0"]) for cell in cells])
-    bias = np.concatenate([by_gate(cell["bias_ih_l0"] + cell["bias_hh_l0"]) for cell in cells])
+    weight = np.concatenate([to_gate_layout(cell["weight_ih_l0"]) for cell in cells])
+    bias = np.concatenate(
+        [to_gate_layout(cell["bias_ih_l0"] + cell["bias_hh_l0"]) for cell in cells]
+    )
     return weight / STEP, bias[:, 0] / STEP
