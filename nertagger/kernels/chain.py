@@ -49,7 +49,7 @@ class Posterior(NamedTuple):
         last = first + len(tags) - 1
         return float(self.marginals[last, tags[-1]] * np.exp(log_steps))
 
-    def runs(
+    def span_probabilities(
         self, firsts: Integers, lasts: Integers, members: Booleans, joins: Booleans
     ) -> Float64Array:
         """Return the probability [span] that each span is exactly one entity.
@@ -249,7 +249,9 @@ def mentions_in(decoded: Decoded, tables: TagTables) -> SpanArrays:
     joins, kinds = tables
     firsts, lasts = entity_edges(tags, posterior.lengths, joins)
     members = kinds[tags[firsts], None] == kinds
-    return SpanArrays(tags, firsts, lasts, posterior.runs(firsts, lasts, members, joins))
+    return SpanArrays(
+        tags, firsts, lasts, posterior.span_probabilities(firsts, lasts, members, joins)
+    )
 
 
 class NumpyDecoder:

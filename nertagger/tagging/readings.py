@@ -84,7 +84,9 @@ def _best_paths(
     keys = np.ravel_multi_index((tokens, widths, kinds), (len(tags), len(tags), len(tagset)))
     _, distinct, numbers = np.unique(keys, return_index=True, return_inverse=True)
     runs = tokens[distinct], (tokens + widths)[distinct]
-    confidences = posterior.runs(*runs, kinds[distinct, None] == tagset.kinds, tagset.continues)
+    confidences = posterior.span_probabilities(
+        *runs, kinds[distinct, None] == tagset.kinds, tagset.continues
+    )
     _, entities = engine.entities(texts, split, *runs, tags[firsts[distinct]], confidences)
 
     listed = map(entities.__getitem__, numbers.tolist())

@@ -106,7 +106,7 @@ def test_an_entity_s_probability_sums_every_path_that_reads_as_it(scheme, constr
     posterior = crf._posterior(emissions, torch.arange(3) < torch.tensor(lengths).unsqueeze(1))
     firsts, lasts, labels = map(np.array, zip(*expected, strict=True))
     members = labels[:, None] == np.array([tag.label for tag in tagset.tags])
-    actual = posterior.runs(firsts, lasts, members, tagset.continues)
+    actual = posterior.span_probabilities(firsts, lasts, members, tagset.continues)
     assert actual.tolist() == pytest.approx(list(expected.values()))
 
 
