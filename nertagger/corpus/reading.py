@@ -1,8 +1,11 @@
-"""Reading labelled data: which files make a split, and which format each is in."""
+"""Reading labelled data: which files make a split, and which format each is in.
+
+To add a format, write a module in `formats/` with two functions, and enter them in `FORMATS`.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,11 +15,10 @@ from nertagger.corpus.example import Example
 from nertagger.corpus.findings import Findings, Kind, Severity, Source
 from nertagger.corpus.folders import sources_in, unpacked_name
 from nertagger.corpus.formats.azure import azure_texts, is_azure, read_azure
-from nertagger.corpus.formats.brat import is_annotations, read_brat
+from nertagger.corpus.formats.brat import is_brat, read_brat
 from nertagger.corpus.formats.columns import read_columns
-from nertagger.corpus.formats.containers import items_of
+from nertagger.corpus.formats.containers import read_container
 from nertagger.corpus.formats.shapes import read_items
-from nertagger.corpus.formats.standoff import WEBANNO
 from nertagger.corpus.formats.tables import read_pair
 from nertagger.corpus.formats.xml_standoff import is_xml_standoff, read_xml
 from nertagger.corpus.merging import merged
@@ -25,6 +27,18 @@ from nertagger.corpus.tags import too_many_types
 from nertagger.errors import UserError, count
 from nertagger.io.limits import MAX_DEPTH, MAX_TYPES
 from nertagger.text.spans import depth
+
+Recogniser = Callable[[Source], bool]
+"""Whether a file is in the format. It sees every file, so it goes by `path` and `head()`."""
+Reader = Callable[[Source], tuple[Sequence[Example], str]]
+"""The file's examples, and a description of the format for `check` to print."""
+
+FORMATS: list[tuple[Recogniser, Reader]] = [
+    (is_brat, read_brat),
+    (is_azure, read_azure),
+    (is_xml_standoff, read_xml),
+]
+"""Tried in order. A file that none takes is read as records, or else as columns of tokens."""
 
 LANGUAGE = Kind(
     "language-prefix", Severity.NOTE, "Files with a language before each token", "It is removed."
@@ -41,7 +55,7 @@ DOUBLE_SPACED = Kind(
     "Files in which every sentence is one token",
     "If there is an empty row after each token, remove them: an empty row ends a sentence.",
 )
-UNBROKEN = Kind(
+NO_SENTENCE_BREAKS = Kind(
     "no-sentence-breaks",
     Severity.WARNING,
     "Files that are one long sentence",
@@ -70,23 +84,30 @@ def read_corpus(
     tag_column: int = 0,
     merge: bool = True,
 ) -> Corpus:
-    """Read files and folders as one split. See `Source` for the keywords.
+    """Return the examples of files and folders as one split. See `Source` for the keywords.
 
     `tag_column` picks among a column file's columns of tags, if it has several. With `merge`, an
     annotation tool's records of one document become one.
     """
     corpus = Corpus(findings=findings or Findings())
     types: set[str] = set()
-    named: Counter[Path] = Counter()
+    times_named: Counter[Path] = Counter()
     for path in paths:
         before = len(corpus.examples)
-        template = Source(path, options, corpus.findings, inputs or {}, training, labelled)
-        for source, tags in sources_in(template):
+        template = Source(
+            path,
+            options,
+            corpus.findings,
+            inputs=inputs or {},
+            training=training,
+            labelled=labelled,
+        )
+        for source, tags_file in sources_in(template):
             file = source.name or source.path
-            source = replace(source, repeat=named[file])
-            named[file] += 1
+            source = replace(source, repeat=times_named[file])
+            times_named[file] += 1
             with unpacked_name(source):
-                examples, corpus.formats[file] = _read_file(source, tags, tag_column)
+                examples, corpus.formats[file] = _read_file(source, tags_file, tag_column)
                 corpus.examples += finish_examples(list(_counting_types(examples, types)), source)
             if not source.name and is_azure(source):
                 corpus.formats |= dict.fromkeys(azure_texts(source), corpus.formats[file])
@@ -130,26 +151,27 @@ def _check_depth(example: Example) -> None:
         )
 
 
-def _read_file(source: Source, tags: Path | None, tag_column: int) -> tuple[Iterable[Example], str]:
-    name = source.options.format
-    if tags:
-        return read_items(
-            read_pair(source, tags), f"lines beside {tags.name}, as", source.without_columns()
-        )
-    if name == "brat" or (name == "auto" and is_annotations(source.path)):
-        return [read_brat(source)], "brat"
-    if name == "auto" and is_azure(source):
-        return read_azure(source)
-    if name == "auto" and is_xml_standoff(source.head()):
-        return read_xml(source)
-    if name != "columns" and (found := items_of(source)):
-        own = source.without_columns() if found[1] == WEBANNO else source  # It has read its own.
-        return read_items(*found, own)
+def _read_file(
+    source: Source, tags_file: Path | None, tag_column: int
+) -> tuple[Iterable[Example], str]:
+    """Return a file's examples, and a description of how they were read."""
+    format = source.options.format
+    if tags_file:
+        items = read_pair(source, tags_file)
+        return read_items(items, f"lines beside {tags_file.name}, as", source.without_columns())
+    if format == "brat":
+        return read_brat(source)
+    if format == "auto":
+        for recognises, read in FORMATS:
+            if recognises(source):
+                return read(source)
+    if format != "columns" and (result := read_container(source)):
+        return result
     return read_columns(source, tag_column)
 
 
 def finish_examples(examples: Sequence[Example], source: Source) -> Sequence[Example]:
-    """What holds for every format."""
+    """Return a file's examples after the checks and repairs that hold for every format."""
     sentences = [example for example in examples if example.is_tokenized]
     if source.inputs and not all(e.is_tokenized and e.columns for e in examples):
         raise UserError(
@@ -159,20 +181,18 @@ def finish_examples(examples: Sequence[Example], source: Source) -> Sequence[Exa
     if len(sentences) > 2 and all(len(sentence.tokens) == 1 for sentence in sentences):
         source.findings.add(DOUBLE_SPACED, sentences[0].location, "and all after it")
     if len(examples) == len(sentences) == 1 and len(sentences[0].tokens) > _LONG_SENTENCE:
-        source.findings.add(
-            UNBROKEN, sentences[0].location, count(len(sentences[0].tokens), "token")
-        )
+        length = count(len(sentences[0].tokens), "token")
+        source.findings.add(NO_SENTENCE_BREAKS, sentences[0].location, length)
     for sentence in sentences:
         if "" in sentence.tokens:
-            source.findings.add(
-                EMPTY_TOKEN, sentence.location, f"token {sentence.tokens.index('') + 1}"
-            )
+            number = sentence.tokens.index("") + 1
+            source.findings.add(EMPTY_TOKEN, sentence.location, f"token {number}")
     if len(sentences) == len(examples) > 0:
         examples = sentences = _without_language(sentences, source)
-        if source.labelled and _spell_out_spaces(sentences):
+        if source.labelled and _are_characters_of_text(sentences):
             return [_as_passage(sentence, source) for sentence in sentences]
     if source.options.strip_positions:
-        return [e if not e.is_tokenized else _without_positions(e) for e in examples]
+        return [_without_positions(e) if e.is_tokenized else e for e in examples]
     sample = [token for sentence in sentences[:100] for token in sentence.tokens]
     if len(sample) > 2 and all(map(_POSITION.fullmatch, sample)) and not "".join(sample).isascii():
         source.findings.add(POSITIONS, sentences[0].location, " ".join(sample[:4]))
@@ -180,7 +200,7 @@ def finish_examples(examples: Sequence[Example], source: Source) -> Sequence[Exa
 
 
 def _without_language(sentences: list[Example], source: Source) -> list[Example]:
-    """WikiANN writes `en:Oslo`."""
+    """Return the sentences without a prefix that every token has, as in WikiANN's `en:Oslo`."""
     match = _LANGUAGE.match(sentences[0].tokens[0])
     if not match or len(sentences[0].tokens) + len(sentences) < 4:
         return sentences
@@ -190,15 +210,15 @@ def _without_language(sentences: list[Example], source: Source) -> list[Example]
     return [s.replace(content=tuple(t[match.end() :] for t in s.tokens)) for s in sentences]
 
 
-def _spell_out_spaces(sentences: Sequence[Example]) -> bool:
-    """Whether these are the characters of raw text in a script with spaces, as KLUE has them."""
+def _are_characters_of_text(sentences: Sequence[Example]) -> bool:
+    """Return whether the tokens are the characters of raw text, spaces included, as in KLUE."""
     if any(s.unknown or s.columns or {*map(len, s.tokens)} != {1} for s in sentences):
         return False
     return 10 * sum(s.tokens.count(" ") for s in sentences) > sum(len(s.tokens) for s in sentences)
 
 
 def _as_passage(sentence: Example, source: Source) -> Example:
-    """A space has a tag too, so a span may begin or end with one."""
+    """Return the characters as raw text. A space has a tag too, so spans are trimmed."""
     text = "".join(sentence.tokens)
     spans = [(span, sentence.location) for span in sentence.spans]
     passage = make_passage(text, spans, sentence.location, source.findings, source.options.nested)

@@ -51,7 +51,7 @@ ILL_FORMED = Kind(
 
 
 def split_tag(text: str, style: Style) -> tuple[str, str] | None:
-    """A tag's prefix in upper case, and its type; or None if it is no tag of that style."""
+    """Return a tag's prefix in upper case and its type, or None if it is no tag of that style."""
     if text in _NO_ENTITY:
         return "O", ""
     match = _PATTERNS[style].fullmatch(text)
@@ -61,7 +61,7 @@ def split_tag(text: str, style: Style) -> tuple[str, str] | None:
 
 
 def are_tags(items: Sequence[str]) -> bool:
-    """Whether these can only be tags, and not words, classes of a text, or lists of tags."""
+    """Return whether these can only be tags, and not words, classes of a text or lists."""
     distinct = {*items}
     if not distinct or not all(map(_ONE_WORD.fullmatch, distinct)):
         return False
@@ -71,21 +71,21 @@ def are_tags(items: Sequence[str]) -> bool:
 
 
 def plain_tags(tags: Collection[str]) -> dict[str, str]:
-    """A file's distinct tags, with its other spellings of outside and of unknown made ours."""
+    """Return what each distinct tag means: itself, or O or `?` for another spelling of those."""
     plain = {tag: tag for tag in tags}
-    worded = [tag for tag in tags if any(map(str.isalpha, tag))]
+    has_words = any(character.isalpha() for tag in tags for character in tag)
     others = ("other",) if {"O", "o"}.isdisjoint(tags) else ()
     for tag in tags:
         bare = re.sub(r"(?i)^[BIESLUM][-_]", "", tag)
-        if bare == "O" or (tag == "0" and worded) or tag.lower() in others:
+        if bare == "O" or (tag == "0" and has_words) or tag.lower() in others:
             plain[tag] = "O"
-        elif (tag == "-" and worded) or (bare == "null" != tag):
+        elif (tag == "-" and has_words) or (bare == "null" and tag != "null"):
             plain[tag] = UNKNOWN_TAG
     return plain
 
 
 def style_of(tags: Collection[str]) -> Style:
-    """The style of a file's distinct tags. One plain sign settles it, so that a slip shows."""
+    """Return the style of a file's distinct tags. One plain sign decides, so that slips show."""
     tags = {tag.upper() for tag in tags if tag not in _NO_ENTITY}
     if any(tag[:2] in ("B-", "I-", "B_", "I_") for tag in tags):
         return "prefix"
@@ -101,14 +101,15 @@ def style_of(tags: Collection[str]) -> Style:
     return "type"
 
 
-def name_numbers(numbers: Mapping[str, Location], source: Source) -> dict[str, str]:
-    """The name of each number, given where each first stands."""
-    beside = source.path.with_name(LABEL_FILE)
-    beside = beside if beside.is_file() else (source.name or source.path).with_name(LABEL_FILE)
+def _name_numbers(numbers: Mapping[str, Location], source: Source) -> dict[str, str]:
+    """Return the name of each numbered tag, given where each first stands."""
+    label_file = source.path.with_name(LABEL_FILE)
+    if not label_file.is_file():
+        label_file = (source.name or source.path).with_name(LABEL_FILE)
     if source.options.label_names:
         names = {str(n): name for n, name in enumerate(source.options.label_names)}
-    elif beside.is_file():
-        names = _read_names(beside)
+    elif label_file.is_file():
+        names = _read_names(label_file)
     else:
         raise UserError(
             f"{next(iter(numbers.values()))}: the tags are numbers. Give their names in order with "
@@ -132,14 +133,17 @@ def _read_names(path: Path) -> dict[str, str]:
     except ValidationError:
         raise UserError(f'{path}: expected a list of tag names, or {{"O": 0, ...}}.') from None
     pairs = enumerate(names) if isinstance(names, list) else names.items()
-    numbered = dict((str(a), str(b)) if isinstance(a, int) else (str(b), str(a)) for a, b in pairs)
+    numbered = {}
+    for key, value in pairs:
+        number, name = (key, value) if isinstance(key, int) else (value, key)
+        numbered[str(number)] = str(name)
     if len(numbered) < len(names):
         raise UserError(f"{path}: two names have the same number. Give each its own.")
     return numbered
 
 
 class Tagged(NamedTuple):
-    """A sentence as its file has it."""
+    """A sentence as its file has it, on its way from a reader to `decode_layers`."""
 
     tokens: tuple[str, ...]
     tags: tuple[str, ...]
@@ -151,33 +155,32 @@ class Tagged(NamedTuple):
 
 
 def decode_tags(sentences: Iterable[Tagged], source: Source) -> tuple[list[Example], Scheme]:
-    """Find a file's spelling and scheme, which only the whole file shows, and its spans.
+    """Return the sentences with their spans, and the scheme, which only the whole file shows.
 
     A sentence that is skipped for a bad tag keeps its place, with no tokens.
     """
-    sentences, places = _gather(sentences, source)
-    names = _names(places, source)
-    style, unknowns = style_of(names.values()), {t for t in names if names[t] == UNKNOWN_TAG}
-    spelt = {tag: parts for tag, name in names.items() if (parts := split_tag(name, style))}
-    for tag in _stray_tags(spelt, names, sentences):
-        del spelt[tag]
-    parsed = {tag: Tag(ROLES.get(prefix, "O"), label) for tag, (prefix, label) in spelt.items()}
+    sentences, first_locations = _collect(sentences, source)
+    names = _names(first_locations, source)
+    style = style_of(names.values())
+    unknowns = {tag for tag, name in names.items() if name == UNKNOWN_TAG}
+    tag_parts = {tag: parts for tag, name in names.items() if (parts := split_tag(name, style))}
+    for tag in _stray_tags(tag_parts, names, sentences):
+        del tag_parts[tag]
+    parsed = {tag: Tag(ROLES.get(prefix, "O"), label) for tag, (prefix, label) in tag_parts.items()}
     decoded = []
     for tokens, tags, lines, document, columns, _ in sentences:
         if not parsed.keys() >= {*tags}:
-            line, tag = next(
-                pair for pair in zip(lines, tags, strict=True) if pair[1] not in parsed
-            )
+            tag = next(tag for tag in tags if tag not in parsed)
+            line = lines[tags.index(tag)]
             with source.item(source.at(line)):
-                raise _not_a_tag(tag, source.at(line), spelt, places)
+                raise _not_a_tag(tag, source.at(line), tag_parts, first_locations)
             tokens = tags = ()
         spans = find_spans([parsed[tag] for tag in tags])
         unknown = tuple(index for index, tag in enumerate(tags) if tag in unknowns)
-        decoded.append(
-            Example.unchecked(tokens, spans, source.at(lines[0]), document, unknown, columns)
-        )
+        location = source.at(lines[0])
+        decoded.append(Example.unchecked(tokens, spans, location, document, unknown, columns))
 
-    scheme = _scheme({prefix for prefix, _ in spelt.values()}, sentences, decoded, parsed)
+    scheme = _scheme({prefix for prefix, _ in tag_parts.values()}, sentences, decoded, parsed)
     for (tokens, tags, lines, *_), result in zip(sentences, decoded, strict=True):
         for start, end, _ in result.spans:
             if not well_formed(parsed[tags[start]], parsed[tags[end - 1]], scheme):
@@ -189,34 +192,35 @@ def decode_tags(sentences: Iterable[Tagged], source: Source) -> tuple[list[Examp
 
 
 def decode_layers(tagged: Iterable[Tagged], source: Source) -> tuple[list[Example], Scheme]:
-    """Unless nested, the deeper layers of tags only show what is left out."""
-    every, _ = _gather(tagged, source)
-    sentences, scheme = decode_tags(every, source)
-    for depth in range(max((len(sentence.deeper) for sentence in every), default=0)):
+    """Return the sentences and the scheme. Deeper tags count if nested, or else are left out."""
+    tagged_list, _ = _collect(tagged, source)
+    sentences, scheme = decode_tags(tagged_list, source)
+    for depth in range(max((len(sentence.deeper) for sentence in tagged_list), default=0)):
         layer = [
             s._replace(tags=s.deeper[depth] if depth < len(s.deeper) else ("O",) * len(s.tags))
-            for s in every
+            for s in tagged_list
         ]
         if source.options.nested:
-            sentences = list(map(_joined, sentences, decode_tags(layer, source)[0]))
+            sentences = list(map(_with_layer, sentences, decode_tags(layer, source)[0]))
             continue
         with suppress(UserError):  # A fault in tags that are not read must not stop the reading.
             others, _ = decode_tags(layer, replace(source, findings=Findings()))
-            sentences = list(map(_leaving_out, sentences, others))
+            sentences = list(map(_with_layer_left_out, sentences, others))
     return [sentence for sentence in sentences if sentence.tokens], scheme
 
 
-def _joined(sentence: Example, other: Example) -> Example:
+def _with_layer(sentence: Example, other: Example) -> Example:
     if not other.tokens:
         return other
     if not other.spans and not other.unknown:
         return sentence
     spans = sorted({*sentence.spans, *other.spans}, key=outer_first)
-    unknown = {*sentence.unknown, *other.unknown}.difference(*(range(*s[:2]) for s in spans))
+    covered = {index for span in spans for index in range(span.start, span.end)}
+    unknown = {*sentence.unknown, *other.unknown} - covered
     return sentence.replace(spans=tuple(spans), unknown=tuple(sorted(unknown)))
 
 
-def _leaving_out(sentence: Example, other: Example) -> Example:
+def _with_layer_left_out(sentence: Example, other: Example) -> Example:
     if not other.spans:
         return sentence
     left_out = {*sentence.left_out, *other.spans} - {*sentence.spans}
@@ -237,44 +241,48 @@ def too_many_types(location: Location) -> UserError:
     )
 
 
-def _gather(
+def _collect(
     sentences: Iterable[Tagged], source: Source
 ) -> tuple[list[Tagged], dict[str, Location]]:
-    """The sentences, and where each tag first stands. Too many types stop the reading at once."""
-    gathered, places, types = [], dict[str, Location](), set[str]()
+    """Return the sentences, and where each tag first stands. Too many types stop it at once."""
+    collected = []
+    first_locations: dict[str, Location] = {}
+    types: set[str] = set()
     for sentence in sentences:
-        gathered.append(sentence)
-        if places.keys() >= {*sentence.tags}:
+        collected.append(sentence)
+        if first_locations.keys() >= {*sentence.tags}:
             continue
         for tag, line in zip(sentence.tags, sentence.lines, strict=True):
-            if tag not in places:
-                places[tag] = source.at(line)
+            if tag not in first_locations:
+                first_locations[tag] = source.at(line)
                 if (parts := split_tag(tag, "prefix")) and parts[1]:
                     types.add(parts[1])
                 # Tags that are spelt otherwise show their types only once all are known.
-                if len(types) > MAX_TYPES or len(places) > 20 * MAX_TYPES:
-                    raise too_many_types(places[tag])
-    return gathered, places
+                if len(types) > MAX_TYPES or len(first_locations) > 20 * MAX_TYPES:
+                    raise too_many_types(first_locations[tag])
+    return collected, first_locations
 
 
-def _names(places: Mapping[str, Location], source: Source) -> dict[str, str]:
-    """What each distinct tag stands for."""
-    names = {tag: tag for tag in places}
-    numbers = {tag: location for tag, location in places.items() if tag != UNKNOWN_TAG}
+def _names(first_locations: Mapping[str, Location], source: Source) -> dict[str, str]:
+    """Return the tag that each distinct cell stands for, with numbers named."""
+    names = {tag: tag for tag in first_locations}
+    numbers = {tag: location for tag, location in first_locations.items() if tag != UNKNOWN_TAG}
     if numbers and all(tag.removeprefix("-").isdecimal() for tag in numbers):
-        names |= name_numbers(numbers, source)
+        names |= _name_numbers(numbers, source)
     plain = plain_tags({*names.values()})
     for tag, name in names.items():
         if plain[name] != name:
-            source.findings.add(RESPELT, places[tag], f"{quote(name)} is read as {plain[name]}")
+            source.findings.add(
+                RESPELT, first_locations[tag], f"{quote(name)} is read as {plain[name]}"
+            )
     return {tag: plain[name] for tag, name in names.items()}
 
 
 def _stray_tags(
-    spelt: Mapping[str, tuple[str, str]], names: Mapping[str, str], sentences: Sequence[Tagged]
+    tag_parts: Mapping[str, tuple[str, str]], names: Mapping[str, str], sentences: Sequence[Tagged]
 ) -> list[str]:
-    """Where a file has both bare prefixes and tags with a type, those of the rarer sort."""
-    entity_tags = [tag for tag, (_, label) in spelt.items() if label]
+    """Return the tags of the rarer sort, if a file has both bare prefixes and typed tags."""
+    entity_tags = [tag for tag, (_, label) in tag_parts.items() if label]
     bare = [tag for tag in entity_tags if len(names[tag]) == 1]
     typed = [tag for tag in entity_tags if tag not in bare]
     if not bare or not typed:
@@ -286,12 +294,12 @@ def _stray_tags(
 def _not_a_tag(
     tag: str,
     location: Location,
-    spelt: Mapping[str, tuple[str, str]],
-    places: Mapping[str, Location],
+    tag_parts: Mapping[str, tuple[str, str]],
+    first_locations: Mapping[str, Location],
 ) -> UserError:
     advice = "Give each token one tag: O, or a prefix and a type as in B-PER."
-    if other := next((other for other, (_, label) in spelt.items() if label), None):
-        advice += f" Spell all tags alike: line {places[other].line} has {quote(other)}."
+    if other := next((other for other, (_, label) in tag_parts.items() if label), None):
+        advice += f" Spell all tags alike: line {first_locations[other].line} has {quote(other)}."
     if location.line == 1:
         advice += " If this line is a title or a header, remove it."
     return UserError(f"{location}: {quote(tag)} is not a tag. {advice}")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from nertagger.corpus.example import Example
 from nertagger.corpus.findings import Findings, Kind, Severity, Source
 from nertagger.corpus.formats.columns import SEVERAL_TAG_COLUMNS, ColumnFile
 from nertagger.corpus.reading import Corpus, read_corpus
-from nertagger.corpus.tags import decode_tags
 from nertagger.errors import UserError, count, quote
 from nertagger.evaluation.metrics import Metrics, left_out_of, scorable, score
 from nertagger.io.files import on_disk
@@ -90,12 +88,7 @@ def _read_both(source: Source) -> tuple[list[Example], list[Example]]:
             f"{source.path}: a file scored alone needs two columns of tags, the gold and then the "
             "predicted. Otherwise give two files: score GOLD PREDICTED."
         )
-    table.layout = replace(layout, tags=columns)
-    tagged = [table.tagged(*group) for group in table.groups()]
-    sides = tagged, [sentence._replace(tags=sentence.deeper[0]) for sentence in tagged]
-    pairs = zip(*(decode_tags(side, source)[0] for side in sides), strict=True)
-    kept = [pair for pair in pairs if pair[0].tokens and pair[1].tokens]
-    return [gold for gold, _ in kept], [predicted for _, predicted in kept]
+    return table.read_two_sides(columns)
 
 
 def _aligned(gold: Example, predicted: Example) -> tuple[Sequence[Span], Sequence[Span]]:

@@ -48,13 +48,14 @@ def is_azure(source: Source) -> bool:
 
 
 def azure_texts(source: Source) -> list[Path]:
-    """The text files that a labels file names."""
+    """Return the text files that a labels file names."""
     return [source.path.parent / document.location for document in _documents(source)]
 
 
 def read_azure(source: Source) -> tuple[list[Example], str]:
-    source.named()
-    examples, rule = placed(list(_texts(source)), Rule("utf-16"), source, source.labelled)
+    source.named()  # This refuses any named column.
+    texts = list(_texts(source))
+    examples, rule = placed(texts, Rule("utf-16"), source, doubtful_if_empty=source.labelled)
     return examples, f"Azure labels; {rule}"
 
 

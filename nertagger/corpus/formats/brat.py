@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from nertagger.corpus.example import Example, Location
 from nertagger.corpus.findings import Kind, Severity, Source
-from nertagger.corpus.formats.offsets import squeezed
+from nertagger.corpus.formats.offsets import without_spaces
 from nertagger.corpus.passages import make_passage
 from nertagger.errors import UserError, quote
 from nertagger.io.files import read_lines, read_text
@@ -36,12 +36,16 @@ class _Annotation(NamedTuple):
     text: str
     location: Location
 
-    def found(self, text: str) -> str:
+    def covered_text(self, text: str) -> str:
         return " ".join(text[start:end] for start, end in self.parts)
 
-    def agrees(self, text: str) -> bool:
+    def matches(self, text: str) -> bool:
         inside = all(start <= end <= len(text) for start, end in self.parts)
-        return inside and squeezed(self.found(text)) == squeezed(self.text)
+        return inside and without_spaces(self.covered_text(text)) == without_spaces(self.text)
+
+
+def is_brat(source: Source) -> bool:
+    return is_annotations(source.path)
 
 
 def is_annotations(path: Path) -> bool:
@@ -49,7 +53,7 @@ def is_annotations(path: Path) -> bool:
 
 
 def annotations_of(path: Path) -> Path | None:
-    """The .ann file beside a .txt file, if there is one."""
+    """Return the .ann file beside a .txt file, if there is one."""
     return _beside(path, ".ann") if path.suffix.lower() == ".txt" else None
 
 
@@ -61,8 +65,8 @@ def _beside(path: Path, suffix: str) -> Path | None:
     return next(filter(Path.is_file, map(path.with_suffix, (suffix, suffix.upper()))), None)
 
 
-def read_brat(source: Source) -> Example:
-    """`source` is the .ann file."""
+def read_brat(source: Source) -> tuple[list[Example], str]:
+    """Return the one example of an .ann file and its text, and the format's name."""
     annotations = _annotations(source)
     saved = read_text(text_of(source.path), source.options.encoding)
     # brat counts a byte-order mark and both halves of CRLF, but either may have come or gone
@@ -71,15 +75,19 @@ def read_brat(source: Source) -> Example:
     texts = [
         mark + text for text in (saved, plain, plain.replace("\n", "\r\n")) for mark in ("", " ")
     ]
-    text = max(texts, key=lambda text: sum(annotation.agrees(text) for annotation in annotations))
-    spans = [(span, one.location) for one in annotations for span in _spans(one, text, source)]
+    text = max(texts, key=lambda text: sum(annotation.matches(text) for annotation in annotations))
+    spans = [
+        (span, annotation.location)
+        for annotation in annotations
+        for span in _spans(annotation, text, source)
+    ]
     origin = Location(str(text_of(Path(source.at(1).file))), 1)
     passage = make_passage(text, spans, origin, source.findings, source.options.nested)
-    return passage.replace(verbatim=True)
+    return [passage.replace(verbatim=True)], "brat"
 
 
 def _joined_lines(source: Source) -> Iterator[tuple[int, str]]:
-    """The text of a span that crosses a line break may run on in the next lines of the file."""
+    """Yield each entry with its line number. A span's text may run on over several lines."""
     entries: list[tuple[int, list[str]]] = []
     missing = 0  # How many characters the last span has beyond those that are quoted so far.
     for number, line in read_lines(source.path, source.options.encoding):
@@ -101,7 +109,8 @@ def _parts(offsets: str) -> list[tuple[int, int]]:
 
 
 def _annotations(source: Source) -> list[_Annotation]:
-    annotations, triggers = [], set()
+    annotations = []
+    triggers = set()
     for number, line in _joined_lines(source):
         if match := _SPAN.fullmatch(line):
             annotation = _Annotation(match[2], _parts(match[3]), match[4] or "", source.at(number))
@@ -120,17 +129,17 @@ def _annotations(source: Source) -> list[_Annotation]:
 
 def _spans(annotation: _Annotation, text: str, source: Source) -> Iterator[Span]:
     label, parts, quoted, location = annotation
-    if not annotation.agrees(text):
+    if not annotation.matches(text):
         raise UserError(
             f"{location}: the span should be {quote(quoted)}, but the text there is "
-            f"{quote(annotation.found(text))}. Was the text changed after it was labelled?"
+            f"{quote(annotation.covered_text(text))}. Was the text changed after it was labelled?"
         )
     # brat cuts a span at a line break. Such parts are one entity.
     start, end = parts[0]
-    for following, stop in parts[1:]:
-        if following < end or text[end:following].strip():
+    for next_start, next_end in parts[1:]:
+        if next_start < end or text[end:next_start].strip():
             source.findings.add(DISCONTINUOUS, location, quote(quoted))
             yield Span(start, end, label)
-            start = following
-        end = stop
+            start = next_start
+        end = next_end
     yield Span(start, end, label)

@@ -17,7 +17,14 @@ from nertagger.corpus.formats.layout import (
     looks_like_comment,
     split_rows,
 )
-from nertagger.corpus.tags import UNKNOWN_TAG, Tagged, are_tags, decode_layers, too_long
+from nertagger.corpus.tags import (
+    UNKNOWN_TAG,
+    Tagged,
+    are_tags,
+    decode_layers,
+    decode_tags,
+    too_long,
+)
 from nertagger.errors import UserError, count, quote
 from nertagger.io.files import read_lines
 from nertagger.io.limits import MAX_TOKENS
@@ -46,10 +53,12 @@ class ColumnFile:
     """Reads its lines once, as a stream: the first rows show the layout."""
 
     def __init__(self, source: Source) -> None:
-        self.source, file = source, str(source.path)
-        rows, self.separator = split_rows(read_lines(source.path, source.options.encoding), file)
+        self.source = source
+        lines = read_lines(source.path, source.options.encoding)
+        rows, self.separator = split_rows(lines, str(source.path))
         head = list(islice(rows, SAMPLE))
-        self.layout, self.rows = find_layout(head, source), chain(head, rows)
+        self.layout = find_layout(head, source)
+        self.rows = chain(head, rows)
 
     def choose_tags(self, groups: list[Group], which: int) -> None:
         """Put first this one of the tag columns, or the first that has entities, and say so."""
@@ -68,57 +77,77 @@ class ColumnFile:
 
     def __str__(self) -> str:
         layout = self.layout
-        tags = layout.tags[: None if self.source.options.nested else 1]
-        roles = {"token": [layout.token], "tag": tags, "sentence": [layout.sentence]}
-        numbers = {role: [str(n + 1) for n in own if n is not None] for role, own in roles.items()}
-        places = (f"{role} {'+'.join(own)}" for role, own in numbers.items() if own)
+        tags = layout.tags if self.source.options.nested else layout.tags[:1]
+        sentence = () if layout.sentence is None else (layout.sentence,)
+        roles = {"token": (layout.token,), "tag": tags, "sentence": sentence}
+        places = [
+            f"{role} {'+'.join(str(column + 1) for column in columns)}"
+            for role, columns in roles.items()
+            if columns
+        ]
         return f"columns separated by {SEPARATORS[self.separator]} ({', '.join(places)})"
 
+    def read_two_sides(self, columns: tuple[int, ...]) -> tuple[list[Example], list[Example]]:
+        """Return the sentences as each of two columns tags them, for scoring one by the other."""
+        self.layout = replace(self.layout, tags=columns)
+        first = list(starmap(self.tagged, self.groups()))
+        second = [sentence._replace(tags=sentence.deeper[0]) for sentence in first]
+        sides = [decode_tags(side, self.source)[0] for side in (first, second)]
+        kept = [pair for pair in zip(*sides, strict=True) if pair[0].tokens and pair[1].tokens]
+        return [pair[0] for pair in kept], [pair[1] for pair in kept]
+
     def tagged(self, rows: list[Row], document: int) -> Tagged:
-        """One of the `groups`."""
+        """Return the tokens and tags of one of the `groups`."""
         layout = self.layout
 
         def column(number: int) -> tuple[str, ...]:
             return tuple([sys.intern(row.cells[number]) for row in rows])
 
         tags, *deeper = [*map(column, layout.tags)] or [(UNKNOWN_TAG,) * len(rows)]
-        tags = tuple(map(layout.tag, tags)) if layout.misc else tags
+        if layout.misc:
+            tags = tuple(map(layout.tag, tags))
         first, last = rows[0].line, rows[-1].line
         lines = range(first, last + 1) if last - first < len(rows) else [row.line for row in rows]
         inputs = tuple(map(column, layout.inputs))
         return Tagged(column(layout.token), tags, lines, document, inputs, tuple(deeper))
 
     def groups(self) -> Iterator[Group]:
-        """The token rows of each sentence, and the number of its document."""
+        """Yield the token rows of each sentence, and the number of its document."""
         layout = self.layout
         rows: list[Row] = []
-        document, name, bad = 0, None, False
-        for row in chain(self._body(), [Row(0, ["-X-"])]):
-            cells, following = row.cells, None
+        document = 0
+        sentence_name = None
+        has_bad_row = False
+        end_of_file = Row(0, ["-X-"])
+        for row in chain(self._body(), [end_of_file]):
+            cells = row.cells
+            token_row = None
             if not cells or cells[0] == "-DOCSTART-" or cells[0] == "-X-":
                 # Where a column names the sentences, an empty row means nothing.
-                ends = bool(cells) or layout.sentence is None
+                ends_sentence = bool(cells) or layout.sentence is None
             elif cells[0][:1] == "#" and self._is_comment(cells, bool(rows)):
-                ends = bool(rows) and bool(_NEW_DOCUMENT.match(" ".join(cells)))
+                ends_sentence = bool(rows) and bool(_NEW_DOCUMENT.match(" ".join(cells)))
             elif not rows and self._names_sentence(cells):
                 self.source.findings.add(SENTENCE_ID, self.source.at(row.line), quote(cells[1]))
                 continue
-            elif not (following := row if len(cells) == layout.width else self._mend(row)):
-                bad = True
+            elif not (token_row := self._fit_to_width(row)):
+                has_bad_row = True
                 continue
-            elif layout.index is not None and _RANGE.fullmatch(following.cells[layout.index]):
+            elif layout.index is not None and _RANGE.fullmatch(token_row.cells[layout.index]):
                 continue
             elif layout.sentence is not None:
-                ends = (own := following.cells[layout.sentence].strip()) not in ("", name)
-                name = own or name
+                name = token_row.cells[layout.sentence].strip()
+                ends_sentence = name not in ("", sentence_name)
+                sentence_name = name or sentence_name
             else:
-                ends = bool(rows) and layout.restarts(rows, following)
-            if ends:
-                if rows and not bad:
+                ends_sentence = bool(rows) and layout.restarts(rows, token_row)
+            if ends_sentence:
+                if rows and not has_bad_row:
                     yield rows, document
-                rows, bad = [], False
-            if following:
-                rows.append(following)
+                rows = []
+                has_bad_row = False
+            if token_row:
+                rows.append(token_row)
                 if self.source.training and len(rows) > MAX_TOKENS:
                     raise too_long(self.source.at(rows[0].line))
             elif cells:
@@ -131,14 +160,13 @@ class ColumnFile:
             return
         for row in self.rows:
             if row.line < header.line and row.cells:
-                self.source.findings.add(
-                    TITLE, self.source.at(row.line), quote(" ".join(row.cells))
-                )
+                title = quote(" ".join(row.cells))
+                self.source.findings.add(TITLE, self.source.at(row.line), title)
             elif row.line > header.line and row.cells != header.cells:
                 yield row
 
     def _is_comment(self, cells: list[str], within_sentence: bool) -> bool:
-        """A row that could be a `#` token is one. Comments stand before their sentence."""
+        """Return whether a `#` row is a comment. Inside a sentence, it is taken for a token."""
         layout = self.layout
         if layout.index == 0:
             return True
@@ -149,7 +177,7 @@ class ColumnFile:
         return not all(layout.could_be_tag(cells[n]) for n in layout.tags[:1])
 
     def _names_sentence(self, cells: list[str]) -> bool:
-        """Whether a row such as `sent_id s2` would pass for a token and its bare type."""
+        """Return whether a row such as `sent_id s2` would pass for a token and its type."""
         layout = self.layout
         if layout.style != "type" or layout.sentence is not None or not layout.tags:
             return False
@@ -157,9 +185,12 @@ class ColumnFile:
             return False
         return len(cells) == layout.width == 2 and bool(_SENTENCE_ID.fullmatch(" ".join(cells)))
 
-    def _mend(self, row: Row) -> Row | None:
-        """Fill a row whose missing cells are not needed; refuse any other of the wrong width."""
-        layout, cells = self.layout, row.cells
+    def _fit_to_width(self, row: Row) -> Row | None:
+        """Return the row, padded if it lacks only unused cells. Any other width is a bad row."""
+        layout = self.layout
+        cells = row.cells
+        if len(cells) == layout.width:
+            return row
         if self.separator == "\t" and len(cells) > layout.width and not any(cells[: -layout.width]):
             return Row(row.line, cells[-layout.width :])  # It is indented.
         needed = max([layout.token, *layout.tags, *layout.inputs])
@@ -175,7 +206,8 @@ class ColumnFile:
             advice = "A token can hold a space in a file with tabs, or a comma in quotes."
         if row.line == 1:
             advice = "If this line is a title, remove it or start it with '# '."
-        with self.source.item(location := self.source.at(row.line)):
+        location = self.source.at(row.line)
+        with self.source.item(location):
             raise UserError(
                 f"{location}: expected {layout.width} columns separated by "
                 f"{SEPARATORS[self.separator]}, but found {count(len(cells), 'column')}: "
@@ -185,14 +217,16 @@ class ColumnFile:
 
 
 def holds_columns(lines: Sequence[str], source: Source) -> bool:
-    """Whether these first lines plainly have one token and one tag on each row."""
+    """Return whether a file's first lines plainly have one token and one tag on each row."""
     quiet = replace(source, findings=Findings(), labelled=True)
     try:
-        rows = list(split_rows(enumerate(lines[:1000], 1), "")[0])
+        row_stream, _ = split_rows(enumerate(lines[:1000], 1), file="")
+        rows = list(row_stream)
         layout = find_layout(rows, quiet)
     except UserError:
         return False
-    body = [row.cells for row in rows if row.line > (layout.header.line if layout.header else 0)]
+    header_line = layout.header.line if layout.header else 0
+    body = [row.cells for row in rows if row.line > header_line]
     body = [cells for cells in body if cells and not cells[0].startswith(("#", "-DOCSTART-"))]
     pairs = [
         (c[layout.token], layout.tag(c[layout.tags[0]])) for c in body if len(c) == layout.width
@@ -202,10 +236,11 @@ def holds_columns(lines: Sequence[str], source: Source) -> bool:
 
 
 def read_columns(source: Source, which: int = 0) -> tuple[list[Example], str]:
-    """The sentences, and a description of the format. `which` picks among columns of tags."""
+    """Return the sentences and a description of the format. `which` picks a column of tags."""
     table = ColumnFile(source)
     groups: Iterable[Group] = table.groups()
     if len(table.layout.tags) > 1:
-        table.choose_tags(groups := list(groups), which)
+        groups = list(groups)
+        table.choose_tags(groups, which)
     sentences, scheme = decode_layers(starmap(table.tagged, groups), source)
     return sentences, f"{table}, {scheme.upper()} tags"

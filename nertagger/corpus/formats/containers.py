@@ -1,28 +1,30 @@
-"""What holds a file's items, whatever their shape. A file of columns has none."""
+"""Files that hold records of any shape: JSON, YAML, Python, CSV, Parquet, DocBin and others."""
 
 import ast
 import json
 import re
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 import yaml
 
+from nertagger.corpus.example import Example
 from nertagger.corpus.findings import HEAD_SIZE, Source
 from nertagger.corpus.formats import inline, standoff, tables
 from nertagger.corpus.formats.columns import holds_columns
 from nertagger.corpus.formats.fields import NOT_A_LITERAL, Item, literal
 from nertagger.corpus.formats.layout import looks_like_comment
+from nertagger.corpus.formats.shapes import read_items
 from nertagger.errors import UserError, needs_extra
 from nertagger.io.compressed import MAX_UNPACKED, too_large
 from nertagger.io.files import MAX_LINE, decoded, open_input, read_lines, read_text
 from nertagger.io.json_stream import read_json
 from nertagger.io.parquet import damaged, read_parquet
 
-_DEEPEST = 50
+_MAX_YAML_DEPTH = 50
 _JSON = re.compile(r'\s*+(?=[\[{])[\s\[]*+(?:\{\s*+"|"[^\t\n]*"\s*,|null\s*,)')
 # After any comments and a name: a list of tuples, or any brackets and then a single quote.
 _PYTHON = re.compile(
@@ -30,16 +32,28 @@ _PYTHON = re.compile(
     r"""(?:\[[\s\[]*+\(\s*+\[?|(?=[\[{(])[\s\[{(]++(?='))u?['"][^\t\n]"""
 )
 _UIMA_JSON = re.compile(r'\s*+\{\s*+"(?:%TYPES|%FEATURE_STRUCTURES|%HEADER|_context|_views)"')
-_PACKED = {
+_BINARY_SIGNATURES = {
     b"PK\3\4": "a workbook or a zip. End its name in .xlsx or .zip, or save it as CSV",
     b"\xd0\xcf\x11\xe0": "an older Excel or Word file. Save it as .xlsx or as CSV",
     b"\x1f\x8b": "a gzip file. End its name in .gz, or unpack it",
 }
 
 
-def items_of(source: Source) -> tuple[Iterator[Item], str] | None:
-    """The items, and what the container is called. The surest signs are tried first."""
-    suffix, format = source.path.suffix.lower(), source.options.format
+def read_container(source: Source) -> tuple[Sequence[Example], str] | None:
+    """Return the examples and a description of the format, or None for a file of columns."""
+    found = _items_of(source)
+    if found is None:
+        return None
+    items, container = found
+    if container == standoff.WEBANNO:  # Its reader has already used the columns that were named.
+        source = source.without_columns()
+    return read_items(items, container, source)
+
+
+def _items_of(source: Source) -> tuple[Iterator[Item], str] | None:
+    """Return the items, and the container's name. The surest signs are tried first."""
+    suffix = source.path.suffix.lower()
+    format = source.options.format
     opening = source.opening()
     if opening.startswith(b"PAR1"):
         return _parquet(source), "Parquet"
@@ -47,11 +61,13 @@ def items_of(source: Source) -> tuple[Iterator[Item], str] | None:
         return _docbin(source), "DocBin"
     if suffix in (".yml", ".yaml"):
         return _yaml(source), "YAML"
-    for signature, advice in _PACKED.items():
+    for signature, advice in _BINARY_SIGNATURES.items():
         if opening.startswith(signature):
             raise UserError(f"{source.path}: this is {advice}.")
     head = decoded(opening, source.options.encoding)
-    lines = head.splitlines()[: -1 if len(opening) == HEAD_SIZE and "\n" in head else None]
+    lines = head.splitlines()
+    if len(opening) == HEAD_SIZE and "\n" in head:
+        lines.pop()  # It may be cut short.
     if _UIMA_JSON.match(head):
         raise UserError(f"{source.path}: this is UIMA's JSON. Export it as XMI or WebAnno TSV 3.")
     if _JSON.match(head) or ("json" in suffix and not _PYTHON.match(head)):
@@ -87,33 +103,37 @@ def _json(source: Source) -> Iterator[Item]:
 
 
 def _lines(source: Source) -> Iterator[Item]:
-    """Rasa's Markdown has its sentences in lists, under headings that name an intent."""
-    markdown = ""
+    """Yield each line of text. Of Rasa's Markdown, yield the list items under each intent."""
+    section = ""
     for number, line in read_lines(source.path, source.options.encoding):
         if heading := re.match(r"## *(intent|synonym|regex|lookup):", line):
-            markdown = heading[1]
-        elif line.strip() and markdown in ("", "intent"):
-            yield line.strip().lstrip("-*+").lstrip() if markdown else line, source.at(number)
+            section = heading[1]
+        elif line.strip() and section in ("", "intent"):
+            yield line.strip().lstrip("-*+").lstrip() if section else line, source.at(number)
 
 
-def _whole(source: Source) -> str:
+def _whole_text(source: Source) -> str:
     if source.path.stat().st_size > MAX_LINE:
         raise UserError(f"{source.path}: over the limit of 16 MB for its kind. Use JSON lines.")
     return read_text(source.path, source.options.encoding).removeprefix("\ufeff")
 
 
 def _yaml(source: Source) -> Iterator[Item]:
-    """Every scalar is read as a string, so that the words `no` and `1.0` stay as they are."""
-    text, depth = _whole(source), 0
+    """Yield the items. Every scalar is a string, so that the words `no` and `1.0` are kept."""
+    text = _whole_text(source)
+    depth = 0
     try:
         for event in yaml.parse(text, yaml.BaseLoader):
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > _DEEPEST or isinstance(event, yaml.AliasEvent):
-                raise yaml.YAMLError(f"an alias, or over {_DEEPEST} levels{event.start_mark}")
+            if depth > _MAX_YAML_DEPTH or isinstance(event, yaml.AliasEvent):
+                raise yaml.YAMLError(
+                    f"an alias, or over {_MAX_YAML_DEPTH} levels{event.start_mark}"
+                )
         loader = yaml.BaseLoader("")
         for root in yaml.compose_all(text, yaml.BaseLoader):
-            for node in root.value if isinstance(root, yaml.SequenceNode) else [root]:
+            nodes = root.value if isinstance(root, yaml.SequenceNode) else [root]
+            for node in nodes:
                 yield loader.construct_document(node), source.at(node.start_mark.line + 1)
     except yaml.YAMLError as error:
         reason = " ".join(str(error).replace('in "<unicode string>",', "at").split())
@@ -121,11 +141,11 @@ def _yaml(source: Source) -> Iterator[Item]:
 
 
 def _python(source: Source) -> Iterator[Item]:
-    """One list, with or without a name, or a literal on each line."""
+    """Yield the items of one list, with or without a name, or the literal on each line."""
     location = source.at(1)
     try:
         with warnings.catch_warnings(action="ignore"):
-            statements = ast.parse(_whole(source).lstrip(" ")).body
+            statements = ast.parse(_whole_text(source).lstrip(" ")).body
         statements = [s for s in statements if not isinstance(s, ast.Import | ast.ImportFrom)]
         for statement in statements:
             location = source.at(statement.lineno)
@@ -134,15 +154,15 @@ def _python(source: Source) -> Iterator[Item]:
                 raise ValueError("there is code, or more than one list")
             value: Any = statement.value  # type: ignore[attr-defined]
             is_list = isinstance(value, ast.List) and len(statements) == 1
-            for number, node in enumerate(value.elts if is_list else [value], 1):
+            nodes = value.elts if is_list else [value]
+            for number, node in enumerate(nodes, 1):
                 location = source.at(node.lineno, number if is_list else 0)
                 yield literal(node), location
     except NOT_A_LITERAL as error:
+        reason = str(error).partition(" on line")[0]
         if isinstance(error, SyntaxError):
             location = source.at(error.lineno or 1)
-        reason = (
-            error.msg if isinstance(error, SyntaxError) else str(error).partition(" on line")[0]
-        )
+            reason = error.msg
         raise UserError(
             f"{location}: not a plain Python literal ({reason}). It is never run."
         ) from None
@@ -163,10 +183,14 @@ def _parquet(source: Source) -> Iterator[Item]:
 
 
 def _class_names(metadata: dict[bytes, bytes]) -> dict[str, dict[int, str]]:
-    """For each column of numbered tags, the names that Hugging Face's `datasets` has stored."""
+    """Return the names that Hugging Face `datasets` stored for each column of numbered tags."""
     features = json.loads(metadata.get(b"huggingface", b"{}")).get("info", {}).get("features", {})
-    inner = {k: f[0] if isinstance(f, list) else f.get("feature", {}) for k, f in features.items()}
-    return {key: dict(enumerate(own["names"])) for key, own in inner.items() if "names" in own}
+    names = {}
+    for column, feature in features.items():
+        item = feature[0] if isinstance(feature, list) else feature.get("feature", {})
+        if "names" in item:
+            names[column] = dict(enumerate(item["names"]))
+    return names
 
 
 def _docbin(source: Source) -> Iterator[Item]:
@@ -176,9 +200,12 @@ def _docbin(source: Source) -> Iterator[Item]:
 
     try:
         packed = source.path.read_bytes()
-        unpacker, rest, size = zlib.decompressobj(), packed, 0
+        unpacker = zlib.decompressobj()
+        rest = packed
+        size = 0
         while rest and size <= MAX_UNPACKED:
-            size, rest = size + len(unpacker.decompress(rest, 2**20)), unpacker.unconsumed_tail
+            size += len(unpacker.decompress(rest, 2**20))
+            rest = unpacker.unconsumed_tail
         if size > MAX_UNPACKED:
             raise too_large(source.path)
         for number, doc in enumerate(DocBin().from_bytes(packed).get_docs(Vocab()), 1):
@@ -188,15 +215,17 @@ def _docbin(source: Source) -> Iterator[Item]:
 
 
 def _document(doc: Any) -> dict[str, Any]:
-    """Its entities, and those of its span groups. Only tokens can say that a label is unknown."""
-    groups = (
-        doc.spans.values() if not doc.ents and "sc" not in doc.spans else [doc.spans.get("sc", ())]
-    )
-    spans = {(s.start, s.end, s.label_): s for own in (doc.ents, *groups) for s in own}
+    """Return a spaCy Doc as a record. It is one of tokens if some token's label is unknown."""
+    if doc.ents or "sc" in doc.spans:
+        groups = [doc.ents, doc.spans.get("sc", ())]
+    else:
+        groups = list(doc.spans.values())
+    spans = {(span.start, span.end, span.label_): span for group in groups for span in group}
     marks = [[span.start_char, span.end_char, span.label_, span.text] for span in spans.values()]
-    # A doc of span groups alone has no word on any token. One that has `ents` may lack some.
+    # A doc of span groups alone says nothing of any token. One that has `ents` may lack some.
     groups_alone = doc.spans and not doc.has_annotation("ENT_IOB")
     if groups_alone or doc.has_annotation("ENT_IOB", require_complete=True):
         return {"text": doc.text, "entities": marks}
-    tokens, unknown = [t.text for t in doc], [t.i for t in doc if not t.ent_iob]
+    tokens = [token.text for token in doc]
+    unknown = [token.i for token in doc if not token.ent_iob]
     return standoff.record_of(tokens, spans) | {"unknown": unknown}

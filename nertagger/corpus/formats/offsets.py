@@ -237,7 +237,7 @@ def _fits(text: str, mark: Mark, found: Located) -> bool:
     if found is None:
         return False
     if mark.text is not None:
-        return squeezed(mark.text) == squeezed(text[found[0] : found[1]])
+        return without_spaces(mark.text) == without_spaces(text[found[0] : found[1]])
     return found[0] < found[1] and not any(cuts_word(text, edge) for edge in found)
 
 
@@ -245,7 +245,7 @@ def _is_name(text: str) -> bool:
     return (text[:1] + text[-1:]).isalnum()
 
 
-def squeezed(text: str) -> str:
+def without_spaces(text: str) -> str:
     """Return the text without white space or a written-out `\\n`, for comparing a span's text."""
     return "".join(text.replace("\\n", "").split())
 

@@ -24,14 +24,16 @@ _BUILT_IN = "{http:///uima/", "{http:///de/tudarmstadt/", "{http:///org/dkpro/"
 _NAMED_ENTITIES = "/api/ner/type.ecore}"
 
 
-def is_xml_standoff(head: str) -> bool:
+def is_xml_standoff(source: Source) -> bool:
+    head = source.head()
     return head.lstrip().startswith("<") and bool(_XMI.search(head) or _TAGS.search(head))
 
 
 def read_xml(source: Source) -> tuple[list[Example], str]:
     root = _parse(source)
     if _name(root) == "XMI":
-        examples, rule = placed(list(_xmi(root, source)), Rule("utf-16"), source, source.labelled)
+        texts = list(_xmi(root, source))
+        examples, rule = placed(texts, Rule("utf-16"), source, doubtful_if_empty=source.labelled)
         return examples, f"UIMA XMI; {rule}"
     texts = list(_texts_with_tags(root, source))
     if not texts:
@@ -41,7 +43,7 @@ def read_xml(source: Source) -> tuple[list[Example], str]:
 
 
 def _parse(source: Source) -> Element:
-    """The file declares its encoding, unless the user names one."""
+    """Return the root element. The file declares its encoding, unless the user names one."""
     try:
         if source.options.encoding:
             return ElementTree.fromstring(read_text(source.path, source.options.encoding).lstrip())
@@ -74,7 +76,7 @@ def _texts_with_tags(root: Element, source: Source) -> Iterator[Marked]:
 
 
 def _tag_marks(tag: Element, named: Named, location: Location, source: Source) -> list[Mark]:
-    """i2b2 writes `start` and `end`, and MAE `spans="0~3,8~12"`. Links have neither."""
+    """Return a tag's spans: i2b2 has `start` and `end`, MAE `spans="0~3,8~12"`, a link none."""
     fields = tag.attrib
 
     def value(role: str) -> str | None:
@@ -102,12 +104,12 @@ def _tag_marks(tag: Element, named: Named, location: Location, source: Source) -
 
 
 def _count_numbers(attributes: dict[str, str]) -> int:
-    """Two whole numbers that are no ids may be offsets by other names."""
+    """Return how many attributes are whole numbers and no ids. Two may be unnamed offsets."""
     return sum(v.isdecimal() for key, v in attributes.items() if not key.lower().endswith("id"))
 
 
 def _xmi(root: Element, source: Source) -> Iterator[Marked]:
-    """A text for each view that has entities, or else for the first."""
+    """Yield a text for each view that has entities, or else for the first view."""
     named = source.named("spans", "type")
     feature = str(named.get("type", "value"))
     location = source.at(1)
