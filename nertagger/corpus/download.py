@@ -36,14 +36,16 @@ def publications() -> dict[str, Publication]:
 
 
 def download(name: str, folder: Path, mirror: str = GITHUB, overwrite: bool = False) -> list[Path]:
-    """Fetch the corpus's train, dev and test files into `folder/name`, unless they are there."""
+    """Return the corpus's files in `folder/name`, after fetching those that are not there."""
     import pooch
 
-    known, name = publications(), name.lower()
+    known = publications()
+    name = name.lower()
     if name not in known:
         choices = f"there is no corpus {quote(name)}. Choose from: {', '.join(known)}."
         raise UserError(_CONLL if name.startswith("conll") else choices)
-    corpus, fetched = known[name], []
+    corpus = known[name]
+    fetched = []
     log.info(f"{name}, labelled by {corpus.credit}. Licence: {corpus.licence}.")
     pooch.get_logger().setLevel(logging.WARNING)
     for path, checksum in corpus.files.items():
@@ -64,7 +66,7 @@ def download(name: str, folder: Path, mirror: str = GITHUB, overwrite: bool = Fa
 
 
 def how_to_get(path: Path) -> str | None:
-    """Advice for a missing file that a recipe names."""
+    """Return advice for a missing file, if it belongs to a public corpus."""
     if path.parent.name == "conll2003":
         return _CONLL
     if path.parent.name in publications():

@@ -25,6 +25,8 @@ class Severity(IntEnum):
 
 
 class Kind(NamedTuple):
+    """A kind of finding. `what` heads the count of its cases, and `advice` follows them."""
+
     name: str
     severity: Severity
     what: str
@@ -52,19 +54,22 @@ class Findings:
         self._cases.setdefault(kind, []).append(Case(location, detail))
 
     def __iter__(self) -> Iterator[tuple[Kind, list[Case]]]:
-        """The gravest kinds first."""
+        """Yield each kind with its cases, the most severe first."""
         return iter(sorted(self._cases.items(), key=lambda item: -item[0].severity))
 
     def log(self) -> None:
         for kind, cases in self:
             level = min(kind.severity, logging.WARNING)
             log.log(level, f"{kind.what}: {len(cases):,}, first at {cases[0]}. {kind.advice}")
-            for case in cases[1:] if kind is BAD_ITEM else ():
-                log.warning(f"Also left out: {case}")
+            if kind is BAD_ITEM:
+                for case in cases[1:]:
+                    log.warning(f"Also left out: {case}")
 
 
 @dataclass(frozen=True)
 class Source:
+    """One file of labelled data, how to read it, and where to report what is found."""
+
     path: Path
     options: ReadingOptions
     findings: Findings
@@ -83,17 +88,17 @@ class Source:
         return Location(str(self.name or self.path), line, record)
 
     def opening(self) -> bytes:
-        """The first bytes, to tell the format by. Empty for a pipe, which is read only once."""
+        """Return the first bytes, to tell the format by. A pipe gives none, as it is read once."""
         with open_input(self.path) as stream:
             return stream.read(HEAD_SIZE) if self.path.is_file() else b""
 
     def head(self) -> str:
-        """The `opening` as text."""
+        """Return the `opening` as text."""
         return decoded(self.opening(), self.options.encoding) if self.path.is_file() else ""
 
     @contextmanager
     def item(self, location: Location) -> Iterator[None]:
-        """Around the reading of one record or sentence, which the user may have us skip."""
+        """Wrap the reading of one record or sentence. With `skip_bad`, a fault skips only that."""
         try:
             yield
         except UserError as error:
@@ -105,7 +110,7 @@ class Source:
         return replace(self, options=self.options.model_copy(update={"columns": {}}))
 
     def named(self, *roles: str) -> dict[str, int | str]:
-        """Where the user said that things are, for a format that has these `roles`."""
+        """Return the columns that the user named. One that is not among `roles` is refused."""
         known = *roles, *self.inputs
         for name in self.options.columns:
             if name not in known:

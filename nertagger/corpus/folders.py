@@ -30,7 +30,7 @@ _MARK = re.compile(rb"\W(O\b|[BIESLUM]-)|[\[{<\0]")
 
 
 def sources_in(source: Source) -> Iterator[tuple[Source, Path | None]]:
-    """Each file to read, with the file of its tags if those stand apart."""
+    """Yield each file to read, with the file of its tags if those stand apart."""
     path = source.path
     if not path.exists():
         raise UserError(f"{path}: no such file or folder. {how_to_get(path) or 'Check the path.'}")
@@ -50,7 +50,7 @@ def sources_in(source: Source) -> Iterator[tuple[Source, Path | None]]:
 
 @contextmanager
 def unpacked_name(source: Source) -> Iterator[None]:
-    """A message names the user's file, and not its unpacked copy."""
+    """Make messages name the user's file, and not its unpacked copy."""
     try:
         yield
     except UserError as error:
@@ -71,26 +71,35 @@ def _folder(source: Source) -> Iterator[tuple[Source, Path | None]]:
     candidates = (replace(source, path=file) for file in files)
     texts = {text for labels in filter(is_azure, candidates) for text in azure_texts(labels)}
     files = [file for file in files if file not in texts]
-    brat, pairs = any(map(is_annotations, files)), pair_files(files, source.options.encoding)
-    paired, tags = {file.parent for file in pairs}, {*pairs.values()}
+    is_brat = any(map(is_annotations, files))
+    pairs = pair_files(files, source.options.encoding)
+    folders_with_pairs = {file.parent for file in pairs}
+    tag_files = set(pairs.values())
+    is_only_member = bool(source.name) and len(files) == 1
     for file in files:
-        own = replace(
-            source, path=file, name=source.name and source.name / file.relative_to(folder)
-        )
-        only = bool(source.name) and len(files) == 1
+        name = source.name / file.relative_to(folder) if source.name else None
+        member = replace(source, path=file, name=name)
         if file in pairs or is_annotations(file):
-            yield own, pairs.get(file)
-        elif not brat and file not in tags and (only or _is_data(file, file.parent in paired)):
-            yield from sources_in(own)
-        elif not annotations_of(file) and file.name != LABEL_FILE and file not in tags:
-            source.findings.add(SKIPPED, own.at(1), "it has no .ann file" if brat else "not data")
+            yield member, pairs.get(file)
+        elif file in tag_files:
+            continue
+        elif not is_brat and (is_only_member or _is_data(file, file.parent in folders_with_pairs)):
+            yield from sources_in(member)
+        elif not annotations_of(file) and file.name != LABEL_FILE:
+            reason = "it has no .ann file" if is_brat else "not data"
+            source.findings.add(SKIPPED, member.at(1), reason)
 
 
 def _is_data(file: Path, beside_pairs: bool) -> bool:
-    """Of YAML, only Rasa's is. Beside pairs of files, a list of intents or of words is not."""
+    """Return whether a folder's file may hold labelled data.
+
+    Of YAML, only Rasa's does. Beside pairs of files, a list of intents or of words does not.
+    """
     with open_input(file) as stream:
         lines = stream.read(4096).splitlines()
     if file.suffix.lower() in (".yml", ".yaml"):
         return any(line.startswith(b"nlu:") for line in lines)
-    marks = any(_MARK.search(line) for line in lines) or file.suffix.lower() in SUFFIXES
-    return bool(lines) and (marks or not beside_pairs) and not _NOT_DATA.fullmatch(file.name)
+    may_have_labels = any(_MARK.search(line) for line in lines) or file.suffix.lower() in SUFFIXES
+    return (
+        bool(lines) and (may_have_labels or not beside_pairs) and not _NOT_DATA.fullmatch(file.name)
+    )

@@ -30,7 +30,7 @@ NO_SPANS = Kind(
 
 
 @dataclass(frozen=True, slots=True, init=False, repr=False)
-class Version(Example):
+class _Version(Example):
     """One record of a document. Those with the same `key` and text are of the same document."""
 
     key: Hashable
@@ -38,8 +38,9 @@ class Version(Example):
     """Whether the tool also exports documents that nobody has looked at."""
 
 
-def version_of(example: Example, key: Hashable, doubtful_if_empty: bool = False) -> Version:
-    version = Version.unchecked(
+def version_of(example: Example, key: Hashable, doubtful_if_empty: bool = False) -> Example:
+    """Return the example marked as one record of a document, for `merged` to find."""
+    version = _Version.unchecked(
         example.content, example.spans, example.location, left_out=example.left_out
     )
     object.__setattr__(version, "key", key)
@@ -48,11 +49,11 @@ def version_of(example: Example, key: Hashable, doubtful_if_empty: bool = False)
 
 
 def merged(examples: Iterable[Example], findings: Findings, nested: bool) -> Iterator[Example]:
-    """Each document stands where its first record stood. Other examples pass through."""
-    documents: dict[Hashable, list[Version]] = {}
-    order: list[Example | list[Version]] = []
+    """Yield each document once, where its first record stood. Other examples pass through."""
+    documents: dict[Hashable, list[_Version]] = {}
+    order: list[Example | list[_Version]] = []
     for example in examples:
-        if not isinstance(example, Version):
+        if not isinstance(example, _Version):
             order.append(example)
             continue
         versions = documents.setdefault((example.key, example.content), [])
@@ -63,7 +64,8 @@ def merged(examples: Iterable[Example], findings: Findings, nested: bool) -> Ite
         yield _document(entry, findings, nested) if isinstance(entry, list) else entry
 
 
-def _document(versions: Sequence[Version], findings: Findings, nested: bool) -> Example:
+def _document(versions: Sequence[_Version], findings: Findings, nested: bool) -> Example:
+    """Return one example with the spans of all the records."""
     first, *repeats = versions
     for repeat in repeats:
         findings.add(MERGED, repeat.location, f"the same as {first.location}")
@@ -76,10 +78,12 @@ def _document(versions: Sequence[Version], findings: Findings, nested: bool) -> 
     chosen = labelled[0]
     if other := next((version for version in labelled if version.spans != chosen.spans), None):
         findings.add(DIFFERING, other.location, f"its spans are not those of {chosen.location}")
-    places: dict[Span, Location] = {}
+    locations: dict[Span, Location] = {}
     for version in labelled:
         for span in version.spans:
-            places.setdefault(span, version.location)
-    whole = make_passage(chosen.text, places.items(), chosen.location, findings, nested)
-    left_out = {span for one in (whole, *labelled) for span in one.left_out} - {*whole.spans}
-    return whole.replace(left_out=tuple(sorted(left_out, key=outer_first)))
+            locations.setdefault(span, version.location)
+    document = make_passage(chosen.text, locations.items(), chosen.location, findings, nested)
+    left_out = {span for example in (document, *labelled) for span in example.left_out} - {
+        *document.spans
+    }
+    return document.replace(left_out=tuple(sorted(left_out, key=outer_first)))

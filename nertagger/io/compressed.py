@@ -30,7 +30,7 @@ def too_large(path: Path) -> UserError:
 
 @contextmanager
 def unpacked_copy(path: Path) -> Iterator[Path]:
-    """A folder with all that a zip holds, or the one file of any other, until the block ends."""
+    """Yield a temporary folder with all that a zip holds, or the one file of any other packing."""
     with TemporaryDirectory() as name:
         copy = Path(name, path.stem)
         if path.suffix.lower() == ".zip":
@@ -38,7 +38,8 @@ def unpacked_copy(path: Path) -> Iterator[Path]:
         else:
             with open_unpacked(path) as stream, copy.open("wb") as file:
                 while block := stream.read(2**20):
-                    if file.write(block) and file.tell() > MAX_UNPACKED:
+                    file.write(block)
+                    if file.tell() > MAX_UNPACKED:
                         raise too_large(path)
         try:
             yield copy
@@ -47,7 +48,7 @@ def unpacked_copy(path: Path) -> Iterator[Path]:
 
 
 def _extract(path: Path, folder: Path) -> None:
-    """zipfile keeps each member inside the folder, and to the size that it declares."""
+    # zipfile keeps each member inside the folder, and to the size that it declares.
     try:
         with open_input(path) as file, zipfile.ZipFile(file) as archive:
             if sum(max(member.file_size, 4096) for member in archive.infolist()) > MAX_UNPACKED:
@@ -60,7 +61,7 @@ def _extract(path: Path, folder: Path) -> None:
 
 @contextmanager
 def open_unpacked(path: Path) -> Iterator[BufferedReader]:
-    """The file's name says how it is compressed."""
+    """Yield a file's bytes as a stream, unpacked if its suffix says that it is compressed."""
     with open_input(path) as file:
         if (unpack := _UNPACKERS.get(path.suffix.lower())) is None:
             yield file

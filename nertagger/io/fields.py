@@ -86,11 +86,12 @@ def field_names(record: dict[str, Any], depth: int = 4) -> Iterator[str]:
 
 
 def is_null(value: object) -> bool:
-    """pandas writes NaN for null."""
+    """Return whether the value is None, or the NaN that pandas writes for it."""
     return value is None or value != value
 
 
 def folded(name: str) -> str:
+    """Return the name without letter case and outer spaces, for comparing."""
     return name.strip().casefold()
 
 

@@ -29,7 +29,7 @@ _outputs: ContextVar[frozenset[FileId]] = ContextVar("outputs", default=frozense
 
 
 def decode_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) -> Iterator[str]:
-    """Decode a stream piece by piece, without waiting for more than a pipe has ready.
+    """Yield a stream's text piece by piece, without waiting for more than a pipe has ready.
 
     All that stands before a byte that cannot be decoded is yielded before the error is raised.
     """
@@ -40,12 +40,14 @@ def decode_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) ->
     decoder = codecs.getincrementaldecoder(encoding or "utf-8-sig")()
     line = 1
     while True:
-        block, state = stream.read1(_BLOCK), decoder.getstate()
+        block = stream.read1(_BLOCK)
+        state = decoder.getstate()
         try:
             text = decoder.decode(block, final=not block)
         except UnicodeError:
             decoder.setstate(state)
-            yield (text := _before_the_fault(decoder, block))
+            text = _before_the_fault(decoder, block)
+            yield text
             line += text.count("\n")
             raise UserError(
                 f"{name}, line {line}: the file is not {encoding or 'UTF-8'} text. Name its "
@@ -75,14 +77,15 @@ def line_blocks(
     """
     mark = "\ufeff"
     for lines, ended in _split_lines(stream, name, encoding, lone_cr):
-        lines[0], mark = lines[0].removeprefix(mark), ""
+        lines[0] = lines[0].removeprefix(mark)
+        mark = ""
         yield [line.removesuffix("\r") for line in lines] if ended else lines
 
 
 def exact_line_blocks(
     stream: io.BufferedIOBase, name: str, encoding: str | None
 ) -> Iterator[list[str]]:
-    """The same, but with their ends and any byte-order mark, so that joined they are the text."""
+    """Yield lines with their ends and any byte-order mark, so that joined they are the text."""
     for lines, ended in _split_lines(stream, name, encoding or "UTF-8", lone_cr=False):
         yield [line + "\n" for line in lines] if ended else lines
 
@@ -90,25 +93,28 @@ def exact_line_blocks(
 def _split_lines(
     stream: io.BufferedIOBase, name: str, encoding: str | None, lone_cr: bool
 ) -> Iterator[tuple[list[str], bool]]:
-    """Lines without their LF, and whether they had one."""
+    """Yield batches of lines without their LF, and whether they had one."""
     pending: list[str] = []
-    size = done = 0
+    size = lines_read = 0
     after_cr = False
     for text in filter(None, decode_blocks(stream, name, encoding)):
         if lone_cr:
-            text, after_cr = text.removeprefix("\n" if after_cr else ""), text.endswith("\r")
+            if after_cr:  # The block ended between CR and LF.
+                text = text.removeprefix("\n")
+            after_cr = text.endswith("\r")
             text = text.replace("\r\n", "\n").replace("\r", "\n")
         first, *rest = text.split("\n")
         pending.append(first)
         size += len(first.encode(errors="replace"))
         if size > MAX_LINE:
             raise UserError(
-                f"{name}, line {done + 1}: the line is over the limit of 16 MB. Split it."
+                f"{name}, line {lines_read + 1}: the line is over the limit of 16 MB. Split it."
             )
         if rest:
             lines = ["".join(pending), *rest[:-1]]
-            pending, size = [rest[-1]], len(rest[-1].encode(errors="replace"))
-            done += len(lines)
+            pending = [rest[-1]]
+            size = len(rest[-1].encode(errors="replace"))
+            lines_read += len(lines)
             yield lines, True
     if size:
         yield ["".join(pending)], False
@@ -121,13 +127,13 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[tuple[int, s
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
-    """A whole file, with its line ends as they are."""
+    """Return a whole file, with its line ends as they are."""
     with open_input(path) as stream:
         return "".join(decode_blocks(stream, str(path), encoding))
 
 
 def decoded(opening: bytes, encoding: str | None) -> str:
-    """A file's first bytes, to tell its format by. Its reader will name a wrong encoding."""
+    """Return a file's first bytes as text, to tell its format by. Bad bytes are replaced."""
     try:
         return opening.decode(encoding or "utf-8", "replace").removeprefix("\ufeff")
     except (LookupError, ValueError):
@@ -135,7 +141,7 @@ def decoded(opening: bytes, encoding: str | None) -> str:
 
 
 def open_input(path: Path) -> io.BufferedReader:
-    """Open a file to read. Every input comes this way, so that none can be the output too."""
+    """Return a file opened to read. Every input comes this way, so none can be the output too."""
     check_not_output(path)
     return io.BufferedReader(_InputFile(path))
 
@@ -185,7 +191,7 @@ def refusing_to_read(*outputs: FileId | None) -> Iterator[None]:
 
 
 def check_not_output(path: Path) -> None:
-    """Call this for an input that a library opens by its name."""
+    """Refuse a path that is also an output. Call it for a file that a library opens by name."""
     if _outputs.get() and file_id(0 if path == STANDARD_STREAM else path) in _outputs.get():
         name = "standard input" if path == STANDARD_STREAM else path
         raise UserError(f"{name} is part of the input, so it cannot be the output. Choose another.")
@@ -193,7 +199,7 @@ def check_not_output(path: Path) -> None:
 
 @contextmanager
 def on_disk(path: Path) -> Iterator[Path]:
-    """The path, or a copy of what a pipe holds, since finding a format takes several readings."""
+    """Yield the path, or a copy of what a pipe holds, for a caller that reads it several times."""
     if path != STANDARD_STREAM and (path.is_file() or path.is_dir() or not path.exists()):
         yield path
         return
@@ -221,11 +227,12 @@ def temporary_copy(stream: io.BufferedIOBase, path: Path) -> Iterator[Path]:
 
 
 def to_json(value: object, indent: int | None = None) -> str:
-    """JSON that keeps every script readable, and is safe to print and to split into lines."""
+    """Return JSON that keeps every script readable, and is safe to print and split into lines."""
     return safe_json(json.dumps(value, ensure_ascii=False, indent=indent))
 
 
 def safe_json(text: str) -> str:
+    """Return JSON text with the characters escaped that are unsafe to print or to encode."""
     if text.isascii() and "\x7f" not in text:
         return text
     return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -78,6 +78,7 @@ class Block(NamedTuple):
     """Its byte-order mark, without which Excel does not read UTF-8."""
 
     def names(self) -> Sequence[str]:
+        """Return the names of the records' fields, in order."""
         if not isinstance(self.rows, list):
             return self.rows.schema.names
         return self.titles or [*dict.fromkeys(chain.from_iterable(self.rows))]
@@ -121,6 +122,7 @@ class _Reader:
         self.reject(f"{location}: {quote(value)} is not a JSON record, which is in braces.")
 
     def block(self, records: Iterable[_Record]) -> Block:
+        """Return a block of the records whose texts can be read."""
         texts: list[str] = []
         locations: list[tuple[int, Keys]] = []
         kept: list[_Record] = []
@@ -146,6 +148,7 @@ class _Reader:
         return UserError(f"{self.path}: has no field {quote(field)}. It has {known}.")
 
     def finish(self) -> None:
+        """Warn of what was left out or never found, once the file has been read."""
         if self._skipped and not self._kept:
             raise UserError(f"{self.path}: none of its records can be read.")
         if self._skipped:
@@ -177,19 +180,21 @@ class _Reader:
 
 
 def kind_of(path: Path) -> Kind | None:
+    """Return the kind of records that a file's suffix stands for, also before `.gz` and such."""
     packed = path.suffix.lower() in compressed.SUFFIXES
     return KINDS.get((Path(path.stem) if packed else path).suffix.lower())
 
 
 def read_blocks(path: Path, options: TableOptions) -> Iterator[Block]:
-    """A file of no known suffix, or a pipe, is taken for JSON."""
-    read = {"jsonl": _json, "csv": _csv, "parquet": _parquet}[kind_of(path) or "jsonl"]
+    """Yield a file's records in blocks. A pipe, or a file of no known suffix, is read as JSON."""
+    by_kind = {"jsonl": _json_blocks, "csv": _csv_blocks, "parquet": _parquet_blocks}
+    read = by_kind[kind_of(path) or "jsonl"]
     reader = _Reader(path, options)
     yield from read(reader)
     reader.finish()
 
 
-def _json(reader: _Reader) -> Iterator[Block]:
+def _json_blocks(reader: _Reader) -> Iterator[Block]:
     with compressed.open_unpacked(reader.path) as stream:
         opening = decoded(stream.peek(), reader.options.encoding)
         array = bool(_NOT_JSON_LINES.match(opening))
@@ -264,7 +269,7 @@ def _in_batches(records: Iterable[_Record]) -> Iterator[list[_Record]]:
         yield batch
 
 
-def _csv(reader: _Reader) -> Iterator[Block]:
+def _csv_blocks(reader: _Reader) -> Iterator[Block]:
     path = reader.path
     field = reader.options.fields[0]
     read_lines = partial(csv_lines, path, reader.options.encoding)
@@ -329,7 +334,7 @@ def _csv_records(rows: Iterable[Row], titles: list[str], reader: _Reader) -> Ite
     first_short_line = 0
     after_bad_quote = False
     for row in rows:
-        cells, fault = row.cells, row.fault
+        _, _, cells, fault = row
         if width > 1 and not fault and len(cells) <= 1 and not "".join(cells).strip():
             continue
         # The rest of a broken cell would otherwise pass, untagged, as rows with few cells.
@@ -354,7 +359,7 @@ def _csv_records(rows: Iterable[Row], titles: list[str], reader: _Reader) -> Ite
         )
 
 
-def _parquet(reader: _Reader) -> Iterator[Block]:
+def _parquet_blocks(reader: _Reader) -> Iterator[Block]:
     rows_read = 0
     for batch in read_parquet(reader.path):
         columns = _text_columns(batch.schema.names, reader)

@@ -56,25 +56,25 @@ def rewrite(
     work: Callable[[Texts], Values],
     threads: int,
 ) -> None:
-    """Put what `work` makes of the texts under the key `added`, or else in their place.
+    """Write the records with `work`'s results under the key `added`, or in place of the texts.
 
     Only the latter takes several texts of a record, which are then one document.
     """
-    given = kind_of(path) or "jsonl"
-    kind = KINDS.get(out.suffix) or (given if given == "csv" else "jsonl")
+    input_kind = kind_of(path) or "jsonl"
+    kind = KINDS.get(out.suffix) or (input_kind if input_kind == "csv" else "jsonl")
     if out.suffix not in KINDS and not out.is_stream:
         raise UserError(f"{out.path}: end its name in .jsonl, .json, .csv, .tsv or .parquet.")
     out.check(path)
     keeps_suffix = out.suffix not in KINDS or out.suffix in map(str.lower, path.suffixes)
 
-    def worked(block: Block) -> tuple[Block, Values]:
+    def process(block: Block) -> tuple[Block, Values]:
         if added in block.names():
             raise UserError(
                 f"{path}: already has a field {quote(added)}. Name another for the result, as in "
                 f"--columns text={options.fields[0]},entities=found."
             )
-        several = len(block.texts) > len(block.rows)
-        records = [row for row, _ in block.locations] if several else None
+        has_several_texts = len(block.texts) > len(block.rows)
+        records = [row for row, _ in block.locations] if has_several_texts else None
         return block, work(Texts(block.texts, documents=records))
 
     # Columns have to be known before the first row, so JSON is then read twice.
@@ -87,8 +87,8 @@ def rewrite(
             return read_blocks(source, replace(options, quiet=True))
 
         blocks = read_blocks(source, options)
-        ahead = source != STANDARD_STREAM and source.is_file()
-        results = parallel_map(worked, blocks, threads) if ahead else map(worked, blocks)
+        can_read_ahead = source != STANDARD_STREAM and source.is_file()
+        results = parallel_map(process, blocks, threads) if can_read_ahead else map(process, blocks)
         first = [*islice(results, 1)]
         results = chain(first, results)
         if not added and any("entities" in block.names() for block, _ in first):
@@ -101,9 +101,11 @@ def rewrite(
         elif kind == "parquet":
             write_parquet(results, added, stream, read_again)
         else:
-            every = read_again() if given == "jsonl" else (block for block, _ in first)
+            every = read_again() if input_kind == "jsonl" else (block for block, _ in first)
             titles = [*dict.fromkeys(name for block in every for name in block.names())]
-            separator = None if keeps_suffix else "\t" if out.suffix == ".tsv" else ","
+            separator = None
+            if not keeps_suffix:
+                separator = "\t" if out.suffix == ".tsv" else ","
             write_csv(results, added, stream, titles, separator)
 
 
@@ -115,7 +117,7 @@ def write_json_lines(results: Results, added: str | None, stream: BinaryIO) -> N
 
 
 def write_json_array(results: Results, added: str | None, stream: BinaryIO) -> None:
-    """A record on each line."""
+    """Write one array, with a record on each line."""
     stream.write(b"[")
     separator = "\n"
     for block, values in results:
@@ -126,7 +128,7 @@ def write_json_array(results: Results, added: str | None, stream: BinaryIO) -> N
 
 
 def _json_records(block: Block, values: Values, added: str | None) -> list[str]:
-    """A line of JSON keeps its spelling of everything else."""
+    """Return each record as a line of JSON, which keeps the input's spelling of all the rest."""
     lines = block.lines or [_json(record) for record in block.records()]
     if not added:
         return list(map(_changed_json, lines, _changes(block, values)))
@@ -137,7 +139,7 @@ def _json_records(block: Block, values: Values, added: str | None) -> list[str]:
 
 
 def _changes(block: Block, values: Values) -> list[Changes]:
-    """For each record, the texts that are new."""
+    """Return the new texts of each record."""
     by_row: list[Changes] = [{} for _ in range(len(block.rows))]
     for (row, keys), old, new in zip(block.locations, block.texts, values, strict=True):
         if new != old:
@@ -159,7 +161,7 @@ def _changed(value: Any, changes: Changes | str) -> Any:
 
 
 def _changed_json(text: str, changes: Changes | str) -> str:
-    """The same for a value as JSON. A key that an object repeats is changed each time."""
+    """Return a value's JSON with the changes made. A repeated key is changed each time."""
     if isinstance(changes, str):
         return to_json(changes)
     if not changes or text[0] not in "{[":
@@ -199,7 +201,8 @@ def write_csv(
     titles: Sequence[str],
     separator: str | None,
 ) -> None:
-    guarded, pending = 0, [[*titles, *([added] if added else [])]]
+    guarded = 0
+    pending = [[*titles, added] if added else [*titles]]
     for number, (block, values) in enumerate(results):
         if added:
             for record, entities in zip(block.records(), values, strict=True):
@@ -209,7 +212,8 @@ def write_csv(
             records = map(_changed, block.records(), _changes(block, values))
             pending += [[_cell(record.get(title)) for title in titles] for record in records]
         text = io.StringIO()
-        text.write("" if number else block.mark)
+        if number == 0:
+            text.write(block.mark)
         safe = [["'" + cell if is_formula(cell) else cell for cell in row] for row in pending]
         guarded += sum(a != b for a, b in zip(pending, safe, strict=True))
         csv.writer(text, delimiter=separator or block.separator).writerows(safe)
@@ -229,7 +233,7 @@ def _cell(value: object) -> str:
 
 
 def is_formula(cell: str) -> bool:
-    """Whether a spreadsheet could run the cell.
+    """Return whether a spreadsheet could run the cell.
 
     After `+`, `-` or `@`, that takes a function, a link to another sheet or program, or a whole
     expression. A signed number, a phone number, a handle and a line of prose are none of these.
@@ -248,13 +252,19 @@ def is_formula(cell: str) -> bool:
 def write_parquet(
     results: Results, added: str | None, stream: BinaryIO, blocks: Callable[[], Iterator[Block]]
 ) -> None:
-    """`blocks` reads the input anew, to find the types of fields that have none of their own."""
+    """Write one Parquet file. `blocks` reads the input anew, to find types for untyped fields."""
     with needs_extra("parquet"):
         import pyarrow as pa
         from pyarrow import parquet
 
-    numbers, text = {"start": pa.int64(), "end": pa.int64()}, pa.string()
-    fields = numbers | {"label": text, "text": text, "confidence": pa.float64(), "rule": text}
+    fields = {
+        "start": pa.int64(),
+        "end": pa.int64(),
+        "label": pa.string(),
+        "text": pa.string(),
+        "confidence": pa.float64(),
+        "rule": pa.string(),
+    }
     writer = schema = None
     try:
         for block, values in results:
