@@ -4,45 +4,87 @@ The names in `__all__` are the public API. Each is imported on first use, so tha
 package does not load torch.
 """
 
+import logging
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from nertagger.io.notebook import KeywordHandler
 
 if TYPE_CHECKING:
-    from nertagger.api import Tagger, load
+    from nertagger.api import Tagger, check, compare, cross_validate, fit, load, read, score, train
+    from nertagger.corpus.checks import DataCheck
+    from nertagger.corpus.corpus import Corpus
+    from nertagger.corpus.example import Example
     from nertagger.crf.layer import CRF
     from nertagger.errors import UserError
+    from nertagger.evaluation.scores import Comparison, Scores
+    from nertagger.text.document import Document, SpanArrays
     from nertagger.text.entity import Entity, Reading
     from nertagger.text.tags import allowed_transitions
-    from nertagger.training.run import train
+    from nertagger.training.crossval import CrossValidation
+    from nertagger.web.report import Report
 
 __version__ = "0.2.0"
 __all__ = [
     "CRF",
+    "Comparison",
+    "Corpus",
+    "CrossValidation",
+    "DataCheck",
+    "Document",
     "Entity",
+    "Example",
     "Reading",
+    "Report",
+    "Scores",
+    "SpanArrays",
     "Tagger",
     "UserError",
     "allowed_transitions",
+    "check",
+    "compare",
+    "cross_validate",
+    "fit",
     "load",
+    "read",
+    "score",
     "train",
 ]
 
 _MODULES = {
     "CRF": "crf.layer",
+    "Comparison": "evaluation.scores",
+    "Corpus": "corpus.corpus",
+    "CrossValidation": "training.crossval",
+    "DataCheck": "corpus.checks",
+    "Document": "text.document",
     "Entity": "text.entity",
+    "Example": "corpus.example",
     "Reading": "text.entity",
+    "Report": "web.report",
+    "Scores": "evaluation.scores",
+    "SpanArrays": "text.document",
     "Tagger": "api",
     "UserError": "errors",
     "allowed_transitions": "text.tags",
+    "check": "api",
+    "compare": "api",
+    "cross_validate": "api",
+    "fit": "api",
     "load": "api",
-    "train": "training.run",
+    "read": "api",
+    "score": "api",
+    "train": "api",
 }
 
+logging.getLogger(__name__).addHandler(KeywordHandler())
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'nertagger' has no attribute {name!r}")
-    return getattr(import_module(f"nertagger.{_MODULES[name]}"), name)
+if not TYPE_CHECKING:  # So that an editor flags a name that is misspelt.
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'nertagger' has no attribute {name!r}")
+        return getattr(import_module(f"nertagger.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,54 +1,99 @@
-"""The tagger that `nertagger.load` returns."""
+"""The Python API. The commands call it too.
+
+Tagging needs few packages, so everything else is imported when it is first used.
+"""
 
 import logging
 import os
-from collections import deque
-from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, get_args
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
+from nertagger.config.loading import load_config, reading_options
+from nertagger.corpus.example import Example
+from nertagger.errors import quote
 from nertagger.io.limits import MAX_READINGS
+from nertagger.io.notebook import naming_keywords, showing_progress
 from nertagger.tagging.chunks import Texts
 from nertagger.tagging.engine import Engine
+from nertagger.tagging.inputs import Input, checked_texts, example_batches
 from nertagger.tagging.loading import ModelFiles, Precision, warn_of_precision
 from nertagger.tagging.readings import best_readings, log_likelihoods
 from nertagger.tagging.redaction import redacted
+from nertagger.text.document import Document, SpanArrays, as_arrays
 from nertagger.text.entity import Entity, Reading, confident
-from nertagger.text.paragraphs import holds_wrapped
+from nertagger.text.paragraphs import WRAPPED, holds_wrapped
 from nertagger.text.rules import RulesSource
-from nertagger.text.splitting import Content, Newlines
+from nertagger.text.splitting import Newlines
+
+if TYPE_CHECKING:
+    from nertagger.corpus.checks import DataCheck
+    from nertagger.corpus.corpus import Corpus
+    from nertagger.corpus.data import Data
+    from nertagger.evaluation.run_record import RunRecord
+    from nertagger.evaluation.scores import Comparison, Scores
+    from nertagger.training.crossval import CrossValidation
+    from nertagger.training.fitting import Text
+    from nertagger.web.report import Report
 
 log = logging.getLogger(__name__)
 
-Input = str | Sequence[str] | Sequence[Sequence[str]]
-Opening = tuple[ModelFiles, str, int | None, Precision]
-"""What a tagger was made from, and is made from again in another process."""
+StrPath = str | os.PathLike[str]
+
+
+class Settings(NamedTuple):
+    """How a tagger runs its model."""
+
+    device: str = "auto"
+    threads: int | None = None
+    precision: Precision = "auto"
+    newlines: Newlines | None = None
 
 
 class Tagger:
-    """Finds entities in text. Get one from `nertagger.load`.
+    """Finds entities in text. Get one from `nertagger.fit` or `nertagger.load`.
 
     Threads may share it, and it pickles with the model's own bytes.
 
-    Each method takes a list of texts. A text is a string of any length, or a list of tokens. For a
-    model that reads further columns, each token is a tuple such as `("Ada", "NNP")`.
-
-    `documents` has a key for each text, and texts with equal keys make one document. Without it,
-    each text is a document of its own. `newlines` says whether a single line break ends a sentence
-    (`break`, the default) or is a `space`.
+    `predict` and its like take a list of texts. A text is a string of any length, or a list of
+    tokens. For a model that reads further columns, each token is a tuple such as `("Ada", "NNP")`.
     """
 
-    def __init__(self, engine: Engine, opening: Opening | None = None) -> None:
-        self._engine, self._opening, self._warned = engine, opening, False
+    def __init__(self, files: ModelFiles, settings: Settings, folder: Path | None = None) -> None:
+        self._files = files
+        self._settings = settings
+        self._name = folder
+        self._folder = folder and folder.absolute()
+        self._has_warned = False
+        engine = files.engine(settings.device, settings.threads, settings.precision)
+        self._engine = replace(engine, newlines=settings.newlines or "break")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return (opened, self._opening) if self._opening else (Tagger, (self._engine,))
+        return Tagger, (self._files, self._settings)
+
+    def __repr__(self) -> str:
+        return f"Tagger(labels={quote(list(self.labels), 120)})"
 
     @property
     def labels(self) -> tuple[str, ...]:
         """The entity types that the model and its rules know."""
         return self._engine.spec.types
+
+    def __call__(self, text: str) -> Document:
+        """Return one text with its entities. Many texts go faster through `pipe`."""
+        if not isinstance(text, str):
+            raise TypeError(f"expected a string, got {text!r:.60}; for many, call pipe(texts)")
+        return Document(text, self.predict([text])[0])
+
+    def pipe(self, texts: Iterable[str], *, min_confidence: float = 0.0) -> Iterator[Document]:
+        """Yield each string with its entities, in order. Any iterable is streamed."""
+        for examples in example_batches(texts):
+            batch = [example.text for example in examples]
+            yield from map(Document, batch, self.predict(batch, min_confidence=min_confidence))
 
     def predict(
         self,
@@ -58,12 +103,24 @@ class Tagger:
         documents: Iterable[Hashable] | None = None,
         newlines: Newlines | None = None,
     ) -> list[list[Entity]]:
-        """The entities of each text: by start, then the longer first, then by type."""
+        """Return the entities of each text: by start, then the longer first, then by type.
+
+        Args:
+            texts: Strings, or lists of tokens.
+            min_confidence: Leave out the entities that are less probable.
+            documents: A key for each text. Texts with equal keys make one document. By default,
+                each is a document of its own.
+            newlines: Whether a single line break ends a sentence (`break`) or is a `space`.
+        """
         if not 0 <= min_confidence <= 1:
             raise ValueError(f"min_confidence must be from 0 to 1, got {min_confidence}")
-        checked = _checked(texts, documents)
+        checked = checked_texts(texts, documents)
         found, _ = self._engine_for(checked, newlines).tag(checked)
         return confident(found, min_confidence)
+
+    def predict_arrays(self, texts: Iterable[Input], *, min_confidence: float = 0.0) -> SpanArrays:
+        """Return the entities of all the texts as NumPy arrays, in the order of `predict`."""
+        return as_arrays(self.predict(texts, min_confidence=min_confidence), self.labels)
 
     def n_best(
         self,
@@ -73,10 +130,10 @@ class Tagger:
         documents: Iterable[Hashable] | None = None,
         newlines: Newlines | None = None,
     ) -> list[list[Reading]]:
-        """The `n` likeliest readings of each text, each its `entities` and their `probability`."""
+        """Return the `n` likeliest readings of each text. The keywords are those of `predict`."""
         if not 1 <= n <= MAX_READINGS:
             raise ValueError(f"n must be from 1 to {MAX_READINGS}, got {n}")
-        checked = _checked(texts, documents)
+        checked = checked_texts(texts, documents)
         return best_readings(self._engine_for(checked, newlines), checked, n)
 
     def redact(
@@ -88,12 +145,18 @@ class Tagger:
         threshold: float | None = None,
         newlines: Newlines | None = None,
     ) -> list[str]:
-        """Each string with its entities replaced by their types, as `[PER]`. Some will be missed.
+        """Return each string with its entities replaced by their types, as `[PER]`.
 
-        With `number`, a name has one placeholder throughout its text, as `[PER_1]`. With a
-        `threshold`, every token goes too that is at least so likely to lie in an entity.
+        A model misses some names.
+
+        Args:
+            texts: Strings.
+            types: Replace only these.
+            number: Give a name one placeholder throughout its text, as `[PER_1]`.
+            threshold: Also hide every token that is at least so likely to lie in an entity.
+            newlines: As for `predict`.
         """
-        checked = _checked(texts)
+        checked = checked_texts(texts)
         if not all(isinstance(text, str) for text in checked.contents):
             raise TypeError("redact takes strings, not lists of tokens")
         if threshold is not None and not 0 < threshold <= 1:
@@ -102,31 +165,125 @@ class Tagger:
         return redacted(self._engine_for(checked, newlines), checked, chosen, number, threshold)
 
     def log_likelihood(self, texts: Iterable[Input]) -> list[float]:
-        """The log probability of each text's words under an HMM. An empty token is any word."""
-        return log_likelihoods(self._engine, _checked(texts))
+        """Return the log probability of each text's words under an HMM. `""` is any word."""
+        return log_likelihoods(self._engine, checked_texts(texts))
+
+    @naming_keywords()
+    def evaluate(self, data: "Data", **options: Any) -> "Scores":
+        """Return the scores of what `predict` finds in labelled data.
+
+        Args:
+            data: Whatever `nertagger.read` takes.
+            **options: As for `nertagger.read`.
+        """
+        from nertagger.corpus.data import name_of
+        from nertagger.evaluation import scoring
+
+        name = name_of(data)
+        examples = scoring.read_for(self._run, self._engine, data, reading_options(options))
+        scoring.warn_if_trained_on(examples, name, self._run.fingerprints, self._engine)
+        scoring.warn_of_unknown_types(examples, name, self._engine)
+        engine = self._engine_for(Texts([example.content for example in examples]), None)
+        return scoring.evaluate(engine, examples)
+
+    @naming_keywords()
+    def report(
+        self,
+        data: "Data",
+        path: StrPath | None = None,
+        *,
+        train: "Data | None" = None,
+        overwrite: bool = False,
+        **options: Any,
+    ) -> "Report":
+        """Return a page that shows where and why the model errs on labelled data.
+
+        Args:
+            data: Whatever `nertagger.read` takes.
+            path: Also write it to this `.html` file.
+            train: The data that the model learned from. By default, what its run remembers.
+            overwrite: Replace a file at `path` that is no earlier report.
+            **options: As for `nertagger.read`.
+        """
+        from nertagger.web.report import model_report, page_output
+
+        with ExitStack() as stack:
+            output = path and stack.enter_context(page_output(Path(path), overwrite))
+            report = model_report(self._engine, self._run, data, train, reading_options(options))
+            if output:
+                output.write([report.html])
+        return report
+
+    @naming_keywords()
+    def suggest(
+        self, texts: Iterable[str | Example], n: int = 100, *, train: "Data | None" = None
+    ) -> "Corpus":
+        """Return the texts most worth labelling, the best first, with the model's entities.
+
+        Args:
+            texts: The pool. Any iterable is streamed, so memory grows only with `n`.
+            n: How many to choose. Texts that the model's run has seen are left out.
+            train: Further labelled data, whose texts are left out too.
+        """
+        from nertagger.corpus.corpus import Corpus
+        from nertagger.labelling.suggest import already_labelled, suggest
+
+        if n < 1:
+            raise ValueError(f"n must be at least 1, got {n}")
+        seen = already_labelled(self._run, self._engine, train)
+        chosen = suggest(self._engine, example_batches(texts), n, seen)
+        found, _ = self._engine.tag(Texts([example.content for example in chosen]))
+        return Corpus(list(map(Example.with_predictions, chosen, found)))
+
+    @naming_keywords()
+    def save(
+        self,
+        path: StrPath,
+        *,
+        format: Literal["bundle", "onnx"] = "bundle",
+        quantize: bool = False,
+        overwrite: bool = False,
+    ) -> None:
+        """Write the model, with its rules, to a folder that `nertagger.load` opens.
+
+        Args:
+            path: A folder that is new or empty.
+            format: `onnx` runs without Numba or torch, and needs the `onnx` extra.
+            quantize: Store the weights of an ONNX graph as int8.
+            overwrite: Replace an earlier export in that folder.
+        """
+        from nertagger.export.folder import Format, export
+
+        _check_choice("format", format, Format)
+        export(self._files, Path(path).expanduser(), format, quantize, overwrite)
+
+    @cached_property
+    def _run(self) -> "RunRecord":
+        from nertagger.evaluation.run_record import RunRecord
+
+        return RunRecord(self._folder, str(self._name or "The model"))
 
     def _engine_for(self, texts: Texts, newlines: Newlines | None) -> Engine:
         if newlines is not None:
             _check_choice("newlines", newlines, Newlines)
             return replace(self._engine, newlines=newlines)
-        if not self._warned and holds_wrapped(texts.contents):
-            self._warned = True
-            log.warning(
-                "The text looks wrapped, and each line break ends a sentence. Pass "
-                "newlines='space' to read across them, or newlines='break' if they are meant."
-            )
+        if not (self._settings.newlines or self._has_warned) and holds_wrapped(texts.contents):
+            self._has_warned = True
+            log.warning(WRAPPED)
         return self._engine
 
 
+@naming_keywords()
 def load(
-    model: str | os.PathLike[str],
+    model: StrPath,
     device: str = "auto",
     *,
     threads: int | None = None,
     precision: Precision = "auto",
     rules: RulesSource | None = None,
+    newlines: Newlines | None = None,
 ) -> Tagger:
-    """Open a run folder, a bundle or an ONNX export.
+    """Return the tagger of a run folder, a bundle or an ONNX export.
 
     Args:
         model: The folder.
@@ -138,76 +295,214 @@ def load(
             nothing by it on its dev set. Only an LSTM on a CPU has int8.
         rules: A YAML file of `patterns`, and of names that are `always` or `never` entities, or a
             mapping with those keys. They replace any that were exported with the model.
+        newlines: Whether a single line break ends a sentence (`break`) or is a `space`.
+
+    Raises:
+        UserError: If the folder holds no whole model.
     """
     if threads is not None and threads < 1:
         raise ValueError(f"threads must be at least 1, got {threads}")
     _check_choice("precision", precision, Precision)
-    tagger = opened(ModelFiles.read(Path(model), rules), str(device), threads, precision)
-    warn_of_precision(tagger._engine, Path(model), precision)
+    _check_choice("newlines", newlines or "break", Newlines)
+    folder = Path(model).expanduser()
+    settings = Settings(str(device), threads, precision, newlines)
+    tagger = Tagger(ModelFiles.read(folder, rules), settings, folder)
+    warn_of_precision(tagger._engine, folder, precision)
     return tagger
 
 
-def opened(saved: ModelFiles, device: str, threads: int | None, precision: Precision) -> Tagger:
-    return Tagger(saved.engine(device, threads, precision), (saved, device, threads, precision))
+@naming_keywords()
+def read(data: "Data", **options: Any) -> "Corpus":
+    """Return labelled data as a sequence of examples.
+
+    Args:
+        data: A path, a list of paths, a DataFrame, a Hugging Face dataset, or any iterable of
+            `Example`s, `(text, spans)` pairs or records in a shape that a file may have. A span is
+            `(start, end, label)`, a dictionary or an `Entity`.
+        **options: How to read it, under the names of a config's `data` keys: `encoding`, `format`,
+            `columns`, `offsets`, `ends`, `skip_bad`, `label_names`, `strip_positions` and `nested`.
+
+    Raises:
+        UserError: If it cannot be read. The message says where, and how to mend it.
+    """
+    from nertagger.corpus.data import read_data
+
+    corpus = read_data(data, reading_options(options))
+    corpus.findings.log()
+    return corpus
+
+
+@naming_keywords()
+def check(
+    train: "Data", dev: "Data | None" = None, test: "Data | None" = None, **options: Any
+) -> "DataCheck":
+    """Return what is in labelled data, and what is wrong with it. The arguments are as `read`'s."""
+    from nertagger.corpus.checks import check_data
+
+    splits = {"train": train, "dev": dev, "test": test}
+    given = [(name, data) for name, data in splits.items() if data is not None]
+    return check_data(given, reading_options(options))
+
+
+@naming_keywords()
+@showing_progress()
+def fit(
+    train: "Data | None" = None,
+    dev: "Data | None" = None,
+    *,
+    best: bool = False,
+    text: "Text | None" = None,
+    minutes: float | None = None,
+    epochs: int | None = None,
+    seed: int = 1,
+    output: StrPath | None = None,
+    overwrite: bool = False,
+    overrides: Mapping[str, Any] | None = None,
+) -> Tagger:
+    """Return a tagger that is trained on labelled data, as `nertagger init` and `train` would.
+
+    Args:
+        train: Whatever `read` takes.
+        dev: The data that chooses the best epoch. By default, a tenth of train is held out.
+        best: Train a transformer as a teacher first, and then a fast student of it. It is more
+            accurate, and needs the `transformers` extra.
+        text: With `best`, unlabelled text for the teacher to label: strings, or files of raw text.
+        minutes: With `best`, the time to train for. By default, 30.
+        epochs: Passes over the data. By default, more for a small corpus than for a large one.
+        seed: Seeds the initial weights, the batches and dropout.
+        output: Keep the run in this folder. By default nothing stays on disk, until `Tagger.save`.
+        overwrite: Replace the run that is in `output`.
+        overrides: Any other keys of a config: `{"model.hidden_size": 64, "data.nested": True}`.
+
+    Raises:
+        UserError: For a fault in the data, the keys or the folder.
+    """
+    if train is None:
+        raise TypeError("fit needs labelled data, such as [('Ada left.', [(0, 3, 'PER')]), ...]")
+    from nertagger.training import fitting
+
+    settings: dict[str, Any] = {"seed": seed} | (
+        {} if epochs is None else {"training.epochs": epochs}
+    )
+    with ExitStack() as stack:
+        if output is None:
+            scratch = Path(stack.enter_context(TemporaryDirectory()))
+            settings |= {"output": scratch / "run", "cache": scratch / "cache"}
+        else:
+            settings |= {"output": output}
+        config = fitting.fit(
+            train,
+            dev,
+            settings,
+            overrides,
+            best=best,
+            text=text,
+            minutes=minutes,
+            overwrite=overwrite,
+        )
+        tagger = load(config.output, config.device, threads=config.threads)
+        if output is None:
+            tagger._run = tagger._run.detached()
+        else:
+            log.info(f"The run is in {config.output}.")
+    return tagger
+
+
+@naming_keywords()
+def train(
+    config: StrPath,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    resume: bool = False,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Train the model that a YAML config describes, into the run folder that it names.
+
+    Args:
+        config: The config file. To train on data without one, call `fit`.
+        overrides: Values that replace the file's, by dotted key: `{"training.epochs": 3}`.
+        resume: Carry on from the folder's checkpoint, if it has one.
+        overwrite: Replace the run that is in the folder, once the new one is finished.
+
+    Returns:
+        The best model's scores, as in `scores.json`: `dev`, and `test` (None without test data).
+            With `distillation.encoder`, `models` has the teacher's and the student's F1, speed and
+            size. Under torchrun, both are None in every process but the first.
+
+    Raises:
+        UserError: For a fault in the config, the data or the folder.
+    """
+    if not isinstance(config, str | os.PathLike):
+        raise TypeError(
+            f"train takes the path of a YAML config, not a {type(config).__name__}. To train on "
+            "data, call nertagger.fit(data)."
+        )
+    settings = load_config(Path(config), overrides)
+    from nertagger.training.run import run
+
+    scores = run(settings, resume, overwrite)
+    if scores["dev"]:
+        log.info(f"The model is in {settings.output / 'best'}.")
+    return scores
+
+
+@naming_keywords()
+@showing_progress()
+def cross_validate(
+    data: "Data", *, folds: int = 5, curve: bool = False, overrides: Mapping[str, Any] | None = None
+) -> "CrossValidation":
+    """Return the scores of a model for each fold of the data, and its likely label mistakes.
+
+    Args:
+        data: Whatever `read` takes.
+        folds: How many parts to cut it into. Each is scored by a model of all the others.
+        curve: Also train on a quarter and on half, to see whether more labels would help.
+        overrides: As for `fit`.
+    """
+    from nertagger.training import crossval, fitting
+
+    config, in_memory = fitting.config_for(data, None, {}, overrides)
+    return crossval.cross_validate(config, folds, curve, in_memory)
+
+
+@naming_keywords()
+def score(gold: "Data", predicted: "Data | None" = None, **options: Any) -> "Scores":
+    """Return the scores of any system's output.
+
+    Args:
+        gold: The right labels, as `read` takes them.
+        predicted: The same texts in the same order with the system's labels, or what
+            `Tagger.predict` returns. Without it, a gold file's last two columns are compared.
+        **options: As for `read`.
+    """
+    from nertagger.evaluation.files import score_data
+
+    return score_data(gold, predicted, reading_options(options))
+
+
+@naming_keywords()
+def compare(a: Tagger | StrPath, b: Tagger | StrPath, data: "Data", **options: Any) -> "Comparison":
+    """Return whether `b` is really better than `a` on labelled data, by a paired test.
+
+    Args:
+        a: A tagger, or a model's folder.
+        b: Another.
+        data: Whatever `read` takes.
+        **options: As for `read`.
+    """
+    from nertagger.evaluation import scoring
+
+    first, second = (model if isinstance(model, Tagger) else load(model) for model in (a, b))
+    engines = first._engine, second._engine
+    if any(engine.spec.nested for engine in engines):
+        options["nested"] = True
+    flags = reading_options(options)
+    examples = others = scoring.read_for(first._run, first._engine, data, flags)
+    if first._engine.spec.config.columns != second._engine.spec.config.columns:
+        others = scoring.read_for(second._run, second._engine, data, flags)
+    return scoring.compare(engines, [examples, others], [first._run.name, second._run.name])
 
 
 def _check_choice(name: str, value: object, choices: Any) -> None:
     if value not in get_args(choices):
         raise ValueError(f"{name} must be one of {', '.join(get_args(choices))}, got {value!r}")
-
-
-def _checked(texts: Iterable[Input], documents: Iterable[Hashable] | None = None) -> Texts:
-    if isinstance(texts, str):
-        raise TypeError("expected a list of texts; for one, call predict([text])[0]")
-    if not isinstance(texts, list) and _is_table(texts):
-        raise TypeError(
-            f"expected a list of texts, got a {type(texts).__name__}. Give the column or the "
-            'values that hold them, as in predict(table["text"]).'
-        )
-    contents: Sequence[Any] = list(texts)
-    columns: Sequence[Sequence[Sequence[str]]] = ()
-    if not _are_plain(contents):
-        pairs = [(text, ()) if isinstance(text, str) else _tokenised(text) for text in contents]
-        contents, columns = zip(*pairs, strict=True)
-    if documents is None:
-        return Texts(contents, columns)
-    listed = isinstance(documents, Iterable) and not isinstance(documents, str | Set | Mapping)
-    keys = list(documents) if listed else []
-    if not listed or not all(isinstance(key, Hashable) for key in keys):
-        raise TypeError(f"documents is a list with a key for each text, got {documents!r:.60}")
-    if len(keys) != len(contents):
-        raise ValueError(f"documents has {len(keys)} keys for {len(contents)} texts")
-    return Texts(contents, columns, keys)
-
-
-def _are_plain(texts: Sequence[Any]) -> bool:
-    """Whether each is a string or a list of strings, found without a step in Python for each."""
-    kinds = set(map(type, texts))
-    if not kinds <= {list, tuple}:
-        return kinds == {str}
-    try:
-        deque(map("".join, texts), maxlen=0)
-    except TypeError:
-        return False
-    return True
-
-
-def _is_table(value: object) -> bool:
-    """Walking a mapping or a data frame gives its keys or its columns, and not its texts."""
-    return isinstance(value, Mapping) or hasattr(type(value), "columns")
-
-
-def _tokenised(text: Iterable[str | Sequence[str]]) -> tuple[Content, Sequence[Sequence[str]]]:
-    try:
-        if not isinstance(text, list | tuple) and (_is_table(text) or isinstance(text, Set)):
-            raise TypeError
-        rows: Any = text if isinstance(text, list | tuple) else list(text)
-        tupled = rows and not isinstance(rows[0], str) and not any(isinstance(r, str) for r in rows)
-        if tupled and _is_table(rows[0]):
-            raise TypeError
-        tokens, *columns = zip(*rows, strict=True) if tupled else [rows]
-        for cells in (tokens, *columns):
-            "".join(cells)
-    except (TypeError, ValueError):
-        raise TypeError(f"a text is a string or a list of strings, got {text!r:.60}") from None
-    return tokens, columns

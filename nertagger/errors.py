@@ -8,6 +8,10 @@ from difflib import get_close_matches
 class UserError(Exception):
     """A fault in the input. The message says where it is, what it is, and how to mend it."""
 
+    def __init__(self, message: str = "") -> None:
+        super().__init__(message)
+        self.message = message  # It names flags. In Python, `str` of the error names keywords.
+
 
 def quote(value: object, limit: int = 60) -> str:
     """Show a user's value in a message: quoted, with control characters escaped, and short."""

@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from nertagger.config.schema import ReadingOptions
-from nertagger.evaluation.scoring import predictions, read_for
+from nertagger.evaluation.cases import predictions
+from nertagger.evaluation.run_record import RunRecord
+from nertagger.evaluation.scoring import read_for
 from nertagger.tagging.loading import load_engine
 
 BINS = 10
@@ -19,7 +21,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     engine = load_engine(arguments.model)
-    examples = read_for(arguments.model, engine, arguments.data, ReadingOptions())
+    examples = read_for(RunRecord(arguments.model), engine, arguments.data, ReadingOptions())
     pairs = [
         (entity.confidence, (entity.start, entity.end, entity.label) in example.spans)
         for example, found in zip(examples, predictions(engine, examples)[0], strict=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from nertagger.config.schema import ReadingOptions
 from nertagger.evaluation.cases import examine, suspects
+from nertagger.evaluation.run_record import RunRecord
 from nertagger.evaluation.scoring import read_for
 from nertagger.tagging.loading import load_engine
 
@@ -21,8 +22,10 @@ def main() -> None:
     arguments = parser.parse_args()
 
     engine = load_engine(arguments.model)
-    cases = examine(engine, read_for(arguments.model, engine, arguments.original, ReadingOptions()))
-    corrected = read_for(arguments.model, engine, arguments.corrected, ReadingOptions())
+    cases = examine(
+        engine, read_for(RunRecord(arguments.model), engine, arguments.original, ReadingOptions())
+    )
+    corrected = read_for(RunRecord(arguments.model), engine, arguments.corrected, ReadingOptions())
     changed = [c.example.spans != other.spans for c, other in zip(cases, corrected, strict=True)]
     ranked = suspects(cases, engine.spec.tagset.types)[: arguments.top]
     groups = {

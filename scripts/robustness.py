@@ -17,7 +17,8 @@ from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.example import Example
 from nertagger.corpus.passages import running_text
 from nertagger.corpus.reading import read_corpus
-from nertagger.evaluation.scoring import quick_f1, texts_of
+from nertagger.evaluation.cases import texts_of
+from nertagger.evaluation.scoring import quick_f1
 from nertagger.tagging.engine import Engine
 from nertagger.tagging.loading import load_engine
 

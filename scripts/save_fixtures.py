@@ -12,8 +12,6 @@ from pathlib import Path
 
 import nertagger
 from nertagger.bundle.versions import FORMAT_VERSION
-from nertagger.config.schema import ReadingOptions
-from nertagger.export.folder import export
 
 FIXTURES = Path("tests/fixtures").absolute()
 TEXT = "Bo left New Oslo and we saw Lund."
@@ -52,7 +50,7 @@ def main() -> None:
             Path(name).unlink(missing_ok=True)
         expected = {}
         for name in ("bundle", "onnx"):
-            export(Path("run"), Path(name), name, False, None, ReadingOptions())
+            nertagger.load(Path("run")).save(Path(name), format=name)
         for name, text in {"run": TEXT, "bundle": TEXT, "onnx": TEXT, "raw": RAW_TEXT}.items():
             (found,) = nertagger.load(name, "cpu").predict([text])
             expected[name] = {

@@ -84,7 +84,8 @@ def main() -> None:
         finally:
             sys.stdout.flush()
     except (UserError, OSError) as error:
-        print(f"error: {printable(str(error), lines=True)}", file=sys.stderr)
+        message = error.message if isinstance(error, UserError) else str(error)
+        print(f"error: {printable(message, lines=True)}", file=sys.stderr)
         _drop_unwritten_output()
         sys.exit(2)
 

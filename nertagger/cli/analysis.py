@@ -2,11 +2,13 @@
 
 import logging
 from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+import nertagger
 from nertagger.cli.options import (
     ConfigFile,
     Data,
@@ -20,13 +22,14 @@ from nertagger.cli.options import (
     Threads,
     To,
     check_skips_records,
+    config_overrides,
+    keywords,
     parse_columns,
     reads_data,
     runs_model,
     text_field,
-    training_config,
 )
-from nertagger.cli.output import FIGURES, print_comparison, print_table, score_row
+from nertagger.cli.output import SCORE_TITLES, print_comparison, print_table, score_row
 from nertagger.errors import UserError, count
 from nertagger.io.files import STANDARD_STREAM, to_json
 from nertagger.io.outputs import Output
@@ -44,7 +47,7 @@ _MISTAKES_SHOWN = 10
 @runs_model
 def report(
     options: "ReadingOptions",
-    running: InferenceOptions,
+    inference: InferenceOptions,
     model: Model,
     file: Data,
     output: Annotated[Path, Option("--output", "-o", help="The page to write.")] = Path(
@@ -57,10 +60,9 @@ def report(
     overwrite: Overwrite = False,
 ) -> None:
     """Write an HTML page that shows where and why a model errs."""
-    from nertagger.web.report import page_output, write_report
-
-    with page_output(output, overwrite) as page:
-        write_report(model, file, page, train or [], options, running.load)
+    with Output(output):  # So that the model's own files count as input too.
+        tagger = inference.load(model)
+        tagger.report(file, output, train=train or None, overwrite=overwrite, **keywords(options))
     log.info(f"Wrote {output}.")
 
 
@@ -68,21 +70,20 @@ def report(
 @runs_model
 def compare(
     options: "ReadingOptions",
-    running: InferenceOptions,
+    inference: InferenceOptions,
     a: Model,
     b: Model,
     file: Data,
     json: Json = False,
 ) -> None:
     """Say whether one model is really better than another."""
-    from nertagger.evaluation import comparison
-
-    print_comparison(comparison.compare(a, b, file, options, running.load), json)
+    result = nertagger.compare(inference.load(a), inference.load(b), file, **keywords(options))
+    print_comparison(result.to_dict(), json)
 
 
 @runs_model
 def suggest(
-    running: InferenceOptions,
+    inference: InferenceOptions,
     model: Model,
     pool: Annotated[
         Path, Argument(help="Unlabelled texts: one on each line, or JSON, CSV or Parquet.")
@@ -102,21 +103,19 @@ def suggest(
     """Choose the texts most worth labelling, and pre-label them."""
     from nertagger.corpus.writing import format_for, write
     from nertagger.io.tables import kind_of
-    from nertagger.labelling import suggest
-    from nertagger.tagging.streaming import example_blocks, prelabelled
+    from nertagger.tagging.streaming import example_blocks
 
     field = text_field(parse_columns(columns)) or ("text" if kind_of(pool) else None)
     check_skips_records(skip_bad, bool(field))
     with Output(output, overwrite) as out:
-        format_for(out, to or "records")
-        engine = running.load(model)
-        seen = suggest.already_labelled(model, engine, train or [])
+        format = format_for(out, to or "records")
+        tagger = inference.load(model)
         out.check(pool)
-        tasks = example_blocks(pool, field, encoding, running.newlines, skip_bad)
-        chosen = suggest.suggest(engine, tasks, number, seen)
+        blocks = example_blocks(pool, field, encoding, inference.newlines, skip_bad)
+        chosen = tagger.suggest(chain.from_iterable(blocks), number, train=train or None)
         if not chosen:
             raise UserError(f"{pool}: has no text that is not yet labelled.")
-        write(prelabelled(engine, [chosen]), out, to or "records")
+        write(chosen, out, format)
     short = " The pool has no more that are new and distinct." if len(chosen) < number else ""
     log.info(f"Chose {count(len(chosen), 'text')}, the most instructive first.{short}")
 
@@ -137,23 +136,22 @@ def crossval(
     overwrite: Overwrite = False,
 ) -> None:
     """Score a config on its own training data, and find likely label mistakes."""
-    from nertagger.web.report import page_output, write_folds_report
+    from nertagger.config.loading import load_config
+    from nertagger.web.report import folds_report, page_output
 
     with page_output(report, overwrite) if report else nullcontext() as page:
-        settings = training_config(config, overrides, device, threads)
-        from nertagger.training import crossval
-        from nertagger.training.crossval import train_folds
+        settings = load_config(config, config_overrides(overrides, device, threads))
+        from nertagger.training.crossval import cross_validate
 
         if page:
             page.check(*settings.data.train)
-        trained = train_folds(settings, folds, crossval.CURVE if curve else [1])
-        result, cases = crossval.summarise(trained, settings.data.labelled_types)
+        result = cross_validate(settings, folds, curve)
         if json:
-            print(to_json(result, indent=2))
+            print(to_json(result.to_dict(), indent=2))
         else:
-            _print_folds(result)
+            _print_folds(result.to_dict())
         if page:
-            write_folds_report(config, cases, page)
+            page.write([folds_report(config, result.cases).html])
             log.info(f"Wrote {report}.")
 
 
@@ -162,7 +160,7 @@ def _print_folds(result: dict[str, Any]) -> None:
         return f"{100 * scores['f1']:.2f} ± {100 * scores['f1_std']:.2f}"
 
     print_table(
-        ["", *FIGURES],
+        ["", *SCORE_TITLES],
         [score_row(f"fold {number}", fold) for number, fold in enumerate(result["folds"], 1)],
         [score_row(name, figures) for name, figures in result["types"].items()],
     )

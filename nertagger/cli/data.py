@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from nertagger.cli.options import Data, Json, OutputFile, Overwrite, To, reads_data
+import nertagger
+from nertagger.cli.options import Data, Json, OutputFile, Overwrite, To, keywords, reads_data
 from nertagger.cli.output import print_table
 from nertagger.errors import UserError, count
 from nertagger.io.files import STANDARD_STREAM, to_json
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _CASES_SHOWN = 5
-_MINUTES, _MOST_MINUTES = 30, 100_000
 
 
 @reads_data
@@ -30,9 +30,9 @@ def check(
     all: Annotated[bool, Option("--all", help="List every case of each finding.")] = False,
 ) -> None:
     """Say what is in labelled data, and what is wrong with it."""
-    from nertagger.corpus.checks import check_files
+    from nertagger.corpus.checks import check_data
 
-    result = check_files(files, options)
+    result = check_data([(str(file), file) for file in files], options).to_dict()
     if json:
         print(to_json(result, indent=2))
         return
@@ -82,16 +82,14 @@ def convert(
     overwrite: Overwrite = False,
 ) -> None:
     """Rewrite labelled data as records, as columns, or for another tool."""
-    from nertagger.corpus.reading import read_corpus
-    from nertagger.corpus.writing import format_for, write
+    from nertagger.corpus.writing import format_for
 
     with Output(out, overwrite) as output:
         format = format_for(output, to)
         if scheme and format != "columns":
             raise UserError("records hold spans, not tags. Leave out --scheme, or write columns.")
-        corpus = read_corpus([file], options)
-        corpus.findings.log()
-        write(corpus.examples, output, format, scheme or "bio")
+        corpus = nertagger.read(file, **keywords(options))
+        corpus.write(out, format, scheme=scheme or "bio", overwrite=overwrite)
     entities = sum(len(example.spans) for example in corpus.examples)
     log.info(f"Wrote {count(entities, 'entity', 'entities')} to {out}.")
 
@@ -114,15 +112,13 @@ def init(
         str | None, Option(help="With --best: a Hugging Face encoder, in place of our choice.")
     ] = None,
     minutes: Annotated[
-        float | None, Option(help=f"With --best: the time to train for. By default, {_MINUTES}.")
+        float | None, Option(help="With --best: the time to train for. By default, 30.")
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write a commented config that suits the data."""
     if not best and (text or encoder or minutes is not None):
         raise UserError("--text, --encoder and --minutes plan a teacher and a student. Add --best.")
-    if minutes is not None and not 0 < minutes <= _MOST_MINUTES:
-        raise UserError(f"--minutes must be above 0, and at most {_MOST_MINUTES:,}.")
     files = {"train": train, "dev": dev, "test": test}
     with Output(output, overwrite) as out:
         out.check_suffix("a config", ".yaml", ".yml")
@@ -132,7 +128,7 @@ def init(
             from nertagger.training.distill.best import best_config
 
             out.check(*filter(None, files.values()), *text or ())
-            config = best_config(files, options, text or [], encoder, minutes or _MINUTES)
+            config = best_config(files, options, text or [], encoder, minutes)
         else:
             from nertagger.training.starter import starter_config
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
+import nertagger
 from nertagger.cli.options import (
     ConfigFile,
     Data,
@@ -16,12 +17,13 @@ from nertagger.cli.options import (
     Overrides,
     Overwrite,
     Threads,
+    config_overrides,
+    keywords,
     reads_data,
     runs_model,
-    training_config,
 )
 from nertagger.cli.output import print_models, print_scores
-from nertagger.errors import quote
+from nertagger.io.files import file_id, refusing_to_read
 
 if TYPE_CHECKING:
     from nertagger.config.schema import ReadingOptions
@@ -38,16 +40,17 @@ def train(
     threads: Threads = None,
 ) -> None:
     """Train a model from a config."""
-    settings = training_config(config, overrides, device, threads)
-    from nertagger.training.folder import RunFolder
-    from nertagger.training.run import run
-
+    keys = config_overrides(overrides, device, threads)
     if os.environ.get("RANK", "0") != "0":  # Under torchrun, one process speaks for all.
         logging.getLogger("nertagger").setLevel(logging.ERROR)
     try:
-        scores = run(settings, resume, overwrite)
+        scores = nertagger.train(config, keys, resume=resume, overwrite=overwrite)
     except KeyboardInterrupt:
-        log.info(f"Interrupted. {RunFolder(settings.output).how_to_carry_on(overwrite)}")
+        from nertagger.config.loading import load_config
+        from nertagger.training.folder import RunFolder
+
+        folder = RunFolder(load_config(config, keys).output)
+        log.info(f"Interrupted. {folder.how_to_carry_on(overwrite)}")
         raise Exit(130) from None
     split = "test" if scores["test"] else "dev"
     if scores[split]:
@@ -60,31 +63,13 @@ def train(
 @runs_model
 def evaluate(
     options: "ReadingOptions",
-    running: InferenceOptions,
+    inference: InferenceOptions,
     model: Model,
     file: Data,
     json: Json = False,
 ) -> None:
     """Score a model on labelled data."""
-    from nertagger.corpus.example import types_of
-    from nertagger.evaluation import scoring
-    from nertagger.evaluation.fingerprints import DataFingerprints
-    from nertagger.tagging.streaming import WRAPPED
-    from nertagger.text.paragraphs import holds_wrapped
-
-    engine = running.load(model)
-    examples = scoring.read_for(model, engine, file, options)
-    scoring.warn_if_trained_on(examples, file, DataFingerprints.read(model), engine)
-    if running.newlines is None and holds_wrapped([example.content for example in examples]):
-        log.warning(WRAPPED)
-    if unknown := types_of(examples).difference(engine.spec.types):
-        log.warning(
-            f"{file} has types that the model lacks, so their entities count as missed: "
-            f"{', '.join(map(quote, sorted(unknown)))}. The model has "
-            f"{', '.join(map(quote, engine.spec.types))}. If these are other names for the same "
-            "types, rename them in the file."
-        )
-    print_scores(scoring.evaluate(engine, examples), json)
+    print_scores(inference.load(model).evaluate(file, **keywords(options)).to_dict(), json)
 
 
 @reads_data
@@ -97,16 +82,14 @@ def score(
     json: Json = False,
 ) -> None:
     """Score any system's output."""
-    from nertagger.evaluation.files import score_files
-
-    print_scores(score_files(gold, predicted, options), json)
+    print_scores(nertagger.score(gold, predicted, **keywords(options)).to_dict(), json)
 
 
 @reads_data
 @runs_model
 def export(
     options: "ReadingOptions",
-    running: InferenceOptions,
+    inference: InferenceOptions,
     model: Model,
     out: Annotated[Path, Argument(help="The folder to write.", show_default=False)],
     format: Annotated[
@@ -117,8 +100,26 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a model to a self-contained folder."""
-    from nertagger.export import folder
+    from nertagger.bundle.storage import find_bundle
+    from nertagger.evaluation.run_record import RunRecord
+    from nertagger.evaluation.scoring import quick_f1, read_for
 
-    folder.export(
-        model, out, format, quantize, data, options, running.load, running.rules, overwrite
-    )
+    with refusing_to_read(*map(file_id, out.glob("*"))):
+        tagger = inference.load(model)
+        examples = read_for(RunRecord(model), tagger._engine, data, options) if data else []
+    tagger.save(out, format=format, quantize=quantize, overwrite=overwrite)
+    source = f", from {_megabytes(find_bundle(model))}" if format == "onnx" else ""
+    log.info(f"Wrote {out}: {_megabytes(out)}{source}.")
+    if data:
+        before = quick_f1(tagger._engine, examples)
+        after = quick_f1(inference.load_engine(out), examples)
+        log.info(
+            f"F1 on {data}: {100 * before:.2f} before, {100 * after:.2f} after "
+            f"({100 * (after - before):+.2f})."
+        )
+    elif quantize:
+        log.info("To see what int8 costs in F1, give labelled data with --data FILE.")
+
+
+def _megabytes(folder: Path) -> str:
+    return f"{sum(file.stat().st_size for file in folder.iterdir() if file.is_file()) / 1e6:.2f} MB"

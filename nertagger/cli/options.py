@@ -13,7 +13,8 @@ from typer import Argument, Option
 from nertagger.errors import UserError, quote
 
 if TYPE_CHECKING:
-    from nertagger.config.schema import Config, ReadingOptions
+    from nertagger.api import Tagger
+    from nertagger.config.schema import ReadingOptions
     from nertagger.tagging.engine import Engine
 
 Model = Annotated[Path, Argument(help="A run folder or an exported model.", show_default=False)]
@@ -80,6 +81,11 @@ def _reading_flags(
     return reading_options(flags)
 
 
+def keywords(options: "ReadingOptions") -> dict[str, Any]:
+    """Return the reading flags that were given, as the API takes them."""
+    return options.model_dump(exclude_defaults=True)
+
+
 def parse_columns(columns: str | None) -> dict[str, int | str]:
     pairs = [part.partition("=") for part in columns.split(",")] if columns else []
     if not all(role.strip() and where.strip() for role, _, where in pairs):
@@ -114,16 +120,16 @@ def check_skips_records(skip_bad: bool, has_fields: bool) -> None:
         )
 
 
-def training_config(
-    path: Path, overrides: list[str] | None, device: str | None, threads: int | None
-) -> "Config":
-    from nertagger.config.loading import load_config, parse_overrides
+def config_overrides(
+    arguments: list[str] | None, device: str | None, threads: int | None
+) -> dict[str, Any]:
+    from nertagger.config.loading import parse_overrides
 
     flags = {key: flag for key, flag in {"device": device, "threads": threads}.items() if flag}
-    return load_config(path, parse_overrides(overrides or []) | flags)
+    return parse_overrides(arguments or []) | flags
 
 
-def _running_flags(
+def _inference_flags(
     device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
     precision: Annotated[
         Literal["auto", "int8", "float32"],
@@ -153,14 +159,15 @@ class InferenceOptions(NamedTuple):
     newlines: Literal["break", "space"] | None
     rules: Path | None
 
-    def load(self, model: Path) -> "Engine":
+    def load(self, model: Path) -> "Tagger":
         with _without_collecting():
-            from nertagger.tagging.loading import load_engine
+            from nertagger.api import load
 
-            newlines = self.newlines or "break"
-            return load_engine(
-                model, self.device, self.threads, self.precision, newlines, self.rules
-            )
+            return load(model, **self._asdict())
+
+    def load_engine(self, model: Path) -> "Engine":
+        """For the commands that stream."""
+        return self.load(model)._engine
 
 
 @contextmanager
@@ -178,8 +185,10 @@ def _in_place_of(parameter: str, make: Callable[..., Any]) -> Callable[[Command]
     """A decorator that replaces a command's parameter by the flags from which `make` makes it."""
 
     def decorate(command: Command) -> Command:
-        own, flags = inspect.signature(command), dict(inspect.signature(make).parameters)
-        for name in own.parameters.keys() & flags.keys():  # `export` has a --format of its own.
+        signature, flags = inspect.signature(command), dict(inspect.signature(make).parameters)
+        for name in (
+            signature.parameters.keys() & flags.keys()
+        ):  # `export` has a --format of its own.
             flags[name] = flags[name].replace(name=f"data_{name}")
 
         @wraps(command)
@@ -187,8 +196,11 @@ def _in_place_of(parameter: str, make: Callable[..., Any]) -> Callable[[Command]
             made = make(**{name: arguments.pop(flag.name) for name, flag in flags.items()})
             command(**{parameter: made}, **arguments)
 
-        parameters = [*(p for p in own.parameters.values() if p.name != parameter), *flags.values()]
-        with_flags.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+        parameters = [
+            *(p for p in signature.parameters.values() if p.name != parameter),
+            *flags.values(),
+        ]
+        with_flags.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
         return with_flags
 
@@ -196,4 +208,4 @@ def _in_place_of(parameter: str, make: Callable[..., Any]) -> Callable[[Command]
 
 
 reads_data = _in_place_of("options", _reading_flags)
-runs_model = _in_place_of("running", _running_flags)
+runs_model = _in_place_of("inference", _inference_flags)

@@ -9,9 +9,7 @@ from typing import Any
 
 from nertagger.errors import count
 from nertagger.io.files import to_json
-from nertagger.io.terminal import printable
-
-FIGURES = "precision", "recall", "F1", "support"
+from nertagger.io.terminal import SCORE_TITLES, printable, score_row
 
 
 class _Formatter(logging.Formatter):
@@ -57,7 +55,7 @@ def print_scores(scores: dict[str, Any], as_json: bool = False, title: str = "ty
     else:
         types = [score_row(name, figures) for name, figures in scores["types"].items()]
         averages = [score_row("micro", scores), score_row("macro", scores["macro"])]
-        print_table([title, *FIGURES], types, averages)
+        print_table([title, *SCORE_TITLES], types, averages)
         if "inner" in scores:
             recalls = (
                 f"{100 * scores[name]['recall']:.2f} of {scores[name]['support']:,} {name}"
@@ -100,7 +98,7 @@ def print_comparison(result: dict[str, Any], as_json: bool) -> None:
     depths = [name for name in ("outer", "inner") if name in result["a"]]
     for row, side in zip(rows, "ab", strict=True):
         row += [f"{100 * result[side][name]['recall']:.2f}" for name in depths]
-    print_table(["model", *FIGURES, *(f"{name} recall" for name in depths)], rows)
+    print_table(["model", *SCORE_TITLES, *(f"{name} recall" for name in depths)], rows)
     _print_left_out(result)
     gain, low, high = (f"{100 * n:+z.2f}" for n in (result["difference"], *result["interval"]))
     print(f"\nF1 of B less A: {gain} (95% interval {low} to {high}), p = {result['p_value']:.4f}")
@@ -108,8 +106,3 @@ def print_comparison(result: dict[str, Any], as_json: bool) -> None:
         print(f"{'B' if result['difference'] > 0 else 'A'} is better, at the 5% level.")
     else:
         print("This data does not tell them apart at the 5% level.")
-
-
-def score_row(name: str, figures: dict[str, Any]) -> list[str]:
-    percentages = (f"{100 * figures[key]:.2f}" for key in ("precision", "recall", "f1"))
-    return [name, *percentages, str(figures["support"])]

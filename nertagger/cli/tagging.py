@@ -46,7 +46,7 @@ Text = Annotated[
 @runs_model
 def predict(
     options: "ReadingOptions",
-    running: InferenceOptions,
+    inference: InferenceOptions,
     model: Model,
     file: Text = STANDARD_STREAM,
     output: OutputFile = STANDARD_STREAM,
@@ -73,15 +73,16 @@ def predict(
         raise UserError("--tokenized writes columns. Leave out --json or --tokenized.")
     field = None if tokenized else _field_to_tag(options, for_tool=bool(to))
     with Output(output, overwrite) as out:
-        engine = running.load(model)
+        engine = inference.load_engine(model)
         if options.nested and not (engine.spec.nested or tokenized):
             raise UserError(f"{model} is flat. For --nested, train it with data.nested: true.")
         if tokenized:
+            from nertagger.evaluation.run_record import RunRecord
             from nertagger.evaluation.scoring import tagged_columns
 
             out.check_suffix("columns", ".conll", ".tsv")
             with on_disk(file) as path:
-                out.write(tagged_columns(model, engine, path, options, min_confidence))
+                out.write(tagged_columns(RunRecord(model), engine, path, options, min_confidence))
         elif to:
             from nertagger.corpus.writing import format_for, write
             from nertagger.tagging.streaming import example_blocks, prelabelled
@@ -89,7 +90,7 @@ def predict(
             format_for(out, to)
             out.check(file)
             tasks = example_blocks(
-                file, field, options.encoding, running.newlines, options.skip_bad
+                file, field, options.encoding, inference.newlines, options.skip_bad
             )
             write(prelabelled(engine, tasks, min_confidence), out, to)
         elif field:
@@ -102,7 +103,7 @@ def predict(
             coloured = out.is_terminal and not json
             form = streaming.marked if coloured else streaming.records
             with open_unpacked(file) as source, out.open(escape=not coloured) as stream:
-                blocks = streaming.raw_documents(source, file, options.encoding, running.newlines)
+                blocks = streaming.raw_documents(source, file, options.encoding, inference.newlines)
                 # A pipe's lines are answered as they come, without waiting for the next.
                 ahead = source.seekable() and not n_best
                 for text in streaming.for_each_block(
@@ -148,7 +149,7 @@ def _tag_table(
 
 @runs_model
 def redact(
-    running: InferenceOptions,
+    inference: InferenceOptions,
     model: Model,
     file: Text = STANDARD_STREAM,
     output: OutputFile = STANDARD_STREAM,
@@ -175,7 +176,7 @@ def redact(
     fields = text_fields(columns or ())
     check_skips_records(skip_bad, bool(fields))
     with Output(output, overwrite) as out:
-        engine = running.load(model)
+        engine = inference.load_engine(model)
         chosen = engine.spec.types if types is None else [t.strip() for t in types.split(",")]
         check_types(engine, chosen)
 
@@ -194,7 +195,7 @@ def redact(
         given = map(str.lower, file.suffixes) if file.is_file() else TEXT_SUFFIXES
         out.check_suffix("plain text", ".txt", *given)
         with open_unpacked(file) as source, out.open() as stream:
-            blocks = streaming.raw_documents(source, file, encoding, running.newlines, exact=True)
+            blocks = streaming.raw_documents(source, file, encoding, inference.newlines, exact=True)
             done = streaming.for_each_block(
                 lambda engine, texts: work(engine, Texts(texts)), engine, blocks, source.seekable()
             )
@@ -206,7 +207,7 @@ def redact(
 
 @runs_model
 def serve(
-    running: InferenceOptions,
+    inference: InferenceOptions,
     model: Model,
     host: Annotated[str, Option(help="0.0.0.0 opens it to other machines.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any that is free.")] = 8000,
@@ -221,7 +222,7 @@ def serve(
 
     from nertagger.bundle.storage import digest, weights_digest
 
-    engine = running.load(model)
+    engine = inference.load_engine(model)
     rules = engine.spec.rules and engine.spec.rules.to_json()
     model_id = digest([weights_digest(model), rules, engine.newlines])
     serve(engine, model_id, host, port, os.environ.get("NERTAGGER_TOKEN"), allow_host or ())

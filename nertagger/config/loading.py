@@ -29,7 +29,12 @@ _NULLS = ("", "~", "null")
 
 def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
     """Read a config file, then apply overrides that have dotted keys."""
-    settings = {"output": Path("runs", path.stem)} | _read(path)
+    return make_config({"output": Path("runs", path.stem)} | _read(path), overrides, str(path))
+
+
+def make_config(settings: dict[str, Any], overrides: Mapping[str, Any] | None, name: str) -> Config:
+    """Return the config of these dotted keys, after the overrides. Messages call it by `name`."""
+    settings = dict(settings)
     sections = _sections()
     for key, value in flatten(overrides or {}, keep_empty=True).items():
         if value == {} and key in sections:  # It names no key to change.
@@ -44,7 +49,7 @@ def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
     except ValidationError as error:
         # A misspelt key comes first, since it is why the right one is missing.
         faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        messages = list(dict.fromkeys(f"{path}: {_describe(fault)}" for fault in faults[:10]))
+        messages = list(dict.fromkeys(f"{name}: {_describe(fault)}" for fault in faults[:10]))
         raise UserError("\n".join(messages)) from None
 
 
@@ -69,7 +74,11 @@ def reading_options(flags: Mapping[str, Any]) -> ReadingOptions:
     try:
         return ReadingOptions.model_validate(flags)
     except ValidationError as error:
-        raise UserError(f"--{_describe(error.errors()[0])}") from None
+        fault = error.errors()[0]
+        if fault["type"] == "extra_forbidden":
+            known = ", ".join(ReadingOptions.model_fields)
+            raise TypeError(f"no option is called {fault['loc'][0]!r}; there are {known}") from None
+        raise UserError(f"--{_describe(fault)}") from None
 
 
 def dump_config(config: Config) -> str:

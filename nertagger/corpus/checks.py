@@ -1,18 +1,21 @@
 """What is in labelled data, and what is wrong with it."""
 
+import copy
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from statistics import median
 from typing import Any
 
+from nertagger.config.models import Unit
 from nertagger.config.schema import ReadingOptions
+from nertagger.corpus.data import Data, name_of, read_data
 from nertagger.corpus.example import Example, Location, types_of
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.passages import tokenized, tokenizer_for, unreachable
-from nertagger.corpus.reading import read_corpus
 from nertagger.errors import count, quote
 from nertagger.io.limits import MAX_TOKENS
+from nertagger.io.notebook import html_table, with_keywords
+from nertagger.io.terminal import printable
 from nertagger.text.spacing import written
 from nertagger.text.spans import is_flat, longest_apart
 from nertagger.text.tokenizer import Tokenizer
@@ -92,37 +95,81 @@ def check_splits(
         earlier = {sentence.tokens: sentence.location for sentence in reversed(split)} | earlier
 
 
-def check_files(paths: Sequence[Path], options: ReadingOptions) -> dict[str, Any]:
-    """All that `check` reports. The first file or folder is the one to train on."""
+class DataCheck:
+    """What is in labelled data, and what is wrong with it. `print` shows it in full.
+
+    Attributes:
+        unit: Whether a model of it reads by `word` or by `character`.
+        files: For each split, its counts of `sentences`, `tokens`, `entities` and `types`.
+        findings: The gravest first. Each has its `severity`, `what`, `advice`, `count` and `cases`.
+    """
+
+    def __init__(
+        self, unit: Unit, files: list[dict[str, Any]], findings: list[dict[str, Any]]
+    ) -> None:
+        self.unit = unit
+        self.files = files
+        self.findings = findings
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return all of it, as `--json` prints it."""
+        return copy.deepcopy(vars(self))
+
+    def __repr__(self) -> str:
+        sentences = count(sum(file["sentences"] for file in self.files), "sentence")
+        return f"DataCheck({sentences} by {self.unit}, {count(len(self.findings), 'finding')})"
+
+    def __str__(self) -> str:
+        lines = [repr(self)]
+        lines += ["{}: {}: {:,}, first at {}. {}".format(*row) for row in self._finding_rows()]
+        return printable("\n".join(lines), lines=True)
+
+    def _repr_html_(self) -> str:
+        labels = sorted({label for file in self.files for label in file["types"]})
+        rows = [[key, *(f[key] for f in self.files)] for key in ("sentences", "tokens", "entities")]
+        rows += [[label, *(f["types"].get(label, 0) for f in self.files)] for label in labels]
+        counts = html_table(["", *(file["file"] for file in self.files)], rows)
+        if not self.findings:
+            return counts + "<p>Nothing is wrong with it.</p>"
+        return counts + html_table(
+            ["", "finding", "count", "first", "advice"], self._finding_rows()
+        )
+
+    def _finding_rows(self) -> Iterator[list[Any]]:
+        for finding in self.findings:
+            case = finding["cases"][0]
+            first = f"{Location(case['file'], case['line'], case['record'])}: {case['detail']}"
+            advice = with_keywords(finding["advice"])
+            yield [finding["severity"], finding["what"], finding["count"], first, advice]
+
+
+def check_data(data: Sequence[tuple[str, Data]], options: ReadingOptions) -> DataCheck:
+    """Return all that `check` reports. Each split has a name, and the first is train."""
     findings = Findings()
-    corpora = [read_corpus([path], options, findings) for path in paths]
+    names = [name_of(split, name) for name, split in data]
+    corpora = [read_data(split, options, findings, name=name) for name, split in data]
     tokenizer = tokenizer_for(corpora[0].examples)
     splits = [list(tokenized(corpus.examples, tokenizer)) for corpus in corpora]
     reach = [_reach(corpus.examples, tokenizer, findings) for corpus in corpora]
     check_splits(splits, findings)
     for split in splits:
         _find_conflicts(split, findings)
+    files = []
+    for name, corpus, split, reachable in zip(names, corpora, splits, reach, strict=True):
+        file = {"file": name, "format": "; ".join(dict.fromkeys(corpus.formats.values()))}
+        novelty = {} if split is splits[0] else _novelty(split, splits[0])
+        files.append(file | _counts(split) | _nesting(corpus.examples) | reachable | novelty)
+    return DataCheck(tokenizer.unit, files, [_described(kind, cases) for kind, cases in findings])
+
+
+def _described(kind: Kind, cases: Sequence[tuple[Location, str]]) -> dict[str, Any]:
     return {
-        "unit": tokenizer.unit,
-        "files": [
-            {"file": str(path), "format": "; ".join(dict.fromkeys(corpus.formats.values()))}
-            | _counts(split)
-            | _nesting(corpus.examples)
-            | reachable
-            | ({} if split is splits[0] else _novelty(split, splits[0]))
-            for path, corpus, split, reachable in zip(paths, corpora, splits, reach, strict=True)
-        ],
-        "findings": [
-            {
-                "kind": kind.name,
-                "severity": kind.severity.name.lower(),
-                "what": kind.what,
-                "advice": kind.advice,
-                "count": len(cases),
-                "cases": [location._asdict() | {"detail": detail} for location, detail in cases],
-            }
-            for kind, cases in findings
-        ],
+        "kind": kind.name,
+        "severity": kind.severity.name.lower(),
+        "what": kind.what,
+        "advice": kind.advice,
+        "count": len(cases),
+        "cases": [location._asdict() | {"detail": detail} for location, detail in cases],
     }
 
 
@@ -146,7 +193,7 @@ def _counts(split: Sequence[Example]) -> dict[str, Any]:
 def _nesting(examples: Sequence[Example]) -> dict[str, Any]:
     """Of all spans, whether or not they were read: how many a flat model cannot have."""
     spans = [(*example.spans, *example.left_out) for example in examples]
-    nested = sum(len(own) - len(longest_apart(own)) for own in spans if not is_flat(own))
+    nested = sum(len(every) - len(longest_apart(every)) for every in spans if not is_flat(every))
     return {"nested": nested, "nested_share": nested / max(sum(map(len, spans)), 1)}
 
 

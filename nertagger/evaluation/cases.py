@@ -8,18 +8,41 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nertagger.corpus.example import Example
-from nertagger.evaluation.metrics import Match, matches
-from nertagger.evaluation.scoring import predictions, spans_of, texts_of
+from nertagger.corpus.example import Example, documents_of
+from nertagger.evaluation.metrics import Match, matches, scorable
 from nertagger.kernels.arrays import Float64Array
+from nertagger.tagging.chunks import Texts
 from nertagger.tagging.engine import Engine
 from nertagger.text.batch import TokenBatch, by_sentence
+from nertagger.text.entity import Entity
 from nertagger.text.spans import Span, layers
 from nertagger.text.splitting import sentences
 from nertagger.text.tokenizer import Tokenizer
 
 # No model's own, so that two models are compared on the same sentences in either order.
 _TOKENIZER = Tokenizer()
+
+
+def texts_of(examples: Sequence[Example]) -> Texts:
+    contents = [example.content for example in examples]
+    return Texts(contents, [example.columns for example in examples], documents_of(examples))
+
+
+def predictions(
+    engine: Engine, examples: Sequence[Example], types: Collection[str] | None = None
+) -> tuple[list[list[Entity]], int]:
+    """Return the entities that can be scored in each example, and how many had ill-formed tags.
+
+    `types` are the only ones that the examples were labelled for, if not all.
+    """
+    found, ill_formed = engine.tag(texts_of(examples))
+    if types is not None:
+        found = [[entity for entity in entities if entity.label in types] for entities in found]
+    return list(map(scorable, found, examples)), ill_formed
+
+
+def spans_of(entities: Sequence[Entity]) -> list[Span]:
+    return [Span(entity.start, entity.end, entity.label) for entity in entities]
 
 
 class Stretch(NamedTuple):

@@ -5,28 +5,24 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from nertagger.bundle.storage import run_folder
-from nertagger.config.loading import load_config
 from nertagger.config.schema import DataConfig, ReadingOptions
-from nertagger.corpus.example import Example, documents_of
+from nertagger.corpus.corpus import Corpus
+from nertagger.corpus.data import Data, paths_of, read_data
+from nertagger.corpus.example import Example, types_of
 from nertagger.corpus.formats.columns import SEVERAL_TAG_COLUMNS
-from nertagger.corpus.reading import POSITIONS, Corpus, read_corpus
+from nertagger.corpus.reading import POSITIONS, read_corpus
 from nertagger.corpus.writing import column_lines
-from nertagger.errors import UserError
+from nertagger.errors import UserError, quote
+from nertagger.evaluation.cases import predictions, spans_of, stretches, texts_of
 from nertagger.evaluation.fingerprints import DataFingerprints
-from nertagger.evaluation.metrics import (
-    Metrics,
-    count_errors,
-    left_out_of,
-    micro_f1,
-    scorable,
-    score,
-)
-from nertagger.tagging.chunks import Texts
+from nertagger.evaluation.metrics import count_errors, left_out_of, micro_f1, score
+from nertagger.evaluation.run_record import RunRecord
+from nertagger.evaluation.scores import Comparison, Scores
+from nertagger.evaluation.significance import paired_test, tally
 from nertagger.tagging.engine import Engine
-from nertagger.text.entity import Entity
-from nertagger.text.spans import Span
+from nertagger.text.entity import confident
 
 log = logging.getLogger(__name__)
 
@@ -34,106 +30,131 @@ log = logging.getLogger(__name__)
 _BY_CHANCE = 0.25
 
 
-def read_for(
-    model: Path, engine: Engine, path: Path, flags: ReadingOptions, labelled: bool = True
-) -> list[Example]:
-    """The examples of a file or folder, with the columns that the model reads."""
+def evaluate(
+    engine: Engine, examples: Sequence[Example], types: Collection[str] | None = None
+) -> Scores:
+    """Return the model's scores. `types` are the only ones that were labelled, if not all."""
+    if types is not None:
+        examples = [
+            example.replace(spans=tuple(span for span in example.spans if span.label in types))
+            for example in examples
+        ]
+    found, ill_formed = predictions(engine, examples, types)
+    gold = [example.spans for example in examples]
+    predicted = list(map(spans_of, found))
+    metrics = score(gold, predicted)
+    metrics |= {"errors": count_errors(gold, predicted), "ill_formed": ill_formed}
+    metrics |= left_out_of(examples)
+    if engine.spec.rules:
+        plain = evaluate(replace(engine, spec=replace(engine.spec, rules=None)), examples, types)
+        metrics["without_rules"] = {
+            "precision": plain.precision,
+            "recall": plain.recall,
+            "f1": plain.f1,
+        }
+    return Scores(metrics, examples, predicted)
 
-    def read(options: ReadingOptions) -> Corpus:
-        columns = engine.spec.config.columns
-        return read_corpus([path], options, inputs=columns, labelled=labelled)
 
-    if engine.spec.nested:
-        flags = flags.model_copy(update={"nested": True})
-    corpus = read_as_run_did(read, model, path, flags)
-    corpus.findings.log()
-    return corpus.examples
+def quick_f1(engine: Engine, examples: Sequence[Example]) -> float:
+    """Return `evaluate`'s F1 alone, in a fraction of the time that seqeval takes to give it."""
+    found, _ = predictions(engine, examples)
+    return micro_f1([example.spans for example in examples], list(map(spans_of, found)))
+
+
+def compare(
+    engines: Sequence[Engine], inputs: Sequence[Sequence[Example]], names: Sequence[str]
+) -> Comparison:
+    """Return a paired test of two models. Each has the same examples, with the columns it reads."""
+    found = [
+        list(map(spans_of, predictions(engine, examples)[0]))
+        for engine, examples in zip(engines, inputs, strict=True)
+    ]
+    rows = zip(inputs[0], *found, strict=True)
+    sentences = [part.sides for row in rows for part in stretches(*row)]
+    if not sentences:
+        raise UserError("the data holds no sentences.")
+    gold, first, second = zip(*sentences, strict=True)
+    test = paired_test(list(map(tally, gold, first)), list(map(tally, gold, second)))
+    figures: dict[str, Any] = {
+        "a": {"model": names[0], **score(gold, first)},
+        "b": {"model": names[1], **score(gold, second)},
+        **test._asdict(),
+        "sentences": len(sentences),
+    }
+    return Comparison(figures | left_out_of(inputs[0]))
+
+
+def warn_of_unknown_types(examples: Sequence[Example], name: str, engine: Engine) -> None:
+    if unknown := types_of(examples).difference(engine.spec.types):
+        log.warning(
+            f"{name} has types that the model lacks, so their entities count as missed: "
+            f"{', '.join(map(quote, sorted(unknown)))}. The model has "
+            f"{', '.join(map(quote, engine.spec.types))}. If these are other names for the same "
+            "types, rename them in the data."
+        )
 
 
 def warn_if_trained_on(
-    examples: Sequence[Example], path: Path, seen: DataFingerprints | None, engine: Engine
+    examples: Sequence[Example], name: str, seen: DataFingerprints | None, engine: Engine
 ) -> float | None:
     """Return the share of the sentences that the model learned from, if it flatters a score."""
     share = seen.trained_share(examples, engine.spec.tokenizer) if seen else 0
     if share <= _BY_CHANCE:
         return None
     log.warning(
-        f"The model was trained on {share:.0%} of the sentences of {path}, so its scores there "
-        "are too high. For honest ones on training data, run `crossval`."
+        f"The model was trained on {share:.0%} of the sentences of {name}, so its scores there "
+        "are too high. For honest ones on training data, cross-validate."
     )
     return share
 
 
-def texts_of(examples: Sequence[Example]) -> Texts:
-    columns = [example.columns if example.is_tokenized else () for example in examples]
-    return Texts([example.content for example in examples], columns, documents_of(examples))
-
-
-def predictions(
-    engine: Engine, examples: Sequence[Example], types: Collection[str] | None = None
-) -> tuple[list[list[Entity]], int]:
-    """The entities that can be judged in each example, and how many had ill-formed tags.
-
-    `types` are the only ones that the examples were labelled for, if not all.
-    """
-    found, ill_formed = engine.tag(texts_of(examples))
-    if types is not None:
-        found = [[entity for entity in own if entity.label in types] for own in found]
-    return list(map(scorable, found, examples)), ill_formed
-
-
-def spans_of(entities: Sequence[Entity]) -> list[Span]:
-    return [Span(entity.start, entity.end, entity.label) for entity in entities]
-
-
-def evaluate(
-    engine: Engine, examples: Sequence[Example], types: Collection[str] | None = None
-) -> Metrics:
-    found, ill_formed = predictions(engine, examples, types)
-    gold = [[s for s in e.spans if types is None or s.label in types] for e in examples]
-    sides = gold, list(map(spans_of, found))
-    faults = {"errors": count_errors(*sides), "ill_formed": ill_formed}
-    scores = score(*sides) | faults | left_out_of(examples)
-    if engine.spec.rules:
-        plain = evaluate(replace(engine, spec=replace(engine.spec, rules=None)), examples)
-        scores["without_rules"] = {name: plain[name] for name in ("precision", "recall", "f1")}
-    return scores
-
-
-def quick_f1(engine: Engine, examples: Sequence[Example]) -> float:
-    """`evaluate`'s F1 alone, in a fraction of the time that seqeval takes to give it."""
-    found, _ = predictions(engine, examples)
-    return micro_f1([example.spans for example in examples], list(map(spans_of, found)))
-
-
 def tagged_columns(
-    model: Path, engine: Engine, path: Path, options: ReadingOptions, least: float
+    run: RunRecord, engine: Engine, path: Path, options: ReadingOptions, min_confidence: float
 ) -> Iterator[str]:
-    """A column file's lines: the tokens of `path`, with entities of at `least` that confidence."""
-    examples = read_for(model, engine, path, options, labelled=False)
-    sentences = [example for example in examples if example.is_tokenized]
-    if len(sentences) < len(examples):
+    """Return a column file's lines: the tokens of `path`, with the model's tags."""
+    sentences = read_for(run, engine, path, options, labelled=False)
+    if not all(sentence.is_tokenized for sentence in sentences):
         raise UserError(f"{path}: holds raw text, not tokens. Leave out --tokenized.")
     found, _ = engine.tag(texts_of(sentences))
-    spans = (spans_of([e for e in entities if e.confidence >= least]) for entities in found)
-    pairs = zip(sentences, spans, strict=True)
-    return column_lines([s.replace(spans=tuple(spans), unknown=()) for s, spans in pairs])
+    tagged = map(Example.with_predictions, sentences, confident(found, min_confidence))
+    return column_lines(list(tagged))
 
 
-def read_as_run_did(
-    read: Callable[[ReadingOptions], Corpus], model: Path, path: Path, flags: ReadingOptions
+def read_for(
+    run: RunRecord, engine: Engine, data: Data, flags: ReadingOptions, labelled: bool = True
+) -> list[Example]:
+    """Return the data's examples as the model needs them: nested if it is, and with its columns."""
+    columns = engine.spec.config.columns
+    if engine.spec.nested:
+        flags = flags.model_copy(update={"nested": True})
+    if paths := paths_of(data):
+
+        def read(options: ReadingOptions) -> Corpus:
+            return read_corpus(paths, options, inputs=columns, labelled=labelled)
+
+        corpus = _read_as_run_did(read, run.data_config, paths[0], flags)
+    else:
+        corpus = read_data(data, flags, inputs=columns)
+    corpus.findings.log()
+    return corpus.examples
+
+
+def _read_as_run_did(
+    read: Callable[[ReadingOptions], Corpus],
+    run: DataConfig | None,
+    path: Path,
+    flags: ReadingOptions,
 ) -> Corpus:
     """Read with the flags alone if that works. If not, the run supplies the options that they lack.
 
     A new file is often saved otherwise than the run's were, so those options are never forced on
     it. A pipe can be read only once.
     """
-    run = _data_of(model)
     if run is None or not (path.is_file() or path.is_dir()):
         return read(flags)
     given = flags.model_dump(exclude_defaults=True)
-    own = run.model_dump(include=set(ReadingOptions.model_fields), exclude_defaults=True)
-    remembered = {key: value for key, value in own.items() if key not in (*given, "skip_bad")}
+    of_run = run.model_dump(include=set(ReadingOptions.model_fields), exclude_defaults=True)
+    remembered = {key: value for key, value in of_run.items() if key not in (*given, "skip_bad")}
     if not remembered:
         return read(flags)
 
@@ -151,19 +172,12 @@ def read_as_run_did(
             with suppress(UserError):
                 return again(keys)
         raise
-    doubts = {kind for kind, _ in corpus.findings}
-    if POSITIONS in doubts and "strip_positions" in remembered:
+    kinds = {kind for kind, _ in corpus.findings}
+    if POSITIONS in kinds and "strip_positions" in remembered:
         return again(["strip_positions"])
-    if SEVERAL_TAG_COLUMNS in doubts and "columns" in remembered and _is_named(path, run):
+    if SEVERAL_TAG_COLUMNS in kinds and "columns" in remembered and _is_named(path, run):
         return again(["columns"])
     return corpus
-
-
-def _data_of(model: Path) -> DataConfig | None:
-    try:
-        return load_config(run_folder(model) / "config.yaml").data
-    except UserError:
-        return None  # An export has no config.
 
 
 def _is_named(path: Path, data: DataConfig) -> bool:

@@ -1,9 +1,8 @@
-"""The `export` command's work."""
+"""Writing a model to a folder of its own, as a bundle or as an ONNX graph."""
 
-import logging
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import requires
@@ -16,71 +15,37 @@ from nertagger.bundle.storage import (
     GRAPH,
     WEIGHTS,
     Arrays,
-    find_bundle,
-    load_bundle,
     load_graph,
     save_bundle,
     save_graph,
 )
-from nertagger.config.schema import ReadingOptions
 from nertagger.errors import UserError, needs_extra
-from nertagger.evaluation.scoring import evaluate, read_for
-from nertagger.io.files import file_id, refusing_to_read
 from nertagger.io.outputs import partial_beside, replace_together, write_file
-from nertagger.tagging.engine import Engine
-from nertagger.tagging.loading import decoder_for, load_engine
-from nertagger.text.rules import read_rules
-
-log = logging.getLogger(__name__)
+from nertagger.tagging.loading import ModelFiles, decoder_for
 
 Format = Literal["bundle", "onnx"]
 _REQUIREMENTS = "requirements.txt"
 _FOR_TRAINING = {"filelock", "llvmlite", "numba", "pooch", "scipy", "torch"}
 
 
-def export(
-    model: Path,
-    out: Path,
-    format: Format,
-    quantize: bool,
-    data: Path | None,
-    options: ReadingOptions,
-    load: Callable[[Path], Engine] = load_engine,
-    rules: Path | None = None,
-    overwrite: bool = False,
-) -> None:
-    """Write `out` whole or not at all. It must be new or empty, or with `overwrite` an export.
-
-    If there is `data`, the model and its export are both scored on it.
-    """
+def export(files: ModelFiles, out: Path, format: Format, quantize: bool, overwrite: bool) -> None:
+    """Write `out` whole or not at all. It must be new or empty, or with `overwrite` an export."""
     if quantize and format != "onnx":
         raise UserError("--quantize needs --format onnx.")
+    if isinstance(files.content, bytes):
+        raise UserError("this model is an ONNX export. Give the run folder or bundle it came from.")
     with _export_folder(out, overwrite) as partial:
-        spec, weights = load_bundle(model)
-        if rules:
-            spec = replace(spec, rules=read_rules(rules))
         if format == "onnx":
-            _save_onnx(partial, spec, weights, quantize)
+            _save_onnx(partial, files.spec, files.content, quantize)
         else:
-            save_bundle(partial, spec, weights)
-        if data:
-            engines = load(model), load(partial)
-            examples = read_for(model, engines[0], data, options)
-            before, after = (100 * evaluate(engine, examples)["f1"] for engine in engines)
-            log.info(
-                f"F1 on {data}: {before:.2f} before, {after:.2f} after ({after - before:+.2f})."
-            )
-    sizes = [_megabytes(list(folder.iterdir())) for folder in (out, find_bundle(model))]
-    log.info(f"Wrote {out}: {sizes[0]}" + (f", from {sizes[1]}." if format == "onnx" else "."))
-    if quantize and not data:
-        log.info("To see what int8 costs in F1, give labelled data with --data FILE.")
+            save_bundle(partial, files.spec, files.content)
 
 
 @contextmanager
 def _export_folder(out: Path, overwrite: bool) -> Iterator[Path]:
     """Yield an empty folder. If the block succeeds, its files take the place of those in `out`."""
     earlier = _earlier_export(out, overwrite)
-    with refusing_to_read(*map(file_id, earlier)), partial_beside(out.resolve()) as partial:
+    with partial_beside(out.resolve()) as partial:
         partial.mkdir()
         yield partial
         if not out.exists():
@@ -138,7 +103,3 @@ def _requirements() -> str:
         elif "extra" not in marker and name not in _FOR_TRAINING:
             lines.append(line)
     return "\n".join(dict.fromkeys(lines)) + "\n"
-
-
-def _megabytes(files: Sequence[Path]) -> str:
-    return f"{sum(file.stat().st_size for file in files if file.is_file()) / 1e6:.2f} MB"

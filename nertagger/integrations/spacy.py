@@ -61,9 +61,9 @@ class Component:
 
     @cached_property
     def _tagger(self) -> "Tagger":
-        from nertagger.api import opened
+        from nertagger.api import Settings, Tagger
 
-        return opened(self._saved, self._device, None, "auto")
+        return Tagger(self._saved, Settings(self._device))
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))

@@ -10,14 +10,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from nertagger.config.schema import ReadingOptions
+from nertagger.corpus.data import Data, paths_of
 from nertagger.corpus.example import Example
 from nertagger.evaluation.fingerprints import DataFingerprints
+from nertagger.evaluation.run_record import RunRecord
 from nertagger.evaluation.scoring import read_for
 from nertagger.kernels.arrays import Float64Array
 from nertagger.tagging.chunks import Texts
@@ -38,26 +39,33 @@ _DIGIT = re.compile(r"\d")
 
 class _Candidate(NamedTuple):
     example: Example
-    doubts: dict[str, float]
+    entropies: dict[str, float]
     """Each word's entropy, for each token of the text."""
     pairs: frozenset[int]
     """The hashes of its neighbouring words."""
 
-    def worth(self, words: Counter[str], pairs: set[int]) -> float:
+    def acquisition_score(self, words: Counter[str], pairs: set[int]) -> float:
         """Once texts with those words and pairs have been chosen."""
         novelty = len(self.pairs - pairs) / len(self.pairs)
-        return novelty * sum(doubt * DISCOUNT ** words[word] for word, doubt in self.doubts.items())
-
-
-def already_labelled(model: Path, engine: Engine, files: Sequence[Path]) -> DataFingerprints:
-    """What the model's run has seen, and what those files hold."""
-    if (seen := DataFingerprints.read(model)) is None and not files:
-        log.warning(
-            f"{model} keeps no record of its training data, so texts from that may be chosen. To "
-            "leave them out, give --train."
+        return novelty * sum(
+            entropy * DISCOUNT ** words[word] for word, entropy in self.entropies.items()
         )
-    examples = [e for path in files for e in read_for(model, engine, path, ReadingOptions())]
-    return (seen or DataFingerprints()) | DataFingerprints.of(engine.spec.tokenizer, examples)
+
+
+def already_labelled(run: RunRecord, engine: Engine, train: Data | None) -> DataFingerprints:
+    """Return what the model's run has seen, with any further labelled data."""
+    if run.fingerprints is None and train is None:
+        log.warning(
+            f"{run.name} keeps no record of its training data, so texts from that may be chosen. "
+            "To leave them out, give --train."
+        )
+    seen = run.fingerprints or DataFingerprints()
+    if train is None:
+        return seen
+    paths = paths_of(train)
+    parts: Sequence[Data] = paths if paths else [train]  # Each file may be saved in its own way.
+    examples = [e for part in parts for e in read_for(run, engine, part, ReadingOptions())]
+    return seen | DataFingerprints.of(engine.spec.tokenizer, examples)
 
 
 def suggest(
@@ -78,15 +86,17 @@ def suggest(
 def _best(candidates: Sequence[_Candidate], wanted: int) -> tuple[list[_Candidate], float]:
     """And what the last was worth. Worth only falls, so the top of the heap alone is renewed."""
     words, pairs, chosen, worth = Counter[str](), set[int](), list[_Candidate](), 0.0
-    heap = sorted((-candidate.worth(words, pairs), n) for n, candidate in enumerate(candidates))
+    heap = sorted(
+        (-candidate.acquisition_score(words, pairs), n) for n, candidate in enumerate(candidates)
+    )
     while heap and len(chosen) < wanted:
         candidate = candidates[number := heapq.heappop(heap)[1]]
-        worth = candidate.worth(words, pairs)
+        worth = candidate.acquisition_score(words, pairs)
         if heap and worth < -heap[0][0]:
             heapq.heappush(heap, (-worth, number))
             continue
         chosen.append(candidate)
-        words.update(candidate.doubts.keys())
+        words.update(candidate.entropies.keys())
         pairs |= candidate.pairs
     return chosen, worth
 
@@ -96,33 +106,39 @@ def _candidates(
 ) -> Iterator[_Candidate]:
     """Those that could be worth `floor`, and have a sentence that is not yet labelled."""
 
-    def work(split: TokenBatch, emissions: np.ndarray) -> tuple[TokenBatch, Float64Array]:
-        return split, engine.backend.decoder.decode(emissions, split.lengths).posterior.entropies()
+    def work(batch: TokenBatch, emissions: np.ndarray) -> tuple[TokenBatch, Float64Array]:
+        return batch, engine.backend.decoder.decode(emissions, batch.lengths).posterior.entropies()
 
     if not (parts := list(engine.run(Texts([example.text for example in examples]), work))):
         return
     chains = engine.spec.chains
-    split = concatenate([split for split, _ in parts[::chains]])
-    by_chain = [np.concatenate([own for _, own in parts[n::chains]]) for n in range(chains)]
-    text_ids = split.text_ids.repeat(split.lengths)
-    doubts = np.sum(by_chain, 0) / (np.bincount(text_ids) + OVERHEAD)[text_ids]
-    edges = np.append(0, split.lengths.cumsum())
-    for owner in np.flatnonzero(np.bincount(text_ids, doubts) >= floor).tolist():
-        first, stop = split.text_ids.searchsorted([owner, owner + 1])
+    batch = concatenate([batch for batch, _ in parts[::chains]])
+    by_chain = [np.concatenate([values for _, values in parts[n::chains]]) for n in range(chains)]
+    text_ids = batch.text_ids.repeat(batch.lengths)
+    entropies = np.sum(by_chain, 0) / (np.bincount(text_ids) + OVERHEAD)[text_ids]
+    edges = np.append(0, batch.lengths.cumsum())
+    for text_id in np.flatnonzero(np.bincount(text_ids, entropies) >= floor).tolist():
+        first, stop = batch.text_ids.searchsorted([text_id, text_id + 1])
         sentences = [slice(*pair) for pair in pairwise(edges[first : stop + 1].tolist())]
-        new = [s for s in sentences if not seen.is_labelled(split.tokens[s])]
-        if new and dedup_key(examples[owner].text) and not seen.is_labelled(examples[owner].text):
-            tokens = [token for sentence in new for token in split.tokens[sentence]]
-            own = np.concatenate([doubts[sentence] for sentence in new]).tolist()
-            yield _candidate(examples[owner], tokens, own, engine.spec.tokenizer.unit)
+        new = [s for s in sentences if not seen.is_labelled(batch.tokens[s])]
+        if (
+            new
+            and dedup_key(examples[text_id].text)
+            and not seen.is_labelled(examples[text_id].text)
+        ):
+            tokens = [token for sentence in new for token in batch.tokens[sentence]]
+            of_tokens = np.concatenate([entropies[sentence] for sentence in new]).tolist()
+            yield _candidate(examples[text_id], tokens, of_tokens, engine.spec.tokenizer.unit)
 
 
-def _candidate(example: Example, tokens: list[str], doubts: list[float], unit: str) -> _Candidate:
+def _candidate(
+    example: Example, tokens: list[str], entropies: list[float], unit: str
+) -> _Candidate:
     """Where tokens are characters, each with the next stands for a word."""
     words = [_DIGIT.sub("0", token.casefold()) for token in tokens]
     if unit == "character":
         words = list(map("".join, pairwise([*words, ""])))
     by_word = dict.fromkeys(words, 0.0)
-    for word, doubt in zip(words, doubts, strict=True):
-        by_word[word] += doubt
+    for word, entropy in zip(words, entropies, strict=True):
+        by_word[word] += entropy
     return _Candidate(example, by_word, frozenset(map(hash, pairwise(["", *words]))))

@@ -24,16 +24,12 @@ from nertagger.tagging.chunks import Texts
 from nertagger.tagging.engine import Engine
 from nertagger.tagging.readings import best_readings
 from nertagger.text.entity import Entity, Reading, confident
-from nertagger.text.paragraphs import looks_wrapped, paragraph_blocks
+from nertagger.text.paragraphs import WRAPPED, looks_wrapped, paragraph_blocks
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-WRAPPED = (
-    "The text looks wrapped, and each line break ends a sentence. Give --newlines space to read "
-    "across them, or --newlines break if they are meant."
-)
 _JUDGED_LINES = 200
 # Cyan, yellow, magenta, green, blue and red, which types take in turn.
 _COLOURS = 36, 33, 35, 32, 34, 31

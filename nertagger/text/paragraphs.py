@@ -16,6 +16,11 @@ _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 4000
 _SENTENCE_END = regex.compile(r"""[\p{STerm}:][\p{Pe}\p{Pf}"']*$""")
 
+WRAPPED = (
+    "The text looks wrapped, and each line break ends a sentence. Give --newlines space to read "
+    "across them, or --newlines break if they are meant."
+)
+
 
 def looks_wrapped(lines: Sequence[str]) -> bool:
     """Whether most of the first lines stop in mid-sentence, where the next word would not fit."""

@@ -1,5 +1,6 @@
 """Cross-validation: a model for each fold of train, which learns from all the other folds."""
 
+import copy
 import logging
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
@@ -19,6 +20,8 @@ from nertagger.errors import UserError, count
 from nertagger.evaluation.cases import Case, examine, places, suspects
 from nertagger.evaluation.fingerprints import DataFingerprints
 from nertagger.evaluation.metrics import Metrics, score
+from nertagger.io.notebook import html_table
+from nertagger.io.terminal import SCORE_TITLES, score_row
 from nertagger.tagging.engine import Engine
 from nertagger.tagging.loading import load_engine
 from nertagger.text.spacing import join_tokens
@@ -26,12 +29,20 @@ from nertagger.text.spans import Span
 from nertagger.text.tokenizer import Tokenizer
 from nertagger.training.job import with_model_of
 from nertagger.training.run import run
-from nertagger.training.splits import choose_tokenizer, groupings, make_splits, read_examples
+from nertagger.training.splits import (
+    NOTHING_IN_MEMORY,
+    InMemory,
+    choose_tokenizer,
+    groupings,
+    make_splits,
+    read_examples,
+)
 
 log = logging.getLogger(__name__)
 
 
-CURVE = 0.25, 0.5, 1
+MAX_FOLDS = 100
+_CURVE = 0.25, 0.5, 1
 _MISTAKES = 100
 
 
@@ -45,7 +56,61 @@ class Fold(NamedTuple):
     engine: Engine
 
 
-def train_folds(config: Config, folds: int, shares: Sequence[float] = (1,)) -> Iterator[Fold]:
+class CrossValidation:
+    """Scores of models on the parts of their data that they did not learn from.
+
+    Attributes:
+        f1: The mean over the folds, as are the next two.
+        precision: Its mean.
+        recall: Its mean.
+        f1_std: The standard deviation of F1 over the folds.
+        folds: Each fold's scores, as `Scores.to_dict` has them.
+        types: Each type's scores, over all folds.
+        curve: With `curve`, the F1 from a quarter, a half and all of the data.
+        mistakes: Likely label mistakes, the surest first.
+    """
+
+    def __init__(self, figures: dict[str, Any], cases: list[Case]) -> None:
+        self._figures = figures
+        self.cases = cases
+        self.f1: float = figures["f1"]
+        self.precision: float = figures["precision"]
+        self.recall: float = figures["recall"]
+        self.f1_std: float = figures["f1_std"]
+        self.folds: list[Metrics] = figures["folds"]
+        self.types: dict[str, Metrics] = figures["types"]
+        self.curve: list[dict[str, float]] = figures.get("curve", [])
+        self.mistakes: list[dict[str, Any]] = figures["mistakes"]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return all the figures, as `--json` prints them."""
+        return copy.deepcopy(self._figures)
+
+    def __repr__(self) -> str:
+        folds = count(len(self.folds), "fold")
+        return f"CrossValidation(f1={self.f1:.4f}, f1_std={self.f1_std:.4f}, {folds})"
+
+    def _repr_html_(self) -> str:
+        rows = [score_row(f"fold {number}", fold) for number, fold in enumerate(self.folds, 1)]
+        rows += [score_row(name, figures) for name, figures in self.types.items()]
+        return html_table(["", *SCORE_TITLES], rows)
+
+
+def cross_validate(
+    config: Config, folds: int, curve: bool, in_memory: InMemory = NOTHING_IN_MEMORY
+) -> CrossValidation:
+    if not 2 <= folds <= MAX_FOLDS:
+        raise ValueError(f"folds must be from 2 to {MAX_FOLDS}, got {folds}")
+    trained = train_folds(config, folds, _CURVE if curve else [1], in_memory)
+    return CrossValidation(*summarise(trained, config.data.labelled_types))
+
+
+def train_folds(
+    config: Config,
+    folds: int,
+    shares: Sequence[float] = (1,),
+    in_memory: InMemory = NOTHING_IN_MEMORY,
+) -> Iterator[Fold]:
     """`data.test` is not read. Each run is made in a temporary folder, and `output` is unused."""
     data, tokenizer = config.data.model_copy(update={"test": None}), None
     config, findings = config.model_copy(update={"data": data}), Findings()
@@ -53,7 +118,7 @@ def train_folds(config: Config, folds: int, shares: Sequence[float] = (1,)) -> I
     if config.training.start_from:
         origin, _ = load_bundle(config.training.start_from)
         model, tokenizer = with_model_of(origin, config).model, origin.tokenizer
-    examples, dev, _ = read_examples(data, model, findings)
+    examples, dev, _ = read_examples(data, model, findings, in_memory)
     findings.log()
     tokenizer = tokenizer or choose_tokenizer(examples, model)
     if config.training.start_from:
@@ -71,15 +136,15 @@ def train_folds(config: Config, folds: int, shares: Sequence[float] = (1,)) -> I
             log.info(f"Fold {fold + 1} of {folds}, on {share:.0%} of the other folds.")
             splits = make_splits(data, tokenizer, train, dev, held, Findings())
             with TemporaryDirectory() as name, _without_each_epoch():
-                own = config.model_copy(update={"output": Path(name)})
-                scores = run(own, False, False, splits)["test"]
-                engine = load_engine(own.output, config.device, config.threads)
+                of_fold = config.model_copy(update={"output": Path(name)})
+                scores = run(of_fold, resume=False, overwrite=False, splits=splits)["test"]
+                engine = load_engine(of_fold.output, config.device, config.threads)
             log.info(f"Its F1 is {100 * scores['f1']:.2f}.")
             yield Fold(share, len(train), held, scores, engine)
 
 
-def _check_unseen(base: Path, own: DataFingerprints) -> None:
-    if shared := (DataFingerprints.read(base) or DataFingerprints()).trained & own.trained:
+def _check_unseen(base: Path, train: DataFingerprints) -> None:
+    if shared := (DataFingerprints.read(base) or DataFingerprints()).trained & train.trained:
         log.warning(
             f"{base} has learned from {count(len(shared), 'sentence')} of train, which flatters "
             "the folds' scores."
@@ -104,10 +169,10 @@ def _grouped(
     """Raw text stays whole if there are documents enough, so it is scored as it will be tagged."""
     sentences = [part for example in examples for part in cut(example, tokenizer)]
     best, (*_, last) = next(groupings(examples)), groupings(sentences)
-    for own, (keys, what) in ((examples, best), (sentences, last)):
+    for parts, (keys, what) in ((examples, best), (sentences, last)):
         if len({*keys}) >= folds:
             log.info(f"{count(len(sentences), 'sentence')} go into {folds} folds, in {what}.")
-            return own, keys
+            return parts, keys
     raise UserError(f"data.train is too small for {folds} folds. Give fewer with --folds.")
 
 
@@ -153,21 +218,21 @@ def summarise(
         if fold.share == 1:
             cases += examine(fold.engine, fold.held, types)
     cases.sort(key=lambda case: case.example.location)
-    scores = [own for _, own in by_share[1]]
+    scores = [fold for _, fold in by_share[1]]
     pooled = score([case.gold for case in cases], [case.predicted for case in cases])
     result = _spread(scores) | {"folds": scores, "types": pooled["types"]}
     if len(by_share) > 1:
         result["curve"] = [
             {"share": share, "sentences": round(mean(learned for learned, _ in runs))}
-            | _spread([own for _, own in runs])
+            | _spread([fold for _, fold in runs])
             for share, runs in by_share.items()
         ]
     return result | {"mistakes": _mistakes(cases, [*pooled["types"]])}, cases
 
 
 def _spread(scores: Sequence[Metrics]) -> dict[str, Any]:
-    means = {name: mean(own[name] for own in scores) for name in ("precision", "recall", "f1")}
-    return means | {"f1_std": stdev(own["f1"] for own in scores)}
+    means = {name: mean(fold[name] for fold in scores) for name in ("precision", "recall", "f1")}
+    return means | {"f1_std": stdev(fold["f1"] for fold in scores)}
 
 
 def _mistakes(cases: Sequence[Case], types: Sequence[str]) -> list[dict[str, Any]]:

@@ -14,8 +14,9 @@ from nertagger import kernels
 from nertagger.bundle.spec import ModelSpec, Tuning
 from nertagger.bundle.storage import load_bundle
 from nertagger.corpus.example import Example
+from nertagger.evaluation.cases import texts_of
 from nertagger.evaluation.metrics import scorable
-from nertagger.evaluation.scoring import quick_f1, texts_of
+from nertagger.evaluation.scoring import quick_f1
 from nertagger.features.featurizer import Columns
 from nertagger.kernels.arrays import Integers
 from nertagger.kernels.chain import SpanArrays

@@ -9,8 +9,9 @@ from typing import TypeVar
 from nertagger.config.schema import Config
 from nertagger.corpus.example import Example, types_of
 from nertagger.errors import UserError, count, quote
+from nertagger.evaluation.cases import spans_of, texts_of
 from nertagger.evaluation.metrics import scorable
-from nertagger.evaluation.scoring import evaluate, spans_of, texts_of
+from nertagger.evaluation.scoring import evaluate
 from nertagger.tagging.engine import Engine
 from nertagger.tagging.loading import load_engine
 from nertagger.tagging.nested import nest
@@ -66,7 +67,7 @@ def say_what_was_kept(engine: Engine, splits: DataSplits, types: Sequence[str], 
     old = _without_rules(base)
     if not (others := {*old.spec.types} - {*types}):
         return
-    before, after = (100 * evaluate(own, splits.dev, others)["f1"] for own in (old, engine))
+    before, after = (100 * evaluate(own, splits.dev, others).f1 for own in (old, engine))
     message, limit = f"The other types' dev F1 is {after:.2f}, and was {before:.2f}.", _LOSS
     if "dev" in splits.scored_types:
         message = f"On dev, the other types agree with {base} at an F1 of {after:.2f}."

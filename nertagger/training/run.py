@@ -1,17 +1,14 @@
 """A training run, from its config to its scores."""
 
 import logging
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from nertagger.config.loading import load_config
 from nertagger.config.schema import Config
 from nertagger.errors import UserError
 from nertagger.evaluation.scoring import evaluate
@@ -36,32 +33,6 @@ from nertagger.training.trainer import Trainer
 log = logging.getLogger(__name__)
 
 
-def train(
-    config: str | os.PathLike[str],
-    overrides: Mapping[str, Any] | None = None,
-    *,
-    resume: bool = False,
-    overwrite: bool = False,
-) -> dict[str, Any]:
-    """Train the model that a YAML config describes, into the run folder that it names.
-
-    Args:
-        config: The config file.
-        overrides: Values that replace the file's, by dotted key: `{"training.epochs": 3}`.
-        resume: Carry on from the folder's checkpoint, if it has one.
-        overwrite: Replace the run that is in the folder, once the new one is finished.
-
-    Returns:
-        The best model's scores, as in `scores.json`: `dev`, and `test` (None without test data).
-        With `distillation.encoder`, `models` has the teacher's and the student's F1, speed and
-        size. Under torchrun, both are None in every process but the first.
-
-    Raises:
-        UserError: For a fault in the config, the data or the folder.
-    """
-    return run(load_config(Path(config), overrides), resume, overwrite)
-
-
 def run(
     config: Config, resume: bool, overwrite: bool, splits: DataSplits | None = None
 ) -> dict[str, Any]:
@@ -84,7 +55,7 @@ def run(
                 log.info(f"The model in {folder.path} stays until this run is finished.")
         scores, epoch = _train(config, splits, distributed, working, resume, overwrite)
     if not distributed.rank:
-        log.info(f"The best model, from epoch {epoch}, is in {folder.best}.")
+        log.info(f"Epoch {epoch} is kept, with a dev F1 of {100 * scores['dev']['f1']:.2f}.")
     return scores
 
 
@@ -150,8 +121,8 @@ def _scores(
 ) -> dict[str, Any]:
     types = splits.scored_types
     scores: dict[str, Any] = {
-        "dev": evaluate(engine, splits.dev, types.get("dev")),
-        "test": evaluate(engine, splits.test, types.get("test")) if splits.test else None,
+        "dev": evaluate(engine, splits.dev, types.get("dev")).to_dict(),
+        "test": evaluate(engine, splits.test, types.get("test")).to_dict() if splits.test else None,
     }
     if progress.teacher:
         student = figures(folder.best, splits, device)

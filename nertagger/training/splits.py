@@ -3,7 +3,8 @@
 import logging
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,10 @@ from nertagger.bundle.storage import digest
 from nertagger.config.models import ModelConfig
 from nertagger.config.schema import DataConfig
 from nertagger.corpus.checks import check_splits
+from nertagger.corpus.data import Data, read_data
 from nertagger.corpus.example import Example, documents_of, types_of
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.passages import cut, in_units, tokenizer_for, unreachable
-from nertagger.corpus.reading import read_corpus
 from nertagger.errors import UserError, count, quote
 from nertagger.text import splitting
 from nertagger.text.spacing import written
@@ -45,6 +46,18 @@ TOO_DEEP = Kind(
 )
 
 
+class InMemory(NamedTuple):
+    """Data that takes the place of a config's files."""
+
+    train: Data | None = None
+    dev: Data | None = None
+    text: Sequence[str] = ()
+    """Unlabelled, for a teacher."""
+
+
+NOTHING_IN_MEMORY = InMemory()
+
+
 @dataclass(frozen=True)
 class DataSplits:
     tokenizer: Tokenizer
@@ -56,6 +69,8 @@ class DataSplits:
     """What dev is made of, if it was taken from train."""
     scored_types: Mapping[str, Collection[str]] = field(default_factory=dict)
     """For `dev` or `test`, if it was labelled for some types alone."""
+    text: Sequence[str] = ()
+    """Unlabelled text for a teacher, beside that of the config's files."""
 
     @property
     def dev_entities(self) -> int:
@@ -82,42 +97,56 @@ class DataSplits:
 
 
 def read_splits(
-    data: DataConfig, model: ModelConfig, tokenizer: Tokenizer | None = None
+    data: DataConfig,
+    model: ModelConfig,
+    tokenizer: Tokenizer | None = None,
+    in_memory: InMemory = NOTHING_IN_MEMORY,
 ) -> DataSplits:
     findings = Findings()
-    train, dev, test = read_examples(data, model, findings)
+    train, dev, test = read_examples(data, model, findings, in_memory)
     splits = make_splits(
         data, tokenizer or choose_tokenizer(train, model), train, dev, test, findings
     )
     findings.log()
-    if not data.dev:
+    if not dev:
         log.warning(
-            f"No data.dev is given, so {count(len(splits.dev), 'sentence')} of train are held out "
+            f"No dev data is given, so {count(len(splits.dev), 'sentence')} of train are held out "
             f"as dev, in {splits.held_out}."
         )
-    return splits
+    return replace(splits, text=in_memory.text)
 
 
-def read_examples(data: DataConfig, model: ModelConfig, findings: Findings) -> list[list[Example]]:
-    """Those of train, dev and test."""
-    train, dev, test = (
-        read_corpus(
-            files or [],
+def read_examples(
+    data: DataConfig,
+    model: ModelConfig,
+    findings: Findings,
+    in_memory: InMemory = NOTHING_IN_MEMORY,
+) -> tuple[list[Example], list[Example], list[Example]]:
+    """Return those of train, dev and test."""
+
+    def read(name: str, given: Data | None) -> list[Example]:
+        if given is None:
+            return []
+        corpus = read_data(
+            given,
             data,
             findings,
+            name=name,
             inputs=model.columns,
-            training=files is data.train,
+            training=name == "train",
             merge=data.merge_records,
-        ).examples
-        for files in (data.train, data.dev, data.test)
-    )
+        )
+        return corpus.examples
+
+    train = read("train", data.train if in_memory.train is None else in_memory.train)
     if not types_of(train):
         findings.log()
         raise UserError(
-            f"{data.train[0]}: holds no entity, so there is nothing to learn. `nertagger check` "
-            "shows how it is read."
+            f"{data.train[0] if in_memory.train is None else 'train'}: holds no entity, so there "
+            "is nothing to learn. `check` shows how it is read."
         )
-    return [train, dev, test]
+    dev = read("dev", data.dev if in_memory.dev is None else in_memory.dev)
+    return train, dev, read("test", data.test)
 
 
 def choose_tokenizer(train: Sequence[Example], model: ModelConfig) -> Tokenizer:

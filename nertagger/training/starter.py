@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from nertagger.config.models import Unit
 from nertagger.config.schema import ReadingOptions
-from nertagger.corpus.checks import check_files
+from nertagger.corpus.checks import DataCheck, check_data
+from nertagger.corpus.data import Data
 from nertagger.corpus.reading import POSITIONS
 from nertagger.errors import count
 
@@ -45,17 +46,11 @@ def data_section(
     splits: Mapping[str, Path | None], options: ReadingOptions
 ) -> tuple[str, ReadingOptions, Unit]:
     """Its lines, the options that they give, and the unit that suits the files."""
-    paths = [path for path in splits.values() if path]
-    found = check_files(paths, options)
-    needed = {
-        "strip_positions": any(finding["kind"] == POSITIONS.name for finding in found["findings"]),
-        "nested": found["files"][0]["nested_share"] > _MOST_LEFT_OUT,
-    }
-    if any(needed.values()):
-        options = options.model_copy(update={key: True for key in needed if needed[key]})
-        found = check_files(paths, options)
-
-    lines, files = [], iter(found["files"])
+    found, options = suited_options(
+        [(name, path) for name, path in splits.items() if path], options
+    )
+    lines: list[str] = []
+    files = iter(found.files)
     for name, path in splits.items():
         if path is None:
             lines.append(f"  # {name}: FILE  # {_ABSENT[name]}")
@@ -66,7 +61,22 @@ def data_section(
         lines.append(f"  {name}: {as_yaml(location(path))}")
     given = options.model_dump(exclude_defaults=True)
     lines += [f"  {key}: {as_yaml(value)}" for key, value in given.items()]
-    return "\n".join(lines), options, found["unit"]
+    return "\n".join(lines), options, found.unit
+
+
+def suited_options(
+    data: Sequence[tuple[str, Data]], options: ReadingOptions
+) -> tuple[DataCheck, ReadingOptions]:
+    """Return the data's check, and the options with any that the data plainly needs."""
+    found = check_data(data, options)
+    needed = {
+        "strip_positions": any(finding["kind"] == POSITIONS.name for finding in found.findings),
+        "nested": found.files[0]["nested_share"] > _MOST_LEFT_OUT,
+    }
+    if not any(needed.values()):
+        return found, options
+    options = options.model_copy(update={key: True for key in needed if needed[key]})
+    return check_data(data, options), options
 
 
 def location(path: Path) -> str:

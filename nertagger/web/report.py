@@ -1,27 +1,27 @@
 """The report: one HTML file that loads nothing, and in which a user's text is only ever text."""
 
-import json
 import logging
+import os
 from base64 import b64encode
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from hashlib import sha256
+from html import escape
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nertagger import __version__
-from nertagger.bundle.storage import run_folder
-from nertagger.config.loading import load_config
 from nertagger.config.schema import ReadingOptions
-from nertagger.corpus.reading import read_corpus
+from nertagger.corpus.data import Data, name_of, read_data
 from nertagger.errors import UserError, count
 from nertagger.evaluation.cases import Case, examine, suspects
 from nertagger.evaluation.fingerprints import DataFingerprints
 from nertagger.evaluation.metrics import count_errors
+from nertagger.evaluation.run_record import Epoch, RunRecord
 from nertagger.evaluation.scoring import read_for, warn_if_trained_on
-from nertagger.io.files import read_lines
+from nertagger.io.notebook import naming_keywords
 from nertagger.io.outputs import Output
 from nertagger.tagging.engine import Engine
 from nertagger.text.tokenizer import Tokenizer
@@ -31,113 +31,96 @@ from nertagger.web.figures import Chart, axis, chart, listing
 
 log = logging.getLogger(__name__)
 
-_LAST_IS_KEPT = "small_dev", "keep_last"
-
 _SUSPECTS = 100
 _FOOTER = b"\n<footer>Written by nertagger "
 
 
-class Epoch(NamedTuple):
-    epoch: float
-    loss: float
-    dev_f1: float
-    keep_last: bool = False
-    margin: float = 0.0
+class Report:
+    """A page that shows where and why a model errs. A notebook shows it in place.
+
+    Attributes:
+        html: The whole page. It holds the text of the data, and loads nothing.
+    """
+
+    def __init__(self, html: str, f1: float) -> None:
+        self.html = html
+        self._f1 = f1
+
+    @naming_keywords()
+    def write(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write it to a file that ends in `.html`. An earlier report needs no `overwrite`."""
+        page_output(Path(path), overwrite).write([self.html])
+
+    def __repr__(self) -> str:
+        return f"Report(f1={self._f1:.4f}, {len(self.html) // 1000:,} kB of HTML)"
+
+    def _repr_html_(self) -> str:
+        style = "width: 100%; height: 720px; border: 0"
+        page = escape(self.html.encode(errors="backslashreplace").decode())
+        attributes = f'title="Report" sandbox="allow-scripts" style="{style}"'
+        return f'<iframe {attributes} srcdoc="{page}"></iframe>'
 
 
-class Learned(NamedTuple):
-    seen: DataFingerprints | None = None
-    files: Sequence[str] = ()
-    """Those that were read to find it out, if the run's own record was not."""
-
-
-def learned(model: Path, given: Sequence[Path], options: ReadingOptions) -> Learned:
-    """From the `given` files, or else from the run's record, or else from the files it names."""
-    if given:
-        return _read(given, options)
-    if seen := DataFingerprints.read(model):
-        return Learned(seen)
-    config = run_folder(model) / "config.yaml"
-    left_out = "Recall on seen and unseen entities is left out; give --train for it."
-    if not config.exists():
-        log.info(f"{model} does not name its training data. {left_out}")
-        return Learned()
-    try:
-        data = load_config(config).data
-        found = _read(data.train, data)
-    except UserError as error:
-        log.warning(f"The run's training data cannot be read: {error} {left_out}")
-        return Learned()
-    log.warning(
-        f"{model} keeps no record of its training data, so {data.train[0].resolve()} is taken for "
-        "it. If that is another file, give --train."
-    )
-    return found
-
-
-def _read(paths: Sequence[Path], options: ReadingOptions) -> Learned:
-    examples = read_corpus(paths, options).examples
-    files = dict.fromkeys(example.location.file for example in examples)
-    return Learned(DataFingerprints.of(Tokenizer(), examples), [*files])
-
-
-def history(model: Path) -> list[Epoch]:
-    path = run_folder(model) / "metrics.jsonl"
-    try:
-        entries = [json.loads(line) for _, line in read_lines(path)] if path.exists() else []
-        return [
-            Epoch(
-                float(e["epoch"]),
-                float(e["loss"]),
-                float(e["dev_f1"]),
-                any(map(e.get, _LAST_IS_KEPT)),
-                float(e.get("margin", 0.0)),
-            )
-            for e in entries
-        ]
-    except (UserError, ValueError, KeyError, TypeError):
-        log.warning(f"{path}: damaged, so the learning curves are left out.")
-        return []
-
-
-def write_report(
-    model: Path,
-    file: Path,
-    out: Output,
-    train: Sequence[Path],
-    options: ReadingOptions,
-    load: Callable[[Path], Engine],
-) -> None:
-    """Write `out` whole or not at all. Without `train`, a run folder says what it learned from."""
-    engine = load(model)
-    examples = read_for(model, engine, file, options)
-    seen, read = learned(model, train, options)
-    out.check()
+def model_report(
+    engine: Engine, run: RunRecord, data: Data, train: Data | None, options: ReadingOptions
+) -> Report:
+    """Without `train`, the run says what the model learned from."""
+    name = name_of(data)
+    examples = read_for(run, engine, data, options)
+    seen, train_files = _learned_from(run, train, options)
     cases = examine(engine, examples)
     if not cases:
-        raise UserError(f"{file}: holds no sentences.")
-    trained = warn_if_trained_on(examples, file, seen, engine)
+        raise UserError(f"{name}: holds no sentences.")
     panels = _panels(cases, engine.spec.tagset.types, seen)
-    _write(
-        out,
-        model=str(model),
-        file=str(file),
-        train=read,
-        trained=trained,
+    return _rendered(
+        model=run.name,
+        file=name,
+        train=train_files,
+        trained=warn_if_trained_on(examples, name, seen, engine),
         left_out=sum(len(example.left_out) for example in examples),
-        learning=_learning(history(model)),
+        learning=_learning(run.history),
         transitions=figures.transitions(engine, panels["scores"]),
         **panels,
     )
 
 
-def write_folds_report(config: Path, cases: Sequence[Case], out: Output) -> None:
-    """Of the out-of-fold predictions, which no one model made."""
+def folds_report(config: Path, cases: Sequence[Case]) -> Report:
+    """Return the report of the out-of-fold predictions, which no one model made."""
     names = [*dict.fromkeys(case.example.location.file for case in cases)]
     panels = _panels(cases, [*{span.label for case in cases for span in case.gold}], None)
     nothing = dict.fromkeys(("train", "trained", "left_out", "learning", "transitions"))
     file = names[0] + (f" and {count(len(names) - 1, 'other file')}" if names[1:] else "")
-    _write(out, model=f"Cross-validation of {config}", file=file, **nothing, **panels)
+    return _rendered(model=f"Cross-validation of {config}", file=file, **nothing, **panels)
+
+
+def _learned_from(
+    run: RunRecord, train: Data | None, options: ReadingOptions
+) -> tuple[DataFingerprints | None, list[str]]:
+    """Return what the model has seen, and the files that had to be read to find that out."""
+    if train is not None:
+        return _fingerprints(train, options)
+    if run.fingerprints:
+        return run.fingerprints, []
+    left_out = "Recall on seen and unseen entities is left out; give --train for it."
+    if not (config := run.data_config):
+        log.info(f"{run.name} does not name its training data. {left_out}")
+        return None, []
+    try:
+        found = _fingerprints(config.train, config)
+    except UserError as error:
+        log.warning(f"The run's training data cannot be read: {error} {left_out}")
+        return None, []
+    log.warning(
+        f"{run.name} keeps no record of its training data, so {config.train[0].resolve()} is taken "
+        "for it. If that is another file, give --train."
+    )
+    return found
+
+
+def _fingerprints(train: Data, options: ReadingOptions) -> tuple[DataFingerprints, list[str]]:
+    examples = read_data(train, options, name="train").examples
+    names = dict.fromkeys(example.location.file for example in examples)
+    return DataFingerprints.of(Tokenizer(), examples), list(names)
 
 
 def page_output(path: Path, overwrite: bool) -> Output:
@@ -189,7 +172,7 @@ def _learning(history: Sequence[Epoch]) -> dict[str, Any] | None:
     }
 
 
-def _write(out: Output, **values: Any) -> None:
+def _rendered(**values: Any) -> Report:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -206,7 +189,7 @@ def _write(out: Output, **values: Any) -> None:
     script = "\n".join(scripts)
     template = environment.get_template("page.html")
     page = template.render(style=style, script=script, version=__version__, **values)
-    out.write([page])
+    return Report(page, values["scores"]["f1"])
 
 
 def _digest(source: str) -> str:

@@ -7,11 +7,11 @@ from itertools import count
 import torch
 
 from nertagger import Tagger
+from nertagger.api import Settings
 from nertagger.cli.output import print_table
 from nertagger.corpus.example import Example
 from nertagger.model.building import weights_of
-from nertagger.tagging.engine import Engine
-from nertagger.tagging.loading import backend_for
+from nertagger.tagging.loading import ModelFiles
 from nertagger.training.distributed import Distributed
 from nertagger.training.job import Job
 from nertagger.training.trainer import Trainer
@@ -32,7 +32,7 @@ def compare_models(job: Job, device: torch.device) -> None:
     training = _speeds(interleaved(jobs, 3), splits.train, sample)
 
     threads, weights = torch.get_num_threads(), weights_of(trainer.model)
-    tagger = Tagger(Engine(job.spec, backend_for(job.spec, weights, str(device), threads), threads))
+    tagger = Tagger(ModelFiles(job.spec, weights), Settings(str(device), threads))
     texts = [sentence.content for sentence in splits.test]
     jobs = {"ours": lambda: tagger.predict(texts), "theirs": lambda: textbook.predict(texts)}
     tagging = _speeds(interleaved(jobs, 5), splits.test, splits.test)

@@ -6,9 +6,9 @@ from itertools import pairwise
 import pytest
 from hypothesis import given, settings, strategies
 
+import nertagger
 from nertagger import UserError
 from nertagger.config.schema import ReadingOptions
-from nertagger.corpus.checks import check_files
 from nertagger.corpus.reading import read_corpus
 from tests.corpus.files import contents, phrases, pipe, write_records
 from tests.corpus.formats.test_columns import LAYOUTS
@@ -87,7 +87,7 @@ def test_an_array_on_one_line_may_be_longer_than_a_line():
 
 def read_or_refuse(path):
     with suppress(UserError):
-        check_files([path], ReadingOptions())
+        nertagger.check(path)
         for example in read(path).examples:
             edges = [0, *(edge for span in example.spans for edge in span[:2])]
             assert all(a <= b for a, b in pairwise([*edges, len(example.content)]))

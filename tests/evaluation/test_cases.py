@@ -1,6 +1,6 @@
 import pytest
 
-from nertagger.api import Tagger
+from nertagger.api import load
 from nertagger.corpus.example import Example, Location
 from nertagger.evaluation.cases import examine, stretches, suspects
 from nertagger.evaluation.fingerprints import DataFingerprints
@@ -22,12 +22,12 @@ def engine(english):
 
 
 def test_the_report_needs_no_torch():
-    code = "import sys, nertagger.web.report, nertagger.evaluation.comparison; print(*sys.modules)"
+    code = "import sys, nertagger.web.report, nertagger.evaluation.scoring; print(*sys.modules)"
     loaded = python("-c", code).stdout.split()
     assert "jinja2" in loaded and "torch" not in loaded
 
 
-def test_planted_mistakes_are_ranked_first(engine):
+def test_planted_mistakes_are_ranked_first(engine, english):
     examples = read(SAMPLE / "en" / "train.conll").examples[:200]
     planted = [number for number, example in enumerate(examples) if example.spans][:30:3]
     for number in planted:
@@ -38,8 +38,8 @@ def test_planted_mistakes_are_ranked_first(engine):
     assert len(first & {*planted}) >= 8
 
 
-def test_a_missed_entity_is_doubted_as_far_as_the_model_s_readings_leave_it_out(engine):
-    readings = Tagger(engine).n_best([TOKENS], 100)[0]
+def test_a_missed_entity_is_doubted_as_far_as_the_model_s_readings_leave_it_out(engine, english):
+    readings = load(english).n_best([TOKENS], 100)[0]
     outside = sum(p for entities, p in readings if not any(e.start <= 1 < e.end for e in entities))
     (case,) = examine(engine, [Example.unchecked(TOKENS, (ADA, Span(1, 2, "LOC"), OSLO), PLACE)])
     assert case.confidence(case.matches[1]) == pytest.approx(outside, abs=1e-3)
@@ -56,7 +56,7 @@ def test_raw_text_is_cut_at_sentence_breaks_but_never_inside_a_span():
     ]
 
 
-def test_the_listing_counts_characters_of_the_sentence_that_is_shown(engine):
+def test_the_listing_counts_characters_of_the_sentence_that_is_shown(engine, english):
     examples = [
         Example.unchecked("It rained. Ada left Oslo.", (Span(20, 24, "LOC"),), PLACE),
         Example.unchecked(" ", (), PLACE),
@@ -77,16 +77,16 @@ def test_words_that_the_model_reads_by_character_are_judged_as_words(chinese):
     assert case.matches[-1].kind == "missed" and 0.5 < case.confidence(case.matches[-1]) < 1
 
 
-def test_seen_entities_are_known_however_the_text_was_split(engine):
+def test_seen_entities_are_known_however_the_text_was_split(engine, english):
     cases = examine(engine, [Example.unchecked(TOKENS, (ADA, Span(2, 3, "ORG")), PLACE)])
     train = [Example.unchecked("Ask A da.", (Span(4, 8, "PER"),), PLACE)]
     scores = figures.type_scores(cases, DataFingerprints.of(engine.spec.tokenizer, train))
     assert (scores["seen"], scores["unseen"]) == ([1, 1], [0, 1])
 
 
-def test_the_tables_agree_with_evaluate_and_predict(engine):
+def test_the_tables_agree_with_evaluate_and_predict(engine, english):
     examples = read(SAMPLE / "en" / "test.conll").examples
-    cases, scores = examine(engine, examples), evaluate(engine, examples)
+    cases, scores = examine(engine, examples), evaluate(engine, examples).to_dict()
     counts = figures.confusion(cases)["counts"]
     for label, row in scores["types"].items():
         assert sum(n for cell, n in counts.items() if cell.gold == label) == row["support"]
@@ -94,5 +94,5 @@ def test_the_tables_agree_with_evaluate_and_predict(engine):
         assert counts["correct", label, label] / column == pytest.approx(row["precision"])
     points = figures.thresholds(cases)
     assert points[0][1:4] == pytest.approx([scores[n] for n in ("precision", "recall", "f1")])
-    kept = Tagger(engine).predict([example.tokens for example in examples], min_confidence=0.9)
+    kept = load(english).predict([example.tokens for example in examples], min_confidence=0.9)
     assert points[90].kept == sum(map(len, kept))

@@ -11,8 +11,6 @@ import pytest
 import regex
 
 import nertagger
-from nertagger.config.schema import ReadingOptions
-from nertagger.export.folder import export
 from nertagger.features.attributes import shape
 from nertagger.features.lexicon import Lexicon, Normaliser
 from tests.encoders import spacy_pipeline
@@ -210,7 +208,7 @@ def assert_agrees(folder, language="en"):
 
 
 def exported(run):
-    export(run, Path("out"), "onnx", False, None, ReadingOptions())
+    nertagger.load(run).save(Path("out"), format="onnx")
     return Path("out")
 
 

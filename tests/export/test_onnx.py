@@ -8,9 +8,7 @@ from onnx import helper
 
 import nertagger
 from nertagger import UserError
-from nertagger.config.schema import ReadingOptions
 from nertagger.export import onnx as emitters
-from nertagger.export.folder import export
 from tests.support import SAMPLE, python, read, write
 
 TEST = SAMPLE / "en/test.conll"
@@ -18,9 +16,7 @@ TEST = SAMPLE / "en/test.conll"
 
 @pytest.fixture(scope="module")
 def exported(english, tmp_path_factory):
-    export(
-        english, folder := tmp_path_factory.mktemp("onnx"), "onnx", False, None, ReadingOptions()
-    )
+    nertagger.load(english).save(folder := tmp_path_factory.mktemp("onnx"), format="onnx")
     return folder
 
 
@@ -45,7 +41,7 @@ def test_no_attribute_reaches_onnx_as_a_boolean(english, monkeypatch):
         return make_node(*arguments, **attributes)
 
     monkeypatch.setattr(helper, "make_node", recording)
-    export(english, Path("out"), "onnx", False, None, ReadingOptions())
+    nertagger.load(english).save(Path("out"), format="onnx")
     assert values and not any(isinstance(value, bool) for value in values)
 
 

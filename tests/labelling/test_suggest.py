@@ -34,14 +34,14 @@ def sentences(split, language="en"):
     return [join_tokens(e.tokens) for e in read(SAMPLE / language / f"{split}.conll").examples]
 
 
-def test_entropies_add_up_to_that_of_every_reading(engine):
+def test_entropies_add_up_to_that_of_every_reading(engine, english):
     texts = [["Qux", "Vorn"], ["Zed"], ["of", "Krang"]]
 
     def work(split, emissions):
         return engine.backend.decoder.decode(emissions, split.lengths).posterior.entropies()
 
     [by_token] = engine.run(Texts(texts), work)
-    readings = nertagger.Tagger(engine).n_best(texts, 100)
+    readings = nertagger.load(english, precision="float32").n_best(texts, 100)
     expected = [-sum(p * log(p) for _, p in own) for own in readings]
     assert all(len(own) < 100 for own in readings)
     assert [sum(by_token[:2]), by_token[2], sum(by_token[3:])] == pytest.approx(expected, abs=1e-4)

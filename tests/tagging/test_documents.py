@@ -8,8 +8,6 @@ import pytest
 
 import nertagger
 from nertagger.bundle.storage import load_bundle
-from nertagger.config.schema import ReadingOptions
-from nertagger.export.folder import export
 from nertagger.tagging import documents
 from nertagger.tagging.chunks import Texts, chunks
 from nertagger.text.tokenizer import Tokenizer
@@ -50,7 +48,7 @@ def run(tmp_path_factory):
 @pytest.fixture(scope="module", params=["run", "bundle", "onnx"])
 def tagger(run, request):
     if request.param != "run":
-        export(run, run.with_name(request.param), request.param, False, None, ReadingOptions())
+        nertagger.load(run).save(run.with_name(request.param), format=request.param)
     return nertagger.load(run.with_name(request.param), "cpu")
 
 

@@ -10,10 +10,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import nertagger
+from nertagger.api import Settings
 from nertagger.config.models import NeuralConfig
 from nertagger.model.building import weights_of
-from nertagger.tagging.engine import Engine
-from nertagger.tagging.loading import backend_for
+from nertagger.tagging.loading import ModelFiles
 from nertagger.text.markup import MARKUP
 from nertagger.text.rules import Rules
 from tests.notes import note, write_notes
@@ -28,7 +28,7 @@ def untrained(unit, rules=None, **keys):
     """A tagger that finds entities everywhere, so that any change in its input shows."""
     spec, model = random_model(NeuralConfig(hidden_size=5), unit)
     spec = replace(spec, tokenizer=replace(spec.tokenizer, **keys), rules=rules)
-    return nertagger.Tagger(Engine(spec, backend_for(spec, weights_of(model), "cpu", 1)))
+    return nertagger.Tagger(ModelFiles(spec, weights_of(model)), Settings("cpu", 1))
 
 
 def test_a_model_finds_again_what_was_labelled(notes, cli):

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import nertagger
+from nertagger.api import Settings
 from nertagger.config.models import NeuralConfig
 from nertagger.model.building import weights_of
-from nertagger.tagging.engine import Engine
-from nertagger.tagging.loading import backend_for
+from nertagger.tagging.loading import ModelFiles
 from nertagger.tagging.streaming import _unless_wrapped
 from nertagger.text.characters import learn_forbidden_boundaries
 from nertagger.text.paragraphs import looks_wrapped
@@ -110,7 +110,7 @@ def test_no_entity_begins_or_ends_inside_a_latin_word_or_a_number(keys):
 
     def used(unbroken, content):
         own = replace(spec, tokenizer=replace(spec.tokenizer, forbidden_boundaries=unbroken))
-        tagger = nertagger.Tagger(Engine(own, backend_for(own, weights_of(model), "cpu", 1)))
+        tagger = nertagger.Tagger(ModelFiles(own, weights_of(model)), Settings("cpu", 1))
         (found,), (readings,) = tagger.predict([content]), tagger.n_best([content], 30)
         entities = [*found, *(entity for reading in readings for entity in reading.entities)]
         return {edge for entity in entities for edge in (entity.start, entity.end)}

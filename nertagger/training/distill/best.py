@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import regex
 
@@ -12,9 +13,16 @@ from nertagger.errors import UserError
 from nertagger.io.files import STANDARD_STREAM, open_input
 from nertagger.io.progress import duration
 from nertagger.model.device import choose_device
-from nertagger.training.distill.planning import described, measure, plan_for, seconds_of, sizes_of
+from nertagger.training.distill.planning import (
+    Plan,
+    described,
+    measure,
+    plan_for,
+    seconds_of,
+    sizes_of,
+)
 from nertagger.training.distill.text import unlabelled
-from nertagger.training.splits import read_splits
+from nertagger.training.splits import DataSplits, read_splits
 from nertagger.training.starter import HEADER, as_yaml, data_section, location
 
 log = logging.getLogger(__name__)
@@ -48,6 +56,7 @@ _STUDENT = {
     "input_dropout": 0.25,
     "dropout": 0.35,
 }
+MINUTES, _MOST_MINUTES = 30, 100_000
 # The machine may be busier during the run than while it is timed.
 _PLANNED_SHARE = 0.95
 _SHORT_LINES = (
@@ -69,57 +78,96 @@ _ENGLISH_WORDS = {"the", "and", "of", "to", "with", "that", "is", "for", "it", "
 _LEAST_ENGLISH = 0.07
 
 
-def best_config(
-    files: Mapping[str, Path | None],
-    options: ReadingOptions,
+class Recipe(NamedTuple):
+    encoder: str
+    model: dict[str, Any]
+    """The student's keys."""
+    plan: Plan
+    seconds: float
+
+    def settings(self) -> dict[str, Any]:
+        """Return the dotted keys that `best_config` writes, but for the data and the text."""
+        plan = self.plan
+        return {f"model.{key}": value for key, value in self.model.items()} | {
+            "training.epochs": plan.epochs,
+            "training.keep_last": True,
+            "distillation.encoder": self.encoder,
+            "distillation.encoder_layers": plan.encoder_layers,
+            "distillation.tuned_layers": plan.tuned_layers,
+            "distillation.teacher_epochs": plan.teacher_epochs,
+            "distillation.tokens": plan.tokens or None,
+            "distillation.copies": plan.copies,
+            "distillation.per_epoch": plan.per_epoch,
+        }
+
+
+def best_recipe(
+    plain: Config,
+    splits: DataSplits,
     text: Sequence[Path],
     encoder: str | None,
-    minutes: float,
-) -> str:
-    """Commented YAML for these `train`, `dev` and `test` files, and files of unlabelled `text`."""
+    minutes: float | None,
+) -> Recipe:
+    """Return a teacher and a student for the data of a config, that train in so many minutes."""
+    minutes = MINUTES if minutes is None else minutes
+    if not 0 < minutes <= _MOST_MINUTES:
+        raise UserError(f"--minutes must be above 0, and at most {_MOST_MINUTES:,}.")
     for path in text:
         if path == STANDARD_STREAM or (path.exists() and not path.is_file()):
             raise UserError(f"--text: {path} is no file. Give each file of raw text by its name.")
         open_input(path).close()
-    data, options, unit = data_section(files, options)
-    reading = {"data": {**files, **options.model_dump()}, "model": {"unit": unit}}
-    plain = Config.model_validate(reading)
-    splits = read_splits(plain.data, plain.model)
     encoder = encoder or encoder_for(splits.train)
     _say_what_is_downloaded(encoder)
-
-    model = {"unit": unit, "vectors": encoder, **_STUDENT}
+    model = {"unit": splits.tokenizer.unit, "vectors": encoder, **_STUDENT}
     teaching = {"encoder": encoder, "text": list(text)}
-    config = Config.model_validate(reading | {"model": model, "distillation": teaching})
-    assert config.distillation is not None
+    config = Config.model_validate({"data": plain.data, "model": model, "distillation": teaching})
+
     log.info("Timing this machine.")
-    rates, seconds = measure(config, splits, choose_device(config.device)), 60 * minutes
-    lines = unlabelled(config.distillation, options.encoding)
-    sizes = sizes_of(splits, lines, 1.5 * seconds / (rates.layers * rates.reading))
-    if text and not sizes.text:
+    seconds = 60 * minutes
+    rates = measure(config, splits, choose_device(plain.device))
+    most_tokens = 1.5 * seconds / (rates.layers * rates.reading)
+    sizes = sizes_of(splits, unlabelled(config, splits), most_tokens)
+    if not (text or splits.text):
+        log.warning(_NO_TEXT)
+    elif not sizes.text:
         raise UserError("--text: the files hold no text.")
-    if text and sizes.text_sentence < min(sizes.sentence / 3, 6):
+    elif sizes.text_sentence < min(sizes.sentence / 3, 6):
         log.warning(_SHORT_LINES)
     plan = plan_for(_PLANNED_SHARE * seconds, sizes, rates)
 
     needed = seconds_of(plan, sizes, rates)
     log.info(f"Training will take {described(needed)}.")
     if sum(needed) > seconds:
-        log.warning(f"No teacher and student fit --minutes {minutes:g} here. This is the quickest.")
+        log.warning(f"No teacher and student fit {minutes:g} minutes here. This is the quickest.")
+    return Recipe(encoder, model, plan, sum(needed))
+
+
+def best_config(
+    files: Mapping[str, Path | None],
+    options: ReadingOptions,
+    text: Sequence[Path],
+    encoder: str | None,
+    minutes: float | None,
+) -> str:
+    """Return commented YAML for these `train`, `dev` and `test` files, and files of `text`."""
+    data, options, unit = data_section(files, options)
+    plain = Config.model_validate(
+        {"data": {**files, **options.model_dump()}, "model": {"unit": unit}}
+    )
+    recipe = best_recipe(plain, read_splits(plain.data, plain.model), text, encoder, minutes)
     if text:
         sources = f"  text: [{', '.join(as_yaml(location(path)) for path in text)}]\n"
-        sources += f"  tokens: {plan.tokens}  # so many of that text are labelled"
+        sources += f"  tokens: {recipe.plan.tokens}  # so many of that text are labelled"
     else:
-        log.warning(_NO_TEXT)
         sources = "  # text: FILE  # unlabelled text from your field gives a better student"
     return _TEMPLATE.format(
         header=HEADER,
-        time=duration(sum(needed)),
+        time=duration(recipe.seconds),
         data=data,
-        model="\n".join(f"  {key}: {as_yaml(value)}" for key, value in model.items()),
-        encoder=as_yaml(encoder),
+        model="\n".join(f"  {key}: {as_yaml(value)}" for key, value in recipe.model.items()),
+        encoder=as_yaml(recipe.encoder),
         text=sources,
-        plan=plan,
+        plan=recipe.plan,
     )
 
 

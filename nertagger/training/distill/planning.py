@@ -258,7 +258,7 @@ def announce(config: Config, splits: DataSplits, device: torch.device) -> None:
     settings = config.distillation
     assert settings is not None
     rates, most = measure(config, splits, device), settings.tokens or math.inf
-    sizes = sizes_of(splits, unlabelled(settings, config.data.encoding), most)
+    sizes = sizes_of(splits, unlabelled(config, splits), most)
     plan = Plan(
         rates.layers,
         settings.tuned_layers,

@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from nertagger.bundle.spec import ModelSpec
 from nertagger.config.models import Unit
-from nertagger.config.schema import Config, DistillationConfig, ReadingOptions
+from nertagger.config.schema import Config, ReadingOptions
 from nertagger.corpus.example import Example
 from nertagger.corpus.reading import read_corpus
 from nertagger.errors import UserError, count
@@ -51,7 +51,7 @@ def text_to_label(config: Config, spec: ModelSpec, splits: DataSplits) -> tuple[
     """Distinct sentences that neither dev nor test has, and how many at the end are copies."""
     settings, tokenizer = config.distillation, spec.tokenizer
     assert settings is not None
-    stream = unlabelled(settings, config.data.encoding)
+    stream = unlabelled(config, splits)
     pool = _POOL[tokenizer.unit] * (settings.tokens or 0)
     texts = _sample(stream, pool) if pool else list(stream)
     parts = _sentences(texts, tokenizer)
@@ -77,7 +77,11 @@ def text_to_label(config: Config, spec: ModelSpec, splits: DataSplits) -> tuple[
     return sentences, len(sentences) - len(real)
 
 
-def unlabelled(settings: DistillationConfig, encoding: str | None) -> Iterator[Content]:
+def unlabelled(config: Config, splits: DataSplits) -> Iterator[Content]:
+    """Yield each text that the teacher may label."""
+    settings, encoding = config.distillation, config.data.encoding
+    assert settings is not None
+    yield from filter(None, splits.text)
     for path in settings.text:
         with open_unpacked(path) as stream:
             lines = chain.from_iterable(line_blocks(stream, str(path), encoding))

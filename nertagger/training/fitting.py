@@ -1,0 +1,109 @@
+"""From data and a few keywords to the config that `init` would write, and to a run."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from nertagger.bundle.storage import load_bundle
+from nertagger.config.loading import flatten, make_config
+from nertagger.config.schema import Config, ReadingOptions
+from nertagger.corpus.data import Data, paths_of
+from nertagger.errors import UserError, quote
+from nertagger.training.distill.best import best_recipe
+from nertagger.training.folder import RunFolder
+from nertagger.training.job import with_model_of
+from nertagger.training.run import run
+from nertagger.training.splits import DataSplits, InMemory, read_splits
+from nertagger.training.starter import suited_options
+
+Text = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+"""A file of raw text, a list of such files, or the texts themselves."""
+
+# A run's config.yaml has this in place of a file.
+_IN_MEMORY = "(in memory)"
+
+
+def config_for(
+    train: Data, dev: Data | None, settings: Mapping[str, Any], overrides: Mapping[str, Any] | None
+) -> tuple[Config, InMemory]:
+    """Return the config that suits the data, and whatever of that data is not in files."""
+    settings = dict(settings)
+    in_memory = {}
+    for name, data in {"train": train, "dev": dev}.items():
+        if paths := paths_of(data):
+            settings[f"data.{name}"] = paths
+        elif data is not None:
+            settings[f"data.{name}"] = _IN_MEMORY
+            in_memory[name] = list(data) if isinstance(data, Iterator) else data
+    overrides = flatten(overrides or {}, keep_empty=True)
+    if given := next(iter(overrides.keys() & {"data.train", "data.dev", "output"}), None):
+        raise UserError(f"overrides cannot hold {given}. Give it as the argument of that name.")
+    config = make_config(settings, overrides, "overrides")
+    options = ReadingOptions(**config.data.model_dump(include=set(ReadingOptions.model_fields)))
+    _, options = suited_options([("train", in_memory.get("train", train))], options)
+    settings |= {
+        f"data.{key}": value
+        for key, value in options.model_dump(exclude_defaults=True).items()
+        if key in ("nested", "strip_positions")
+    }
+    return make_config(settings, overrides, "overrides"), InMemory(
+        in_memory.get("train"), in_memory.get("dev")
+    )
+
+
+def fit(
+    train: Data,
+    dev: Data | None,
+    settings: Mapping[str, Any],
+    overrides: Mapping[str, Any] | None,
+    *,
+    best: bool,
+    text: Text | None,
+    minutes: float | None,
+    overwrite: bool,
+) -> Config:
+    """Train into the run folder that the `settings` name, and return the run's config."""
+    config, in_memory = config_for(train, dev, settings, overrides)
+    if not best and (minutes is not None or (text is not None and not config.distillation)):
+        raise UserError("--text and --minutes plan a teacher and a student. Add --best.")
+    RunFolder(config.output).check(resume=False, overwrite=overwrite)
+    text_files, texts = _files_or_texts(text)
+    splits = _read(config, in_memory._replace(text=texts))
+    planned: dict[str, Any] = {"distillation.text": text_files} if text_files else {}
+    if best:
+        encoder = config.distillation.encoder if config.distillation else None
+        planned |= best_recipe(config, splits, text_files, encoder, minutes).settings()
+    given = flatten(config.model_dump(exclude_unset=True))
+    config = make_config(planned, given, "overrides")
+    run(config, resume=False, overwrite=overwrite, splits=splits)
+    return config
+
+
+def _read(config: Config, in_memory: InMemory) -> DataSplits:
+    if not config.training.start_from:
+        return read_splits(config.data, config.model, None, in_memory)
+    origin, _ = load_bundle(config.training.start_from)
+    return read_splits(
+        config.data, with_model_of(origin, config).model, origin.tokenizer, in_memory
+    )
+
+
+def _files_or_texts(text: Text | None) -> tuple[list[Path], list[str]]:
+    if text is None:
+        return [], []
+    items = [text] if isinstance(text, str | os.PathLike) else list(text)
+    if isinstance(text, str) or all(isinstance(i, os.PathLike) or _is_file(i) for i in items):
+        return [Path(item).expanduser() for item in items], []
+    texts = [item for item in items if isinstance(item, str)]
+    if len(texts) < len(items):
+        other = next(item for item in items if not isinstance(item, str))
+        raise TypeError(
+            f"text is a file, or a list of files or of strings, but holds {quote(other)}"
+        )
+    return [], texts
+
+
+def _is_file(item: object) -> bool:
+    """Unlike pathlib's, this takes a name of any length."""
+    return isinstance(item, str) and os.path.isfile(item)  # noqa: PTH113
