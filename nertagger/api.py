@@ -17,7 +17,7 @@ from nertagger.config.loading import load_config, reading_options
 from nertagger.corpus.example import Example
 from nertagger.errors import quote
 from nertagger.io.limits import MAX_READINGS
-from nertagger.io.notebook import naming_keywords, showing_progress
+from nertagger.io.notebook import as_path, naming_keywords, showing_progress
 from nertagger.tagging.chunks import Texts
 from nertagger.tagging.engine import Engine
 from nertagger.tagging.inputs import Input, checked_texts, example_batches
@@ -208,7 +208,7 @@ class Tagger:
         from nertagger.web.report import model_report, page_output
 
         with ExitStack() as stack:
-            output = path and stack.enter_context(page_output(Path(path), overwrite))
+            output = path and stack.enter_context(page_output(as_path(path), overwrite))
             report = model_report(self._engine, self._run, data, train, reading_options(options))
             if output:
                 output.write([report.html])
@@ -255,7 +255,7 @@ class Tagger:
         from nertagger.export.folder import Format, export
 
         _check_choice("format", format, Format)
-        export(self._files, Path(path).expanduser(), format, quantize, overwrite)
+        export(self._files, as_path(path), format, quantize, overwrite)
 
     @cached_property
     def _run(self) -> "RunRecord":
@@ -304,7 +304,7 @@ def load(
         raise ValueError(f"threads must be at least 1, got {threads}")
     _check_choice("precision", precision, Precision)
     _check_choice("newlines", newlines or "break", Newlines)
-    folder = Path(model).expanduser()
+    folder = as_path(model)
     settings = Settings(str(device), threads, precision, newlines)
     tagger = Tagger(ModelFiles.read(folder, rules), settings, folder)
     warn_of_precision(tagger._engine, folder, precision)

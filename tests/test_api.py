@@ -139,7 +139,8 @@ def test_fit_plans_a_teacher_and_a_student_from_texts_in_memory(bert, monkeypatc
 
 
 def test_fit_shows_its_progress_with_no_logging_set_up():
-    program = "import nertagger; nertagger.fit([('Ada left.', [(0, 3, 'P')]), ('Bo sang.', [(0, 2, 'P')])], epochs=1)"
+    data = [("Ada left.", [(0, 3, "P")]), ("Bo sang.", [(0, 2, "P")])]
+    program = f"import nertagger; nertagger.fit({data}, epochs=1)"
     assert "epoch  1/1" in python("-c", program, check=True).stderr
 
 

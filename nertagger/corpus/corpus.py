@@ -10,7 +10,7 @@ from nertagger.corpus.example import Example, types_of
 from nertagger.corpus.findings import Findings
 from nertagger.corpus.writing import OutputFormat, format_for, write
 from nertagger.errors import count, quote
-from nertagger.io.notebook import naming_keywords
+from nertagger.io.notebook import as_path, naming_keywords
 from nertagger.io.outputs import Output
 from nertagger.text.document import marked_html
 from nertagger.text.tags import Scheme
@@ -50,7 +50,7 @@ class Corpus(Sequence[Example]):
             scheme: The tags of columns: `bio`, `iobes`, `bilou`, `bmes`, `iob1` or `io`.
             overwrite: Replace the file if it exists.
         """
-        with Output(Path(path), overwrite) as output:
+        with Output(as_path(path), overwrite) as output:
             format = format_for(output, format)
             output.check(*self.formats)
             write(self.examples, output, format, scheme)

@@ -14,6 +14,7 @@ from nertagger.corpus.formats.shapes import read_items
 from nertagger.corpus.passages import make_passage, resolve_overlaps
 from nertagger.corpus.reading import check_limits, finish_corpus, finish_examples, read_corpus
 from nertagger.errors import UserError, quote
+from nertagger.io.notebook import as_path
 from nertagger.text.document import Document
 
 Data = str | os.PathLike[str] | Iterable[Any]
@@ -23,14 +24,14 @@ Data = str | os.PathLike[str] | Iterable[Any]
 def paths_of(data: object) -> list[Path] | None:
     """Return the files and folders that the data names, or None if it is in memory."""
     if isinstance(data, str | os.PathLike):
-        return [Path(data).expanduser()]
+        return [as_path(data)]
     if not (isinstance(data, list | tuple) and data):
         return None
     if not all(isinstance(item, str | os.PathLike) for item in data):
         return None
     # Sentences with marks inside them are strings too.
     is_text = isinstance(data[0], str) and len(data[0].split()) > 1 and not os.path.exists(data[0])  # noqa: PTH110
-    return None if is_text else [Path(item).expanduser() for item in data]
+    return None if is_text else [as_path(item) for item in data]
 
 
 def name_of(data: object, in_memory: str = "the data") -> str:

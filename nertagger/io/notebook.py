@@ -1,11 +1,13 @@
 """What a user of the Python API sees: messages with keywords for flags, progress, and HTML."""
 
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from html import escape
+from pathlib import Path
 
 from nertagger.errors import UserError
 from nertagger.io.terminal import printable
@@ -69,6 +71,11 @@ class KeywordHandler(logging.Handler):
         if not logging.root.handlers and logging.getLogger("nertagger").handlers == [self]:
             prefix = "warning: " if record.levelno >= logging.WARNING else ""
             print(prefix + printable(record.msg), file=sys.stderr, flush=True)
+
+
+def as_path(path: str | os.PathLike[str]) -> Path:
+    """Return a path in which a string's `~` is the home folder, as a shell would have made it."""
+    return Path(os.path.expanduser(path) if isinstance(path, str) else path)  # noqa: PTH111
 
 
 def html_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -10,6 +10,7 @@ from nertagger.config.loading import flatten, make_config
 from nertagger.config.schema import Config, ReadingOptions
 from nertagger.corpus.data import Data, paths_of
 from nertagger.errors import UserError, quote
+from nertagger.io.notebook import as_path
 from nertagger.training.distill.best import best_recipe
 from nertagger.training.folder import RunFolder
 from nertagger.training.job import with_model_of
@@ -94,7 +95,7 @@ def _files_or_texts(text: Text | None) -> tuple[list[Path], list[str]]:
         return [], []
     items = [text] if isinstance(text, str | os.PathLike) else list(text)
     if isinstance(text, str) or all(isinstance(i, os.PathLike) or _is_file(i) for i in items):
-        return [Path(item).expanduser() for item in items], []
+        return [as_path(item) for item in items], []
     texts = [item for item in items if isinstance(item, str)]
     if len(texts) < len(items):
         other = next(item for item in items if not isinstance(item, str))

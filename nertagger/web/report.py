@@ -21,7 +21,7 @@ from nertagger.evaluation.fingerprints import DataFingerprints
 from nertagger.evaluation.metrics import count_errors
 from nertagger.evaluation.run_record import Epoch, RunRecord
 from nertagger.evaluation.scoring import read_for, warn_if_trained_on
-from nertagger.io.notebook import naming_keywords
+from nertagger.io.notebook import as_path, naming_keywords
 from nertagger.io.outputs import Output
 from nertagger.tagging.engine import Engine
 from nertagger.text.tokenizer import Tokenizer
@@ -49,7 +49,7 @@ class Report:
     @naming_keywords()
     def write(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write it to a file that ends in `.html`. An earlier report needs no `overwrite`."""
-        page_output(Path(path), overwrite).write([self.html])
+        page_output(as_path(path), overwrite).write([self.html])
 
     def __repr__(self) -> str:
         return f"Report(f1={self._f1:.4f}, {len(self.html) // 1000:,} kB of HTML)"
