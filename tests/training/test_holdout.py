@@ -63,7 +63,7 @@ def test_the_last_epoch_can_be_kept_whatever_dev_says(monkeypatch, caplog):
     monkeypatch.setattr("nertagger.training.epochs.quick_f1", lambda *_: next(scores))
     keys = {"keep_last": True, "epochs": 3, "patience": 1, "min_dev_entities": 0}
     train_tiny("run", {f"training.{key}": value for key, value in keys.items()})
-    assert "from epoch 3" in caplog.text
+    assert "Epoch 3 is kept" in caplog.text
 
 
 # On dev's 72 entities, the standard error of an F1 of 0.88 is 0.038, and that of 0.8 is 0.047.
@@ -76,5 +76,5 @@ def test_the_latest_epoch_that_dev_cannot_tell_from_the_best_is_kept(
     monkeypatch.setattr("nertagger.training.epochs.quick_f1", lambda *_: next(scores))
     keys = {"dev_margin": margin, "epochs": 6, "patience": 2}
     run = train_tiny("run", {f"training.{key}": value for key, value in keys.items()})
-    assert f"from epoch {kept}" in caplog.text
+    assert f"Epoch {kept} is kept" in caplog.text
     assert len((run / "metrics.jsonl").read_text().splitlines()) == epochs
