@@ -59,7 +59,7 @@ def test_no_fold_learns_from_its_own_documents_or_sentences(monkeypatch, documen
     train = write("train.jsonl", "\n".join(map(json.dumps, rows)))
     config = load_config(DEFAULT, settings("unused", {"data.train": train, "training.epochs": 1}))
     given, run = [], crossval.run
-    monkeypatch.setattr(crossval, "run", lambda *own: given.append(own[3]) or run(*own))
+    monkeypatch.setattr(crossval, "run", lambda *a, **k: given.append(k["splits"]) or run(*a, **k))
     assert len(list(crossval.train_folds(config, 3))) == 3
     for splits in given:
         held = "".join(example.content for example in splits.test).replace(" ", "")
