@@ -142,7 +142,7 @@ def _read_names(path: Path) -> dict[str, str]:
     return numbered
 
 
-class Tagged(NamedTuple):
+class TaggedSentence(NamedTuple):
     """A sentence as its file has it, on its way from a reader to `decode_layers`."""
 
     tokens: tuple[str, ...]
@@ -154,7 +154,9 @@ class Tagged(NamedTuple):
     """Further layers of tags."""
 
 
-def decode_tags(sentences: Iterable[Tagged], source: Source) -> tuple[list[Example], Scheme]:
+def decode_tags(
+    sentences: Iterable[TaggedSentence], source: Source
+) -> tuple[list[Example], Scheme]:
     """Return the sentences with their spans, and the scheme, which only the whole file shows.
 
     A sentence that is skipped for a bad tag keeps its place, with no tokens.
@@ -191,7 +193,7 @@ def decode_tags(sentences: Iterable[Tagged], source: Source) -> tuple[list[Examp
     return decoded, scheme
 
 
-def decode_layers(tagged: Iterable[Tagged], source: Source) -> tuple[list[Example], Scheme]:
+def decode_layers(tagged: Iterable[TaggedSentence], source: Source) -> tuple[list[Example], Scheme]:
     """Return the sentences and the scheme. Deeper tags count if nested, or else are left out."""
     tagged_list, _ = _collect(tagged, source)
     sentences, scheme = decode_tags(tagged_list, source)
@@ -242,8 +244,8 @@ def too_many_types(location: Location) -> UserError:
 
 
 def _collect(
-    sentences: Iterable[Tagged], source: Source
-) -> tuple[list[Tagged], dict[str, Location]]:
+    sentences: Iterable[TaggedSentence], source: Source
+) -> tuple[list[TaggedSentence], dict[str, Location]]:
     """Return the sentences, and where each tag first stands. Too many types stop it at once."""
     collected = []
     first_locations: dict[str, Location] = {}
@@ -279,7 +281,9 @@ def _names(first_locations: Mapping[str, Location], source: Source) -> dict[str,
 
 
 def _stray_tags(
-    tag_parts: Mapping[str, tuple[str, str]], names: Mapping[str, str], sentences: Sequence[Tagged]
+    tag_parts: Mapping[str, tuple[str, str]],
+    names: Mapping[str, str],
+    sentences: Sequence[TaggedSentence],
 ) -> list[str]:
     """Return the tags of the rarer sort, if a file has both bare prefixes and typed tags."""
     entity_tags = [tag for tag, (_, label) in tag_parts.items() if label]
@@ -306,7 +310,10 @@ def _not_a_tag(
 
 
 def _scheme(
-    prefixes: set[str], sentences: list[Tagged], decoded: list[Example], parsed: Mapping[str, Tag]
+    prefixes: set[str],
+    sentences: list[TaggedSentence],
+    decoded: list[Example],
+    parsed: Mapping[str, Tag],
 ) -> Scheme:
     if prefixes & {"L", "U"}:
         return "bilou"

@@ -8,7 +8,7 @@ from hypothesis import given
 from nertagger import allowed_transitions
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.findings import Findings, Source
-from nertagger.corpus.tags import Tagged, decode_tags
+from nertagger.corpus.tags import TaggedSentence, decode_tags
 from nertagger.text.spans import Span
 from nertagger.text.tags import PREFIXES, TagSet, write_tags
 from tests.corpus.generated import span_lists
@@ -16,7 +16,7 @@ from tests.corpus.generated import span_lists
 
 def decode(tags):
     found = Findings()
-    tagged = Tagged(("x",) * len(tags), tuple(tags), range(1, len(tags) + 1))
+    tagged = TaggedSentence(("x",) * len(tags), tuple(tags), range(1, len(tags) + 1))
     (sentence,), scheme = decode_tags([tagged], Source(Path("file"), ReadingOptions(), found))
     return sentence.spans, scheme, sum(len(cases) for _, cases in found)
 

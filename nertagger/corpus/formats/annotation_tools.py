@@ -39,13 +39,14 @@ def doccano_lines(examples: Iterable[Example]) -> Iterator[str]:
 
 
 def docbin_bytes(examples: Iterable[Example]) -> bytes:
-    """`doc.ents` cannot overlap. `doc.spans["sc"]`, which spancat learns from, has them all."""
+    """Return a DocBin. `doc.ents` cannot overlap, so `doc.spans["sc"]` has all the spans."""
     with needs_extra("spacy"):
         from spacy.tokens import Doc, DocBin
         from spacy.util import filter_spans
         from spacy.vocab import Vocab
 
-    docs, vocab = DocBin(store_user_data=True), Vocab()
+    docs = DocBin(store_user_data=True)
+    vocab = Vocab()
     for example in examples:
         try:
             doc = Doc(vocab, *_words(example), user_data=meta_of(example))

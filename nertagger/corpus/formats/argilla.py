@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from nertagger.corpus.example import Location
 from nertagger.corpus.findings import Source
-from nertagger.corpus.formats.fields import Fields, Record, parse, unpacked
+from nertagger.corpus.formats.fields import Fields, Record, parse, parse_cell
 from nertagger.corpus.formats.label_studio import UNANNOTATED
 from nertagger.corpus.formats.marks import holds_spans
 from nertagger.corpus.formats.records import NOT_ACCEPTED
@@ -34,7 +34,7 @@ class _Flat(BaseModel):
 
 
 def annotated(records: Iterable[Record], source: Source) -> Iterator[Record]:
-    """Argilla's records become plain ones, or are left out and reported. Others pass through."""
+    """Yield Argilla's labelled records as plain ones, and report the rest. Others pass through."""
     for fields, location in records:
         if not source.labelled or "spans" in source.options.columns or not _is_argilla(fields):
             yield fields, location
@@ -75,16 +75,20 @@ def _version_1(fields: Fields, status: str) -> Fields | None:
 
 
 def _version_2(fields: Fields, status: str, location: Location, source: Source) -> Fields | None:
-    """Only the flattened export says which responses were submitted."""
+    """Return the record with its submitted spans. Only a flat export gives each one's status."""
     if "responses" in fields:
         record = parse(_Nested, fields, location)
         texts = record.fields
-        responses = [one for question in (record.responses or {}).values() for one in question]
+        responses = [
+            response for question in (record.responses or {}).values() for response in question
+        ]
     else:
         texts = {key: value for key, value in fields.items() if isinstance(value, str)}
         responses = list(_flat_responses(fields, location))
     unstated = "draft" if status == "pending" else "submitted"
-    answers = [one.value for one in responses if (one.status or unstated) == "submitted"]
+    answers = [
+        response.value for response in responses if (response.status or unstated) == "submitted"
+    ]
     if not answers:
         return None
     versions = [answer for answer in answers if isinstance(answer, list) and holds_spans(answer)]
@@ -98,8 +102,8 @@ def _version_2(fields: Fields, status: str, location: Location, source: Source) 
 
 def _flat_responses(fields: Fields, location: Location) -> Iterator[_Response]:
     for key in fields:
-        if key.endswith(".responses") and (values := unpacked(fields[key])):
-            statuses = unpacked(fields.get(f"{key}.status")) or []
+        if key.endswith(".responses") and (values := parse_cell(fields[key])):
+            statuses = parse_cell(fields.get(f"{key}.status")) or []
             flat = parse(_Flat, {"values": values, "statuses": statuses}, location)
             by_index = dict(enumerate(flat.statuses))
             for index, value in enumerate(flat.values):

@@ -10,8 +10,8 @@ from nertagger.corpus.example import Example
 from nertagger.corpus.findings import Source
 from nertagger.corpus.formats.fields import Text
 from nertagger.corpus.formats.marks import Mark
-from nertagger.corpus.formats.offsets import Marked, Rule
-from nertagger.corpus.formats.records import placed
+from nertagger.corpus.formats.offsets import MarkedText, OffsetRule
+from nertagger.corpus.formats.records import examples_of
 from nertagger.errors import UserError, quote
 from nertagger.io.files import read_text
 
@@ -55,11 +55,13 @@ def azure_texts(source: Source) -> list[Path]:
 def read_azure(source: Source) -> tuple[list[Example], str]:
     source.named()  # This refuses any named column.
     texts = list(_texts(source))
-    examples, rule = placed(texts, Rule("utf-16"), source, doubtful_if_empty=source.labelled)
+    examples, rule = examples_of(
+        texts, OffsetRule("utf-16"), source, doubtful_if_empty=source.labelled
+    )
     return examples, f"Azure labels; {rule}"
 
 
-def _texts(source: Source) -> Iterator[Marked]:
+def _texts(source: Source) -> Iterator[MarkedText]:
     for number, document in enumerate(_documents(source), 1):
         location = source.at(1, number)
         name = Path(document.location)
@@ -76,7 +78,7 @@ def _texts(source: Source) -> Iterator[Marked]:
                 for region in document.entities
                 for label in region.labels
             ]
-            yield Marked(read_text(file, source.options.encoding), marks, location)
+            yield MarkedText(read_text(file, source.options.encoding), marks, location)
 
 
 def _documents(source: Source) -> list[_Document]:

@@ -19,7 +19,7 @@ from nertagger.corpus.formats.layout import (
 )
 from nertagger.corpus.tags import (
     UNKNOWN_TAG,
-    Tagged,
+    TaggedSentence,
     are_tags,
     decode_layers,
     decode_tags,
@@ -96,7 +96,7 @@ class ColumnFile:
         kept = [pair for pair in zip(*sides, strict=True) if pair[0].tokens and pair[1].tokens]
         return [pair[0] for pair in kept], [pair[1] for pair in kept]
 
-    def tagged(self, rows: list[Row], document: int) -> Tagged:
+    def tagged(self, rows: list[Row], document: int) -> TaggedSentence:
         """Return the tokens and tags of one of the `groups`."""
         layout = self.layout
 
@@ -109,7 +109,7 @@ class ColumnFile:
         first, last = rows[0].line, rows[-1].line
         lines = range(first, last + 1) if last - first < len(rows) else [row.line for row in rows]
         inputs = tuple(map(column, layout.inputs))
-        return Tagged(column(layout.token), tags, lines, document, inputs, tuple(deeper))
+        return TaggedSentence(column(layout.token), tags, lines, document, inputs, tuple(deeper))
 
     def groups(self) -> Iterator[Group]:
         """Yield the token rows of each sentence, and the number of its document."""

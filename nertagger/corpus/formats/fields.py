@@ -21,6 +21,7 @@ Item = tuple[Any, Location]
 """What a container holds: a record in any shape, a list, or a line of text."""
 Record = tuple[Fields, Location]
 Named = Mapping[str, int | str]
+"""The key or column that the user gave for each role, with `--columns`."""
 Shape = TypeVar("Shape", bound=BaseModel)
 # The constraint makes pydantic refuse half of a surrogate pair, which no file could hold.
 Text = Annotated[str, StringConstraints(min_length=0)]
@@ -38,26 +39,27 @@ _NUMPY_EXTRAS = re.compile(rf"({_ITEM.pattern})|np\.\w+\(({_ITEM.pattern})\)|\}}
 def key_of(
     fields: Fields, role: str, named: Named, fits: Callable[[Any], object] = lambda value: True
 ) -> str | None:
-    """The key that the user named for that role, or else the likeliest whose value `fits`."""
+    """Return the key that the user named for a role, or else the likeliest whose value `fits`."""
     keys = keys_for(tuple(fields), role, named.get(role))
     return next((key for key in keys if role in named or fits(fields[key])), None)
 
 
 @lru_cache(1024)
 def keys_for(keys: tuple[str, ...], role: str, named: int | str | None = None) -> list[str]:
-    plain = {_plain(key): key for key in reversed(keys)}
+    """Return those of a record's keys that may have a role, the likeliest first."""
+    by_folded = {_fold(key): key for key in reversed(keys)}
     if named in keys:
         return [str(named)]
     names = SYNONYMS.get(role, []) if named is None else [str(named)]
-    return [plain[name] for name in map(_plain, names) if name in plain]
+    return [by_folded[name] for name in map(_fold, names) if name in by_folded]
 
 
-def _plain(key: str) -> str:
+def _fold(key: str) -> str:
     return re.sub(r"[\s_-]", "", key.lower())
 
 
-def unpacked(cell: Any) -> Any:
-    """The list or mapping that a cell spells out, as JSON or as Python or NumPy print it."""
+def parse_cell(cell: Any) -> Any:
+    """Return the list or mapping that a cell spells in JSON, Python or NumPy, or else the cell."""
     if not isinstance(cell, str) or (text := cell.strip())[:1] not in ("[", "{"):
         return cell
     with suppress(*NOT_A_LITERAL):
@@ -69,12 +71,13 @@ def unpacked(cell: Any) -> Any:
 
 
 def literal(source: str | ast.expr) -> Any:
-    """A Python literal, in the types that JSON has. Nothing is run."""
+    """Return the value of a Python literal, in the types that JSON has. Nothing is run."""
     with warnings.catch_warnings(action="ignore"):  # Of escapes such as `\d`.
         return json.loads(json.dumps(ast.literal_eval(source)))
 
 
 def parse(shape: type[Shape], value: object, location: Location) -> Shape:
+    """Return the value as a pydantic model. A misfit becomes a message that names its place."""
     try:
         return shape.model_validate(value)
     except ValidationError as error:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from nertagger.config.schema import Format
 from nertagger.corpus.example import Location
-from nertagger.corpus.formats.fields import Fields, unpacked
+from nertagger.corpus.formats.fields import Fields, parse_cell
 from nertagger.corpus.tags import are_tags
 from nertagger.errors import UserError, quote
 
@@ -52,10 +52,11 @@ class Notation(NamedTuple):
     name: str
     read: Callable[[str, Location], Fields]
     format: Format = "records"
-    """Of what it gives."""
+    """The format of the records that `read` returns."""
 
 
 def notation_of(texts: Sequence[str]) -> Notation | None:
+    """Return the notation in which these texts mark their entities, if any."""
     for name, pattern in (("ENAMEX", _ENAMEX), ("OpenNLP", _OPENNLP)):
         if any(match["close"] for text in texts for match in pattern.finditer(text)):
             return Notation(name, partial(_bracketed, pattern))
@@ -72,10 +73,9 @@ def notation_of(texts: Sequence[str]) -> Notation | None:
 def has_tagged_words(texts: Sequence[str]) -> bool:
     rows = [words for text in texts[:100] if (words := text.split()[:100])]
     items = [item[-200:] for row in rows for item in row]
-    tags = [_parts(match)[1] for match in map(_TAGGED_WORD.fullmatch, items) if match]
-    return len(tags) > 0.9 * len(items) > len(rows) and are_tags(
-        [t for t in tags if t[0].isalpha()]
-    )
+    tags = [_token_and_tag(match)[1] for match in map(_TAGGED_WORD.fullmatch, items) if match]
+    mostly_tagged = len(tags) > 0.9 * len(items) > len(rows)
+    return mostly_tagged and are_tags([tag for tag in tags if tag[0].isalpha()])
 
 
 def split_tags(cell: str) -> list[str]:
@@ -113,7 +113,10 @@ class _PlainText:
                 f"{self.location}: an entity of type {quote(unclosed[-1])} is not closed on its "
                 "line."
             )
-        return _record("".join(self.parts), self.spans)
+        # With its text beside it, no doubt is left about a span's offsets.
+        text = "".join(self.parts)
+        entities = [[start, end, label, text[start:end]] for start, end, label in self.spans]
+        return {"text": text, "entities": entities}
 
 
 def _bracketed(pattern: re.Pattern[str], text: str, location: Location) -> Fields:
@@ -132,7 +135,7 @@ def _bracketed(pattern: re.Pattern[str], text: str, location: Location) -> Field
 
 
 def _element_types(texts: Sequence[str], rasa_marks: int) -> set[str]:
-    """The names of the elements that mark entities, if one stands in running text."""
+    """Return the names of the elements that mark entities, if one stands in running text."""
     uses = Counter[str]()
     whole_texts = Counter[str]()
     marked_texts = 0
@@ -166,7 +169,7 @@ def _is_layout(tag: re.Match[str]) -> bool:
 
 
 def _elements(types: set[str], text: str, location: Location) -> Fields:
-    """`<PER>Mia</PER>`, or `<name type="PER">Mia</name>`. Other elements are removed."""
+    """Return the record of `<PER>Mia</PER>` or `<name type="PER">Mia</name>`, without markup."""
     plain = _PlainText(location)
     open_names: list[str] = []
     done = 0
@@ -202,27 +205,29 @@ def _elements(types: set[str], text: str, location: Location) -> Fields:
 
 
 def _unescaped(text: str) -> str:
-    """`html.unescape` alone would also change `R&regional`, which has no semicolon."""
+    """Return the text with character references decoded, but not `R&regional`, which has no `;`."""
     return _CHARACTER_REFERENCE.sub(lambda match: html.unescape(match[0]), text)
 
 
 def _bracket_types(texts: Sequence[str], rasa_marks: int) -> set[str]:
-    """The first words in square brackets that are types, and not text as in `[see below]`."""
+    """Return the first words in square brackets that are types, unlike that of `[see below]`."""
     plain = [_RASA.sub("", text) for text in texts]
     openings = [match for text in plain for match in _BRACKET.finditer(text) if match["type"]]
-    types = [one["type"] for one in openings if one["type"].isupper() and len(one["type"]) > 1]
-    with_colon = [one["type"] for one in openings if one["colon"]]
+    types = [
+        match["type"] for match in openings if match["type"].isupper() and len(match["type"]) > 1
+    ]
+    with_colon = [match["type"] for match in openings if match["colon"]]
     if len(with_colon) > len(types):
         types = with_colon
-    if not types and any(_USUAL_TYPE.fullmatch(one["type"]) for one in openings):
-        types = [one["type"] for one in openings]
+    if not types and any(_USUAL_TYPE.fullmatch(match["type"]) for match in openings):
+        types = [match["type"] for match in openings]
     if len(types) <= rasa_marks or len(types) < sum(len(_TYPE_LAST.findall(t)) for t in plain):
         return set()
     return {label.casefold() for label in types}
 
 
 def _square_brackets(types: set[str], text: str, location: Location) -> Fields:
-    """`[PER Mia]`, `[PER Mia ]` or `[person : Mia]`. Other brackets are text."""
+    """Return the record of `[PER Mia]` or `[person : Mia]`. Other brackets are text."""
     plain = _PlainText(location)
     done = 0
     for match in _BRACKET.finditer(text):
@@ -242,35 +247,38 @@ def _square_brackets(types: set[str], text: str, location: Location) -> Fields:
 
 
 def _rasa(text: str, location: Location) -> Fields:
-    parts, marks, size, done = list[str](), [], 0, 0
+    plain = _PlainText(location)
+    done = 0
     for match in _RASA.finditer(text):
-        parts += text[done : match.start()], match["text"]
-        size, done = size + len(parts[-2]) + len(parts[-1]), match.end()
-        given = unpacked(match["json"]) if match["json"] else {"entity": match["type"]}
-        for one in given if isinstance(given, list) else [given]:
-            if not isinstance(one, dict) or "entity" not in one:
+        plain.add(text[done : match.start()])
+        start = plain.size
+        plain.add(match["text"])
+        done = match.end()
+        given = parse_cell(match["json"]) if match["json"] else {"entity": match["type"]}
+        entities = given if isinstance(given, list) else [given]
+        for entity in entities:
+            if not isinstance(entity, dict) or "entity" not in entity:
                 raise UserError(f"{location}: {quote(match[0])} does not name its entity.")
-            marks.append([size - len(match["text"]), size, one["entity"]])
-    return _record("".join(parts) + text[done:], marks)
-
-
-def _record(text: str, marks: list[list[Any]]) -> Fields:
-    """Each span is given its text, since no doubt is left about its offsets."""
-    return {"text": text, "entities": [[*mark, text[mark[0] : mark[1]]] for mark in marks]}
+            plain.spans.append([start, plain.size, entity["entity"]])
+    plain.add(text[done:])
+    return plain.record()
 
 
 def _tagged_words(text: str, location: Location) -> Fields:
-    tokens, tags = [], []
+    tokens = []
+    tags = []
     for item in text.split():
         if len(item) > 1000 or not (match := _TAGGED_WORD.fullmatch(item)):
             raise UserError(f"{location}: {quote(item)} has no tag. Write each word as Oslo/LOC.")
-        token, tag = _parts(match)
+        token, tag = _token_and_tag(match)
         tokens.append(token)
         tags.append(tag)
     return {"tokens": tokens, "tags": tags}
 
 
-def _parts(match: re.Match[str]) -> tuple[str, str]:
-    """Between two bars stands a part of speech. A slash may well be in a word."""
+def _token_and_tag(match: re.Match[str]) -> tuple[str, str]:
+    """Return the token and the tag of a tagged word."""
     token, separator, tag = match.group(1, 2, 3) if match[1] else match.group(4, 5, 6)
-    return (token.rpartition("|")[0] or token) if separator == "|" else token, tag
+    if separator == "|":  # A part of speech may stand between two bars. A slash may be in a word.
+        token = token.rpartition("|")[0] or token
+    return token, tag

@@ -10,8 +10,8 @@ from nertagger.corpus.example import Example, Location
 from nertagger.corpus.findings import Findings, Kind, Severity, Source
 from nertagger.corpus.formats.fields import Record, Text, key_of, parse
 from nertagger.corpus.formats.marks import Mark
-from nertagger.corpus.formats.offsets import Marked, Rule
-from nertagger.corpus.formats.records import placed
+from nertagger.corpus.formats.offsets import MarkedText, OffsetRule
+from nertagger.corpus.formats.records import examples_of
 from nertagger.corpus.serialising import meta_of
 from nertagger.errors import UserError, quote
 from nertagger.io.files import to_json
@@ -79,27 +79,34 @@ class _Task(NamedTuple):
 
 
 def read_label_studio(records: Iterable[Record], source: Source) -> tuple[list[Example], str]:
-    found: dict[object, _Task] = {}
-    waiting: list[Record] = []
+    """Return the examples of an export, and a description of its text field and offsets."""
+    annotated: dict[object, _Task] = {}
+    unannotated: list[Record] = []
     for number, (fields, location) in enumerate(records):
-        full, name = isinstance(fields.get("data"), dict), _name(fields)
+        full = isinstance(fields.get("data"), dict)
+        read_task = _full_task if full else _minimal_task
+        name = _name(fields)
         task = None
         with source.item(location):
-            if not (task := (_full if full else _minimal)(fields, location, source.findings)):
-                waiting.append((fields, location))
+            task = read_task(fields, location, source.findings)
+            if not task:
+                unannotated.append((fields, location))
         if not task:
             continue
         # Joined exports repeat ids, so only the same id with the same data is the same task.
         strings = [value for value in task.data.values() if isinstance(value, str)]
         identity = number if full or "id" not in fields else (name, *strings)
-        if identity in found:
+        if identity in annotated:
             source.findings.add(SEVERAL, location, name)
-        found[identity] = max(found.get(identity, task), task, key=lambda one: one.annotation)
-    tasks = list(found.values())
-    for fields, location in waiting:
+        annotated[identity] = max(
+            annotated.get(identity, task), task, key=lambda one: one.annotation
+        )
+    tasks = list(annotated.values())
+    for fields, location in unannotated:
         with source.item(location):
-            task = None if found else _predicted(fields, location, source.findings)
-            tasks += [task] if task else []
+            task = None if annotated else _predicted_task(fields, location, source.findings)
+            if task:
+                tasks.append(task)
             kind = PREDICTED if task else UNANNOTATED
             source.findings.add(kind, location, _name(fields))
     key = str(source.named("text").get("text") or _text_key(tasks)) if tasks else ""
@@ -110,10 +117,9 @@ def read_label_studio(records: Iterable[Record], source: Source) -> tuple[list[E
             for cell in (v for k, v in data.items() if k != key and isinstance(v, str)):
                 if cell.strip() and ('"labels":' in cell or cell in map(data.get, labelled)):
                     raise UserError(f"{location}: {quote(cell)} is no list of regions in JSON.")
-            texts.append(
-                Marked(parse(_Text, {"text": data.get(key)}, location).text, marks, location)
-            )
-    examples, rule = placed(texts, Rule(), source)
+            text = parse(_Text, {"text": data.get(key)}, location).text
+            texts.append(MarkedText(text, marks, location))
+    examples, rule = examples_of(texts, OffsetRule(), source)
     return examples, f"text {quote(key)}; {rule}"
 
 
@@ -125,16 +131,16 @@ def holds_regions(value: object) -> bool:
     return isinstance(value, list) and any(isinstance(r, dict) and "labels" in r for r in value)
 
 
-def _full(fields: dict[str, Any], location: Location, findings: Findings) -> _Task | None:
+def _full_task(fields: dict[str, Any], location: Location, findings: Findings) -> _Task | None:
     export = parse(_Export, fields, location)
     done = [annotation for annotation in export.annotations if not annotation.cancelled]
     if not done:
         return None
     if len(done) > 1:
         findings.add(SEVERAL, location, _name(fields))
-    results = max(reversed(done), key=lambda one: (one.ground_truth, one.id or 0)).result
+    chosen = max(reversed(done), key=lambda one: (one.ground_truth, one.id or 0))
     regions = []
-    for result in results:
+    for result in chosen.result:
         kind = result.type.strip().lower()
         if kind == "labels":
             regions.append(result.value)
@@ -148,16 +154,16 @@ def _full(fields: dict[str, Any], location: Location, findings: Findings) -> _Ta
     return _Task(export.data, _marks(regions, location, findings), location)
 
 
-def _predicted(fields: dict[str, Any], location: Location, findings: Findings) -> _Task | None:
-    """A file to import has whole predictions, where an export may have just their ids."""
+def _predicted_task(fields: dict[str, Any], location: Location, findings: Findings) -> _Task | None:
+    """Return a task read by its newest prediction, unless the file has only the ids of those."""
     given = fields.get("predictions")
     if fields.get("annotations") or not (given and isinstance(given, list)):
         return None
     newest = {"data": fields.get("data"), "annotations": given[-1:]}
-    return _full(newest, location, findings) if isinstance(given[-1], dict) else None
+    return _full_task(newest, location, findings) if isinstance(given[-1], dict) else None
 
 
-def _minimal(fields: dict[str, Any], location: Location, findings: Findings) -> _Task | None:
+def _minimal_task(fields: dict[str, Any], location: Location, findings: Findings) -> _Task | None:
     regions = [region for value in fields.values() if holds_regions(value) for region in value]
     given = fields.get(key_of(fields, "id", {"id": "annotation_id"}) or "")
     if not regions and given in (None, ""):
@@ -179,7 +185,7 @@ def _marks(regions: list[Any], location: Location, findings: Findings) -> list[M
 
 
 def _text_key(tasks: list[_Task]) -> str:
-    """An export does not say which field was labelled, but the spans' own text shows it."""
+    """Return the field that was labelled. An export does not say, but the spans' text shows it."""
 
     def agreeing(key: str) -> int:
         texts = ((str(data.get(key)), marks) for data, marks, *_ in tasks[:1000])
@@ -211,7 +217,7 @@ class Interface(NamedTuple):
 
 
 def interface_of(config: str | None, types: Sequence[str]) -> Interface:
-    """From a project's labelling config: its first <Labels> that applies to a <Text>."""
+    """Return the names in a labelling config: those of its first <Labels> for a <Text>."""
     if not config:
         return Interface()
     if "<!DOCTYPE" in config:  # Its entities could swell without bound.
@@ -234,15 +240,19 @@ def interface_of(config: str | None, types: Sequence[str]) -> Interface:
                     f"no <Label> is for one of the model's types, {quote(list(types), 400)}. Name "
                     "each one's type in its predicted_values."
                 )
-            names = control.get("name", ""), text.get("name", ""), text.get("value", "").lstrip("$")
-            return Interface(*names, labels or None)
+            return Interface(
+                control=control.get("name", ""),
+                target=text.get("name", ""),
+                field=text.get("value", "").lstrip("$"),
+                labels=labels or None,
+            )
     raise UserError(
         "label_config has no <Labels> for a <Text>, so there is nowhere to put entities."
     )
 
 
 def prediction(entities: Sequence[Entity], interface: Interface, version: str) -> dict[str, Any]:
-    """The score is the least confidence, to sort tasks by doubt."""
+    """Return a task's prediction. Its score is the least confidence, to sort tasks by."""
     labels = interface.labels
     known = [entity for entity in entities if not labels or entity.label in labels]
     scores = [round(entity.confidence, 6) for entity in known]
@@ -252,7 +262,7 @@ def prediction(entities: Sequence[Entity], interface: Interface, version: str) -
 
 
 def annotation(entities: Sequence[Entity], interface: Interface) -> dict[str, Any]:
-    """Offsets count code points."""
+    """Return a task's annotation, whose offsets count code points."""
     labels = interface.labels or {entity.label: entity.label for entity in entities}
     regions = [
         {

@@ -18,7 +18,7 @@ SAMPLE = 5000
 SEPARATORS = {"\t": "tabs", " ": "spaces", ",": "commas", ";": "semicolons", "|": "bars"}
 
 _JSON = re.compile(r'[\s\[]*\{\s*"\w+"\s*:')
-_REMARK = re.compile(r"#(?:\s|#|[\w.-]+\s*[=:])")
+_COMMENT = re.compile(r"#(?:\s|#|[\w.-]+\s*[=:])")
 
 NAME_COLUMNS = "Name the columns with --columns token=1,tag=2, or data.columns in a config."
 
@@ -48,7 +48,7 @@ class Row(NamedTuple):
 
 
 def split_rows(lines: Iterable[tuple[int, str]], file: str) -> tuple[Iterator[Row], str]:
-    """The rows, and the separator."""
+    """Return the rows of cells, and the separator that was found."""
     lines = iter(lines)
     head = list(islice(lines, SAMPLE))
     if _JSON.match("".join(text[:200] for _, text in head[:5])):
@@ -67,8 +67,8 @@ def split_rows(lines: Iterable[tuple[int, str]], file: str) -> tuple[Iterator[Ro
 
 
 def looks_like_comment(text: str) -> bool:
-    """`# text = ...` does, and `#hashtag` does not."""
-    return bool(_REMARK.match(text))
+    """Return whether a line is like `# text = ...`, and not like `#hashtag`."""
+    return bool(_COMMENT.match(text))
 
 
 def _separator(sample: list[str]) -> str:
@@ -88,20 +88,20 @@ def _separator(sample: list[str]) -> str:
 
 
 def _split_spaces(text: str) -> list[str]:
-    """Only ASCII spaces and tabs separate: U+3000 and U+00A0 can be tokens."""
+    """Return the cells between ASCII spaces and tabs. U+3000 and U+00A0 can be tokens."""
     cells = [cell for cell in text.replace("\t", " ").split(" ") if cell]
     return cells if text.strip() else []
 
 
 def _split_tabs(text: str) -> list[str]:
-    return _tidy(text.split("\t")) if "\t" in text else _split_spaces(text)
+    return _strip_cells(text.split("\t")) if "\t" in text else _split_spaces(text)
 
 
 def _split_quoted(lines: Iterable[tuple[int, str]], separator: str, file: str) -> Iterator[Row]:
     dialect = Dialect(separator, spaced=True)
     for number, text in lines:
         if '"' not in text or looks_like_comment(text):
-            yield Row(number, _tidy(text.split(separator)))
+            yield Row(number, _strip_cells(text.split(separator)))
             continue
         row = next(read_rows(iter([text.rstrip()]), dialect))
         if row.fault:
@@ -109,10 +109,10 @@ def _split_quoted(lines: Iterable[tuple[int, str]], separator: str, file: str) -
                 f"{file}, line {number}: a quoted cell is broken ({row.fault}). A cell cannot hold "
                 'a line break, and a quote mark as a token is written """".'
             )
-        yield Row(number, _tidy(row.cells))
+        yield Row(number, _strip_cells(row.cells))
 
 
-def _tidy(cells: list[str]) -> list[str]:
+def _strip_cells(cells: list[str]) -> list[str]:
     while cells and not cells[-1].strip():
         cells.pop()
     return [cell.strip(" ") or cell[:1] for cell in cells]
@@ -139,14 +139,14 @@ class Layout:
     """The column that the header calls MISC."""
 
     def restarts(self, rows: Sequence[Row], row: Row) -> bool:
-        """Whether a row opens another sentence than `rows`: by its index, or by HIPE's flag."""
+        """Return whether a row starts a new sentence after `rows`, by its index or HIPE's flag."""
         if self.index is not None:
             return row.cells[self.index] == rows[0].cells[self.index]
         flagged = self.flags is not None and "EndOfSentence" in rows[-1].cells[self.flags]
         return flagged and not any(row.cells[n].startswith("I-") for n in self.tags)
 
     def could_be_tag(self, cell: str) -> bool:
-        """Where tags are bare types, any word spells one. So a new one has to look like a type."""
+        """Return whether the cell is a tag. Among bare types, a new one must look like a type."""
         tag = self.tag(cell)
         if tag.isdecimal():
             return any(map(str.isdecimal, self.known_tags))
@@ -159,55 +159,58 @@ class Layout:
 
 
 def find_layout(head: Sequence[Row], source: Source) -> Layout:
-    """Work out the layout from a file's first rows, and from what the user said of it."""
-    file, named = str(source.path), source.named("token", "tag", "sentence")
+    """Return which column holds what, from a file's first rows and what the user has named."""
+    file = str(source.path)
+    named = source.named("token", "tag", "sentence")
     header = next((row for row in map(_titles, head[:HEADER_ROWS]) if _is_header(row, named)), None)
-    body = [row for row in head if row.cells and row.line > (header.line if header else 0)]
+    header_line = header.line if header else 0
+    body = [row for row in head if row.cells and row.line > header_line]
     body = [row for row in body if row.cells[0] != "-DOCSTART-"]
-    plain = [row for row in body if not row.cells[0].startswith("#")] or body
-    if not plain:
+    token_rows = [row for row in body if not row.cells[0].startswith("#")] or body
+    if not token_rows:
         raise UserError(f"{file}: holds no sentences.")
-    columns = _columns(plain, header, named, source)
+    columns = _columns(token_rows, header, named, source)
     width = len(columns)
     misc = 2 * sum(bool(_MISC_TAG.search(cell)) for cell in columns[-1]) > len(columns[-1])
     misc = misc or (width == 10 and any(map(_MISC_TAG.search, columns[-1])))
     if misc:
         columns[-1] = tuple(map(_misc_tag, columns[-1]))
 
-    further = []
+    inner_tags = []
     if source.options.nested and "+" in str(named.get("tag")):
         named["tag"], *others = (part.strip() for part in str(named["tag"]).split("+"))
-        further = [_resolve("tag", where, header, width, file) for where in others]
-    columns = [_plain(cells) for cells in columns]
-    given = {role: _resolve(role, where, header, width, file) for role, where in named.items()}
+        inner_tags = [_column_index("tag", where, header, width, file) for where in others]
+    columns = [_with_plain_tags(cells) for cells in columns]
+    given = {role: _column_index(role, where, header, width, file) for role, where in named.items()}
     titled = {
-        role: [n for n, cell in enumerate(header.cells[:width]) if _names(cell, role)]
+        role: [n for n, cell in enumerate(header.cells[:width]) if _is_title_of(cell, role)]
         for role in _HEADERS
         if header
     }
     free = [n for n, cells in enumerate(columns) if n not in given.values() and any(cells)]
     tags = [given["tag"]] if "tag" in given else _tag_columns(columns, free, titled.get("tag"))
-    tags += further
-    if (
-        not source.labelled
-        and "tag" not in given
-        and len(free) - len(tags) < ("token" not in given)
-    ):
+    tags += inner_tags
+    leaves_no_token_column = len(free) - len(tags) < (0 if "token" in given else 1)
+    if not source.labelled and "tag" not in given and leaves_no_token_column:
         tags = []
     if not tags and source.labelled:
         raise UserError(
-            f"{file}, line {plain[0].line}: no column holds tags such as O and B-PER. This "
+            f"{file}, line {token_rows[0].line}: no column holds tags such as O and B-PER. This "
             f"should be a file with a token and its tag on each line. {NAME_COLUMNS}"
         )
     free = [n for n in free if n not in tags]
     token = given.get("token", _token_column(columns, free, titled.get("token")))
     if token is None:
-        raise UserError(f"{file}, line {plain[0].line}: no column holds tokens. {NAME_COLUMNS}")
+        raise UserError(
+            f"{file}, line {token_rows[0].line}: no column holds tokens. {NAME_COLUMNS}"
+        )
 
     leading = [n for n in free if n < token and n not in titled.get("sentence", ())]
     index = next((n for n in leading if _counts_up(columns[n])), None)
     sentences = titled.get("sentence") or [
-        n for n in leading if n != index and _groups(columns[n]) and not _has_gaps(head, plain)
+        n
+        for n in leading
+        if n != index and _names_sentences(columns[n]) and not _has_blank_lines(head, token_rows)
     ]
     sentence = given.get("sentence", sentences[0] if sentences else None)
     known_tags = frozenset(cell for n in tags[:1] for cell in columns[n])
@@ -233,7 +236,7 @@ def find_layout(head: Sequence[Row], source: Source) -> Layout:
 def _columns(
     rows: Sequence[Row], header: Row | None, named: Mapping[str, int | str], source: Source
 ) -> list[tuple[str, ...]]:
-    """The cells of each column, from the rows that have the usual number of them."""
+    """Return the cells of each column, from the rows that have the usual number of them."""
     widths = Counter(len(row.cells) for row in rows)
     usual = width = max(widths, key=lambda width: (width > 1, widths[width]))
     if (usual < 2 and source.labelled) or usual > MAX_COLUMNS:
@@ -245,7 +248,7 @@ def _columns(
     # A last column that names a sentence on its first row alone is absent from most rows.
     last = header.cells[usual:] if header else []
     for number, title in enumerate(last[:MAX_COLUMNS], usual + 1):
-        if _names(title, "sentence") or str(named.get("sentence")).lower() == title.lower():
+        if _is_title_of(title, "sentence") or str(named.get("sentence")).lower() == title.lower():
             width = number
     if str(named.get("sentence")) == str(max(widths)):
         width = max(widths)
@@ -254,13 +257,13 @@ def _columns(
 
 
 def _titles(row: Row) -> Row:
-    """CoNLL-U Plus has its header in a comment."""
+    """Return the row, or the header that CoNLL-U Plus keeps in it as a comment."""
     match = _GLOBAL_COLUMNS.match(" ".join(row.cells))
     return Row(row.line, match[1].split()) if match else row
 
 
-def _plain(cells: tuple[str, ...]) -> tuple[str, ...]:
-    """A column that may be one of tags, with O for its other spellings."""
+def _with_plain_tags(cells: tuple[str, ...]) -> tuple[str, ...]:
+    """Return a column with its other spellings of O respelt, if it may be one of tags."""
     if len(distinct := {*cells}) > 1000 or not any(map(_NAMED_TAG.fullmatch, distinct)):
         return cells
     return tuple(map(plain_tags(distinct).__getitem__, cells))
@@ -268,10 +271,12 @@ def _plain(cells: tuple[str, ...]) -> tuple[str, ...]:
 
 def _misc_tag(cell: str) -> str:
     match = _MISC_TAG.search(cell)
-    return match[1] if match else "O" if cell == "_" or "=" in cell else cell
+    if match:
+        return match[1]
+    return "O" if cell == "_" or "=" in cell else cell
 
 
-def _names(cell: str, role: str) -> bool:
+def _is_title_of(cell: str, role: str) -> bool:
     return bool(_HEADERS[role].fullmatch(re.sub(r"[\s_-]+", " ", cell[:40].lower()).strip()))
 
 
@@ -280,12 +285,13 @@ def _is_header(row: Row, named: Mapping[str, int | str]) -> bool:
     given = (part.strip() for where in named.values() for part in str(where).lower().split("+"))
     if titles := [title for title in given if not title.isdecimal()]:
         return any(title in cells for title in titles)
-    return all(any(_names(cell, role) for cell in cells) for role in ("token", "tag")) and not any(
-        cell == "o" or cell[:2] in ("b-", "i-") for cell in cells
-    )
+    has_titles = all(any(_is_title_of(cell, role) for cell in cells) for role in ("token", "tag"))
+    has_tag = any(cell == "o" or cell[:2] in ("b-", "i-") for cell in cells)
+    return has_titles and not has_tag
 
 
-def _resolve(role: str, where: int | str, header: Row | None, width: int, file: str) -> int:
+def _column_index(role: str, where: int | str, header: Row | None, width: int, file: str) -> int:
+    """Return the index of the column that the user named by title or by number."""
     titles = [cell.lower() for cell in header.cells[:width]] if header else []
     name = str(where).lower()
     if name in titles:
@@ -301,6 +307,8 @@ def _resolve(role: str, where: int | str, header: Row | None, width: int, file: 
 def _tag_columns(
     columns: Sequence[Sequence[str]], free: list[int], titled: list[int] | None
 ) -> list[int]:
+    """Return those of the `free` columns that hold entity tags."""
+
     def share(number: int) -> float:
         counts = Counter(columns[number])
         tagged = (count for cell, count in counts.items() if split_tag(cell, "prefix"))
@@ -329,39 +337,44 @@ def _tag_columns(
 def _token_column(
     columns: Sequence[Sequence[str]], free: list[int], titled: list[int] | None
 ) -> int | None:
+    """Return the `free` column that holds tokens: by its title, or by its variety of words."""
     if titled:
         usable = (number for number in titled if number in free)
-        return min(usable, key=lambda n: _groups(columns[n], numbered=False), default=None)
-    worded = [n for n in free if not _counts_up(columns[n]) and not _groups(columns[n])]
-    worded = [n for n in worded if not _numeric(columns[n])] or worded or free
-    variety = {number: len({*columns[number]}) for number in worded}
-    return next((n for n in worded if 2 * variety[n] >= max(variety.values())), None)
+        return min(usable, key=lambda n: _names_sentences(columns[n], numbered=False), default=None)
+    candidates = [
+        n for n in free if not _counts_up(columns[n]) and not _names_sentences(columns[n])
+    ]
+    candidates = [n for n in candidates if not _is_numeric(columns[n])] or candidates or free
+    variety = {number: len({*columns[number]}) for number in candidates}
+    return next((n for n in candidates if 2 * variety[n] >= max(variety.values())), None)
 
 
-def _numeric(cells: Sequence[str]) -> bool:
-    """A few slips do not make words of a column of numbers."""
+def _is_numeric(cells: Sequence[str]) -> bool:
+    """Return whether most cells are numbers, allowing for a few slips."""
     return sum(bool(_INDEX.fullmatch(cell)) for cell in cells) >= 0.8 * len(cells)
 
 
 def _counts_up(cells: Sequence[str]) -> bool:
-    """Whether these number the tokens."""
+    """Return whether these cells number the tokens of each sentence."""
     if not all(map(_INDEX.fullmatch, cells)):
         return False
     numbers = [int(cell) for cell in cells if cell.isdigit()]
     if 2 * len(numbers) <= len(cells):  # `1-1, 1-2` are not ranges among whole numbers.
         return False
-    return all(b == a + 1 or (b <= min(a, 1)) for a, b in pairwise(numbers)) and (
-        2 * sum(b == a + 1 for a, b in pairwise(numbers)) >= len(numbers) - 1
-    )
+    steps = list(pairwise(numbers))
+    rises_or_restarts = all(b == a + 1 or b <= min(a, 1) for a, b in steps)
+    return rises_or_restarts and 2 * sum(b == a + 1 for a, b in steps) >= len(steps)
 
 
-def _groups(cells: Sequence[str], numbered: bool = True) -> bool:
-    """Whether these name each row's sentence, on all of its rows or on the first alone."""
+def _names_sentences(cells: Sequence[str], numbered: bool = True) -> bool:
+    """Return whether these cells name each row's sentence, on all its rows or on the first."""
     changes = sum(bool(b) and a != b for a, b in pairwise(cells))
     named = not numbered or all(_NUMBERED.fullmatch(cell[-40:]) for cell in {*cells})
     return named and 2 * changes < len(cells)
 
 
-def _has_gaps(head: Sequence[Row], plain: Sequence[Row]) -> bool:
-    """Whether blank lines already part the sentences."""
-    return any(not row.cells and plain[0].line < row.line < plain[-1].line for row in head)
+def _has_blank_lines(head: Sequence[Row], token_rows: Sequence[Row]) -> bool:
+    """Return whether blank lines already separate the sentences."""
+    return any(
+        not row.cells and token_rows[0].line < row.line < token_rows[-1].line for row in head
+    )

@@ -43,7 +43,7 @@ class _Cluener(BaseModel):
 
 
 def holds_spans(value: Any) -> bool:
-    """Whether it has at least one, and so is no list of tags and no class of the whole text."""
+    """Return whether the value has a span, and so is no list of tags or class of the text."""
     if isinstance(value, dict):
         return any(isinstance(inner, list | dict) and inner for inner in value.values())
     return isinstance(value, list) and bool(value) and isinstance(value[0], list | dict)
@@ -52,20 +52,21 @@ def holds_spans(value: Any) -> bool:
 def marks_of(
     spans: Any, text: str, named: Named, location: Location
 ) -> tuple[list[Mark], list[EntityString]]:
-    """The spans of `text` that have offsets, and those that have none."""
+    """Return the spans of `text` that have offsets, and those that have none."""
     if isinstance(spans, dict):
-        spans = list(_listed(spans, named, location))
+        spans = list(_spans_of_mapping(spans, named, location))
     strings = []
     if isinstance(spans, list):
         if _types_come_first(spans, text):
             spans = [span[::-1] if _is_pair(span) else span for span in spans]
-        every = [mark for span in spans for mark in _marks(span, named, location)]
-        strings = [mark for mark in every if isinstance(mark, EntityString)]
-        spans = [mark for mark in every if not isinstance(mark, EntityString)]
+        marks = [mark for span in spans for mark in _marks(span, named, location)]
+        strings = [mark for mark in marks if isinstance(mark, EntityString)]
+        spans = [mark for mark in marks if not isinstance(mark, EntityString)]
     return parse(_Marks, {"entities": spans or []}, location).entities, strings
 
 
-def _listed(spans: Fields, named: Named, location: Location) -> Iterator[Any]:
+def _spans_of_mapping(spans: Fields, named: Named, location: Location) -> Iterator[Any]:
+    """Yield the spans of a mapping, in any of the layouts that tools give one."""
     groups = spans.values()
     if isinstance(spans.get("entities"), list):  # spaCy's annotations
         yield from spans["entities"]
@@ -91,7 +92,7 @@ def _is_span_group(value: Any) -> bool:
 
 
 def _has_fields(spans: Fields, named: Named) -> bool:
-    """Whether the keys name the fields of a span, and not types."""
+    """Return whether the keys name the fields of a span, and not types."""
     if any(isinstance(value, int) for group in spans.values() for value in group[:1]):
         return bool(key_of(spans, "type", named) or key_of(spans, "start", named))
     others = (key_of(spans, role, named) for role in ("start", "offsets", "mention"))
@@ -109,37 +110,41 @@ def _is_pair(span: Any) -> bool:
 
 
 def _types_come_first(spans: list[Any], text: str) -> bool:
-    """Of pairs of a string and its type, the side with more in the text holds the strings."""
+    """Return whether pairs are (type, string), by which side occurs more in the text."""
     pairs = [span for span in spans[:20] if _is_pair(span)]
     return sum(second in text for _, second in pairs) > sum(first in text for first, _ in pairs)
 
 
 def _marks(span: Any, named: Named, location: Location) -> list[Any]:
-    """One span may have several types, and several places."""
+    """Return a mark for each of a span's types and each of its pairs of offsets."""
     if isinstance(span, list):
-        return [_unnamed(span, location)]
+        return [_by_position(span, location)]
     if not isinstance(span, dict):
         return [span]
-    kind = key_of(span, "type", named)
-    if not kind:
-        raise _lacking("type", span, location)
-    labels = span[kind] or [""] if isinstance(span[kind], list) else [span[kind]]
+    type_key = key_of(span, "type", named)
+    if not type_key:
+        raise _missing_field("type", span, location)
+    labels = (span[type_key] or [""]) if isinstance(span[type_key], list) else [span[type_key]]
     marks: list[Any] = []
-    for fields in _places(span, named):
-        keys = [k for k in keys_for(tuple(fields), "mention", named.get("mention")) if k != kind]
+    for fields in _per_offsets(span, named):
+        keys = [
+            k for k in keys_for(tuple(fields), "mention", named.get("mention")) if k != type_key
+        ]
         if not key_of(fields, "start", named, _is_number):
             string = _string(fields, keys, location)
             marks += [parse(EntityString, {"text": string, "label": x}, location) for x in labels]
             continue
         # Beside Rasa's `entity`, a `value` may be a synonym of the text.
-        mention = next((fields[key] for key in keys if (kind, key) != ("entity", "value")), None)
+        mention = next(
+            (fields[key] for key in keys if (type_key, key) != ("entity", "value")), None
+        )
         offsets = _offsets(fields, mention, named, location)
         marks += [offsets | {"label": label, "text": mention} for label in labels]
     return marks or [span]
 
 
-def _unnamed(span: list[Any], location: Location) -> Any:
-    """A span whose fields are known by their order."""
+def _by_position(span: list[Any], location: Location) -> Any:
+    """Return the fields of a span that is a list, which are known by their order."""
     types = list(map(type, span))
     if _is_pair(span):
         return parse(EntityString, {"text": span[0], "label": span[1]}, location)
@@ -152,8 +157,8 @@ def _unnamed(span: list[Any], location: Location) -> Any:
     return span
 
 
-def _places(span: Fields, named: Named) -> list[Fields]:
-    """The span once for each of its pairs of offsets, with that pair among its fields."""
+def _per_offsets(span: Fields, named: Named) -> list[Fields]:
+    """Return the span once for each of its pairs of offsets, with that pair among its fields."""
     key = key_of(span, "offsets", {}, lambda value: isinstance(value, list | dict))
     if not key or key_of(span, "start", named, _is_number):
         return [span]
@@ -174,26 +179,26 @@ def _offsets(span: Fields, mention: Any, named: Named, location: Location) -> Fi
     elif isinstance(mention, str):
         length = len(mention)
     else:
-        raise _lacking("end", span, location)
+        raise _missing_field("end", span, location)
     extent = parse(_Extent, {"start": start, "length": length}, location)
     return {"start": extent.start, "end": extent.start + extent.length}
 
 
 def _string(span: Fields, keys: list[str], location: Location) -> Any:
-    """The text of a span that has no offsets. Two whole numbers may be offsets by other names."""
+    """Return the text of a span without offsets. Two whole numbers may be unnamed offsets."""
     keys = [*keys, *keys_for(tuple(span), "string")]
     numbers = sum(type(value) is int for key, value in span.items() if key not in ("id", *keys))
     if not keys or numbers > 1 or key_of(span, "end", {}, _is_number):
-        raise _lacking("start", span, location)
+        raise _missing_field("start", span, location)
     return span[keys[0]]
 
 
 def _is_number(value: Any) -> bool:
-    """A table's numbers are strings, and any other string is left for `Mark` to refuse."""
+    """Return whether it may be a number. A table's are strings, so `Mark` refuses bad ones."""
     return value not in (None, "") and not isinstance(value, list | dict)
 
 
-def _lacking(role: str, span: Fields, location: Location) -> UserError:
+def _missing_field(role: str, span: Fields, location: Location) -> UserError:
     if key := key_of(span, role, {}, lambda value: value in (None, "")):
         return UserError(
             f"{location}: a span's {quote(key)} is empty. Fill it, or remove the span."

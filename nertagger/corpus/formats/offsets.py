@@ -45,7 +45,7 @@ _UNITS: dict[str, dict[str, int]] = {
     "code-points, LF as two": {"(?<!\r)\n": 1},
     "bytes": {"[^\0-\x7f]": 1, "[^\0-\u07ff]": 1, "[^\0-\uffff]": 1},
 }
-_CHARACTERS = list(_UNITS)[:-1]
+_CHARACTER_UNITS = list(_UNITS)[:-1]
 Located = tuple[int, int] | None
 
 REPEATED_STRING = Kind(
@@ -62,8 +62,8 @@ _HANGUL = re.compile("[가-힣]")
 Offsets = tuple[int, int]
 
 
-class Marked(NamedTuple):
-    """A text whose spans are yet to be placed."""
+class MarkedText(NamedTuple):
+    """A text on its way from a reader to an `Example`, while its offsets may count anything."""
 
     text: str
     marks: list[Mark]
@@ -79,7 +79,7 @@ class Marked(NamedTuple):
     """Further spans, which were given as strings and are placed already."""
 
 
-class Rule(NamedTuple):
+class OffsetRule(NamedTuple):
     unit: str = "code-points"
     inclusive: bool = False
 
@@ -87,66 +87,75 @@ class Rule(NamedTuple):
         return f"offsets count {self.unit}, with {'in' if self.inclusive else 'ex'}clusive ends"
 
 
-def choose_rule(texts: Sequence[Marked], usual: Rule, source: Source) -> Rule:
-    """The format's `usual` rule, unless the user names another, or another clearly fits better."""
+def choose_rule(texts: Sequence[MarkedText], usual: OffsetRule, source: Source) -> OffsetRule:
+    """Return the format's `usual` rule, unless the user names another or one fits far better."""
     options = source.options
     unit = usual.unit if options.offsets == "auto" else options.offsets
-    usual = Rule(unit, usual.inclusive if options.ends == "auto" else options.ends == "inclusive")
-    ours = _readings(texts, usual)
-    if all(fits for _, fits in ours):
+    usual = OffsetRule(
+        unit, usual.inclusive if options.ends == "auto" else options.ends == "inclusive"
+    )
+    usual_placements = _placements(texts, usual)
+    if all(fits for _, fits in usual_placements):
         return usual
-    quoted = any(mark.text is not None for text in texts for mark in text.marks)
+    spans_have_text = any(mark.text is not None for text in texts for mark in text.marks)
     units = [unit]
     if options.offsets == "auto" and unit != "tokens":
         # A named format says whether an emoji counts twice.
-        units += [other for other in _CHARACTERS if other.startswith(unit)]
-        units += _CHARACTERS if options.format == "auto" else []
-        units += [*_UNITS, "tokens"] if quoted else []
+        units += [other for other in _CHARACTER_UNITS if other.startswith(unit)]
+        if options.format == "auto":
+            units += _CHARACTER_UNITS
+        if spans_have_text:
+            units += [*_UNITS, "tokens"]
     ends = [usual.inclusive]
-    if options.ends == "auto" and (quoted or unit == "tokens"):
+    if options.ends == "auto" and (spans_have_text or unit == "tokens"):
         ends.append(not usual.inclusive)
 
-    def gain(rule: Rule) -> int:
-        pairs = [(a[1], b[1]) for a, b in zip(ours, _readings(texts, rule), strict=True) if a != b]
-        before, after = (sum(pair[side] for pair in pairs) for side in (0, 1))
-        return after - before if after >= 0.75 * len(pairs) else 0
+    def gain(rule: OffsetRule) -> int:
+        pairs = zip(usual_placements, _placements(texts, rule), strict=True)
+        changes = [(old, new) for old, new in pairs if old != new]
+        before = sum(fits for (_, fits), _ in changes)
+        after = sum(fits for _, (_, fits) in changes)
+        return after - before if after >= 0.75 * len(changes) else 0
 
-    best = max((Rule(u, inclusive) for inclusive in ends for u in dict.fromkeys(units)), key=gain)
-    if not quoted and best.unit != "tokens" and options.offsets == options.ends == "auto":
+    best = max(
+        (OffsetRule(u, inclusive) for inclusive in ends for u in dict.fromkeys(units)), key=gain
+    )
+    if not spans_have_text and best.unit != "tokens" and options.offsets == options.ends == "auto":
         _check_fit(texts, best)
     if best != usual:
         source.findings.add(OTHER_RULE, texts[0].location, str(best))
     return best
 
 
-def is_unchecked(texts: Sequence[Marked], rule: Rule) -> bool:
-    """Whether most spans lack their text, and end in a script that has no spaces."""
+def is_unchecked(texts: Sequence[MarkedText], rule: OffsetRule) -> bool:
+    """Return whether most spans lack their text, and end in a script that has no spaces."""
     lasts = [
         t.text[m.end - 1 : m.end] if m.text is None else "" for t in texts[:200] for m in t.marks
     ]
     return rule.unit != "tokens" and 2 * len(UNSPACED.findall("".join(lasts))) > len(lasts)
 
 
-def _check_fit(texts: Sequence[Marked], rule: Rule) -> None:
-    """Some spans do end inside a word, as before a Korean particle. So a cause has to show."""
+def _check_fit(texts: Sequence[MarkedText], rule: OffsetRule) -> None:
+    """Refuse offsets that miss the words, if a cause shows. Some spans do end inside a word."""
     marks = [(text, mark) for text in texts for mark in text.marks]
-    pairs = zip(marks, _readings(texts, rule), strict=True)
+    pairs = zip(marks, _placements(texts, rule), strict=True)
     misfits = [(text, mark, found) for (text, mark), (found, fits) in pairs if not fits]
     empty = sum(mark.start == mark.end for _, mark in marks)
     if len(misfits) < 3 or (2 * len(misfits) <= len(marks) and 50 * empty <= len(marks)):
         return
+    inclusive = rule._replace(inclusive=True)
     causes = {
-        rule._replace(
-            inclusive=True
-        ): "The ends seem to be inclusive. If so, give --ends inclusive",
-        Rule("bytes"): "They seem to count bytes. If so, give --offsets bytes",
-        Rule("tokens", bool(empty)): "They seem to count tokens and not characters. If so, give "
+        inclusive: "The ends seem to be inclusive. If so, give --ends inclusive",
+        OffsetRule("bytes"): "They seem to count bytes. If so, give --offsets bytes",
+        OffsetRule(
+            "tokens", bool(empty)
+        ): "They seem to count tokens and not characters. If so, give "
         "--offsets tokens" + (" --ends inclusive" if empty else ""),
     }
     likely = (
         cause
         for other, cause in causes.items()
-        if sum(fits for _, fits in _readings(texts, other)) >= len(marks) - len(misfits) / 10
+        if sum(fits for _, fits in _placements(texts, other)) >= len(marks) - len(misfits) / 10
     )
     shifted = sum(not found or cuts_word(text.text, found[0]) for text, _, found in misfits)
     changed = "Was the text changed after it was labelled? If not, give --offsets code-points"
@@ -159,27 +168,35 @@ def _check_fit(texts: Sequence[Marked], rule: Rule) -> None:
         )
 
 
-def place_marks(text: Marked, rule: Rule, source: Source) -> Iterator[Span]:
-    """A span's own text has the last word, since a file may be joined from several."""
+def place_marks(text: MarkedText, rule: OffsetRule, source: Source) -> Iterator[Span]:
+    """Yield the spans in code points. A span's text overrules `rule`, since files get joined."""
     yield from text.located
-    locate, others = _locator(text, rule), None
+    locate = _locator(text, rule)
+    other_locators = None
     for mark in text.marks:
         found = locate(mark.start, mark.end)
         if mark.text is not None and not _fits(text.text, mark, found):
-            others = others or [_locator(text, rule._replace(unit=unit)) for unit in _CHARACTERS]
-            readings = (other(mark.start, mark.end) for other in others if rule.unit != "tokens")
-            right = next((one for one in readings if _fits(text.text, mark, one)), None)
-            if not (right or found) and _fits(
-                text.text, mark, right := locate(mark.start, mark.end - 1)
-            ):
-                source.findings.add(PAST_END, text.location, quote(mark.text))
-            if not _fits(text.text, mark, right):
+            other_locators = other_locators or [
+                _locator(text, rule._replace(unit=unit)) for unit in _CHARACTER_UNITS
+            ]
+            placements = (
+                other(mark.start, mark.end) for other in other_locators if rule.unit != "tokens"
+            )
+            corrected = next(
+                (offsets for offsets in placements if _fits(text.text, mark, offsets)), None
+            )
+            if not (corrected or found):
+                corrected = locate(mark.start, mark.end - 1)
+                if _fits(text.text, mark, corrected):
+                    source.findings.add(PAST_END, text.location, quote(mark.text))
+            if not _fits(text.text, mark, corrected):
                 raise _misplaced(text, mark, found, rule)
-            found = right
+            found = corrected
         if found is None:
             raise _misplaced(text, mark, found, rule)
         if found[0] < mark.start and rule.unit in ("utf-16", "code-points"):
-            read, given = text.text[found[0] : found[1]], text.text[mark.start : mark.end]
+            read = text.text[found[0] : found[1]]
+            given = text.text[mark.start : mark.end]
             if mark.text is None and _is_name(given) and not _is_name(read):
                 source.findings.add(
                     CODE_POINTS, text.location, f"{quote(read)}, not {quote(given)}"
@@ -189,33 +206,36 @@ def place_marks(text: Marked, rule: Rule, source: Source) -> Iterator[Span]:
         yield Span(*found, mark.label)
 
 
-def _readings(texts: Sequence[Marked], rule: Rule) -> list[tuple[Located, bool]]:
-    readings = []
+def _placements(texts: Sequence[MarkedText], rule: OffsetRule) -> list[tuple[Located, bool]]:
+    """Return where each span lies under a rule, and whether it fits there."""
+    placements = []
     for text in texts:
-        locate = _locator(text, rule) if text.marks else None
+        if not text.marks:
+            continue
+        locate = _locator(text, rule)
         for mark in text.marks:
-            found = locate(mark.start, mark.end) if locate else None
+            found = locate(mark.start, mark.end)
             whole = rule.unit == "tokens" and mark.text is None and found and found[0] < found[1]
-            readings.append((found, bool(whole) or _fits(text.text, mark, found)))
-    return readings
+            placements.append((found, bool(whole) or _fits(text.text, mark, found)))
+    return placements
 
 
-def _locator(marked: Marked, rule: Rule) -> Callable[[int, int], Located]:
-    """From a span's offsets to code points; None where it lies outside the text or a character."""
-    text, size = marked.text, len(marked.text)
+def _locator(marked: MarkedText, rule: OffsetRule) -> Callable[[int, int], Located]:
+    """Return a function from offsets to code points, or to None where they cannot be such."""
+    text = marked.text
+    size = len(text)
     starts: Any = range(size + 1)
     ends: Any = starts
     if rule.unit == "tokens":
-        starts, ends = [], [0]
+        starts = []
+        ends = [0]
         for token in marked.tokens or text.split():
             if (start := text.find(token, ends[-1])) < 0:
                 break  # The tokens from here on are not this text's.
             starts.append(start)
             ends.append(start + len(token))
         starts.append(size)
-    elif extra := [
-        (m.end(), n) for p, n in _UNITS[rule.unit].items() for m in re.finditer(p, text)
-    ]:
+    elif extra := _extra_widths(text, rule.unit):
         widths = np.ones(size + 1, np.int64)
         np.add.at(widths, *np.array(extra).T)
         offsets = widths.cumsum() - 1
@@ -232,8 +252,17 @@ def _locator(marked: Marked, rule: Rule) -> Callable[[int, int], Located]:
     return locate
 
 
+def _extra_widths(text: str, unit: str) -> list[tuple[int, int]]:
+    """Return the end of each character that the unit does not count as one, and the difference."""
+    return [
+        (match.end(), extra)
+        for pattern, extra in _UNITS[unit].items()
+        for match in re.finditer(pattern, text)
+    ]
+
+
 def _fits(text: str, mark: Mark, found: Located) -> bool:
-    """Tools trim a span's text, and write its line breaks as spaces or as a literal `\\n`."""
+    """Return whether the text found is the span's, spaces apart, or else is whole words."""
     if found is None:
         return False
     if mark.text is not None:
@@ -250,7 +279,7 @@ def without_spaces(text: str) -> str:
     return "".join(text.replace("\\n", "").split())
 
 
-def _misplaced(marked: Marked, mark: Mark, found: Located, rule: Rule) -> UserError:
+def _misplaced(marked: MarkedText, mark: Mark, found: Located, rule: OffsetRule) -> UserError:
     if found and mark.text is not None:
         fault = (
             f"should be {quote(mark.text)}, but the text there is "
@@ -278,7 +307,7 @@ def find_strings(
     covered = bytearray(len(text))
     spans = []
     for string in sorted(labels, key=len, reverse=True):
-        found = _best(text, string, occurrences[_fold(string)])
+        found = _best_occurrences(text, string, occurrences[_fold(string)])
         if not found:
             raise UserError(
                 f"{location}: the entity {quote(string)} is not among the words of its text. Spell "
@@ -302,7 +331,7 @@ def _fold(text: str) -> str:
 
 
 def _occurrences(text: str, strings: Collection[str]) -> defaultdict[str, list[Offsets]]:
-    """Find all folded strings in one pass over the text."""
+    """Return where each folded string occurs, from one pass over the text."""
     pieces = []
     offsets = {}  # From each boundary in the folded text to that in the text.
     size = 0
@@ -324,8 +353,8 @@ def _occurrences(text: str, strings: Collection[str]) -> defaultdict[str, list[O
     return found
 
 
-def _best(text: str, string: str, found: list[Offsets]) -> list[Offsets]:
-    """Whole words are preferred to parts of words, and the exact spelling to any other."""
+def _best_occurrences(text: str, string: str, found: list[Offsets]) -> list[Offsets]:
+    """Return the best occurrences: whole words before parts, the exact spelling before others."""
     whole = [
         (start, end)
         for start, end in found
@@ -337,19 +366,19 @@ def _best(text: str, string: str, found: list[Offsets]) -> list[Offsets]:
 
 
 def _in_word(text: str, edge: int) -> bool:
-    """Whether the offset lies inside a word, a number or a code such as `B12`."""
+    """Return whether the offset lies inside a word, a number or a code such as `B12`."""
     pair = text[edge - 1 : edge + 1]
     return cuts_word(text, edge) or (len(pair) == 2 and pair.isascii() and pair.isalnum())
 
 
 def _in_run(text: str, edge: int) -> bool:
-    """Whether the offset lies between two digits, or two letters of a script with case."""
+    """Return whether the offset lies between two digits, or two letters of a script with case."""
     pair = text[edge - 1 : edge + 1]
     return len(pair) == 2 and (pair.isdecimal() or all(c.islower() or c.isupper() for c in pair))
 
 
 def _types(string: str, labels: list[str], occurrences: int, location: Location) -> list[str]:
-    """The type of each occurrence, in order."""
+    """Return the type of each occurrence, in order."""
     if len({*labels}) == 1:
         return labels[:1] * occurrences
     if len(labels) != occurrences:

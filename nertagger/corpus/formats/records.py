@@ -11,8 +11,8 @@ from nertagger.corpus.findings import Kind, Severity, Source
 from nertagger.corpus.formats import marks
 from nertagger.corpus.formats.fields import Fields, Named, Record, Text, key_of, parse
 from nertagger.corpus.formats.offsets import (
-    Marked,
-    Rule,
+    MarkedText,
+    OffsetRule,
     choose_rule,
     find_strings,
     is_unchecked,
@@ -71,25 +71,30 @@ class _Task(_Answered):
 def read_spans(
     records: Iterable[Record], source: Source, tool: Format
 ) -> tuple[list[Example], str]:
+    """Return the examples in records of spans, and a description of their keys and offsets."""
     named = source.named("text", "token", "spans", *marks.ROLES)
-    texts, keys, usual = [], dict[str, str | None](), None
-    types = set[str]()
+    texts = []
+    keys: dict[str, str | None] = {}
+    usual = None
+    types: set[str] = set()
     for fields, location in records:
         with source.item(location):
             if tool == "prodigy" and not (fields := _accepted(fields, location, source)):
                 continue
-            record_keys = _keys(fields, named, location, source, tool == "prodigy")
-            texts.append(_marked(fields, record_keys, named, location, source, tool))
-            if usual is None and texts[-1].marks:
+            record_keys = _keys(fields, named, location, source, sparse=tool == "prodigy")
+            text = _parse_record(fields, record_keys, named, location, source, tool)
+            texts.append(text)
+            if usual is None and text.marks:
                 keys = record_keys
                 usual = _usual_rule(fields, keys, tool)
-            elif not keys and texts[-1].located:
+            elif not keys and text.located:
                 keys = record_keys
-            types.update(mark.label.strip() for mark in texts[-1].marks)
-            types.update(span.label.strip() for span in texts[-1].located)
+            types.update(mark.label.strip() for mark in text.marks)
+            types.update(span.label.strip() for span in text.located)
         if len(types) > MAX_TYPES:
             raise too_many_types(location)
-    examples, rule = placed(texts, usual or Rule(), source, tool == "doccano" and source.labelled)
+    doubtful_if_empty = tool == "doccano" and source.labelled
+    examples, rule = examples_of(texts, usual or OffsetRule(), source, doubtful_if_empty)
     if tool == "records" and source.options.ends == "auto" and is_unchecked(texts, rule):
         source.findings.add(UNCHECKED, texts[0].location, str(rule))
     found = ", ".join(f"{role} {quote(key)}" for role, key in keys.items() if key)
@@ -97,10 +102,15 @@ def read_spans(
     return examples, f"{found}; {how}" if found else "no spans"
 
 
-def placed(
-    texts: Sequence[Marked], usual: Rule, source: Source, doubtful_if_empty: bool = False
-) -> tuple[list[Example], Rule]:
-    rule, examples = choose_rule(texts, usual, source), list[Example]()
+def examples_of(
+    texts: Sequence[MarkedText], usual: OffsetRule, source: Source, doubtful_if_empty: bool = False
+) -> tuple[list[Example], OffsetRule]:
+    """Return the examples, and the rule for offsets that fits the texts best.
+
+    Give `doubtful_if_empty` for a tool that also exports texts that nobody has looked at.
+    """
+    rule = choose_rule(texts, usual, source)
+    examples = []
     for text in texts:
         with source.item(text.location):
             spans = [(span, text.location) for span in place_marks(text, rule, source)]
@@ -117,7 +127,7 @@ def placed(
 
 
 def doccano_key(fields: Fields) -> str | None:
-    """The key of doccano's own spans, if the record looks like one that doccano exported.
+    """Return the key of the spans that doccano wrote, if it seems to have exported the record.
 
     doccano writes an id, the text, whatever else the imported record held, and then its spans:
     `entities` and `relations` in a project with relations, and `label` in any other.
@@ -133,12 +143,12 @@ def doccano_key(fields: Fields) -> str | None:
 
 
 def _is_span_list(value: object) -> bool:
-    """A list of strings gives the classes of the whole text."""
+    """Return whether it is a list, but not of strings, which are classes of the whole text."""
     return isinstance(value, list) and not (value and isinstance(value[0], str))
 
 
 def _accepted(fields: Fields, location: Location, source: Source) -> Fields:
-    """A record of Prodigy's, with only the spans that were accepted; empty if it was not."""
+    """Return a Prodigy record with only its accepted spans, or nothing if it was not accepted."""
     task = parse(_Task, fields, location)
     for answer in (task.answer, *(span.answer for span in task.spans or ())):
         if answer != "accept":
@@ -154,11 +164,14 @@ def _accepted(fields: Fields, location: Location, source: Source) -> Fields:
 def _keys(
     fields: Fields, named: Named, location: Location, source: Source, sparse: bool
 ) -> dict[str, str | None]:
+    """Return the keys of the text, tokens and spans. A `sparse` record may lack the last."""
     text = key_of(fields, "text", named, lambda value: isinstance(value, str))
     tokens = key_of(
         fields, "token", named, lambda v: isinstance(v, list) and not marks.holds_spans(v)
     )
-    if not (text or tokens or (text := key_of(fields, "text", named))):
+    if not (text or tokens):
+        text = key_of(fields, "text", named)
+    if not (text or tokens):
         raise UserError(
             f"{location}: the record has no text; its keys are {quote(list(fields))}. Name the one "
             "that holds it with --columns text=KEY, or data.columns in a config."
@@ -167,10 +180,12 @@ def _keys(
         key for key in SPAN_KEYS if marks.holds_spans(fields.get(key)) and "spans" not in named
     ]
     spans = key_of(fields, "spans", named, marks.holds_spans)
-    if "spans" not in named and (own := doccano_key(fields)):
-        if stale := [key for key in filled if key != own]:
-            source.findings.add(METADATA, location, f"{own} is read, not {' or '.join(stale)}")
-        spans = own
+    if "spans" not in named and (exported_key := doccano_key(fields)):
+        if stale := [key for key in filled if key != exported_key]:
+            source.findings.add(
+                METADATA, location, f"{exported_key} is read, not {' or '.join(stale)}"
+            )
+        spans = exported_key
     elif len(filled) > 1:
         raise UserError(f"{location}: there are labels under {' and '.join(filled)}. Keep one.")
     spans = (
@@ -183,53 +198,62 @@ def _keys(
     if not spans and source.labelled and not sparse:
         raise UserError(
             f"{location}: the record has no entities, label or labels. Give a text without "
-            "entities "
-            'as "entities": [].'
+            'entities as "entities": [].'
         )
     return {"text": text, "tokens": tokens, "spans": spans}
 
 
-def _marked(
+def _parse_record(
     fields: Fields,
     keys: dict[str, str | None],
     named: Named,
     location: Location,
     source: Source,
     tool: Format,
-) -> Marked:
+) -> MarkedText:
     given: Fields = {role: fields[key] for role, key in keys.items() if key}
     spans = given.pop("spans", None)
-    more = {
+    extras = {
         key: fields[key] for key in ("raw", "unknown") if isinstance(fields.get(key), bool | list)
     }
-    record = parse(_Record, {"text": ""} | given | more, location)
+    record = parse(_Record, {"text": ""} | given | extras, location)
     text = record.text if keys["text"] else join_tokens(record.tokens)
     with_offsets, strings = marks.marks_of(spans, text, named, location)
     located = find_strings(text, strings, location, source.findings)
-    document, key = fields.get("document"), None
+    document = fields.get("document")
+    key = None
     if fields.get("id") is not None and (tool == "doccano" or doccano_key(fields)):
         key = "doccano", source.repeat, str(fields["id"])
     # Scripts write `spans` too, and a text that they repeat is another example.
     elif keys["spans"] in ("spans", None) and fields.keys() & {"answer", "_input_hash"}:
         key = "prodigy", source.repeat, ""
     raw = record.raw or bool(keys["text"] and tool != "records")
-    document = document if isinstance(document, int) else 0
-    return Marked(
-        text, with_offsets, location, record.tokens, raw, document, record.unknown, key, located
+    return MarkedText(
+        text,
+        with_offsets,
+        location,
+        tokens=record.tokens,
+        raw=raw,
+        document=document if isinstance(document, int) else 0,
+        unknown=record.unknown,
+        key=key,
+        located=located,
     )
 
 
-def _usual_rule(fields: Fields, keys: dict[str, str | None], tool: Format) -> Rule:
+def _usual_rule(fields: Fields, keys: dict[str, str | None], tool: Format) -> OffsetRule:
     # GLiNER and DyGIE write inclusive triples under `ner`, and SpERT exclusive records.
     if keys["tokens"] and keys["spans"] == "ner" and isinstance(next(iter(fields["ner"])), list):
-        return Rule("tokens", inclusive=True)
+        return OffsetRule("tokens", inclusive=True)
     if not keys["text"]:
-        return Rule("tokens")
-    return Rule("utf-16" if tool == "doccano" else "code-points", tool == "cluener")
+        return OffsetRule("tokens")
+    return OffsetRule("utf-16" if tool == "doccano" else "code-points", inclusive=tool == "cluener")
 
 
-def _sentence(text: Marked, spans: list[tuple[Span, Location]], source: Source) -> Example | None:
-    """The tokenised sentence, if the tokens still make up the text and fit its spans."""
+def _sentence(
+    text: MarkedText, spans: list[tuple[Span, Location]], source: Source
+) -> Example | None:
+    """Return a tokenised example, if the tokens still make up the text and fit its spans."""
     tokens = tuple(text.tokens)
     if text.raw or not tokens or join_tokens(tokens) != text.text:
         return None
@@ -242,9 +266,13 @@ def _sentence(text: Marked, spans: list[tuple[Span, Location]], source: Source) 
     if source.training and len(tokens) > MAX_TOKENS:
         raise too_long(text.location)
     kept, left_out = resolve_overlaps(tokens, counted, source.findings, source.options.nested)
-    unknown = {n for n in text.unknown if 0 <= n < len(tokens)}.difference(
-        *(range(*s[:2]) for s in kept)
-    )
+    covered = {index for span in kept for index in range(span.start, span.end)}
+    unknown = {index for index in text.unknown if 0 <= index < len(tokens)} - covered
     return Example.unchecked(
-        tokens, kept, text.location, text.document, (*sorted(unknown),), (), left_out
+        tokens,
+        kept,
+        text.location,
+        document=text.document,
+        unknown=tuple(sorted(unknown)),
+        left_out=left_out,
     )

@@ -20,11 +20,12 @@ _BRACKETS = re.compile(r"((?:\([^\s()*]+)*+)\*?(\)*)")
 _WEBANNO_ROW = re.compile(r"\d+-\d+\t\d+-\d+\t")
 _WEBANNO_VALUE = re.compile(r"((?:\\.|[^\\|\[])++)(\[\d+\])?")
 _NO_COLUMN = -1
-_ONTONOTES_WORD, _ONTONOTES_ENTITIES = 3, 10
+_ONTONOTES_WORD = 3
+_ONTONOTES_ENTITIES = 10
 
 
 def items_of(lines: Sequence[str], source: Source) -> tuple[Iterator[Item], str] | None:
-    """If the file's first lines are those of one of these formats."""
+    """Return the items and the format's name, if the first lines are of one of these formats."""
     filled = [line for line in lines[:50] if line.strip()] or [""]
     title = _TITLE.match(filled[0])
     if title and ("|a|" in "".join(filled[1:2]) or not _ends_in_tag(title[2])):
@@ -39,12 +40,12 @@ def items_of(lines: Sequence[str], source: Source) -> tuple[Iterator[Item], str]
 
 
 def _ends_in_tag(line: str) -> bool:
-    """As a row of columns does, whose token may look like a title."""
+    """Return whether a line ends as a row of columns does, whose token may look like a title."""
     return all(last == "O" or split_tag(last, "prefix") for last in line.split()[-1:])
 
 
 def record_of(tokens: list[str], spans: Iterable[tuple[int, int, str]]) -> Fields:
-    """From spans that count tokens."""
+    """Return the record of some tokens, and of spans that count tokens."""
     starts, ends = token_offsets(tokens)
     marks = [[starts[start], ends[end - 1], label] for start, end, label in spans]
     return {"text": join_tokens(tokens), "tokens": tokens, "entities": marks}
@@ -53,15 +54,20 @@ def record_of(tokens: list[str], spans: Iterable[tuple[int, int, str]]) -> Field
 def _each_block(read: Callable[[Lines, Source], Fields], source: Source) -> Iterator[Item]:
     lines = read_lines(source.path, source.options.encoding)
     for filled, group in groupby(lines, lambda line: bool(line[1].strip())):
-        if filled:
-            with source.item(location := source.at((block := list(group))[0][0])):
-                if record := read(block, source):
-                    yield record, location
+        if not filled:
+            continue
+        block = list(group)
+        first_line, _ = block[0]
+        location = source.at(first_line)
+        with source.item(location):
+            if record := read(block, source):
+                yield record, location
 
 
 def _pubtator(lines: Lines, source: Source) -> Fields:
-    """Offsets run through the title, one space and the abstract."""
-    parts, marks = list[str](), []
+    """Return one document's record. Offsets run through the title, one space and the abstract."""
+    parts: list[str] = []
+    marks = []
     for number, line in lines:
         cells = line.split("\t")
         if (match := _TITLE.match(line)) and (match[1] == "a" or not parts):
@@ -82,20 +88,25 @@ def _webanno(source: Source) -> Iterator[Item]:
     def sentence(lines: Lines, source: Source) -> Fields:
         nonlocal column
         column = column or _webanno_column([line for _, line in lines], source)
-        tokens, spans = [], dict[object, tuple[int, int, str]]()
+        tokens = []
+        spans: dict[object, tuple[int, int, str]] = {}
         for number, line in lines:
             if line[0] == "#":
                 continue
-            if not _WEBANNO_ROW.match(line) or len(cells := line.split("\t")) <= column:
+            cells = line.split("\t")
+            if not _WEBANNO_ROW.match(line) or len(cells) <= column:
                 raise UserError(
                     f"{source.at(number)}: {quote(line)} is no whole token with a cell in column "
                     f"{column + 1}. An entity that covers part of a token cannot be read."
                 )
             tokens.append(re.sub(r"\\(.)", r"\1", cells[2]))
-            for value, tie in _WEBANNO_VALUE.findall(cells[column] if column != _NO_COLUMN else ""):
+            if column == _NO_COLUMN:
+                continue
+            for value, entity_id in _WEBANNO_VALUE.findall(cells[column]):
                 if value != "_":  # Tokens that share a number in brackets are one entity.
                     label = "" if value == "*" else re.sub(r"\\(.)", r"\1", value)
-                    start = spans.get(key := tie or (number, value), [len(tokens) - 1])[0]
+                    key = entity_id or (number, value)
+                    start = spans[key][0] if key in spans else len(tokens) - 1
                     spans[key] = start, len(tokens), label
         return record_of(tokens, spans.values()) if tokens else {}
 
@@ -103,9 +114,9 @@ def _webanno(source: Source) -> Iterator[Item]:
 
 
 def _webanno_column(header: list[str], source: Source) -> int:
-    """From 0. Each feature of each layer has one, after the three of the token."""
+    """Return the index of the entities' column. After the token's three, each feature has one."""
     layers = [line.split("|") for line in header if line.startswith("#T_SP=")]
-    features = [(layer, feature) for layer, *own in layers for feature in own or [""]]
+    features = [(layer, feature) for layer, *names in layers for feature in names or [""]]
     named = str(source.options.columns.get("tag", ""))
     usual = [
         n for n, (layer, f) in enumerate(features) if layer.endswith("NamedEntity") and f == "value"
@@ -124,18 +135,22 @@ def _ontonotes(source: Source) -> Iterator[Item]:
 
     def sentence(lines: Lines, source: Source) -> Fields:
         nonlocal document
-        tokens, spans, opened = list[str](), [], list[tuple[int, str]]()
+        tokens: list[str] = []
+        spans = []
+        opened: list[tuple[int, str]] = []
         for number, line in lines:
             document += line.startswith("#begin document")
             if line[0] == "#":
                 continue
             cells = line.split()
             match = _BRACKETS.fullmatch("".join(cells[_ONTONOTES_ENTITIES:][:1]) or "?")
-            opened += [(len(tokens), label) for label in match[1].split("(")[1:]] if match else []
+            if match:
+                opened += [(len(tokens), label) for label in match[1].split("(")[1:]]
             if not match or len(match[2]) > len(opened):
                 raise UserError(f"{source.at(number)}: column 11 lacks brackets that pair up.")
             tokens.append(cells[_ONTONOTES_WORD])
-            for start, label in (opened.pop() for _ in match[2]):
+            for _ in match[2]:
+                start, label = opened.pop()
                 spans.append((start, len(tokens), label))
         if opened:
             raise UserError(f"{source.at(lines[-1][0])}: {quote(opened[-1][1])} is never closed.")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from nertagger.corpus.findings import Source
 from nertagger.corpus.formats import inline
-from nertagger.corpus.formats.fields import Item, keys_for, unpacked
+from nertagger.corpus.formats.fields import Item, keys_for, parse_cell
 from nertagger.corpus.formats.layout import TITLE
 from nertagger.corpus.formats.shapes import is_one_span
 from nertagger.corpus.tags import are_tags, split_tag
@@ -41,7 +41,9 @@ def find_table(lines: Sequence[str], source: Source) -> Table | None:
 
     def find_header(rows: list[list[str]]) -> int | None:
         filled = islice((index for index, row in enumerate(rows) if any(row)), HEADER_ROWS)
-        return next((n for n in filled if len(rows[n]) > 1 and _texts_in(rows[n], source)), None)
+        return next(
+            (n for n in filled if len(rows[n]) > 1 and _text_columns(rows[n], source)), None
+        )
 
     for dialect in sniff(lines[:_SAMPLE_ROWS], find_header):
         # The last of these lines may end inside a cell, so the reading is not strict.
@@ -61,15 +63,17 @@ def find_table(lines: Sequence[str], source: Source) -> Table | None:
     return None
 
 
-def _texts_in(header: list[str], source: Source) -> list[int]:
-    titles, named = tuple(cell.strip() for cell in header), source.options.columns
+def _text_columns(header: list[str], source: Source) -> list[int]:
+    """Return the indexes of the columns whose titles say that they hold a text or tokens."""
+    titles = tuple(cell.strip() for cell in header)
+    named = source.options.columns
     keys = (key for role in ("text", "token") for key in keys_for(titles, role, named.get(role)))
     return list(map(titles.index, keys))
 
 
 def _is_labelled(header: list[str], body: list[list[str]], source: Source) -> bool:
-    """By cells of tags or spans, by marks in the text, or by one span on each row."""
-    texts = _texts_in(header, source)
+    """Return whether rows have cells of tags or spans, marks in the text, or one span each."""
+    texts = _text_columns(header, source)
     if not texts:
         return False
     return bool(
@@ -91,7 +95,7 @@ def _holds_labels(row: list[str], texts: Sequence[int] = ()) -> bool:
 
 
 def _are_all_tags(items: Sequence[str]) -> bool:
-    """A sentence can have the word O too."""
+    """Return whether all are tags, and not the words of a sentence that has the word O."""
     bare = (item for item in items if not (item.isdecimal() or split_tag(item, "prefix")))
     return are_tags(items) and all(map(str.isupper, bare))
 
@@ -126,13 +130,13 @@ def read_table(table: Table, source: Source) -> Iterator[Item]:
                 if titles:
                     yield dict(zip(titles, cells, strict=False)), location
                 else:
-                    yield [unpacked(cell) for cell in cells[:_PAIR]], location
+                    yield [parse_cell(cell) for cell in cells[:_PAIR]], location
     if above_header:
         raise UserError(f"{source.path}: the quotes in its header are broken.")
 
 
 def pair_files(files: Sequence[Path], encoding: str | None) -> dict[Path, Path]:
-    """For each file of words, the file beside it that has their tags on the same lines."""
+    """Return, for each file of words, the file beside it that has their tags on the same lines."""
     words: defaultdict[Path, dict[Path, int]] = defaultdict(dict)
     tags: dict[Path, int] = {}
     for file in files:
@@ -141,19 +145,25 @@ def pair_files(files: Sequence[Path], encoding: str | None) -> dict[Path, Path]:
         items = [item for row in rows for item in row]
         opens_with_outside = any(row[:1] == ["O"] for row in rows)  # As no row of columns does.
         typed = opens_with_outside or all(split_tag(item, "prefix") for item in items[:-1])
-        of_tags = "O" in items and len(items) > len(rows) and typed and _are_all_tags(items[:-1])
-        (tags if of_tags else words[file.parent])[file] = len(rows[0]) if rows else 0
+        holds_tags = "O" in items and len(items) > len(rows) and typed and _are_all_tags(items[:-1])
+        first_length = len(rows[0]) if rows else 0
+        if holds_tags:
+            tags[file] = first_length
+        else:
+            words[file.parent][file] = first_length
     pairs = {}
     for file, size in tags.items():
-        beside = words[file.parent]
-        alike = {str(own): own for own in [w for w in beside if beside[w] == size] or beside}
-        for name in get_close_matches(str(file), alike, n=1, cutoff=0):
-            pairs[alike[name]] = file
-            del beside[alike[name]]
+        word_files = words[file.parent]
+        same_length = [path for path in word_files if word_files[path] == size]
+        candidates = {str(path): path for path in same_length or word_files}
+        for name in get_close_matches(str(file), candidates, n=1, cutoff=0):
+            pairs[candidates[name]] = file
+            del word_files[candidates[name]]
     return pairs
 
 
 def read_pair(source: Source, tags: Path) -> Iterator[Item]:
     sides = (read_lines(path, source.options.encoding) for path in (source.path, tags))
-    for number, (ours, theirs) in enumerate(zip_longest(*sides, fillvalue=(0, "")), 1):
-        yield {"tokens": ours[1], "tags": theirs[1]}, source.at(number)
+    pairs = zip_longest(*sides, fillvalue=(0, ""))
+    for number, ((_, token_line), (_, tag_line)) in enumerate(pairs, 1):
+        yield {"tokens": token_line, "tags": tag_line}, source.at(number)

@@ -45,7 +45,7 @@ def is_workbook(path: Path) -> bool:
 
 @contextmanager
 def as_csv(source: Source) -> Iterator[Source]:
-    """A copy of the first sheet that is not hidden, until the block ends."""
+    """Yield a source that is a temporary CSV copy of the first sheet that is not hidden."""
     rows = _first_sheet(source)
     width = max(map(len, rows), default=0)
     if width * len(rows) > MAX_UNPACKED:
@@ -85,13 +85,14 @@ def _first_sheet(source: Source) -> list[list[str]]:
 
 
 def _rows(sheet: Any, source: Source) -> Iterator[list[str]]:
-    """Without the empty cells at their ends. One stored string may fill any number of cells."""
+    """Yield the rows without empty cells at their ends, within the limits on size."""
     from openpyxl.utils.escape import unescape
 
     sheet.reset_dimensions()  # Some programs declare a wrong size.
     size = 0
     for number, cells in enumerate(sheet.iter_rows(), 1):
         row = [unescape(_text(cell, number, source)) for cell in cells]
+        # One stored string may fill any number of cells.
         size += len(row) + sum(len(text.encode()) for text in row)
         while row and not row[-1]:
             row.pop()

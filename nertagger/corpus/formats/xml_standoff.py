@@ -12,8 +12,8 @@ from nertagger.corpus.formats.brat import DISCONTINUOUS, NOT_ENTITIES
 from nertagger.corpus.formats.fields import Named, key_of, parse
 from nertagger.corpus.formats.label_studio import NO_TYPE
 from nertagger.corpus.formats.marks import Mark
-from nertagger.corpus.formats.offsets import Marked, Rule
-from nertagger.corpus.formats.records import placed
+from nertagger.corpus.formats.offsets import MarkedText, OffsetRule
+from nertagger.corpus.formats.records import examples_of
 from nertagger.errors import UserError, quote
 from nertagger.io.files import open_input, read_text
 
@@ -33,12 +33,14 @@ def read_xml(source: Source) -> tuple[list[Example], str]:
     root = _parse(source)
     if _name(root) == "XMI":
         texts = list(_xmi(root, source))
-        examples, rule = placed(texts, Rule("utf-16"), source, doubtful_if_empty=source.labelled)
+        examples, rule = examples_of(
+            texts, OffsetRule("utf-16"), source, doubtful_if_empty=source.labelled
+        )
         return examples, f"UIMA XMI; {rule}"
     texts = list(_texts_with_tags(root, source))
     if not texts:
         raise UserError(f"{source.path}: this XML has no TEXT with TAGS beside it.")
-    examples, rule = placed(texts, Rule(), source)
+    examples, rule = examples_of(texts, OffsetRule(), source)
     return examples, f"XML with TEXT and TAGS; {rule}"
 
 
@@ -60,7 +62,7 @@ def _name(element: Element) -> str:
     return element.tag.rpartition("}")[2]
 
 
-def _texts_with_tags(root: Element, source: Source) -> Iterator[Marked]:
+def _texts_with_tags(root: Element, source: Source) -> Iterator[MarkedText]:
     named = {"type": "type", **source.named("start", "end", "type")}
     number = 0
     for parent in root.iter():
@@ -72,7 +74,7 @@ def _texts_with_tags(root: Element, source: Source) -> Iterator[Marked]:
         with source.item(location):
             tags = children["TAGS"].iterfind(".//*")
             marks = [mark for tag in tags for mark in _tag_marks(tag, named, location, source)]
-            yield Marked("".join(children["TEXT"].itertext()), marks, location)
+            yield MarkedText("".join(children["TEXT"].itertext()), marks, location)
 
 
 def _tag_marks(tag: Element, named: Named, location: Location, source: Source) -> list[Mark]:
@@ -108,7 +110,7 @@ def _count_numbers(attributes: dict[str, str]) -> int:
     return sum(v.isdecimal() for key, v in attributes.items() if not key.lower().endswith("id"))
 
 
-def _xmi(root: Element, source: Source) -> Iterator[Marked]:
+def _xmi(root: Element, source: Source) -> Iterator[MarkedText]:
     """Yield a text for each view that has entities, or else for the first view."""
     named = source.named("spans", "type")
     feature = str(named.get("type", "value"))
@@ -129,7 +131,7 @@ def _xmi(root: Element, source: Source) -> Iterator[Marked]:
         text = texts.get(sofa or first)
         if text is None:
             raise UserError(f"{location}: this UIMA file lacks its text, the sofaString.")
-        yield Marked(text, marks.get(sofa, []), location)
+        yield MarkedText(text, marks.get(sofa, []), location)
 
 
 def _xmi_id(element: Element) -> str | None:
