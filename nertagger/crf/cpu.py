@@ -11,23 +11,28 @@ from nertagger.kernels.crf import Lattice
 
 
 class CpuKernel:
-    """See `kernel.Kernel`."""
+    """A `Kernel` that computes in float64, on real tokens only."""
 
     def __init__(self, potentials: Potentials) -> None:
-        emissions, self.rows, lengths, (start, between, end, forbidden) = potentials
-        self.source = _array(emissions)
-        matrix = whole_matrix(_array(start), _array(between), _array(end), forbidden.numpy())
-        tokens = self.source.reshape(-1, emissions.shape[-1]).take(self.rows, 0)
+        emissions, self.rows, lengths, transitions = potentials
+        self.emissions = _to_numpy(emissions)
+        matrix = whole_matrix(
+            start=_to_numpy(transitions.start),
+            between=_to_numpy(transitions.between),
+            end=_to_numpy(transitions.end),
+            forbidden=transitions.forbidden.numpy(),
+        )
+        tokens = self.emissions.reshape(-1, emissions.shape[-1]).take(self.rows, 0)
         self.lattice = Lattice(tokens, lengths, matrix)
 
     def forward(self, tags: Integers | None) -> Tensor:
         return torch.from_numpy(self.lattice.forward(tags))
 
     def backward(self, weights: Tensor) -> tuple[Tensor, Tensor]:
-        by_token, grad_transitions = self.lattice.backward(_array(weights).astype(np.float64))
-        grad_emissions = np.zeros(self.source.shape, self.source.dtype)
-        grad_emissions.reshape(-1, by_token.shape[1])[self.rows] = by_token
-        grad_transitions = grad_transitions.astype(self.source.dtype)
+        grad_tokens, grad_transitions = self.lattice.backward(_to_numpy(weights).astype(np.float64))
+        grad_emissions = np.zeros(self.emissions.shape, self.emissions.dtype)
+        grad_emissions.reshape(-1, grad_tokens.shape[1])[self.rows] = grad_tokens
+        grad_transitions = grad_transitions.astype(self.emissions.dtype)
         return torch.from_numpy(grad_emissions), torch.from_numpy(grad_transitions)
 
     def viterbi(self) -> Tensor:
@@ -38,5 +43,6 @@ class CpuKernel:
         return torch.from_numpy(alpha), torch.from_numpy(marginals)
 
 
-def _array(tensor: Tensor) -> np.ndarray:
+def _to_numpy(tensor: Tensor) -> np.ndarray:
+    """Return the tensor as an array, with half precision widened to float32."""
     return (tensor.float() if tensor.itemsize < 4 else tensor).numpy(force=True)

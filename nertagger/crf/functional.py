@@ -17,11 +17,53 @@ from nertagger.kernels.arrays import Integers
 from nertagger.kernels.chain import END, START, Posterior
 
 
+def log_likelihood(potentials: Potentials, tags: Integers) -> Tensor:
+    """Return log P(tags) [sentence] for `tags` [token], in float32 or better."""
+    return _to_result_dtype(_forward(potentials, tags), potentials)
+
+
+def partial_log_likelihood(potentials: Potentials, evidence: Tensor) -> Tensor:
+    """Return the log of the sum [sentence] of all paths' probabilities, weighted by `evidence`.
+
+    Evidence is added to the emissions: 0 lets a tag pass, and minus infinity rules it out.
+    """
+    constrained = potentials._replace(emissions=potentials.emissions + evidence)
+    return _to_result_dtype(_forward(potentials, None) - _forward(constrained, None), potentials)
+
+
+def expected_log_likelihood(potentials: Potentials, teacher: Potentials) -> Tensor:
+    """Return the expected log likelihood of the teacher's paths, summed over sentences.
+
+    This is the negative cross-entropy of distillation. A path's score is linear in its counts, so
+    the teacher's expected counts stand in for a path.
+    """
+    with torch.no_grad():
+        kernel = kernel_for(teacher)
+        weights = -torch.ones_like(kernel.forward(None))
+        marginals, transition_counts = kernel.backward(weights)
+    matrix = potentials.transitions.matrix().masked_fill(potentials.transitions.forbidden, 0)
+    expected = (marginals * potentials.emissions).sum() + (transition_counts * matrix).sum()
+    return _to_result_dtype(expected + _forward(potentials, None).sum(), potentials)
+
+
+@torch.no_grad()
+def posterior(potentials: Potentials) -> Posterior:
+    """Return the distribution over paths, as NumPy arrays on the host."""
+    alpha, marginals = kernel_for(potentials).posterior()
+    return Posterior(
+        alpha=alpha.numpy(force=True),
+        marginals=marginals.numpy(force=True),
+        lengths=potentials.lengths,
+        transitions=potentials.transitions.matrix().cpu().double().numpy(),
+    )
+
+
 def kernel_for(potentials: Potentials) -> Kernel:
     return choose_kernel(potentials.emissions)(potentials)
 
 
 def choose_kernel(emissions: Tensor) -> Callable[[Potentials], Kernel]:
+    """Return the class of the fastest kernel that works for these emissions."""
     if emissions.is_cuda:
         return proven_kernel(emissions.device, emissions.dtype, emissions.shape[-1])
     if not (emissions.is_cpu and kernels.compiles()):
@@ -31,85 +73,14 @@ def choose_kernel(emissions: Tensor) -> Callable[[Potentials], Kernel]:
     return CpuKernel
 
 
-@torch.no_grad()
-def posterior(potentials: Potentials) -> Posterior:
-    alpha, marginals = (t.numpy(force=True) for t in kernel_for(potentials).posterior())
-    matrix = potentials.transitions.matrix().cpu().double().numpy()
-    return Posterior(alpha, marginals, potentials.lengths, matrix)
-
-
-def log_likelihood(potentials: Potentials, tags: Integers) -> Tensor:
-    """[sentence]: the log probability of the path `tags` [token], in float32 or better."""
-    return _rounded(_forward(potentials, tags), potentials)
-
-
-def partial_log_likelihood(potentials: Potentials, evidence: Tensor) -> Tensor:
-    """[sentence]: the log of the summed probabilities of all paths, each weighted by `evidence`.
-
-    Evidence is added to the emissions: 0 lets a tag pass, and minus infinity rules it out.
-    """
-    agreeing = potentials._replace(emissions=potentials.emissions + evidence)
-    return _rounded(_forward(potentials, None) - _forward(agreeing, None), potentials)
-
-
-def expected_log_likelihood(potentials: Potentials, teacher: Potentials) -> Tensor:
-    """The log likelihood of paths drawn from `teacher`, in expectation and summed over sentences.
-
-    A path's score is linear in what it uses, so the teacher's expected counts stand in for a path.
-    """
-    with torch.no_grad():
-        kernel = kernel_for(teacher)
-        emitted, moved = kernel.backward(-torch.ones_like(kernel.forward(None)))
-    matrix = potentials.transitions.matrix().masked_fill(potentials.transitions.forbidden, 0)
-    expected = (emitted * potentials.emissions).sum() + (moved * matrix).sum()
-    return _rounded(expected + _forward(potentials, None).sum(), potentials)
-
-
-def _forward(potentials: Potentials, tags: Integers | None) -> Tensor:
-    start, between, end, _ = potentials.transitions
-    return CRFFunction.apply(potentials.emissions, start, between, end, potentials, tags)
-
-
-def _rounded(result: Tensor, potentials: Potentials) -> Tensor:
-    return result.to(torch.promote_types(potentials.emissions.dtype, torch.float32))
-
-
-class CRFFunction(torch.autograd.Function):
-    """One node for the whole CRF: at these sizes a node costs more than the arithmetic does."""
-
-    @staticmethod
-    def forward(ctx: Any, *inputs: Any) -> Tensor:
-        *tensors, potentials, ctx.tags = inputs
-        ctx.save_for_backward(*tensors)
-        ctx.kernel, ctx.forbidden = kernel_for(potentials), potentials.transitions.forbidden
-        ctx.rows, ctx.lengths = potentials.rows, potentials.lengths
-        return ctx.kernel.forward(ctx.tags)
-
-    @staticmethod
-    def backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
-        if torch.is_grad_enabled():  # The caller means to differentiate the gradient too.
-            return *_differentiable_gradients(ctx, weights), None, None
-        emissions, matrix = ctx.kernel.backward(weights)
-        start, between, end = matrix[START, :START], matrix[:START, :START], matrix[:START, END]
-        return emissions, start, between, end, None, None
-
-
-def _differentiable_gradients(ctx: Any, weights: Tensor) -> list[Tensor | None]:
-    """Autograd's, through the textbook's algorithms. A kernel's own gradients have no history."""
-    # Each view is a node of its own, in case one of these tensors was computed from another.
-    emissions, start, between, end = inputs = [t.view_as(t) for t in ctx.saved_tensors]
-    transitions = Transitions(start, between, end, ctx.forbidden)
-    kernel = PortableKernel(Potentials(emissions, ctx.rows, ctx.lengths, transitions))
-    wanted = [tensor for tensor in inputs if tensor.requires_grad]
-    found = iter(torch.autograd.grad(kernel.forward(ctx.tags), wanted, weights, create_graph=True))
-    return [next(found) if tensor.requires_grad else None for tensor in inputs]
-
-
 @cache
 def proven_kernel(
     device: torch.device, dtype: torch.dtype, size: int
 ) -> Callable[[Potentials], Kernel]:
-    """The kernel for such emissions. Its trial compiles every program that they will need."""
+    """Return the Triton kernel if it passes a self-test on this GPU, and else the portable one.
+
+    The test also compiles every program that emissions of this type and size will need.
+    """
     if find_spec("triton") is None:
         return PortableKernel
     try:
@@ -117,9 +88,9 @@ def proven_kernel(
 
         if size > MAX_TAGS:
             return PortableKernel
-        potentials, tags = _small_case(device, dtype, size)
-        actual = _answers(CudaKernel(potentials), tags)
-        expected = _answers(PortableKernel(potentials), tags)
+        potentials, tags = _test_batch(device, dtype, size)
+        actual = _outputs(CudaKernel(potentials), tags)
+        expected = _outputs(PortableKernel(potentials), tags)
         torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-4, check_dtype=False)
     except torch.OutOfMemoryError:
         raise  # This says nothing about the kernel, so it must not be remembered.
@@ -134,8 +105,8 @@ def proven_kernel(
     return CudaKernel
 
 
-def _small_case(device: torch.device, dtype: torch.dtype, size: int) -> tuple[Potentials, Integers]:
-    """Ragged, padded sentences under constraints, and a possible path through them."""
+def _test_batch(device: torch.device, dtype: torch.dtype, size: int) -> tuple[Potentials, Integers]:
+    """Return a small padded batch with forbidden transitions, and a possible path through it."""
     random = np.random.default_rng(0)  # Its own generator leaves the caller's seeds alone.
 
     def normal(*shape: int) -> Tensor:
@@ -153,8 +124,54 @@ def _small_case(device: torch.device, dtype: torch.dtype, size: int) -> tuple[Po
     return Potentials(normal(len(lengths), lengths.max(), size), rows, lengths, transitions), tags
 
 
-def _answers(kernel: Kernel, tags: Integers) -> dict[str, object]:
+def _outputs(kernel: Kernel, tags: Integers) -> dict[str, object]:
     likelihood = kernel.forward(tags)
     weights = torch.linspace(-1, 2, len(likelihood), device=likelihood.device)
     gradients = kernel.backward(weights)
     return {"forward": likelihood, "backward": gradients, "viterbi": kernel.viterbi()}
+
+
+def _forward(potentials: Potentials, tags: Integers | None) -> Tensor:
+    start, between, end, _ = potentials.transitions
+    return _CRFFunction.apply(potentials.emissions, start, between, end, potentials, tags)
+
+
+def _to_result_dtype(result: Tensor, potentials: Potentials) -> Tensor:
+    return result.to(torch.promote_types(potentials.emissions.dtype, torch.float32))
+
+
+class _CRFFunction(torch.autograd.Function):
+    """One autograd node for the whole CRF: at these sizes a node costs more than the arithmetic."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Tensor:
+        *tensors, potentials, ctx.tags = inputs
+        ctx.save_for_backward(*tensors)
+        ctx.kernel = kernel_for(potentials)
+        ctx.forbidden = potentials.transitions.forbidden
+        ctx.rows = potentials.rows
+        ctx.lengths = potentials.lengths
+        return ctx.kernel.forward(ctx.tags)
+
+    @staticmethod
+    def backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():  # The caller means to differentiate the gradient too.
+            return *_differentiable_gradients(ctx, weights), None, None
+        grad_emissions, grad_matrix = ctx.kernel.backward(weights)
+        grad_start = grad_matrix[START, :START]
+        grad_between = grad_matrix[:START, :START]
+        grad_end = grad_matrix[:START, END]
+        return grad_emissions, grad_start, grad_between, grad_end, None, None
+
+
+def _differentiable_gradients(ctx: Any, weights: Tensor) -> list[Tensor | None]:
+    """Return gradients that can be differentiated again, by autograd through `reference`."""
+    # Each view is a node of its own, in case one of these tensors was computed from another.
+    inputs = [tensor.view_as(tensor) for tensor in ctx.saved_tensors]
+    emissions, start, between, end = inputs
+    transitions = Transitions(start, between, end, ctx.forbidden)
+    kernel = PortableKernel(Potentials(emissions, ctx.rows, ctx.lengths, transitions))
+    wanted = [tensor for tensor in inputs if tensor.requires_grad]
+    result = kernel.forward(ctx.tags)
+    gradients = iter(torch.autograd.grad(result, wanted, weights, create_graph=True))
+    return [next(gradients) if tensor.requires_grad else None for tensor in inputs]

@@ -1,4 +1,4 @@
-"""What every CRF kernel is given, and the interface that it has."""
+"""The inputs and the interface that all CRF kernels share."""
 
 from typing import NamedTuple, Protocol
 
@@ -15,7 +15,7 @@ class Transitions(NamedTuple):
     forbidden: Tensor  # [tag + 2, tag + 2], booleans
 
     def matrix(self) -> Tensor:
-        """[tag + 2, tag + 2], with minus infinity where a move is forbidden."""
+        """Return [tag + 2, tag + 2], with minus infinity where a transition is forbidden."""
         return transition_matrix(*self)
 
 
@@ -36,16 +36,19 @@ class Kernel(Protocol):
     """The algorithms over one batch of `Potentials`. Any score may be minus infinity."""
 
     def forward(self, tags: Integers | None) -> Tensor:
-        """[sentence]: the score of the path `tags` [token], if any, minus the log partition."""
+        """Return, for each sentence, the score of `tags` [token] minus the log partition.
+
+        Without tags, the score counts as 0.
+        """
 
     def backward(self, weights: Tensor) -> tuple[Tensor, Tensor]:
-        """The gradients of `weights @ forward(tags)` by the emissions and the transition matrix.
+        """Return the gradients of `weights @ forward(tags)`: for emissions, and transitions.
 
-        Each is what the path uses, minus what a path drawn from the CRF is expected to use.
+        Each is the path's own counts minus the expected counts under the CRF.
         """
 
     def viterbi(self) -> Tensor:
-        """[token]: the tags of each sentence's best path."""
+        """Return the tags [token] of each sentence's best path."""
 
     def posterior(self) -> tuple[Tensor, Tensor]:
-        """[token, tag]: log alpha, up to a constant for each token, and the marginals."""
+        """Return log alpha, up to a constant for each token, and the marginals: [token, tag]."""

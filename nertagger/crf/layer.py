@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 def _not_traced(method: Callable[P, T]) -> Callable[P, T]:
-    """torch.compile cannot follow NumPy into a kernel, so it compiles the code around the call."""
+    """Return the method as a graph break: torch.compile cannot follow NumPy into a kernel."""
 
     @wraps(method)
     def call(*arguments: P.args, **keywords: P.kwargs) -> T:
@@ -36,17 +36,32 @@ def _not_traced(method: Callable[P, T]) -> Callable[P, T]:
 
 
 class CRF(nn.Module):
-    """A linear-chain conditional random field.
+    """A linear-chain conditional random field, with the interface of pytorch-crf.
 
-    Emissions are [time, sentence, tag], or [sentence, time, tag] with `batch_first`. Tags and
-    masks have their first two axes. A mask is true on a sentence's tokens and false on the padding
-    after them; whatever lies under padding is ignored.
+    Emissions are `[time, sentence, tag]`, or `[sentence, time, tag]` with `batch_first`. Tags and
+    masks have the first two of those axes. A mask is true on a sentence's tokens, and false on the
+    padding after them. Values under padding are ignored.
 
     Args:
         num_tags: The number of tags.
         batch_first: Whether sentences are the first axis.
-        allowed: Booleans laid out like `transition_matrix()`, such as `allowed_transitions` gives.
-            A transition that is false is impossible, in the loss and in decoding alike.
+        allowed: Booleans `[num_tags + 2, num_tags + 2]`, laid out like `transition_matrix()`, such
+            as `allowed_transitions` returns. A transition that is false is impossible, in the loss
+            and in decoding alike.
+
+    Attributes:
+        start_transitions: `[tag]`, the score of starting a sentence with each tag.
+        transitions: `[tag, tag]`, the score of going from a row's tag to a column's.
+        end_transitions: `[tag]`, the score of ending a sentence with each tag.
+
+    Example:
+        ```python
+        crf = CRF(num_tags=5, batch_first=True)
+        emissions = torch.randn(2, 7, 5)
+        tags = torch.randint(5, (2, 7))
+        loss = -crf(emissions, tags)
+        best_tags = crf.decode(emissions)
+        ```
     """
 
     forbidden: Tensor
@@ -77,6 +92,7 @@ class CRF(nn.Module):
         self.register_buffer("forbidden", forbidden, persistent=False)
 
     def reset_parameters(self) -> None:
+        """Draw every transition score uniformly from -0.1 to 0.1."""
         for parameter in self.parameters():
             nn.init.uniform_(parameter, -0.1, 0.1)
 
@@ -84,9 +100,11 @@ class CRF(nn.Module):
         return f"num_tags={self.num_tags}"
 
     def transition_matrix(self) -> Tensor:
-        """[tag + 2, tag + 2]: the score of going from a row's tag to a column's.
+        """Return all transition scores as one matrix.
 
-        START has index `num_tags` and END `num_tags + 1`. Impossible moves are minus infinity.
+        Returns:
+            `[num_tags + 2, num_tags + 2]`, from a row's tag to a column's. START has index
+            `num_tags` and END `num_tags + 1`. An impossible transition is minus infinity.
         """
         return transitions_of(self).matrix()
 
@@ -98,10 +116,21 @@ class CRF(nn.Module):
         mask: Tensor | None = None,
         reduction: Reduction = "sum",
     ) -> Tensor:
-        """The log likelihood of the tags; negate it for a loss.
+        """Return the log likelihood of the tags. Negate it for a loss.
 
-        `reduction` gives one for each sentence (`none`), their `sum`, their `mean`, or their sum
-        over the number of tokens (`token_mean`). The result is never in half precision.
+        Args:
+            emissions: Each tag's score at each token.
+            tags: The gold tag of each token, as integers.
+            mask: True on real tokens. By default, all are real.
+            reduction: `none` for one value for each sentence, their `sum`, their `mean`, or
+                `token_mean` for their sum divided by the number of tokens.
+
+        Returns:
+            A scalar, or `[sentence]` with `none`. It is never in half precision.
+
+        Raises:
+            ValueError: If the shapes do not match, a tag is out of range, or the mask is not a run
+                of real tokens followed by padding.
         """
         potentials = self._potentials(emissions, mask)
         _check_shape("tags", tags, emissions)
@@ -113,7 +142,7 @@ class CRF(nn.Module):
                 f"tags must be from 0 to {self.num_tags - 1} wherever the mask is on, "
                 f"got {path.min()} to {path.max()}"
             )
-        return _reduced(log_likelihood(potentials, path), reduction, len(path))
+        return _reduce(log_likelihood(potentials, path), reduction, len(path))
 
     @_not_traced
     def partial_log_likelihood(
@@ -123,9 +152,16 @@ class CRF(nn.Module):
         mask: Tensor | None = None,
         reduction: Reduction = "sum",
     ) -> Tensor:
-        """Like `forward` for partly labelled sentences: the sum over every path that agrees.
+        """Return the log likelihood of partial labels: the sum over every path that agrees.
 
-        `possible` has the emissions' shape, and is true for each tag that a token may have.
+        Args:
+            emissions: Each tag's score at each token.
+            possible: Booleans shaped like the emissions, true for each tag that a token may have.
+            mask: True on real tokens. By default, all are real.
+            reduction: As in `forward`.
+
+        Returns:
+            A scalar, or `[sentence]` with `none`.
         """
         potentials = self._potentials(emissions, mask)
         if possible.shape != emissions.shape:
@@ -134,22 +170,35 @@ class CRF(nn.Module):
                 f"got {tuple(possible.shape)}"
             )
         evidence = torch.zeros_like(emissions).masked_fill(~possible.bool(), -torch.inf)
-        return _reduced(
-            partial_log_likelihood(potentials, evidence), reduction, len(potentials.rows)
-        )
+        result = partial_log_likelihood(potentials, evidence)
+        return _reduce(result, reduction, len(potentials.rows))
 
     @_not_traced
     @torch.no_grad()
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
-        """The most probable tags of each sentence, by the Viterbi algorithm."""
+        """Return the most probable tags of each sentence, by the Viterbi algorithm.
+
+        Args:
+            emissions: Each tag's score at each token.
+            mask: True on real tokens. By default, all are real.
+
+        Returns:
+            A list of tags for each sentence, without padding.
+        """
         potentials = self._potentials(emissions, mask)
-        return _by_sentence(kernel_for(potentials).viterbi().tolist(), potentials.lengths)
+        tags = kernel_for(potentials).viterbi().tolist()
+        return _by_sentence(tags, potentials.lengths)
 
     @_not_traced
     def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
-        """Each tag's probability at each token, shaped like the emissions, with 0 under padding.
+        """Return each tag's probability at each token, by the forward-backward algorithm.
 
-        The result has no gradient.
+        Args:
+            emissions: Each tag's score at each token.
+            mask: True on real tokens. By default, all are real.
+
+        Returns:
+            A tensor shaped like the emissions, with 0 under padding. It has no gradient.
         """
         potentials = self._potentials(emissions.detach(), mask)
         with torch.no_grad():
@@ -163,7 +212,17 @@ class CRF(nn.Module):
     def n_best(
         self, emissions: Tensor, n: int, mask: Tensor | None = None
     ) -> list[list[tuple[list[int], float]]]:
-        """Each sentence's `n` likeliest paths, as (tags, probability); fewer if it has fewer."""
+        """Return the `n` most probable paths of each sentence.
+
+        Args:
+            emissions: Each tag's score at each token.
+            n: How many paths to find.
+            mask: True on real tokens. By default, all are real.
+
+        Returns:
+            For each sentence, `(tags, probability)` pairs from the best down. There are fewer than
+            `n` if the sentence has fewer possible paths.
+        """
         if n < 1:
             raise ValueError(f"n must be at least 1, got {n}")
         found = self._posterior(emissions, mask).best_paths(n)
@@ -176,16 +235,25 @@ class CRF(nn.Module):
         spans: Iterable[tuple[int, int, Sequence[int]]],
         mask: Tensor | None = None,
     ) -> list[float]:
-        """For each (sentence, start, tags), the probability that those tags stand from `start`."""
+        """Return the probability that each span has the given tags, whatever the other tags are.
+
+        Args:
+            emissions: Each tag's score at each token.
+            spans: `(sentence, start, tags)` triples: a sentence's index in the batch, the index of
+                the span's first token, and a tag for each of its tokens.
+            mask: True on real tokens. By default, all are real.
+
+        Returns:
+            One probability for each span.
+        """
         posterior = self._posterior(emissions, mask)
         lengths = posterior.lengths
         probabilities = []
         firsts = lengths.cumsum() - lengths
         for sentence, start, tags in spans:
             tags = list(map(int, tags))
-            if not (
-                0 <= sentence < len(lengths) and 0 <= start < start + len(tags) <= lengths[sentence]
-            ):
+            end = start + len(tags)
+            if not (0 <= sentence < len(lengths) and 0 <= start < end <= lengths[sentence]):
                 raise ValueError(f"sentence {sentence} has no {len(tags)} tokens from {start} on")
             if not all(0 <= tag < self.num_tags for tag in tags):
                 raise ValueError(f"tags must be from 0 to {self.num_tags - 1}, got {tags}")
@@ -197,6 +265,7 @@ class CRF(nn.Module):
         return functional.posterior(self._potentials(emissions, mask))
 
     def _potentials(self, emissions: Tensor, mask: Tensor | None) -> Potentials:
+        """Return the batch as a kernel takes it, once its shapes and its mask are checked."""
         if emissions.dim() != 3:
             raise ValueError(f"emissions must have dimension of 3, got {emissions.dim()}")
         if emissions.shape[2] != self.num_tags:
@@ -206,38 +275,40 @@ class CRF(nn.Module):
         if emissions.numel() == 0:
             raise ValueError(f"emissions must not be empty, got shape {tuple(emissions.shape)}")
         if mask is None:
-            on = np.ones(emissions.shape[:2], bool)
+            is_real = np.ones(emissions.shape[:2], bool)
         else:
             _check_shape("mask", mask, emissions)
-            on = mask.bool().numpy(force=True)
-        places = np.arange(on.size).reshape(on.shape)
+            is_real = mask.bool().numpy(force=True)
+        rows = np.arange(is_real.size).reshape(is_real.shape)
         if not self.batch_first:
-            on = on.T
-            places = places.T
-        if not on[:, 0].all():
+            is_real = is_real.T
+            rows = rows.T
+        if not is_real[:, 0].all():
             raise ValueError("mask of the first timestep must all be on")
-        holes = on[:, 1:] > on[:, :-1]
+        holes = is_real[:, 1:] > is_real[:, :-1]
         if holes.any():
             sentence, time = np.argwhere(holes)[0]
             raise ValueError(
                 f"mask has a hole: sentence {sentence} is off at timestep {time} and on again "
                 "after it. Gather each sentence's real tokens to its front."
             )
-        return Potentials(emissions, places[on], on.sum(1), transitions_of(self))
+        return Potentials(emissions, rows[is_real], is_real.sum(1), transitions_of(self))
 
 
 def transitions_of(crf: CRF) -> Transitions:
     return Transitions(crf.start_transitions, crf.transitions, crf.end_transitions, crf.forbidden)
 
 
-def _reduced(result: Tensor, reduction: Reduction, tokens: int) -> Tensor:
+def _reduce(result: Tensor, reduction: Reduction, tokens: int) -> Tensor:
     if reduction == "none":
         return result
-    if reduction not in ("sum", "mean", "token_mean"):
-        raise ValueError(f"invalid reduction: {reduction}")
     if reduction == "sum":
         return result.sum()
-    return result.mean() if reduction == "mean" else result.sum() / tokens
+    if reduction == "mean":
+        return result.mean()
+    if reduction == "token_mean":
+        return result.sum() / tokens
+    raise ValueError(f"invalid reduction: {reduction}")
 
 
 def _check_shape(name: str, tensor: Tensor, emissions: Tensor) -> None:

@@ -12,43 +12,47 @@ from nertagger.kernels.chain import END, START
 
 
 class PortableKernel:
-    """See `kernel.Kernel`. Inside, tensors are padded to [sentence, time, ...]."""
+    """A `Kernel` in plain torch. Inside, tensors are padded to [sentence, time, ...]."""
 
     def __init__(self, potentials: Potentials) -> None:
         emissions, rows, lengths, transitions = potentials
-        self.shape, self.device = emissions.shape, emissions.device
+        self.shape = emissions.shape
+        self.device = emissions.device
         # A loss is a small difference of two sums that can be huge, so it wants float64.
         dtype = torch.float32 if self.device.type == "mps" else torch.float64
 
-        real = np.arange(lengths.max()) < lengths[:, None]
-        self.real, self.rows, self.lengths = map(self._tensor, (real, rows, lengths))
-        self.tokens = tuple(map(self._tensor, real.nonzero()))
+        mask = np.arange(lengths.max()) < lengths[:, None]
+        self.mask = self._tensor(mask)
+        self.rows = self._tensor(rows)
+        self.lengths = self._tensor(lengths)
+        self.tokens = tuple(map(self._tensor, mask.nonzero()))
         self.emissions = self._pad(emissions.flatten(0, -2)[self.rows].to(dtype))
         self.transitions = transitions.matrix().to(dtype)
 
     def forward(self, tags: Integers | None) -> Tensor:
         self.alpha = reference.forward_algorithm(self.emissions, self.transitions)
-        total = reference.log_partition(self.alpha, self.lengths, self.transitions)
+        log_partition = reference.log_partition(self.alpha, self.lengths, self.transitions)
         self.path = None if tags is None else self._pad(self._tensor(tags))
         if self.path is None:
-            return -total
+            return -log_partition
         score = reference.path_score(self.emissions, self.lengths, self.transitions, self.path)
         # An impossible path has probability 0 even where no path is possible.
-        return score.where(score == -torch.inf, score - total)
+        return score.where(score == -torch.inf, score - log_partition)
 
     def backward(self, weights: Tensor) -> tuple[Tensor, Tensor]:
-        """By hand, since autograd would keep a [tag, tag] matrix for every token."""
+        """Return the gradients without autograd, which would keep [tag, tag] for every token."""
         weights = weights.to(self.alpha.dtype)
-        by_token, grad_transitions = self._expectations(-weights)
+        grad_padded, grad_transitions = self._expectations(-weights)
         if self.path is not None:
-            steps = weights.unsqueeze(1) * self.real
+            steps = weights.unsqueeze(1) * self.mask
             previous = functional.pad(self.path[:, :-1], (1, 0), value=START)
-            by_token.scatter_add_(2, self.path.unsqueeze(2), steps.unsqueeze(2))
+            grad_padded.scatter_add_(2, self.path.unsqueeze(2), steps.unsqueeze(2))
             grad_transitions.index_put_((previous, self.path), steps, accumulate=True)
-            grad_transitions[:, END].index_add_(0, reference.last(self.path, self.lengths), weights)
+            last_tags = reference.last(self.path, self.lengths)
+            grad_transitions[:, END].index_add_(0, last_tags, weights)
 
-        grad_emissions = by_token.new_zeros(self.shape)
-        grad_emissions.view(-1, self.shape[-1])[self.rows] = by_token[self.tokens]
+        grad_emissions = grad_padded.new_zeros(self.shape)
+        grad_emissions.view(-1, self.shape[-1])[self.rows] = grad_padded[self.tokens]
         return grad_emissions, grad_transitions
 
     def posterior(self) -> tuple[Tensor, Tensor]:
@@ -59,15 +63,16 @@ class PortableKernel:
         return reference.viterbi(self.emissions, self.lengths, self.transitions)[self.tokens]
 
     def _expectations(self, weights: Tensor) -> tuple[Tensor, Tensor]:
-        """Each tag's probability at each token, and each transition's expected count, weighted."""
-        marginals, counts = torch.zeros_like(self.alpha), torch.zeros_like(self.transitions)
+        """Return the marginals and the expected transition counts, weighted by sentence."""
+        marginals = torch.zeros_like(self.alpha)
+        counts = torch.zeros_like(self.transitions)
         ending = reference.last(self.alpha, self.lengths) + self.transitions[:START, END]
         closing = _softmax(ending) * weights.unsqueeze(1)
         marginals[torch.arange(len(closing), device=self.device), self.lengths - 1] = closing
         counts[:START, END] = closing.sum(0)
 
-        # Each tag hands its probability back to its predecessors, by their share of its alpha.
-        # Padding has none to hand back, so it needs no mask.
+        # Each tag shares its probability among its predecessors, by their part in its alpha.
+        # Padding has no probability, so it needs no mask.
         for t in reversed(range(1, self.alpha.shape[1])):
             shares = _softmax(self.alpha[:, t - 1].unsqueeze(2) + self.transitions[:START, :START])
             pairs = shares * marginals[:, t].unsqueeze(1)
@@ -80,11 +85,11 @@ class PortableKernel:
         return torch.as_tensor(array, device=self.device)
 
     def _pad(self, values: Tensor) -> Tensor:
-        padded = values.new_zeros(*self.real.shape, *values.shape[1:])
+        padded = values.new_zeros(*self.mask.shape, *values.shape[1:])
         padded[self.tokens] = values
         return padded
 
 
 def _softmax(scores: Tensor) -> Tensor:
-    """Softmax over axis 1, with zeros where every score is minus infinity."""
+    """Return the softmax over axis 1, with zeros where every score is minus infinity."""
     return scores.softmax(1).masked_fill(scores == -torch.inf, 0)

@@ -18,7 +18,7 @@ from nertagger.kernels.chain import END, START
 
 
 def transition_matrix(start: Tensor, between: Tensor, end: Tensor, forbidden: Tensor) -> Tensor:
-    """[tag + 2, tag + 2]: the score of going from a row's tag to a column's, START and END last."""
+    """Return the scores [tag + 2, tag + 2] from row to column, with START and END last."""
     matrix = functional.pad(between, (0, 2, 0, 2))
     matrix[START, :START] = start
     matrix[:START, END] = end
@@ -26,38 +26,41 @@ def transition_matrix(start: Tensor, between: Tensor, end: Tensor, forbidden: Te
 
 
 def log_likelihood(emissions: Tensor, lengths: Tensor, transitions: Tensor, tags: Tensor) -> Tensor:
-    """[sentence]: log P(tags). Its negative is the loss."""
+    """Return log P(tags) for each sentence. Its negative is the loss."""
     alpha = forward_algorithm(emissions, transitions)
     score = path_score(emissions, lengths, transitions, tags)
     return score - log_partition(alpha, lengths, transitions)
 
 
 def path_score(emissions: Tensor, lengths: Tensor, transitions: Tensor, tags: Tensor) -> Tensor:
+    """Return score(tags) for each sentence."""
     previous = functional.pad(tags[:, :-1], (1, 0), value=START)
     steps = transitions[previous, tags] + emissions.gather(2, tags.unsqueeze(2)).squeeze(2)
-    real = torch.arange(tags.shape[1], device=tags.device) < lengths.unsqueeze(1)
-    return steps.where(real, 0).sum(1) + transitions[last(tags, lengths), END]
+    mask = torch.arange(tags.shape[1], device=tags.device) < lengths.unsqueeze(1)
+    return steps.where(mask, 0).sum(1) + transitions[last(tags, lengths), END]
 
 
 def forward_algorithm(emissions: Tensor, transitions: Tensor) -> Tensor:
-    """alpha[sentence, t, j]: the log of the sum over all ways to tag tokens 0..t that end in j."""
+    """Return alpha[sentence, t, j]: the log sum over all ways to tag tokens 0..t that end in j."""
     alpha = [transitions[START, :START] + emissions[:, 0]]
     for emission in emissions.unbind(1)[1:]:
-        alpha.append(_logsumexp(alpha[-1].unsqueeze(2) + transitions[:START, :START]) + emission)
+        scores = alpha[-1].unsqueeze(2) + transitions[:START, :START]  # [sentence, from, to]
+        alpha.append(_logsumexp(scores) + emission)
     return torch.stack(alpha, 1)
 
 
 def log_partition(alpha: Tensor, lengths: Tensor, transitions: Tensor) -> Tensor:
-    """[sentence]: the log of the sum over every path."""
+    """Return log Z for each sentence: the log of the sum over every path."""
     return _logsumexp(last(alpha, lengths) + transitions[:START, END])
 
 
 def viterbi(emissions: Tensor, lengths: Tensor, transitions: Tensor) -> Tensor:
-    """[sentence, time]: the best path, with END under the padding."""
+    """Return the best paths [sentence, time], with END under the padding."""
     # best[t][sentence, j] is the score of the best way to tag tokens 0..t that ends in j.
     best = [transitions[START, :START] + emissions[:, 0]]
     for emission in emissions.unbind(1)[1:]:
-        best.append((best[-1].unsqueeze(2) + transitions[:START, :START]).amax(1) + emission)
+        scores = best[-1].unsqueeze(2) + transitions[:START, :START]  # [sentence, from, to]
+        best.append(scores.amax(1) + emission)
 
     # Walk back from END, taking each tag's best predecessor.
     path = [torch.full_like(lengths, END)]
@@ -68,12 +71,12 @@ def viterbi(emissions: Tensor, lengths: Tensor, transitions: Tensor) -> Tensor:
 
 
 def last(values: Tensor, lengths: Tensor) -> Tensor:
-    """The value at each sentence's last token."""
+    """Return the value at each sentence's last token."""
     return values[torch.arange(len(lengths), device=lengths.device), lengths - 1]
 
 
 def _logsumexp(scores: Tensor) -> Tensor:
-    """Over axis 1. Where every score is minus infinity, torch's own has a gradient of NaN."""
+    """Return logsumexp over axis 1, without torch's NaN gradient where all scores are -inf."""
     impossible = scores.isneginf().all(1)
     total = scores.masked_fill(impossible.unsqueeze(1), 0).logsumexp(1)
     return total.masked_fill(impossible, -torch.inf)
