@@ -23,30 +23,34 @@ UNKNOWN = 0
 
 
 def word(token: str) -> str:
-    """In lower case, with every digit as 0."""
+    """Return the token in lower case, with every digit as 0."""
     return token.lower() if token.isalpha() else _DIGIT.sub("0", token.lower())
 
 
 def shape(token: str) -> str:
-    """The runs of capitals, small letters and digits: `McCoy-19` is `XxXx-0`."""
+    """Return the word shape, with runs collapsed: `McCoy-19` is `XxXx-0`."""
     if token.islower() and token.isalpha():
         return "x"
     if token.istitle() and token.isalpha() and token[1:].islower():
         return "Xx"
-    return "".join(kind for kind, _ in groupby(map(_kind, token[:32])))[:8]
+    return "".join(symbol for symbol, _ in groupby(map(_character_class, token[:32])))[:8]
 
 
-def _kind(character: str) -> str:
-    if character.isalpha():
-        return "X" if character.isupper() else "x" if character.islower() else "c"
-    return "0" if character.isdigit() else character
+def _character_class(character: str) -> str:
+    if not character.isalpha():
+        return "0" if character.isdigit() else character
+    if character.isupper():
+        return "X"
+    return "x" if character.islower() else "c"  # c is for a letter without case.
 
 
-_ASCII_KINDS = bytes(ord(_kind(chr(code))) if code < 128 else code for code in range(256))
+_ASCII_CLASSES = bytes(
+    ord(_character_class(chr(code))) if code < 128 else code for code in range(256)
+)
 
 
 def words(tokens: Sequence[str]) -> list[str]:
-    """The `word` of each, worked out in one string wherever line breaks can part them."""
+    """Return each token's `word`. For speed, tokens are joined, unless one holds a line break."""
     joined = "\n".join(tokens).lower()
     joined = joined.translate(_ZEROS) if joined.isascii() else _DIGIT.sub("0", joined)
     parts = joined.split("\n")
@@ -54,13 +58,13 @@ def words(tokens: Sequence[str]) -> list[str]:
 
 
 def shapes(tokens: Sequence[str]) -> list[str]:
-    """The `shape` of each. Tokens far outnumber their patterns of letters and digits."""
-    joined = "\n".join(tokens).encode(errors="surrogatepass").translate(_ASCII_KINDS)
+    """Return each token's `shape`, computed once for each pattern of letters and digits."""
+    joined = "\n".join(tokens).encode(errors="surrogatepass").translate(_ASCII_CLASSES)
     patterns: Sequence[str] = joined.decode(errors="surrogatepass").split("\n")
     if len(patterns) != len(tokens):
         patterns = tokens
-    known = {pattern: shape(pattern) for pattern in set(patterns)}
-    return list(map(known.__getitem__, patterns))
+    shape_of = {pattern: shape(pattern) for pattern in set(patterns)}
+    return list(map(shape_of.__getitem__, patterns))
 
 
 def _affixes(part: slice, tokens: Sequence[str]) -> list[str]:
@@ -68,16 +72,16 @@ def _affixes(part: slice, tokens: Sequence[str]) -> list[str]:
 
 
 def folded(tokens: Sequence[str]) -> Sequence[str]:
-    """In NFKC, which gives each letter one width and one way to write its accents."""
+    """Return the tokens in NFKC, so that a letter has one width and one form of its accents."""
     if "".join(tokens).isascii():
         return tokens
     return list(map(partial(normalize, "NFKC"), tokens))
 
 
 SPACING = "spacing"
-"""The only attribute that is read from a token's mark. The others never see the mark."""
+"""The only attribute that is read from a token's spacing mark. The others never see the mark."""
 
-# Attributes of the token alone, which are worked out once for each distinct token.
+# Attributes of the token alone, which are computed once for each distinct token.
 OF_TOKEN: dict[str, Callable[[Sequence[str]], Iterable[str]]] = {
     "token": list,
     "word": words,
@@ -100,25 +104,26 @@ OF_SENTENCE: dict[str, Callable[[Sequence[str]], list[str]]] = {
 
 
 class Vocabulary:
-    """Numbers its entries from 1, and gives `UNKNOWN` for any other string."""
+    """Maps its entries to ids from 1, and any other string to `UNKNOWN`."""
 
     def __init__(self, entries: Iterable[str]) -> None:
         self.entries = list(entries)
-        self._numbers = {entry: number for number, entry in enumerate(self.entries, 1)}
+        self._ids = {entry: number for number, entry in enumerate(self.entries, 1)}
 
     def plus(self, values: Iterable[str]) -> "Vocabulary":
-        """These entries, and after them any new values, commonest first."""
-        counts = Counter(value for value in values if value not in self._numbers)
+        """Return a vocabulary with any new values appended, commonest first."""
+        counts = Counter(value for value in values if value not in self._ids)
         return Vocabulary([*self.entries, *(value for value, _ in counts.most_common())])
 
     def __len__(self) -> int:
         return len(self.entries) + 1
 
     def number(self, values: Iterable[str]) -> NDArray[np.int64]:
-        return np.fromiter(map(self._numbers.get, values, repeat(UNKNOWN)), np.int64)
+        """Return the id of each value."""
+        return np.fromiter(map(self._ids.get, values, repeat(UNKNOWN)), np.int64)
 
     def number_characters(self, text: str) -> NDArray[np.int64]:
-        """`number(text)`, without a step in Python for each character."""
+        """Return `number(text)`, without a step in Python for each character."""
         return self._by_code_point.take(code_points(text), mode="clip")
 
     @cached_property

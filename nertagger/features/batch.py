@@ -12,25 +12,25 @@ from nertagger.kernels.arrays import Integers
 
 @dataclass(frozen=True)
 class Ragged:
-    """Lists of numbers, one after another. None is empty."""
+    """A ragged array: lists of integers, stored one after another."""
 
     lengths: Integers
     values: Integers
 
     @classmethod
-    def of(cls, lists: Iterable[Sequence[int]]) -> "Ragged":
-        lists = list(lists)
-        return cls(
-            *(np.fromiter(n, np.int64) for n in (map(len, lists), chain.from_iterable(lists)))
-        )
+    def of(cls, rows: Iterable[Sequence[int]]) -> "Ragged":
+        rows = list(rows)
+        lengths = np.fromiter(map(len, rows), np.int64)
+        values = np.fromiter(chain.from_iterable(rows), np.int64)
+        return cls(lengths, values)
 
     @cached_property
     def starts(self) -> Integers:
         return self.lengths.cumsum() - self.lengths
 
-    def take(self, lists: Integers) -> "Ragged":
-        lengths = self.lengths[lists]
-        return Ragged(lengths, self.values[ranges(self.starts[lists], lengths)])
+    def take(self, rows: Integers) -> "Ragged":
+        lengths = self.lengths[rows]
+        return Ragged(lengths, self.values[ranges(self.starts[rows], lengths)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ class Batch:
 
     lengths: Integers  # [sentence], each at least 1
     attributes: Integers  # [attribute, token]
-    forms: Integers  # [token]: its number among the distinct tokens
+    forms: Integers  # [token]: its index among the forms, which are the distinct tokens
     parts: dict[str, Ragged]  # each form's characters, rows of static vectors, or subwords
 
 
@@ -47,10 +47,11 @@ class Dataset:
     """Cuts small batches out of a large one, in time that depends on the small one's size."""
 
     def __init__(self, whole: Batch) -> None:
-        self.whole, self._starts = whole, whole.lengths.cumsum() - whole.lengths
+        self.whole = whole
+        self._starts = whole.lengths.cumsum() - whole.lengths
 
     def batch(self, sentences: Integers) -> tuple[Batch, Integers]:
-        """Those sentences, and the index of each of their tokens in the whole."""
+        """Return a batch of those sentences, and the index of each of its tokens in the whole."""
         whole = self.whole
         lengths = whole.lengths[sentences]
         tokens = ranges(self._starts[sentences], lengths)
@@ -60,18 +61,18 @@ class Dataset:
 
 
 def positions(lengths: Integers) -> Integers:
-    """Each item's position in its own sequence."""
+    """Return each item's position in its sequence, for sequences of these lengths."""
     return ranges(np.zeros_like(lengths), lengths)
 
 
 def ranges(starts: Integers, lengths: Integers) -> Integers:
-    """range(start, start + length) for each pair, joined."""
+    """Return range(start, start + length) for each pair, concatenated."""
     ends = lengths.cumsum()
     return np.arange(lengths.sum()) + (starts - ends + lengths).repeat(lengths)
 
 
 def shuffled_batches(lengths: Integers, size: int, random: np.random.Generator) -> list[Integers]:
-    """Batches of `size` sentences of about one length, in random order."""
+    """Return the indices of batches of `size` sentences of similar length, in random order."""
     # The noise mixes neighbouring lengths, so that batches differ from one epoch to the next.
     order = (lengths * random.uniform(0.9, 1.1, len(lengths))).argsort(kind="stable")
     batches = [order[start : start + size] for start in range(0, len(order), size)]
@@ -79,7 +80,10 @@ def shuffled_batches(lengths: Integers, size: int, random: np.random.Generator) 
 
 
 def sorted_batches(lengths: Integers, tokens: int) -> Iterator[Integers]:
-    """Batches from the longest sentence down, each of at most `tokens` when padded, or of one."""
+    """Yield the indices of batches, from the longest sentence down.
+
+    A batch has at most `tokens` tokens when padded, unless it is a single sentence.
+    """
     order = (-lengths).argsort(kind="stable")
     start = 0
     while start < len(order):
@@ -89,7 +93,8 @@ def sorted_batches(lengths: Integers, tokens: int) -> Iterator[Integers]:
 
 
 def neighbours(lengths: Integers, width: int) -> Integers:
-    """[item, width]: the items around each one, and -1 beyond the ends of its sequence."""
-    places, offsets = positions(lengths)[:, None], np.arange(width) - (width - 1) // 2
-    inside = (places >= -offsets) & (places < lengths.repeat(lengths)[:, None] - offsets)
-    return np.where(inside, np.arange(len(places))[:, None] + offsets, -1)
+    """Return the indices [item, width] of each item's window, with -1 outside its sequence."""
+    position = positions(lengths)[:, None]
+    offsets = np.arange(width) - (width - 1) // 2
+    inside = (position >= -offsets) & (position < lengths.repeat(lengths)[:, None] - offsets)
+    return np.where(inside, np.arange(len(position))[:, None] + offsets, -1)

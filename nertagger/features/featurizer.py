@@ -1,4 +1,4 @@
-"""From tokens to a `Batch`."""
+"""The featurizer: it holds a model's vocabularies, and turns tokens into a `Batch` of ids."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -17,8 +17,8 @@ from nertagger.kernels.arrays import Integers
 from nertagger.text.batch import by_sentence
 from nertagger.text.spacing import JOINED, NEW_LINE, unmarked
 
-# A longer token is spelt by this many characters from each of its ends.
-SPELT_FROM_EACH_END = 12
+# The character encoder sees at most this many characters from each end of a token.
+_EDGE_CHARACTERS = 12
 
 Sentences = Sequence[Sequence[str]]
 # [column, token], for the tokens of all sentences, one after another.
@@ -41,10 +41,13 @@ class Featurizer:
     def empty(
         cls, attributes: Iterable[str], spells: bool, columns: int, gazetteers: Sequence[Gazetteer]
     ) -> "Featurizer":
-        named = {f"gazetteer{number}": known for number, known in enumerate(gazetteers)}
-        names = *attributes, *(f"column{number}" for number in range(columns)), *named
+        """Return a featurizer with empty vocabularies. With `spells`, it also has an alphabet."""
+        named = {f"gazetteer{number}": gazetteer for number, gazetteer in enumerate(gazetteers)}
+        names = [*attributes, *(f"column{number}" for number in range(columns)), *named]
         return cls(
-            {name: Vocabulary([]) for name in names}, Vocabulary([]) if spells else None, named
+            vocabularies={name: Vocabulary([]) for name in names},
+            alphabet=Vocabulary([]) if spells else None,
+            gazetteers=named,
         )
 
     @property
@@ -54,36 +57,42 @@ class Featurizer:
         return [name for name in self.vocabularies if name not in configured]
 
     def rows(self, attributes: Iterable[str]) -> list[int]:
+        """Return the row of each of these attributes in `Batch.attributes`."""
         return list(map(list(self.vocabularies).index, attributes))
 
     def learn(self, sentences: Sentences, columns: Columns = ()) -> "Featurizer":
-        """One that also knows the values in these sentences. Known values keep their numbers."""
-        text = _Text(self, *flat(sentences), columns)
-        contextual = {n: self.vocabularies[n].plus(text.values(n)) for n in self._contextual}
-        return replace(self, vocabularies=self.vocabularies | contextual).learn_forms(text.distinct)
+        """Return a featurizer that also knows these sentences' values. Old ids do not change."""
+        tokens, lengths = flat(sentences)
+        text = _Tokens(self, tokens, lengths, columns)
+        contextual = {
+            name: self.vocabularies[name].plus(text.values(name)) for name in self._contextual
+        }
+        learned = replace(self, vocabularies=self.vocabularies | contextual)
+        return learned.learn_forms(text.distinct)
 
     def learn_common(self, sentences: Sentences, most: int) -> "Featurizer":
-        """`learn` for a large text, in which only the `most` commonest values that recur count."""
+        """Return `learn` of a large text, with only the `most` commonest values that recur."""
         tokens, lengths = flat(sentences)
-        text = _Text(self, tokens, lengths, ())
+        text = _Tokens(self, tokens, lengths, ())
         contextual = {
-            name: self.vocabularies[name].plus(_common(text.values(name), most))
+            name: self.vocabularies[name].plus(_most_common(text.values(name), most))
             for name in self._contextual
         }
         learned = replace(self, vocabularies=self.vocabularies | contextual)
-        return learned.learn_forms(_common(tokens, most))
+        return learned.learn_forms(_most_common(tokens, most))
 
     def learn_forms(self, forms: Sequence[str]) -> "Featurizer":
-        """The same for tokens that stand in no sentence."""
-        written = self.fold(forms)
-        values = self._token_values(forms, written)
+        """Return a featurizer that also knows these tokens, without any context."""
+        normalised = self.fold(forms)
+        values = self._token_values(forms, normalised)
         learned = {name: self.vocabularies[name].plus(values[name]) for name in values}
-        alphabet = self.alphabet and self.alphabet.plus("".join(_spellings(written)))
+        alphabet = self.alphabet and self.alphabet.plus("".join(_truncated(normalised)))
         return replace(self, vocabularies=self.vocabularies | learned, alphabet=alphabet)
 
     def fold(self, tokens: Sequence[str]) -> Sequence[str]:
         """Return the tokens without their marks of spacing, and in NFKC if it `folds`."""
-        if JOINED in (joined := "".join(tokens)) or NEW_LINE in joined:
+        joined = "".join(tokens)
+        if JOINED in joined or NEW_LINE in joined:
             tokens = unmarked(tokens)
         return folded(tokens) if self.folds else tokens
 
@@ -91,7 +100,8 @@ class Featurizer:
         return self.encode_flat(*flat(sentences), columns)
 
     def encode_flat(self, tokens: Sequence[str], lengths: Integers, columns: Columns) -> Batch:
-        text = _Text(self, tokens, lengths, columns)
+        """Return a batch from the tokens of all sentences, and each sentence's length."""
+        text = _Tokens(self, tokens, lengths, columns)
         of_forms, parts = self.of_forms(text.distinct)
         attributes = np.empty((len(self.vocabularies), len(text.forms)), np.int64)
         for row, (name, vocabulary) in zip(attributes, self.vocabularies.items(), strict=True):
@@ -99,13 +109,14 @@ class Featurizer:
                 row[:] = of_forms[name][text.forms]
             else:
                 row[:] = vocabulary.number(text.values(name))
-        if placed := self.parts_in_context(tokens, lengths):
-            parts = {name: part.take(text.forms) for name, part in parts.items()} | placed
+        if contextual_parts := self.parts_in_context(tokens, lengths):
+            # These differ between equal tokens, so every token becomes a form of its own.
+            parts = {name: part.take(text.forms) for name, part in parts.items()} | contextual_parts
             return Batch(lengths, attributes, np.arange(len(tokens)), parts)
         return Batch(lengths, attributes, text.forms, parts)
 
     def of_forms(self, tokens: Sequence[str]) -> tuple[dict[str, Integers], dict[str, Ragged]]:
-        """The attributes and the parts that a token has wherever it stands."""
+        """Return the attributes and the parts of each token that do not depend on its context."""
         forms = self.fold(tokens)
         values = self._token_values(tokens, forms)
         attributes = {name: self.vocabularies[name].number(values[name]) for name in values}
@@ -115,11 +126,10 @@ class Featurizer:
             if not lexicon.covers
         }
         if self.alphabet is not None:
-            spellings = _spellings(forms)
-            lengths = np.fromiter(map(len, spellings), np.int64, len(forms))
-            parts["characters"] = Ragged(
-                lengths, self.alphabet.number_characters("".join(spellings))
-            )
+            truncated = _truncated(forms)
+            lengths = np.fromiter(map(len, truncated), np.int64, len(forms))
+            ids = self.alphabet.number_characters("".join(truncated))
+            parts["characters"] = Ragged(lengths, ids)
         if self.subwords is not None and self.subwords.spaces != "sentence":
             joined = (token.startswith(JOINED) for token in tokens)
             parts["subwords"] = Ragged.of(map(self.subwords.pieces, forms, joined))
@@ -131,16 +141,16 @@ class Featurizer:
     def in_context(
         self, tokens: Sequence[str], lengths: Integers, columns: Columns
     ) -> dict[str, Integers]:
-        """The other attributes, for each token."""
+        """Return the ids [token] of each attribute that depends on the context."""
         if not self._contextual:
             return {}
-        text = _Text(self, tokens, lengths, columns)
+        text = _Tokens(self, tokens, lengths, columns)
         return {
             name: self.vocabularies[name].number(text.values(name)) for name in self._contextual
         }
 
     def parts_in_context(self, tokens: Sequence[str], lengths: Integers) -> dict[str, Ragged]:
-        """The other parts, for each token. Where there are any, no two tokens share a form."""
+        """Return the parts, a list for each token, that depend on the context."""
         parts = {
             name: word_sets(lexicon, self.fold(tokens), lengths)
             for name, lexicon in self.lexicons.items()
@@ -157,11 +167,11 @@ class Featurizer:
         return parts
 
     def _token_values(
-        self, tokens: Sequence[str], written: Sequence[str]
+        self, tokens: Sequence[str], normalised: Sequence[str]
     ) -> dict[str, Iterable[str]]:
-        """Return each attribute of a token alone. `written` are the tokens as `fold` gives them."""
+        """Return each context-free attribute's values. `normalised` is `fold(tokens)`."""
         return {
-            name: OF_TOKEN[name](tokens if name == SPACING else written)
+            name: OF_TOKEN[name](tokens if name == SPACING else normalised)
             for name in self.vocabularies
             if name in OF_TOKEN
         }
@@ -172,23 +182,24 @@ class Featurizer:
 
 
 def flat(sentences: Sentences) -> tuple[list[str], Integers]:
-    """All their tokens, and their lengths."""
+    """Return the tokens of all sentences in one list, and each sentence's length."""
     return list(chain.from_iterable(sentences)), np.fromiter(map(len, sentences), np.int64)
 
 
-class _Text:
-    """Sentences, as their distinct tokens and each token's number among those."""
+class _Tokens:
+    """Sentences, as their distinct tokens and each token's index among those."""
 
     def __init__(
         self, featurizer: Featurizer, tokens: Sequence[str], lengths: Integers, columns: Columns
     ) -> None:
-        self._featurizer, self._lengths = featurizer, lengths
+        self._featurizer = featurizer
+        self._lengths = lengths
         self.distinct = list(dict.fromkeys(tokens))
         self.forms = Vocabulary(self.distinct).number(tokens) - 1
         self._columns = {f"column{number}": cells for number, cells in enumerate(columns)}
 
     def values(self, attribute: str) -> Iterable[str]:
-        """One for each token, of an attribute that depends on its place."""
+        """Return each token's value of an attribute that depends on the context."""
         if attribute in self._columns:
             return self._columns[attribute]
         of_sentence = OF_SENTENCE.get(attribute) or self._featurizer.gazetteers[attribute].roles
@@ -200,10 +211,11 @@ class _Text:
         return by_sentence(distinct[self.forms].tolist(), self._lengths)
 
 
-def _common(values: Iterable[str], most: int) -> list[str]:
+def _most_common(values: Iterable[str], most: int) -> list[str]:
     return [value for value, count in Counter(values).most_common(most) if count > 1]
 
 
-def _spellings(tokens: Sequence[str]) -> list[str]:
-    end = SPELT_FROM_EACH_END
+def _truncated(tokens: Sequence[str]) -> list[str]:
+    """Return the tokens with the middle of a long one cut out, and a space for an empty one."""
+    end = _EDGE_CHARACTERS
     return [(t or " ") if len(t) <= 2 * end else t[:end] + t[-end:] for t in tokens]

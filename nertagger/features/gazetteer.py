@@ -10,7 +10,7 @@ from nertagger.io.files import read_lines
 from nertagger.text.spacing import unmarked
 from nertagger.text.tokenizer import Tokenizer
 
-MAX_ENTRY = 64
+_MAX_TOKENS = 64
 
 
 class Gazetteer:
@@ -18,22 +18,27 @@ class Gazetteer:
 
     def __init__(self, entries: Iterable[str]) -> None:
         self.entries = sorted(set(entries))
-        # Every beginning of an entry, and whether it is a whole one.
-        parts = (accumulate(entry.split(" "), "{} {}".format) for entry in self.entries)
-        self._whole = {beginning: False for beginnings in parts for beginning in beginnings}
-        self._whole |= dict.fromkeys(self.entries, True)
+        # A flat trie: every prefix of an entry, and whether it is an entry itself.
+        self._is_entry = {
+            prefix: False
+            for entry in self.entries
+            for prefix in accumulate(entry.split(" "), "{} {}".format)
+        }
+        self._is_entry |= dict.fromkeys(self.entries, True)
 
     @classmethod
     def read(
         cls, path: Path, tokenizer: Tokenizer, encoding: str | None, fold: bool
     ) -> "Gazetteer":
+        """Return the gazetteer in a file that has one name on each line."""
         entries = []
         for number, line in read_lines(path, encoding):
             tokens = unmarked(tokenizer.tokens(line))
-            if len(tokens) > MAX_ENTRY or "\t" in line.strip():
+            if len(tokens) > _MAX_TOKENS or "\t" in line.strip():
                 raise UserError(
                     f"{path}, line {number}: a gazetteer has one name on a line, of at most "
-                    f"{MAX_ENTRY} tokens, and no other column. Give each kind of name its own file."
+                    f"{_MAX_TOKENS} tokens, and no other column. Give each kind of name its own "
+                    "file."
                 )
             if tokens:
                 entries.append(" ".join(map(word, folded(tokens) if fold else tokens)))
@@ -42,16 +47,17 @@ class Gazetteer:
         return cls(entries)
 
     def roles(self, words: Sequence[str]) -> list[str]:
-        """For each word, whether entries begin at it, run through it, end at it, or are it."""
+        """Return each word's tags from B, I, E and S, over all the entries that match there."""
         roles: list[set[str]] = [set() for _ in words]
         for first, phrase in enumerate(words):
             last = first
-            while (whole := self._whole.get(phrase)) is not None:
-                if whole:
+            while (is_entry := self._is_entry.get(phrase)) is not None:
+                if is_entry:
                     marks = "S" if first == last else "B" + "I" * (last - first - 1) + "E"
                     for index, mark in enumerate(marks, first):
                         roles[index].add(mark)
-                if (last := last + 1) == len(words):
+                last += 1
+                if last == len(words):
                     break
                 phrase = f"{phrase} {words[last]}"
         return ["".join(sorted(marks)) for marks in roles]

@@ -1,4 +1,4 @@
-"""What a transformer needs beside its weights: its shape, and its way of cutting up words."""
+"""What a transformer needs beside its weights: its config and its subword tokenizer."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from nertagger.errors import needs_extra
 
-_LONGEST_TOKEN = 100
+_MAX_TOKEN_LENGTH = 100
 
 Spaces = Literal["before", "between", "none", "sentence"]
 
@@ -17,12 +17,12 @@ Spaces = Literal["before", "between", "none", "sentence"]
 @dataclass(frozen=True)
 class Subwords:
     config: dict[str, Any]
-    """The transformer's own."""
+    """Its config.json."""
     tokenizer: str
     """Its tokenizer.json."""
     opening: tuple[int, ...]
     closing: tuple[int, ...]
-    """The special pieces around a sequence."""
+    """The special tokens before and after a sequence, such as [CLS] and [SEP]."""
     unknown: int
     window: int
     """How many pieces fit between those."""
@@ -33,18 +33,18 @@ class Subwords:
 
     @property
     def allows_bf16(self) -> bool:
-        """The first DeBERTa masks with a number that overflows it."""
+        """False for the first DeBERTa, whose mask value overflows bf16."""
         return self.config.get("model_type") != "deberta"
 
     def pieces(self, token: str, first: bool = False) -> list[int]:
-        """Never none: a token that the tokenizer drops is its unknown piece.
+        """Return the token's subword ids, or the unknown piece if the tokenizer drops it all.
 
-        `first` says that no space is before it: it opens its sentence, or carries on a word.
+        `first` says that no space is before it: it starts its sentence, or continues a word.
         """
-        text = _readable(token)
+        text = _sanitised(token)
         if self.spaces == "before" or (self.spaces == "between" and not first):
             text = " " + text
-        return self.cutter.encode(text, add_special_tokens=False).ids or [self.unknown]
+        return self.backend_tokenizer.encode(text, add_special_tokens=False).ids or [self.unknown]
 
     def pieces_in_sentence(self, tokens: Sequence[str], spaced: Sequence[bool]) -> list[list[int]]:
         """Return the pieces that begin in each token. Only the first is sure to have one.
@@ -52,11 +52,11 @@ class Subwords:
         `spaced` says whether a space stands before each token.
         """
         parts = [
-            " " * space + _readable(token) for token, space in zip(tokens, spaced, strict=True)
+            " " * space + _sanitised(token) for token, space in zip(tokens, spaced, strict=True)
         ]
-        parts[0] = _readable(tokens[0])
+        parts[0] = _sanitised(tokens[0])
         ends = list(accumulate(map(len, parts)))
-        encoded = self.cutter.encode("".join(parts), add_special_tokens=False)
+        encoded = self.backend_tokenizer.encode("".join(parts), add_special_tokens=False)
         pieces: list[list[int]] = [[] for _ in tokens]
         for piece, (start, _) in zip(encoded.ids, encoded.offsets, strict=True):
             pieces[min(bisect_right(ends, start), len(ends) - 1)].append(piece)
@@ -64,7 +64,7 @@ class Subwords:
         return pieces
 
     @cached_property
-    def cutter(self) -> Any:
+    def backend_tokenizer(self) -> Any:
         with needs_extra("transformers"):
             from tokenizers import Tokenizer
 
@@ -74,6 +74,6 @@ class Subwords:
         return tokenizer
 
 
-def _readable(token: str) -> str:
-    """The tokenizer refuses a lone surrogate."""
-    return token[:_LONGEST_TOKEN].encode(errors="replace").decode()
+def _sanitised(token: str) -> str:
+    """Return the token cut to length, and without lone surrogates, which the tokenizer refuses."""
+    return token[:_MAX_TOKEN_LENGTH].encode(errors="replace").decode()

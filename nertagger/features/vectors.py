@@ -20,7 +20,7 @@ from nertagger.io.files import MAX_LINE
 log = logging.getLogger(__name__)
 
 Table = NDArray[np.float32]
-Row = tuple[bytes, bytes]
+_Row = tuple[bytes, bytes]
 
 _HEADER = re.compile(rb"(\d{1,12})[ \t]+([1-9]\d{0,4})")
 _NUMBERS = re.compile(rb"(?:[ \t]+[-+.\deE]+)+\s*")
@@ -30,8 +30,11 @@ _PACKAGE_NAME = re.compile(r"[a-z]{2,3}_\w+_(sm|md|lg|trf)")
 
 
 def read_vectors(path: Path, limit: int, needed: Container[str]) -> tuple[list[str], Table]:
-    """The first `limit` words, and any later ones whose lower case is `needed`, as a stream."""
-    kept: dict[str, Table] = {}
+    """Return the first `limit` words, any later ones whose lower case is `needed`, and a table.
+
+    The file is streamed, so only the vectors that are kept take memory.
+    """
+    vectors: dict[str, Table] = {}
     number = undecodable = 0
     try:
         with open_unpacked(path) as stream:
@@ -42,55 +45,41 @@ def read_vectors(path: Path, limit: int, needed: Container[str]) -> tuple[list[s
             binary = bool(header) and not _is_text(stream.peek(), size)
             lines = chain([] if header else [first], lines)
             rows = _binary_rows(stream, size) if binary else _text_rows(lines)
-            for number, (name, data) in enumerate(
-                tqdm(rows, path.name, leave=False, disable=None), 1
-            ):
+            progress = tqdm(rows, path.name, leave=False, disable=None)
+            for number, (raw_word, data) in enumerate(progress, 1):
                 try:
-                    entry = name.decode()
+                    entry = raw_word.decode()
                 except UnicodeDecodeError:
                     undecodable += 1
                     continue
-                if entry not in kept and (number <= limit or entry.lower() in needed):
+                if entry not in vectors and (number <= limit or entry.lower() in needed):
                     entry, vector = _parse(entry, data, size, binary)
-                    kept.setdefault(entry, vector)
+                    vectors.setdefault(entry, vector)
     except ValueError as error:
         raise UserError(f"{path}, vector {number:,}: {error}. {_FORMATS}") from None
-    if not kept or size < 2:
+    if not vectors or size < 2:
         raise UserError(f"{path}: holds no vectors. {_FORMATS}")
     if header and int(header[1]) != number:
         log.warning(f"{path}: its header counts {int(header[1]):,} vectors, but it has {number:,}.")
     if undecodable:
         log.warning(f"{path}: skipped {count(undecodable, 'word')} that are not UTF-8.")
-    return list(kept), np.stack(list(kept.values()))
-
-
-def standardised(table: Table, size: int) -> NDArray[np.float16]:
-    """At most `size` columns of mean 0 and of one scale whatever the source, under a row of 0."""
-    table = table / (np.abs(table).max() + np.float32(1e-30))
-    table -= table.mean(0)
-    table /= np.linalg.norm(table, axis=1, keepdims=True) + 1e-12
-    if table.shape[1] > size:
-        _, axes = np.linalg.eigh(table.T @ table)
-        # A rotation spreads the strongest components over all columns, where dropout spares them.
-        rotation, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(size, size)))
-        table = table @ (axes[:, -size:] @ rotation).astype(np.float32)
-    return np.pad(table * (0.5 / (table.std() + 1e-12)), ((1, 0), (0, 0))).astype(np.float16)
+    return list(vectors), np.stack(list(vectors.values()))
 
 
 def _is_text(head: bytes, size: int) -> bool:
-    """Whether the first word is followed by numbers that are written out."""
+    """Return whether the first word is followed by numbers in text, and not in binary."""
     line = head.lstrip(b"\r\n").partition(b"\n")[0]
     rest = re.sub(rb"\S*", b"", line, count=1)
     return bool(_NUMBERS.fullmatch(rest)) and len(rest.split()) >= min(size, 2)
 
 
-def _text_rows(lines: Iterator[bytes]) -> Iterator[Row]:
+def _text_rows(lines: Iterator[bytes]) -> Iterator[_Row]:
     for line in lines:
         if parts := line.split(None, 1):
             yield parts[0], b"".join(parts[1:])
 
 
-def _binary_rows(stream: BufferedReader, size: int) -> Iterator[Row]:
+def _binary_rows(stream: BufferedReader, size: int) -> Iterator[_Row]:
     while True:
         name = bytearray()
         while (byte := stream.read(1)) not in b" " and len(name) < 1000:
@@ -117,7 +106,7 @@ def _parse(entry: str, data: bytes, size: int, binary: bool) -> tuple[str, Table
 
 
 def find_vocabulary(source: str) -> Path | None:
-    """The `vocab` folder of the pipeline that `source` names, as a package or a folder."""
+    """Return the `vocab` folder of the spaCy pipeline that `source` names, if it names one."""
     folder = Path(source).expanduser()
     if not folder.exists() and source.isidentifier():
         if (package := find_spec(source)) and package.origin:
@@ -137,9 +126,10 @@ def find_vocabulary(source: str) -> Path | None:
 def read_spacy_vectors(
     vocabulary: Path, limit: int, needed: Container[str]
 ) -> tuple[list[str], list[int], Table]:
-    """The `limit` commonest words and any whose lower case is `needed`, their rows, and the table.
+    """Return a spaCy pipeline's words, each word's row, and the table. Words may share a row.
 
-    spaCy lists the words by frequency, and many may share a row.
+    It keeps the `limit` commonest words, which spaCy lists first, and any whose lower case is
+    `needed`.
     """
     with needs_extra("spacy"):
         from spacy.vocab import Vocab
@@ -148,18 +138,35 @@ def read_spacy_vectors(
         vocab = Vocab().from_disk(vocabulary, exclude=["lookups"])
     except (OSError, ValueError, EOFError) as error:
         raise UserError(f"{vocabulary}: spaCy cannot read it ({error}). Fetch it again.") from None
-    kept = {}
+    old_rows = {}
     for number, (key, row) in enumerate(vocab.vectors.key2row.items()):
         if key not in vocab.strings:
             continue
         word = vocab.strings[key]
         if word.split() == [word] and (number < limit or word.lower() in needed):
-            kept[word] = row
-    if not kept:
+            old_rows[word] = row
+    if not old_rows:
         raise UserError(
             f"{vocabulary}: holds no word vectors. spaCy's small and transformer pipelines have "
             "none, and floret's are not read. Choose one whose name ends in _md or _lg."
         )
-    numbers = {row: number for number, row in enumerate(dict.fromkeys(kept.values()))}
-    table = np.asarray(vocab.vectors.data, np.float32)[list(numbers)]
-    return list(kept), [numbers[row] for row in kept.values()], table
+    new_rows = {row: number for number, row in enumerate(dict.fromkeys(old_rows.values()))}
+    table = np.asarray(vocab.vectors.data, np.float32)[list(new_rows)]
+    return list(old_rows), [new_rows[row] for row in old_rows.values()], table
+
+
+def standardised(table: Table, size: int) -> NDArray[np.float16]:
+    """Return the table centred, at a fixed scale, and reduced by PCA to at most `size` columns.
+
+    A row of zeros is put first, for unknown words.
+    """
+    table = table / (np.abs(table).max() + np.float32(1e-30))
+    table -= table.mean(0)
+    table /= np.linalg.norm(table, axis=1, keepdims=True) + 1e-12
+    if table.shape[1] > size:
+        _, axes = np.linalg.eigh(table.T @ table)
+        # A rotation spreads the strongest components over all columns, where dropout spares them.
+        rotation, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(size, size)))
+        table = table @ (axes[:, -size:] @ rotation).astype(np.float32)
+    table = table * (0.5 / (table.std() + 1e-12))
+    return np.pad(table, ((1, 0), (0, 0))).astype(np.float16)

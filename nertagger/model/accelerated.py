@@ -17,17 +17,17 @@ from nertagger.model.device import send
 from nertagger.model.embeddings import CharacterCNN
 from nertagger.model.encoders import Recurrent
 
-# A larger LSTM does better on torch's threads.
-_LARGEST_COMPILED = 256
+# Above this hidden size, torch's multi-threaded LSTM is faster than the compiled one.
+_MAX_COMPILED_HIDDEN_SIZE = 256
 
 
 def accelerate(model: CrfTagger, device: torch.device) -> CrfTagger:
-    """Move the model to the device, and give it the layers that are fastest there."""
+    """Return the same model, moved to the device, with the layers that are fastest there."""
     compiled = device.type == "cpu" and kernels.compiles()
     for module in model.to(device).modules():
         if type(module) is Recurrent:
             cell = module.directions[0]
-            small_lstm = isinstance(cell, nn.LSTM) and cell.hidden_size <= _LARGEST_COMPILED
+            small_lstm = isinstance(cell, nn.LSTM) and cell.hidden_size <= _MAX_COMPILED_HIDDEN_SIZE
             module.__class__ = CompiledLSTM if compiled and small_lstm else PaddedRecurrent
         elif type(module) is CharacterCNN and compiled:
             module.__class__ = CompiledCharacterCNN
@@ -37,38 +37,41 @@ def accelerate(model: CrfTagger, device: torch.device) -> CrfTagger:
 
 
 class CompiledLSTM(Recurrent):
-    """It skips padding, and with a `helper` its two directions run at once."""
+    """An LSTM on Numba kernels, without padding. With a `helper`, both directions run at once."""
 
     helper: Executor | None = None
     bf16 = False
 
     def forward(self, inputs: Tensor, lengths: Integers) -> Tensor:
-        from nertagger.model.autograd import LSTMFunction, Shortcuts
+        from nertagger.model.autograd import LSTMFunction, LSTMOptions
 
-        shortcuts = Shortcuts(self.helper, torch.bfloat16 if self.bf16 else torch.float32)
-        return LSTMFunction.apply(inputs, lengths, shortcuts, *self.parameters())
+        options = LSTMOptions(self.helper, torch.bfloat16 if self.bf16 else torch.float32)
+        return LSTMFunction.apply(inputs, lengths, options, *self.parameters())
 
 
 class PaddedRecurrent(Recurrent):
-    """It pads and reverses all sentences in one copy, and never waits for a GPU."""
+    """torch's own cells, fed by one copy that pads and reverses, with no GPU synchronisation."""
 
     def forward(self, inputs: Tensor, lengths: Integers) -> Tensor:
-        count, longest = len(lengths), int(lengths.max())
-        sentence, forwards = np.arange(count).repeat(lengths), positions(lengths)
-        times = np.stack([forwards, lengths[sentence] - 1 - forwards])
-        slots, outputs = send(times * count + sentence, inputs), []
+        batch_size = len(lengths)
+        max_length = int(lengths.max())
+        sentence_ids = np.arange(batch_size).repeat(lengths)
+        forwards = positions(lengths)
+        times = np.stack([forwards, lengths[sentence_ids] - 1 - forwards])
+        slots = send(times * batch_size + sentence_ids, inputs)
+        outputs = []
         for direction, cell in enumerate(self.directions):
-            padded = inputs.new_zeros(longest * count, inputs.shape[1])
+            padded = inputs.new_zeros(max_length * batch_size, inputs.shape[1])
             padded.index_copy_(0, slots[direction], inputs)
             # Autocast can put cuDNN's cells in fp16, not bf16, and their gradients would underflow.
             with torch.autocast(inputs.device.type, enabled=False):
-                states, _ = cell(padded.view(longest, count, -1).float())
+                states, _ = cell(padded.view(max_length, batch_size, -1).float())
             outputs.append(states.flatten(0, 1).index_select(0, slots[direction]))
         return torch.cat(outputs, 1)
 
 
 class CompiledCharacterCNN(CharacterCNN):
-    """It multiplies each distinct character by the filters once, and then only looks up."""
+    """A character CNN that multiplies each distinct character by the filters only once."""
 
     def forward(self, words: Ragged) -> Tensor:
         from nertagger.model.autograd import CharCNNFunction
@@ -81,7 +84,7 @@ class CompiledCharacterCNN(CharacterCNN):
 
 
 class SinglePrecisionLinear(nn.Linear):
-    """The emissions stay in float32 while the layers below them run in bf16."""
+    """A linear layer that keeps the emissions in float32 under bf16 autocast."""
 
     def forward(self, inputs: Tensor) -> Tensor:
         with torch.autocast(inputs.device.type, enabled=False):

@@ -17,94 +17,114 @@ from nertagger.kernels.products import pack
 T = TypeVar("T")
 
 # torch compiles a bf16 product anew for each shape, so the tokens are padded to a multiple of this.
-_ROWS = 64
+_BF16_ROWS = 64
 
 
-class Shortcuts(NamedTuple):
-    """What the layer may use to save time."""
+class LSTMOptions(NamedTuple):
+    """Ways in which `LSTMFunction` may save time."""
 
-    helper: Executor | None = None
-    """It runs the second direction."""
+    executor: Executor | None = None
+    """If given, it runs the second direction."""
     dtype: torch.dtype = torch.float32
-    """Of the products over all tokens at once. The recurrence itself is always in float32."""
+    """For the products over all tokens at once. The recurrence itself is always in float32."""
 
 
 class LSTMFunction(torch.autograd.Function):
-    """`apply(inputs, lengths, shortcuts, *weights)`: the states [token, direction * unit].
+    """`apply(inputs, lengths, options, *weights)` returns the states [token, direction * unit].
 
-    Each direction has nn.LSTM's four weights.
+    `weights` holds nn.LSTM's `weight_ih`, `weight_hh`, `bias_ih` and `bias_hh` for each direction.
     """
 
     @staticmethod
     def forward(
-        ctx: Any, inputs: Tensor, lengths: Integers, shortcuts: Shortcuts, *weights: Tensor
+        ctx: Any, inputs: Tensor, lengths: Integers, options: LSTMOptions, *weights: Tensor
     ) -> Tensor:
-        count, size, detached = len(inputs), weights[1].shape[1], [w.detach() for w in weights]
-        directions = [detached[first : first + 4] for first in range(0, len(weights), 4)]
-        inputs, walks = _operand(inputs.detach(), shortcuts), recurrent.directions(lengths)
-        states = np.empty((count, len(directions), size), np.float32)
-        saved = np.empty((len(directions), count, recurrent.SAVED * size), np.float32)
+        num_tokens = len(inputs)
+        hidden_size = weights[1].shape[1]
+        detached = [weight.detach() for weight in weights]
+        cells = [detached[first : first + 4] for first in range(0, len(weights), 4)]
+        inputs = _cast_and_pad(inputs.detach(), options)
+        directions = recurrent.directions(lengths)
+        states = np.empty((num_tokens, len(cells), hidden_size), np.float32)
+        saved = np.empty((len(cells), num_tokens, recurrent.SAVED * hidden_size), np.float32)
 
         def run(n: int) -> tuple[Tensor, Tensor]:
-            from_input, from_state, input_bias, state_bias = directions[n]
-            from_input = from_input.to(shortcuts.dtype)
-            projected = (inputs @ from_input.T)[:count].float().numpy()
-            packed, bias = pack(from_state.numpy().T), (input_bias + state_bias).numpy()
-            rows = np.arange(count, dtype=np.int64)
-            recurrent.forward(projected, rows, walks[n], packed, bias, states, saved[n])
-            return from_input, from_state
+            weight_ih, weight_hh, bias_ih, bias_hh = cells[n]
+            weight_ih = weight_ih.to(options.dtype)
+            recurrent.forward(
+                projected=(inputs @ weight_ih.T)[:num_tokens].float().numpy(),
+                forms=np.arange(num_tokens, dtype=np.int64),
+                direction=directions[n],
+                weight=pack(weight_hh.numpy().T),
+                bias=(bias_ih + bias_hh).numpy(),
+                states=states,
+                saved=saved[n],
+            )
+            return weight_ih, weight_hh
 
-        ctx.kept = inputs, _each(run, len(directions), shortcuts.helper), walks, saved, shortcuts
-        return torch.from_numpy(states.reshape(count, -1))
+        matrices = _map_directions(run, len(cells), options.executor)
+        ctx.kept = inputs, matrices, directions, saved, options
+        return torch.from_numpy(states.reshape(num_tokens, -1))
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, directions, walks, saved, shortcuts = ctx.kept
-        by_state = gradient.contiguous().numpy().reshape(len(gradient), len(directions), -1)
+    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, matrices, directions, saved, options = ctx.kept
+        num_tokens = len(grad_output)
+        grad_states = grad_output.contiguous().numpy().reshape(num_tokens, len(matrices), -1)
 
         def run(n: int) -> tuple[Tensor, ...]:
-            from_input, from_state = directions[n]
-            packed = pack(from_state.numpy())
-            exact, total = recurrent.lstm_backward(by_state, saved[n], walks[n], packed)
-            by_gate, by_bias = _operand(torch.from_numpy(exact), shortcuts), torch.from_numpy(total)
-            before = _operand(torch.from_numpy(saved[n, :, -packed.columns :]), shortcuts)
-            by_input = (by_gate @ from_input)[: len(gradient)].float()
-            by_weights = ((by_gate.T @ side).float() for side in (inputs, before))
-            return by_input, *by_weights, by_bias, by_bias.clone()
+            weight_ih, weight_hh = matrices[n]
+            packed = pack(weight_hh.numpy())
+            grads = recurrent.lstm_backward(grad_states, saved[n], directions[n], packed)
+            grad_gates, grad_bias = map(torch.from_numpy, grads)
+            grad_gates = _cast_and_pad(grad_gates, options)
+            h_previous = _cast_and_pad(torch.from_numpy(saved[n, :, -packed.columns :]), options)
+            grad_inputs = (grad_gates @ weight_ih)[:num_tokens].float()
+            grad_weight_ih = (grad_gates.T @ inputs).float()
+            grad_weight_hh = (grad_gates.T @ h_previous).float()
+            return grad_inputs, grad_weight_ih, grad_weight_hh, grad_bias, grad_bias.clone()
 
-        results = _each(run, len(directions), shortcuts.helper)
-        by_input = sum((result[0] for result in results[1:]), results[0][0])
-        return by_input, None, None, *(by_weight for _, *rest in results for by_weight in rest)
+        results = _map_directions(run, len(matrices), options.executor)
+        grad_inputs = sum((result[0] for result in results[1:]), results[0][0])
+        grad_weights = [grad for result in results for grad in result[1:]]
+        return grad_inputs, None, None, *grad_weights
 
 
-def _operand(rows: Tensor, shortcuts: Shortcuts) -> Tensor:
-    if shortcuts.dtype == rows.dtype:
+def _cast_and_pad(rows: Tensor, options: LSTMOptions) -> Tensor:
+    """Return the rows in `options.dtype`, padded with zeros if that needed a cast."""
+    if options.dtype == rows.dtype:
         return rows
-    padded = rows.new_empty(-(-len(rows) // _ROWS) * _ROWS, rows.shape[1], dtype=shortcuts.dtype)
-    padded[: len(rows)], padded[len(rows) :] = rows, 0
+    padded = rows.new_empty(
+        -(-len(rows) // _BF16_ROWS) * _BF16_ROWS, rows.shape[1], dtype=options.dtype
+    )
+    padded[: len(rows)] = rows
+    padded[len(rows) :] = 0
     return padded
 
 
-def _each(work: Callable[[int], T], count: int, helper: Executor | None) -> list[T]:
-    if helper is None or count == 1:
+def _map_directions(work: Callable[[int], T], count: int, executor: Executor | None) -> list[T]:
+    if executor is None or count == 1:
         return list(map(work, range(count)))
-    second = helper.submit(work, 1)
+    second = executor.submit(work, 1)
     return [work(0), second.result()]
 
 
 class CharCNNFunction(torch.autograd.Function):
-    """`apply(table, characters, lengths)`: [word, filter], as `kernels.convolution` describes."""
+    """`apply(table, characters, lengths)` returns [word, filter]: see `kernels.embeddings`."""
 
     @staticmethod
     def forward(ctx: Any, table: Tensor, characters: Integers, lengths: Integers) -> Tensor:
-        found, ctx.places = char_cnn(table.contiguous().numpy(force=True), characters, lengths)
-        ctx.shape, ctx.words = table.shape, (characters, lengths)
-        return torch.from_numpy(found)
+        pooled, ctx.argmax = char_cnn(table.contiguous().numpy(force=True), characters, lengths)
+        ctx.shape = table.shape
+        ctx.words = (characters, lengths)
+        return torch.from_numpy(pooled)
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        by_entry, (characters, lengths) = np.zeros(ctx.shape, np.float32), ctx.words
-        char_cnn_backward(gradient.contiguous().numpy(), ctx.places, characters, lengths, by_entry)
-        return torch.from_numpy(by_entry), None, None
+    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
+        grad_table = np.zeros(ctx.shape, np.float32)
+        characters, lengths = ctx.words
+        grad_pooled = grad_output.contiguous().numpy()
+        char_cnn_backward(grad_pooled, ctx.argmax, characters, lengths, grad_table)
+        return torch.from_numpy(grad_table), None, None

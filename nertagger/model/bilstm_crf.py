@@ -1,6 +1,7 @@
-"""The BiLSTM-CRF: embeddings, a bidirectional LSTM and a linear layer score each tag for each
+"""The BiLSTM-CRF, flat and nested.
 
-token, and a CRF chooses among whole sequences of tags.
+Embeddings, a bidirectional LSTM and a linear layer score each tag for each token, and a CRF chooses
+among whole sequences of tags.
 
     Huang, Xu and Yu (2015), Bidirectional LSTM-CRF Models for Sequence Tagging: the architecture,
         and features that are connected straight to the output.
@@ -10,9 +11,6 @@ token, and a CRF chooses among whole sequences of tags.
         the characters, and dropout before and after the LSTM.
 
 A batch has no padding: the axis `token` runs over its sentences, one after another.
-
-The chains are independent given the text, and share their transitions. So to the CRF a sentence
-with three chains is three sentences, and every kernel serves as it is.
 """
 
 import numpy as np
@@ -42,12 +40,12 @@ class BiLSTMEmitter(Emitter):
         self.layers = encoders.stack(size, config)
         self.dropout = LockedDropout(config.dropout)
         self.output = nn.Linear(encoders.output_size(self.layers), spec.outputs)
-        # Most tokens are O, the first tag, so the model starts out saying so.
+        # Most tokens are O, the first tag, so the model starts out predicting it.
         self.output.bias.detach()[:: len(spec.tagset)] += 5
         self.window = inputs.window(spec, config)  # Huang's features, unless they are turned off
 
     def forward(self, batch: Batch) -> Tensor:
-        """The emissions [token, tag]."""
+        """Return the emissions [token, tag]."""
         parts = self.embeddings(batch) + self.readers(batch)
         if self.transformer is not None:
             parts.append(self.transformer(batch))
@@ -65,41 +63,47 @@ class CrfTagger(nn.Module):
 
     def __init__(self, emitter: Emitter, crf: CRF) -> None:
         super().__init__()
-        self.emitter, self.crf = emitter, crf
+        self.emitter = emitter
+        self.crf = crf
         self.register_buffer("temperature", torch.ones(()))
 
     def forward(self, batch: Batch) -> Potentials:
-        """The emissions and the transitions, for any of the CRF's kernels."""
+        """Return the emissions and the transitions, as any of the CRF's kernels takes them."""
         emissions = self.emitter(batch)
         rows = np.arange(len(emissions))
         return Potentials(emissions, rows, batch.lengths, transitions_of(self.crf))
 
     def loss(self, batch: Batch, tags: Tensor) -> Tensor:
-        """The negative log likelihood of `tags` [token], by the forward algorithm."""
-        emissions, lengths, transitions = self._scores(batch)
+        """Return the negative log likelihood of `tags` [token], by the forward algorithm."""
+        emissions, lengths, transitions = self._padded_inputs(batch)
         padded = _padded(tags, lengths)
         return -reference.log_likelihood(emissions, lengths, transitions, padded).sum()
 
     def decode(self, batch: Batch) -> Tensor:
-        """The best tags [token], by Viterbi."""
-        emissions, lengths, transitions = self._scores(batch)
+        """Return the best tags [token], by Viterbi."""
+        emissions, lengths, transitions = self._padded_inputs(batch)
         paths = reference.viterbi(emissions, lengths, transitions)
         return torch.cat([path[:length] for path, length in zip(paths, lengths, strict=True)])
 
-    def _scores(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+    def _padded_inputs(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         potentials = self(batch)
         lengths = torch.as_tensor(potentials.lengths, device=potentials.emissions.device)
         return _padded(potentials.emissions, lengths), lengths, self.crf.transition_matrix()
 
 
-def _padded(values: Tensor, lengths: Tensor) -> Tensor:
-    return pad_sequence(list(values.split(lengths.tolist())), batch_first=True)
-
-
 class NestedCrfTagger(CrfTagger):
-    """The axis `token` runs over the whole batch once for each chain."""
+    """One emitter under several chains, one for each depth of nested entities.
+
+    The chains are independent given the text, and share their transitions. So to the CRF a sentence
+    with three chains is three sentences: the axis `token` runs over the batch once for each chain.
+    """
 
     def forward(self, batch: Batch) -> Potentials:
         chains = self.emitter(batch).split(self.crf.num_tags, 1)
-        emissions, lengths = torch.cat(chains), np.tile(batch.lengths, len(chains))
+        emissions = torch.cat(chains)
+        lengths = np.tile(batch.lengths, len(chains))
         return Potentials(emissions, np.arange(len(emissions)), lengths, transitions_of(self.crf))
+
+
+def _padded(values: Tensor, lengths: Tensor) -> Tensor:
+    return pad_sequence(list(values.split(lengths.tolist())), batch_first=True)

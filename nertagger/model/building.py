@@ -1,4 +1,4 @@
-"""Making the model that a spec describes, and moving its weights in and out."""
+"""Building the model that a spec describes, and moving its weights in and out."""
 
 from collections.abc import Callable
 from typing import Any
@@ -22,6 +22,7 @@ EMITTERS: dict[str, Callable[[ModelSpec, Any], Emitter]] = {
 
 
 def build_model(spec: ModelSpec) -> CrfTagger:
+    """Return a model with newly initialised weights."""
     emitter = EMITTERS[spec.config.kind](spec, spec.config)
     crf = CRF(len(spec.tagset), allowed=spec.allowed_transitions())
     # With every transition at zero, the tokens are independent and the CRF is a softmax.
@@ -32,7 +33,7 @@ def build_model(spec: ModelSpec) -> CrfTagger:
 
 
 def load_model(spec: ModelSpec, weights: Arrays) -> CrfTagger:
-    """In the types that it was saved in, whatever torch's default is."""
+    """Return a model in eval mode, with its weights in their saved types, not torch's default."""
     with torch.random.fork_rng([]):  # Loading a model leaves the caller's random numbers alone.
         model = build_model(spec)
     model.load_state_dict(as_tensors(weights), assign=True)

@@ -1,4 +1,4 @@
-"""Running a slow model once for each sentence, and keeping the result on disk for later runs."""
+"""A disk cache for a slow model's outputs, so that it runs once for each sentence."""
 
 import hashlib
 import io
@@ -22,7 +22,7 @@ _TOKENS_BETWEEN_SAVES = 2048
 
 
 class Cache:
-    """One file for each thing that computes. `name` must change whenever its results would."""
+    """A SQLite file of arrays by key. `name` must change whenever the results would."""
 
     def __init__(self, folder: Path, name: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -31,26 +31,27 @@ class Cache:
             database.execute("CREATE TABLE IF NOT EXISTS arrays (key BLOB PRIMARY KEY, array BLOB)")
 
     def missing(self, keys: Iterable[bytes]) -> list[int]:
-        """The positions of the keys that have no array yet."""
+        """Return the positions of the keys that have no array yet."""
         with self._open() as database:
             query = "SELECT 1 FROM arrays WHERE key = ?"
             return [
                 n
                 for n, key in enumerate(keys)
-                if not database.execute(query, _hashed(key)).fetchone()
+                if not database.execute(query, [_hash(key)]).fetchone()
             ]
 
     def get(self, keys: Iterable[bytes]) -> list[np.ndarray]:
         with self._open() as database:
             query = "SELECT array FROM arrays WHERE key = ?"
-            rows = (database.execute(query, _hashed(key)).fetchone() for key in keys)
+            rows = (database.execute(query, [_hash(key)]).fetchone() for key in keys)
             return [np.load(io.BytesIO(row[0])) for row in rows]
 
     def put(self, keys: Iterable[bytes], arrays: Iterable[np.ndarray]) -> None:
         with self._open() as database:
             for key, array in zip(keys, arrays, strict=True):
-                np.save(saved := io.BytesIO(), array)
-                row = *_hashed(key), saved.getvalue()
+                buffer = io.BytesIO()
+                np.save(buffer, array)
+                row = _hash(key), buffer.getvalue()
                 database.execute("INSERT OR IGNORE INTO arrays VALUES (?, ?)", row)
 
     @contextmanager
@@ -65,23 +66,26 @@ class Cache:
             ) from None
 
 
-def _hashed(key: bytes) -> tuple[bytes]:
-    return (hashlib.sha256(key).digest(),)
-
-
 def fill(
     compute: Compute, data: Batch, keys: Sequence[bytes], cache: Cache, what: str = ""
 ) -> None:
-    """Save `compute`'s rows [token, ...] for each sentence whose key the cache lacks."""
-    if not len(missing := np.array(cache.missing(keys), np.int64)):
+    """Save `compute`'s rows [token, ...] for each sentence whose key the cache lacks.
+
+    `what` labels the progress bar. Without it, no progress is shown.
+    """
+    missing = np.array(cache.missing(keys), np.int64)
+    if not len(missing):
         return
-    dataset, lengths = Dataset(data), data.lengths[missing]
-    quiet, clock = None if what else True, Clock(what, total := int(lengths.sum()))
-    with tqdm(desc=what, total=total, unit="token", leave=False, disable=quiet) as bar:
-        for numbers in sorted_batches(lengths, _TOKENS_BETWEEN_SAVES):
-            batch, _ = dataset.batch(missing[numbers])
+    dataset = Dataset(data)
+    lengths = data.lengths[missing]
+    total = int(lengths.sum())
+    clock = Clock(what, total)
+    disable = None if what else True
+    with tqdm(desc=what, total=total, unit="token", leave=False, disable=disable) as bar:
+        for indices in sorted_batches(lengths, _TOKENS_BETWEEN_SAVES):
+            batch, _ = dataset.batch(missing[indices])
             rows = np.split(compute(batch).numpy(force=True), batch.lengths.cumsum()[:-1])
-            cache.put((keys[number] for number in missing[numbers]), rows)
+            cache.put((keys[index] for index in missing[indices]), rows)
             bar.update(len(batch.forms))
             if what:
                 clock.advance(len(batch.forms))
@@ -90,11 +94,16 @@ def fill(
 def cached(
     compute: Compute, data: Batch, keys: Sequence[bytes], cache: Cache, what: str = ""
 ) -> np.ndarray:
+    """Return `compute(data)` [token, ...], computing only the sentences that the cache lacks."""
     fill(compute, data, keys, cache, what)
     return np.concatenate(cache.get(keys))
 
 
 def identity(model: nn.Module, *settings: object) -> str:
-    """A name for a cache that changes with the model's weights."""
+    """Return a cache name that changes with the model's weights and these settings."""
     weights = {name: t.contiguous().numpy(force=True) for name, t in model.state_dict().items()}
     return digest(settings, weights)[:20]
+
+
+def _hash(key: bytes) -> bytes:
+    return hashlib.sha256(key).digest()

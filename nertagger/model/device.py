@@ -1,4 +1,4 @@
-"""Choosing where a model runs."""
+"""Choosing a device, setting torch up for it, and sending arrays to it."""
 
 import logging
 import re
@@ -17,7 +17,8 @@ log = logging.getLogger(__name__)
 
 def choose_device(name: str) -> torch.device:
     """Return the device of that name. `auto` is a GPU that works, or else the CPU."""
-    match = re.fullmatch(r"auto|cpu|cuda(?::([0-9]{1,3}))?", name := name.lower())
+    name = name.lower()
+    match = re.fullmatch(r"auto|cpu|cuda(?::([0-9]{1,3}))?", name)
     if not match:
         raise UserError(f"device cannot be {quote(name)}. Choose auto, cpu, cuda or cuda:N.")
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
@@ -30,27 +31,27 @@ def choose_device(name: str) -> torch.device:
         raise UserError(f"device {name} is not available: the last GPU is cuda:{count - 1}.")
     try:
         device = torch.device("cuda", int(match[1] or torch.cuda.current_device()))
-        _try_out(device)
+        _smoke_test(device)
     except RuntimeError as error:
         reason = str(error).strip().partition("\n")[0]
-        fault = (
+        problem = (
             f"cannot compute on the GPU ({reason}). An older card needs an older build of torch."
         )
         if name != "auto":
-            raise UserError(f"device {name}: this PyTorch {fault}") from None
-        log.warning(f"The CPU is used, as this PyTorch {fault}")
+            raise UserError(f"device {name}: this PyTorch {problem}") from None
+        log.warning(f"The CPU is used, as this PyTorch {problem}")
         return torch.device("cpu")
     return device
 
 
-def _try_out(device: torch.device) -> None:
-    """torch calls a card available even if it was built without kernels for it."""
+def _smoke_test(device: torch.device) -> None:
+    """Raise if the GPU cannot compute. torch calls it available even without kernels for it."""
     square = torch.ones(2, 2, device=device)
     (square @ square).sum().item()
 
 
 def has_bf16(device: torch.device) -> bool:
-    """Whether bf16 is faster than fp32 here. Where it is only emulated, it is slower."""
+    """Return whether bf16 is faster than fp32 here. Where it is only emulated, it is slower."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
     # ATEN_CPU_CAPABILITY can keep torch from using what the processor has.
@@ -60,21 +61,22 @@ def has_bf16(device: torch.device) -> bool:
 
 @contextmanager
 def torch_settings(threads: int) -> Iterator[None]:
-    """So many threads, and float32 that is float32. The caller's settings come back afterwards."""
+    """Run the block with this many threads and without TF32, then restore the settings."""
     cudnn: Any = torch.backends.cudnn.rnn
-    callers, precision = torch.get_num_threads(), cudnn.fp32_precision
+    previous_threads = torch.get_num_threads()
+    previous_precision = cudnn.fp32_precision
     cudnn.fp32_precision = "ieee"  # By default, its cells round their inputs to TF32.
-    if threads != callers:
+    if threads != previous_threads:
         torch.set_num_threads(threads)
     try:
         yield
     finally:
-        cudnn.fp32_precision = precision
-        if threads != callers:
-            torch.set_num_threads(callers)
+        cudnn.fp32_precision = previous_precision
+        if threads != previous_threads:
+            torch.set_num_threads(previous_threads)
 
 
 def send(array: np.ndarray, beside: Tensor) -> Tensor:
-    """The array on that tensor's device. From pinned memory, a copy to a GPU waits for nothing."""
+    """Return the array on the device of `beside`. A copy to a GPU does not block."""
     tensor = torch.from_numpy(array)
     return tensor if beside.is_cpu else tensor.pin_memory().to(beside.device, non_blocking=True)

@@ -16,20 +16,21 @@ class CharacterCNN(nn.Module):
 
     def __init__(self, alphabet_size: int, embedding_size: int, filters: int, width: int) -> None:
         super().__init__()
-        # Row 0 stands beyond both ends of a word, and character n has row n + 1.
+        # Row 0 pads both ends of a word, and character n has row n + 1.
         self.embedding = nn.Embedding(alphabet_size + 1, embedding_size)
         self.filters = nn.Linear(width * embedding_size, filters)
-        self.width, self.output_size = width, filters
+        self.width = width
+        self.output_size = filters
 
     def forward(self, words: Ragged) -> Tensor:
-        around = neighbours(words.lengths, self.width)  # [character, offset]
-        rows = np.where(around >= 0, words.values[around] + 1, 0)
-        responses = self.filters(self.embedding(send(rows, self.filters.weight)).flatten(1)).float()
-        text_ids = send(np.arange(len(words.lengths)).repeat(words.lengths), responses)
+        window = neighbours(words.lengths, self.width)  # [character, offset]
+        rows = np.where(window >= 0, words.values[window] + 1, 0)
+        embedded = self.embedding(send(rows, self.filters.weight))
+        responses = self.filters(embedded.flatten(1)).float()  # [character, filter]
+        word_ids = send(np.arange(len(words.lengths)).repeat(words.lengths), responses)
         pooled = responses.new_full((len(words.lengths), self.output_size), -torch.inf)
-        return pooled.scatter_reduce(
-            0, text_ids.unsqueeze(1).expand_as(responses), responses, "amax"
-        )
+        index = word_ids.unsqueeze(1).expand_as(responses)
+        return pooled.scatter_reduce(0, index, responses, "amax")
 
 
 class CharacterLSTM(nn.Module):
@@ -38,7 +39,8 @@ class CharacterLSTM(nn.Module):
     def __init__(self, alphabet_size: int, embedding_size: int, output_size: int) -> None:
         super().__init__()
         self.embedding = nn.Embedding(alphabet_size, embedding_size)
-        self.recurrent = Recurrent(nn.LSTM, embedding_size, -(-output_size // 2), True)
+        hidden_size = -(-output_size // 2)
+        self.recurrent = Recurrent(nn.LSTM, embedding_size, hidden_size, bidirectional=True)
         self.output_size = self.recurrent.output_size
 
     def forward(self, words: Ragged) -> Tensor:
@@ -78,7 +80,7 @@ class WordSets(StaticVectors):
 
 
 def means(values: Tensor, lengths: Integers) -> Tensor:
-    """The mean of each group of rows, and 0 for an empty one."""
-    text_ids = send(np.arange(len(lengths)).repeat(lengths), values)
-    sums = values.new_zeros(len(lengths), values.shape[1]).index_add_(0, text_ids, values)
+    """Return the mean of each run of `lengths` rows, and 0 for an empty run."""
+    group_ids = send(np.arange(len(lengths)).repeat(lengths), values)
+    sums = values.new_zeros(len(lengths), values.shape[1]).index_add_(0, group_ids, values)
     return sums / send(lengths.clip(1), values).unsqueeze(1)

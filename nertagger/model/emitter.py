@@ -8,11 +8,11 @@ from nertagger.kernels.arrays import Integers
 
 
 class Emitter(nn.Module):
-    """Made from a spec. Called on a batch, it gives each tag's score: [token, tag]."""
+    """The part of a model below the CRF. Called on a batch, it returns emissions [token, tag]."""
 
-    def prepare(self, data: Batch, tags: Integers, chain: CRF) -> None:
-        """Count whatever needs the whole training set, before any gradient."""
+    def prepare(self, data: Batch, tags: Integers, crf: CRF) -> None:
+        """Gather statistics of the whole training set, before the first gradient step."""
 
     def penalty(self, batch: Batch) -> Tensor | float:
-        """This batch's share of whatever the model adds to the loss."""
+        """Return this batch's share of the regularisation term that is added to the loss."""
         return 0.0

@@ -32,21 +32,20 @@ class Recurrent(Encoder):
 
     def forward(self, inputs: Tensor, lengths: Integers) -> Tensor:
         sentences = list(inputs.split(lengths.tolist()))
-        states = [torch.cat(_read(self.directions[0], sentences))]
+        states = [torch.cat(_run_cell(self.directions[0], sentences))]
         if len(self.directions) == 2:
-            backwards = _read(self.directions[1], [sentence.flip(0) for sentence in sentences])
+            backwards = _run_cell(self.directions[1], [sentence.flip(0) for sentence in sentences])
             states.append(torch.cat([sentence.flip(0) for sentence in backwards]))
         return torch.cat(states, 1)
 
 
-def _read(cell: nn.Module, sentences: list[Tensor]) -> list[Tensor]:
-    """Padding comes last, so it cannot reach a real token's state."""
+def _run_cell(cell: nn.Module, sentences: list[Tensor]) -> list[Tensor]:
+    """Return each sentence's states. Padding comes last, so it cannot reach a real token."""
     states, _ = cell(pad_sequence(sentences))
-    return [states[: len(sentence), number] for number, sentence in enumerate(sentences)]
+    return [states[: len(sentence), index] for index, sentence in enumerate(sentences)]
 
 
-# For each value of `model.encoder`: a layer, from the sizes of its input and state and whether it
-# reads both ways.
+# For each value of `model.encoder`: (input_size, hidden_size, bidirectional) -> a layer.
 ENCODERS: dict[str, Callable[[int, int, bool], Encoder]] = {
     "lstm": partial(Recurrent, nn.LSTM),
     "gru": partial(Recurrent, nn.GRU),
@@ -55,12 +54,13 @@ ENCODERS: dict[str, Callable[[int, int, bool], Encoder]] = {
 
 
 def stack(input_size: int, config: NeuralConfig) -> nn.ModuleList:
+    """Return the encoder's layers, from the lowest up."""
+    make_layer = ENCODERS[config.encoder]
     layers = []
     for _ in range(config.layers):
-        layers.append(
-            ENCODERS[config.encoder](input_size, config.hidden_size, config.bidirectional)
-        )
-        input_size = layers[-1].output_size
+        layer = make_layer(input_size, config.hidden_size, config.bidirectional)
+        layers.append(layer)
+        input_size = layer.output_size
     return nn.ModuleList(layers)
 
 
@@ -71,7 +71,7 @@ def output_size(layers: nn.ModuleList) -> int:
 
 
 class LockedDropout(nn.Module):
-    """All tokens of a sentence lose the same features."""
+    """Variational dropout: all tokens of a sentence share one mask."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()
@@ -80,7 +80,7 @@ class LockedDropout(nn.Module):
     def forward(self, values: Tensor, lengths: Integers) -> Tensor:
         if not self.training or not self.rate:
             return values
-        kept = values.new_empty(len(lengths), values.shape[1]).uniform_() >= self.rate
-        masks = kept.to(values.dtype) / (1 - self.rate)
+        keep = values.new_empty(len(lengths), values.shape[1]).uniform_() >= self.rate
+        masks = keep.to(values.dtype) / (1 - self.rate)
         sentences = np.arange(len(lengths)).repeat(lengths)
         return values * masks.index_select(0, send(sentences, values))

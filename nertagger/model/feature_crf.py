@@ -1,4 +1,4 @@
-"""The feature CRF's emitter: a weighted sum of 0/1 features of the tokens around a position."""
+"""The feature CRF's emitter: a weighted sum of binary features of the surrounding tokens."""
 
 from collections.abc import Sequence
 
@@ -25,45 +25,50 @@ class WindowFeatures(nn.Module):
     def __init__(self, spec: ModelSpec, window: int) -> None:
         super().__init__()
         attributes = spec.windowed()
-        self.rows, self.width = spec.featurizer.rows(attributes), 2 * window + 1
+        self.rows = spec.featurizer.rows(attributes)
+        self.width = 2 * window + 1
         self.sizes = [len(spec.featurizer.vocabularies[name]) for name in attributes]
         self.firsts = np.cumsum([0, *self.sizes[:-1]])
         zeros = torch.zeros(sum(self.sizes), self.width * spec.outputs)
         self.table = nn.EmbeddingBag.from_pretrained(zeros, freeze=False, mode="sum", sparse=True)
 
     def features(self, batch: Batch) -> Integers:
-        """[token, attribute]: rows of the table."""
+        """Return each attribute's row of the table: [token, attribute]."""
         return np.add(batch.attributes[self.rows].T, self.firsts, order="C")
 
     def forward(self, batch: Batch) -> Tensor:
+        """Return the emissions [token, tag]."""
         sums = self.table(send(self.features(batch), self.table.weight))
         # Row 0 is for what lies beyond the sentence, and adds nothing.
         sums = functional.pad(sums.view(len(sums) * self.width, -1), (0, 0, 1, 0))
-        around = neighbours(batch.lengths, self.width)
-        rows = np.where(around >= 0, around * self.width + np.arange(1, self.width + 1), 0)
-        return sums.index_select(0, send(rows.reshape(-1), sums)).view(*rows.shape, -1).sum(1)
+        window = neighbours(batch.lengths, self.width)
+        rows = np.where(window >= 0, window * self.width + np.arange(1, self.width + 1), 0)
+        scores = sums.index_select(0, send(rows.reshape(-1), sums))
+        return scores.view(*rows.shape, -1).sum(1)
 
     def blocks(self) -> Sequence[Tensor]:
-        """The weights [value, offset, tag] of each attribute."""
+        """Return the weights [value, offset, tag] of each attribute."""
         return self.table.weight.unflatten(1, (self.width, -1)).split(self.sizes)
 
 
 class FeatureEmitter(Emitter):
     def __init__(self, spec: ModelSpec, config: FeatureConfig) -> None:
         super().__init__()
-        self.window, self.l2 = WindowFeatures(spec, config.window), config.l2
+        self.window = WindowFeatures(spec, config.window)
+        self.l2 = config.l2
 
     def forward(self, batch: Batch) -> Tensor:
         return self.window(batch)
 
-    def prepare(self, data: Batch, tags: Integers, chain: CRF) -> None:
+    def prepare(self, data: Batch, tags: Integers, crf: CRF) -> None:
         rows = self.window.features(data).reshape(-1)
-        self._uses = np.bincount(rows, minlength=sum(self.window.sizes))
+        self._train_counts = np.bincount(rows, minlength=sum(self.window.sizes))
 
     def penalty(self, batch: Batch) -> Tensor:
-        """Each use of a feature bears an equal part of its L2, which keeps the update sparse."""
+        """Return the L2 term, split evenly among each feature's uses to keep updates sparse."""
         table = self.window.table
-        rows, uses = np.unique(self.window.features(batch), return_counts=True)
-        shares = send((uses / np.maximum(self._uses[rows], uses)).astype(np.float32), table.weight)
+        rows, counts = np.unique(self.window.features(batch), return_counts=True)
+        fractions = counts / np.maximum(self._train_counts[rows], counts)
+        shares = send(fractions.astype(np.float32), table.weight)
         weights = table(send(rows[:, None], table.weight))
         return self.l2 * (weights.square().sum(1) * shares).sum()

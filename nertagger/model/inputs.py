@@ -1,4 +1,4 @@
-"""What the BiLSTM-CRF knows of a token: the parts that a config asks for."""
+"""The BiLSTM-CRF's input layers, built from the config."""
 
 from torch import Tensor, nn
 
@@ -21,16 +21,20 @@ class Embeddings(nn.ModuleDict):
             table = nn.Embedding(len(spec.featurizer.vocabularies[name]), size, sparse=True)
             nn.init.normal_(table.weight, std=0.1)
             self[name] = table
-        self.rows, self.output_size = spec.featurizer.rows(sizes), sum(sizes.values())
+        self.rows = spec.featurizer.rows(sizes)
+        self.output_size = sum(sizes.values())
 
     def forward(self, batch: Batch) -> list[Tensor]:
-        """Each is [token, feature]."""
+        """Return one tensor [token, feature] for each table."""
         attributes = send(batch.attributes[self.rows], next(self.parameters()))
         return [table(row) for table, row in zip(self.values(), attributes, strict=True)]
 
 
 class Readers(nn.ModuleDict):
-    """A layer for each of a batch's `parts`, which it has for each distinct word."""
+    """The character encoder and the static vectors: one layer for each of a batch's `parts`.
+
+    They run once for each distinct word.
+    """
 
     def __init__(self, spec: ModelSpec, config: NeuralConfig) -> None:
         featurizer = spec.featurizer
@@ -48,7 +52,7 @@ class Readers(nn.ModuleDict):
         self.output_size = sum(reader.output_size for reader in readers.values())
 
     def forward(self, batch: Batch) -> list[Tensor]:
-        """Each is [token, feature]."""
+        """Return one tensor [token, feature] for each layer."""
         words = (reader(batch.parts[name]) for name, reader in self.items())
         return [values.index_select(0, send(batch.forms, values)) for values in words]
 

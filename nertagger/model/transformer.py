@@ -1,4 +1,4 @@
-"""Running a transformer over words: its pieces, its window, and its output as features."""
+"""A transformer encoder as a source of word features, for sentences of any length."""
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
@@ -20,8 +20,8 @@ from nertagger.model.device import has_bf16, send
 from nertagger.model.embeddings import means
 
 # How many pieces go through a transformer at a time.
-_PIECES = 1024
-_PROJECTED = 256
+_BATCH_PIECES = 1024
+_OUTPUT_SIZE = 256
 
 
 class TransformerFeatures(nn.Module):
@@ -35,7 +35,8 @@ class TransformerFeatures(nn.Module):
         with needs_extra("transformers"):
             from transformers import AutoConfig, AutoModel
 
-        self.subwords, self.frozen = subwords, not config.fine_tune
+        self.subwords = subwords
+        self.frozen = not config.fine_tune
         self.bf16 = config.transformer_bf16
         self.encoder: Any = AutoModel.from_config(AutoConfig.for_model(**subwords.config)).float()
         # Some encoders always call their pooler. Its weights would get no gradient, which
@@ -45,24 +46,23 @@ class TransformerFeatures(nn.Module):
         self.encoder.requires_grad_(config.fine_tune and not config.tuned_layers)
         self.reads_last_layer = bool(config.fine_tune and config.tuned_layers)
         if config.fine_tune and config.tuned_layers:
-            _top(self.encoder, config.tuned_layers).requires_grad_(True)
-        self.projection = nn.Linear(self.encoder.config.hidden_size, _PROJECTED)
-        self.output_size = _PROJECTED
+            _top_layers(self.encoder, config.tuned_layers).requires_grad_(True)
+        self.projection = nn.Linear(self.encoder.config.hidden_size, _OUTPUT_SIZE)
+        self.output_size = _OUTPUT_SIZE
         self.cache: Cache | None = None
 
     def fill_cache(self, data: Batch, folder: Path) -> None:
-        """From now on, a frozen encoder runs only on sentences that it has not seen before."""
+        """Cache a frozen encoder's states, so that it runs only on sentences not seen before."""
         if self.frozen:
             self.cache = Cache(folder, "features-" + identity(self.encoder, self.bf16))
-            fill(self._states, data, _keys(data), self.cache, "Encoding")
+            fill(self._states, data, _cache_keys(data), self.cache, "Encoding")
 
     def forward(self, batch: Batch) -> Tensor:
         if self.cache is None:
             states = self._states(batch)
         else:
-            states = send(
-                cached(self._states, batch, _keys(batch), self.cache), self.projection.weight
-            )
+            rows = cached(self._states, batch, _cache_keys(batch), self.cache)
+            states = send(rows, self.projection.weight)
         return self.projection(functional.dropout(states.float(), 0.2, self.training))
 
     def _states(self, batch: Batch) -> Tensor:
@@ -74,7 +74,8 @@ class TransformerFeatures(nn.Module):
             layers = *output.hidden_states[:-1], output.last_hidden_state
             return torch.stack(layers[(len(layers) + 1) // 2 :]).float().mean(0)
 
-        words, device = pieces_of(batch), self.projection.weight.device
+        words = pieces_of(batch)
+        device = self.projection.weight.device
         bf16 = self.bf16 and has_bf16(device)
         if self.frozen:
             self.encoder.eval()
@@ -85,7 +86,7 @@ class TransformerFeatures(nn.Module):
         # A token in which no piece begins lies inside the piece before it.
         sizes = words.lengths.clip(1)
         rows = ranges(words.starts - (words.lengths == 0), sizes)
-        states = _normalised(means(pieces.index_select(0, send(rows, pieces)), sizes))
+        states = _layer_norm(means(pieces.index_select(0, send(rows, pieces)), sizes))
         return states.half() if self.frozen else states  # As the cache would return them.
 
 
@@ -94,14 +95,15 @@ def holds_transformer(model: nn.Module) -> bool:
 
 
 def pieces_of(batch: Batch) -> Ragged:
-    """Each token's pieces, which may differ where it opens a sentence."""
-    later, first = batch.parts["subwords"], batch.parts.get("first_subwords")
+    """Return each token's subword ids. They may differ where the token starts a sentence."""
+    later = batch.parts["subwords"]
+    first = batch.parts.get("first_subwords")
     if first is None:
         return later.take(batch.forms)
     both = Ragged(np.append(later.lengths, first.lengths), np.append(later.values, first.values))
-    lists = batch.forms.copy()
-    lists[batch.lengths.cumsum() - batch.lengths] += len(later.lengths)
-    return both.take(lists)
+    indices = batch.forms.copy()
+    indices[batch.lengths.cumsum() - batch.lengths] += len(later.lengths)
+    return both.take(indices)
 
 
 def over_pieces(
@@ -111,56 +113,67 @@ def over_pieces(
     subwords: Subwords,
     device: torch.device,
 ) -> Tensor:
-    """[piece, feature]: what `run(ids, mask)` gives, for sentences of any length.
+    """Return the output [piece, feature] of `run(ids, mask)`, for sentences of any length.
 
-    A sentence that is too long is read in overlapping windows, of which the middles count.
+    A sentence that is too long is read in overlapping windows, of which the middles are kept.
     """
     bounds = np.append(0, words.lengths.cumsum()[lengths.cumsum() - 1]).tolist()
-    windows = np.array([w for pair in pairwise(bounds) for w in _windows(*pair, subwords.window)])
-    starts, stops, firsts, lasts = windows.T
+    windows = [
+        window
+        for start, stop in pairwise(bounds)
+        for window in _windows(start, stop, subwords.window)
+    ]
+    starts, stops, keep_starts, keep_stops = np.array(windows).T
     opening, closing = list(subwords.opening), list(subwords.closing)
-    beside = torch.empty(0, device=device)
-    outputs, places = [], []
-    for group in sorted_batches(stops - starts + len(opening + closing), _PIECES):
+    on_device = torch.empty(0, device=device)
+    outputs = []
+    piece_ids = []
+    for group in sorted_batches(stops - starts + len(opening + closing), _BATCH_PIECES):
         rows = [opening + words.values[starts[n] : stops[n]].tolist() + closing for n in group]
-        mask = np.arange(len(rows[0])) < np.array(list(map(len, rows)))[:, None]
+        width = len(rows[0])
+        mask = np.arange(width) < np.array(list(map(len, rows)))[:, None]
         ids = np.full(mask.shape, subwords.config.get("pad_token_id") or 0)
         ids[mask] = np.concatenate(rows)
-        states = run(send(ids, beside), send(mask.astype(np.int64), beside)).flatten(0, 1)
-        sizes = lasts[group] - firsts[group]
-        offsets = (
-            np.arange(len(group)) * mask.shape[1] + len(opening) + firsts[group] - starts[group]
-        )
-        outputs.append(states.index_select(0, send(ranges(offsets, sizes), beside)))
-        places.append(ranges(firsts[group], sizes))
-    return torch.cat(outputs).index_select(0, send(np.concatenate(places).argsort(), beside))
+        states = run(send(ids, on_device), send(mask.astype(np.int64), on_device)).flatten(0, 1)
+
+        sizes = keep_stops[group] - keep_starts[group]
+        text_starts = np.arange(len(group)) * width + len(opening)
+        kept = ranges(text_starts + keep_starts[group] - starts[group], sizes)
+        outputs.append(states.index_select(0, send(kept, on_device)))
+        piece_ids.append(ranges(keep_starts[group], sizes))
+    order = np.concatenate(piece_ids).argsort()
+    return torch.cat(outputs).index_select(0, send(order, on_device))
 
 
-def _top(encoder: Any, layers: int) -> nn.Module:
-    """Each architecture has a name of its own for its layers. Where they are shared, all of it."""
+def _windows(start: int, stop: int, size: int) -> Iterator[tuple[int, int, int, int]]:
+    """Yield each window's start and stop, and those of the part of it that is kept."""
+    margin = size // 4
+    keep_start = start
+    while keep_start < stop:
+        left = max(start, min(keep_start - margin, stop - size))
+        right = min(left + size, stop)
+        keep_stop = stop if right == stop else right - margin
+        yield left, right, keep_start, keep_stop
+        keep_start = keep_stop
+
+
+def _top_layers(encoder: Any, layers: int) -> nn.Module:
+    """Return the encoder's top layers, or all of it if its layers share their weights."""
+    # Each architecture has another name for its list of layers.
     for module in encoder.modules():
         if isinstance(module, nn.ModuleList) and len(module) == encoder.config.num_hidden_layers:
             return module[-layers:]
     return encoder
 
 
-def _keys(data: Batch) -> list[bytes]:
-    """For each sentence, all that the encoder's output depends on."""
-    words, cuts = pieces_of(data), data.lengths.cumsum()[:-1]
-    parts = np.split(words.values, words.starts[cuts]), np.split(-words.lengths, cuts)
-    return [pieces.tobytes() + sizes.tobytes() for pieces, sizes in zip(*parts, strict=True)]
+def _cache_keys(data: Batch) -> list[bytes]:
+    """Return a key for each sentence, made of all that the encoder's output depends on."""
+    words = pieces_of(data)
+    cuts = data.lengths.cumsum()[:-1]
+    pieces = np.split(words.values, words.starts[cuts])
+    sizes = np.split(-words.lengths, cuts)  # Negative, so that they cannot be taken for pieces.
+    return [ids.tobytes() + counts.tobytes() for ids, counts in zip(pieces, sizes, strict=True)]
 
 
-def _normalised(states: Tensor) -> Tensor:
+def _layer_norm(states: Tensor) -> Tensor:
     return functional.layer_norm(states, states.shape[1:])
-
-
-def _windows(start: int, stop: int, size: int) -> Iterator[tuple[int, int, int, int]]:
-    """Each window's bounds, and those of the part of it that counts."""
-    margin, first = size // 4, start
-    while first < stop:
-        left = max(start, min(first - margin, stop - size))
-        right = min(left + size, stop)
-        last = stop if right == stop else right - margin
-        yield left, right, first, last
-        first = last

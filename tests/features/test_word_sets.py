@@ -12,8 +12,8 @@ LEXICON = Lexicon(WORDS, 1, covers=True)
 def test_a_character_gets_the_words_that_it_is_begins_runs_through_and_ends():
     found = word_sets(LEXICON, *flat(["市长江大桥", "市"]))
     named = [
-        {("SBME"[value // 7], ["", *WORDS][value % 7]) for value in own}
-        for own in np.split(found.values, found.starts[1:])
+        {("SBME"[value // 7], ["", *WORDS][value % 7]) for value in values}
+        for values in np.split(found.values, found.starts[1:])
     ]
     assert named == [
         {("S", ""), ("B", "市长")},

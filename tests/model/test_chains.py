@@ -42,7 +42,7 @@ def test_loss_and_decoding_agree_with_enumeration(chains, lengths, seed):
         weight.detach().normal_()
     gold, expected, best = torch.randint(3, (chains, sum(lengths))), 0, []
     for emissions, tags in zip(batch.emissions.split(lengths), gold.split(lengths, 1), strict=True):
-        each = [zip(*all_paths(model.crf, own), strict=True) for own in emissions.split(3, 1)]
+        each = [zip(*all_paths(model.crf, chain), strict=True) for chain in emissions.split(3, 1)]
         joint = list(product(*each))
         paths = torch.stack([torch.stack([path for path, _ in one]) for one in joint])
         scores = torch.stack([sum(score for _, score in one) for one in joint])
@@ -58,9 +58,9 @@ def test_loss_and_decoding_agree_with_enumeration(chains, lengths, seed):
     assert model.decode(batch).tolist() == best.flatten().tolist()
     for decoder in (NumpyDecoder, CompiledDecoder):
         decode = decoder(model.crf.transition_matrix().numpy(force=True), 1.0).decode
-        own = by_chain(batch.emissions.numpy(force=True), chains)
+        per_chain = by_chain(batch.emissions.numpy(force=True), chains)
         assert [
-            decode(emissions, batch.lengths).tags.tolist() for emissions in own
+            decode(emissions, batch.lengths).tags.tolist() for emissions in per_chain
         ] == best.tolist()
 
 

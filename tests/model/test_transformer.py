@@ -26,9 +26,9 @@ def test_windows_give_every_piece_once_and_with_context(bert):
         assert ids.shape[1] <= 16
         return torch.stack([ids, ids.roll(2, 1), ids.roll(-2, 1)], 2)
 
-    own, before, after = over_pieces(run, words, np.array([2, 22]), subwords, torch.device("cpu")).T
-    assert own.tolist() == list(range(100, 148))
-    assert (before[6:] == own[6:] - 2).all() and (after[4:-2] == own[4:-2] + 2).all()
+    ids, before, after = over_pieces(run, words, np.array([2, 22]), subwords, torch.device("cpu")).T
+    assert ids.tolist() == list(range(100, 148))
+    assert (before[6:] == ids[6:] - 2).all() and (after[4:-2] == ids[4:-2] + 2).all()
 
 
 @pytest.mark.parametrize("fine_tune", [False, True])
