@@ -1,4 +1,4 @@
-"""All of a model but its weights."""
+"""`ModelSpec`: everything about a model but its weights, and its form in model.json."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -47,7 +47,7 @@ class ModelSpec:
 
     @property
     def types(self) -> tuple[str, ...]:
-        """The model's own, and then those that only its rules give."""
+        """The model's entity types, and then those that only its rules give."""
         return tuple(dict.fromkeys([*self.tagset.types, *(self.rules.types if self.rules else ())]))
 
     @property
@@ -56,23 +56,23 @@ class ModelSpec:
 
     @property
     def outputs(self) -> int:
-        """The emitter's scores for a token: one chain's tags after another's."""
+        """The number of emissions for a token: one chain's tags after another's."""
         return self.chains * len(self.tagset)
 
     def embedded(self) -> dict[str, int]:
-        """The attributes that a neural model has an embedding of, with its size."""
+        """Return the embedding size of each attribute that a neural model embeds."""
         assert isinstance(self.config, NeuralConfig)
         extras = dict.fromkeys(self.featurizer.extras, self.config.extra_dim)
         return self.config.embedded(self.tokenizer.unit) | extras
 
     def windowed(self) -> list[str]:
-        """The attributes whose values are features in the model's window."""
+        """Return the attributes whose values are features in the model's window."""
         if isinstance(self.config, NeuralConfig):
             return [*self.config.windowed(self.tokenizer.unit), *self.featurizer.extras]
         return list(self.featurizer.vocabularies)
 
     def allowed_transitions(self) -> NDArray[np.bool_] | None:
-        """None if the chain has no constraints."""
+        """Return the CRF's constraints [tag + 2, tag + 2], or None if it has none."""
         if self.config.constraints and self.config.chained:
             return allowed_transitions(self.tagset.names, self.tagset.scheme)
         return None
@@ -86,33 +86,55 @@ class ModelSpec:
             "chains": self.chains,
             "rules": self.rules and self.rules.to_json(),
             "tokenizer": asdict(self.tokenizer),
-            "vocabularies": {n: known.entries for n, known in featurizer.vocabularies.items()},
+            "vocabularies": {
+                name: vocab.entries for name, vocab in featurizer.vocabularies.items()
+            },
             "alphabet": featurizer.alphabet and featurizer.alphabet.entries,
-            "gazetteers": {n: known.entries for n, known in featurizer.gazetteers.items()},
-            "lexicons": {n: _lexicon_to_json(known) for n, known in featurizer.lexicons.items()},
+            "gazetteers": {name: names.entries for name, names in featurizer.gazetteers.items()},
+            "lexicons": {
+                name: _lexicon_to_json(lexicon) for name, lexicon in featurizer.lexicons.items()
+            },
             "subwords": featurizer.subwords and asdict(featurizer.subwords),
         }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any], tuning: Tuning | None = None) -> "ModelSpec":
-        implied = implied_keys(saved["format_version"]).items()
-        keys = {k.removeprefix("model."): v for k, v in implied if k.startswith("model.")}
-        keys |= saved["model"]
-        if saved["format_version"] == 1 and keys.get("fine_tune"):  # It ignored the key then.
-            keys["transformer_bf16"] = False
-        config: ModelConfig = TypeAdapter(AnyModel).validate_python(keys)
-        featurizer = Featurizer(
-            {name: Vocabulary(entries) for name, entries in saved["vocabularies"].items()},
-            None if saved["alphabet"] is None else Vocabulary(saved["alphabet"]),
-            {name: Gazetteer(entries) for name, entries in saved["gazetteers"].items()},
-            {name: _lexicon_from_json(lexicon) for name, lexicon in saved["lexicons"].items()},
-            saved["subwords"] and Subwords(**saved["subwords"]),
-            config.fold,
+        """Return the spec in a model.json of any format version."""
+        config = _config_from_json(saved)
+        rules = saved.get("rules")
+        return cls(
+            config=config,
+            featurizer=_featurizer_from_json(saved, config.fold),
+            tokenizer=TypeAdapter(Tokenizer).validate_python(tokenizer_keys(saved["tokenizer"])),
+            tagset=TagSet(saved["types"], config.scheme),
+            tuning=tuning or Tuning(),
+            chains=saved.get("chains", 1),
+            rules=rules and Rules(**rules),
         )
-        tokenizer = TypeAdapter(Tokenizer).validate_python(tokenizer_keys(saved["tokenizer"]))
-        tagset = TagSet(saved["types"], config.scheme)
-        chains, rules = saved.get("chains", 1), saved.get("rules") and Rules(**saved["rules"])
-        return cls(config, tokenizer, tagset, featurizer, tuning or Tuning(), chains, rules)
+
+
+def _config_from_json(saved: dict[str, Any]) -> ModelConfig:
+    implied = implied_keys(saved["format_version"])
+    keys = {
+        key.removeprefix("model."): value
+        for key, value in implied.items()
+        if key.startswith("model.")
+    }
+    keys |= saved["model"]
+    if saved["format_version"] == 1 and keys.get("fine_tune"):
+        keys["transformer_bf16"] = False  # Version 1 ignored this key when fine-tuning.
+    return TypeAdapter(AnyModel).validate_python(keys)
+
+
+def _featurizer_from_json(saved: dict[str, Any], folds: bool) -> Featurizer:
+    return Featurizer(
+        vocabularies={name: Vocabulary(entries) for name, entries in saved["vocabularies"].items()},
+        alphabet=None if saved["alphabet"] is None else Vocabulary(saved["alphabet"]),
+        gazetteers={name: Gazetteer(entries) for name, entries in saved["gazetteers"].items()},
+        lexicons={name: _lexicon_from_json(lexicon) for name, lexicon in saved["lexicons"].items()},
+        subwords=saved["subwords"] and Subwords(**saved["subwords"]),
+        folds=folds,
+    )
 
 
 def _lexicon_to_json(lexicon: Lexicon) -> dict[str, Any]:
@@ -129,5 +151,9 @@ def _lexicon_to_json(lexicon: Lexicon) -> dict[str, Any]:
 def _lexicon_from_json(saved: dict[str, Any]) -> Lexicon:
     normaliser = Normaliser(**saved["normaliser"]) if "normaliser" in saved else None
     return Lexicon(
-        saved["entries"], saved["size"], normaliser, saved.get("rows"), saved.get("covers", False)
+        entries=saved["entries"],
+        size=saved["size"],
+        normaliser=normaliser,
+        shared_rows=saved.get("rows"),
+        covers=saved.get("covers", False),
     )

@@ -18,12 +18,15 @@ from nertagger.io.outputs import write_file
 
 Arrays = dict[str, np.ndarray]
 
-DESCRIPTION, WEIGHTS, GRAPH = "model.json", "model.safetensors", "model.onnx"
+DESCRIPTION = "model.json"
+WEIGHTS = "model.safetensors"
+GRAPH = "model.onnx"
 
 _ADVICE = "Copy or export the model again."
 
 
 def save_tensors(path: Path, arrays: Arrays, note: Any) -> None:
+    """Write the arrays as safetensors, with `note` as JSON and a checksum of both."""
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     # One key only: safetensors writes several in any order, and equal files should be identical.
     header = json.dumps({"note": note, "sha256": digest(note, arrays)})
@@ -31,6 +34,7 @@ def save_tensors(path: Path, arrays: Arrays, note: Any) -> None:
 
 
 def load_tensors(path: Path, advice: str) -> tuple[Arrays, Any]:
+    """Return what `save_tensors` wrote. `advice` ends the message if the file is damaged."""
     check_not_output(path)
     try:
         with safe_open(path, "numpy") as file:
@@ -44,7 +48,7 @@ def load_tensors(path: Path, advice: str) -> tuple[Arrays, Any]:
 
 
 def digest(value: Any, arrays: Arrays | None = None) -> str:
-    """A checksum of JSON-like content, and of any arrays, that does not depend on formatting."""
+    """Return a checksum of a JSON value and any arrays, whatever their file's formatting."""
     checksum = hashlib.sha256(json.dumps(value).encode())
     for name, array in sorted((arrays or {}).items()):
         checksum.update(f"{name} {array.dtype} {array.shape}".encode())
@@ -63,12 +67,8 @@ def save_weights(folder: Path, weights: Arrays, tuning: Tuning) -> None:
     save_tensors(folder / WEIGHTS, weights, _note(_read_description(folder), tuning))
 
 
-def _note(description: dict[str, Any], tuning: Tuning) -> dict[str, Any]:
-    return {"description": digest(description), "tuning": asdict(tuning)}
-
-
 def load_bundle(model: Path) -> tuple[ModelSpec, Arrays]:
-    """Open a bundle, or a run folder's best one."""
+    """Return the spec and the weights of a bundle, or of a run folder's best one."""
     if is_graph(model):
         raise UserError(f"{model} is an ONNX export. Give the run folder or bundle it came from.")
     folder = find_bundle(model)
@@ -84,6 +84,7 @@ def load_bundle(model: Path) -> tuple[ModelSpec, Arrays]:
 
 
 def save_graph(folder: Path, spec: ModelSpec, graph: bytes) -> None:
+    """Write an ONNX graph and its model.json, which holds a checksum of both."""
     description = {
         "tags": spec.tagset.names,
         "attributes": list(spec.featurizer.vocabularies),
@@ -91,29 +92,31 @@ def save_graph(folder: Path, spec: ModelSpec, graph: bytes) -> None:
         **spec.to_json(),
         "tuning": asdict(spec.tuning),
     }
-    description["checksum"] = digest([description, hashlib.sha256(graph).hexdigest()])
+    description["checksum"] = _graph_checksum(description, graph)
     write_file(folder / DESCRIPTION, to_json(description) + "\n")
     write_file(folder / GRAPH, graph)
 
 
 def load_graph(folder: Path) -> tuple[ModelSpec, bytes]:
+    """Return the spec and the serialised graph of an ONNX export."""
     description = _read_description(folder)
     with open_input(folder / GRAPH) as file:
         graph = file.read()
-    if description.pop("checksum", None) != digest(
-        [description, hashlib.sha256(graph).hexdigest()]
-    ):
+    checksum = description.pop("checksum", None)
+    if checksum != _graph_checksum(description, graph):
         raise UserError(f"{folder}: {GRAPH} or {DESCRIPTION} is damaged. {_ADVICE}")
     return ModelSpec.from_json(description, Tuning(**description.get("tuning", {}))), graph
 
 
 def weights_digest(model: Path) -> str:
     """Return a checksum of the file that holds a model's weights."""
-    with open_input(model / GRAPH if is_graph(model) else find_bundle(model) / WEIGHTS) as file:
+    path = model / GRAPH if is_graph(model) else find_bundle(model) / WEIGHTS
+    with open_input(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def is_graph(model: Path) -> bool:
+    """Return whether the folder is an ONNX export, and not a run that also holds one."""
     return (model / GRAPH).exists() and not (model / "best" / DESCRIPTION).exists()
 
 
@@ -122,6 +125,7 @@ def is_model(path: Path) -> bool:
 
 
 def find_bundle(model: Path) -> Path:
+    """Return the folder with the model's files: a run's `best/`, or else `model` itself."""
     for folder in (model / "best", model):
         if (folder / DESCRIPTION).exists() or (folder / WEIGHTS).exists():
             return folder
@@ -132,8 +136,16 @@ def find_bundle(model: Path) -> Path:
 
 
 def run_folder(model: Path) -> Path:
-    """The run's folder, given that or its `best/`."""
+    """Return the run's folder, given that or its `best/`."""
     return model.parent if model.name == "best" and not (model / "best").exists() else model
+
+
+def _note(description: dict[str, Any], tuning: Tuning) -> dict[str, Any]:
+    return {"description": digest(description), "tuning": asdict(tuning)}
+
+
+def _graph_checksum(description: dict[str, Any], graph: bytes) -> str:
+    return digest([description, hashlib.sha256(graph).hexdigest()])
 
 
 def _read_description(folder: Path) -> dict[str, Any]:

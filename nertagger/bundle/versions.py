@@ -40,7 +40,7 @@ def tokenizer_keys(saved: dict[str, Any]) -> dict[str, Any]:
 
 
 def implied_keys(version: int) -> dict[str, Any]:
-    """The dotted keys that whatever was saved in this version lacks, with their values for it."""
+    """Return the dotted config keys that this version lacks, with the values that it implies."""
     later = (keys for added, keys in ADDED_KEYS.items() if added > version)
     return {key: value for keys in later for key, value in keys.items()}
 
