@@ -1,4 +1,4 @@
-"""What the engine asks of a back end, and what those that pad their batches share."""
+"""The interface of a backend, and batching for the backends that pad."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol
@@ -16,23 +16,25 @@ MOST_SCORES = 2**19
 
 class Backend(Protocol):
     chunk_tokens: int
-    """How many tokens it likes to be given at a time."""
+    """The number of tokens in a call at which it is most efficient."""
     int8: bool
 
     @property
     def decoder(self) -> Decoder: ...
 
     def emit(self, tokens: Sequence[str], lengths: Integers, columns: Columns) -> np.ndarray:
-        """The emissions [token, tag], in an array that the caller may change."""
+        """Return the emissions [token, tag], in an array that the caller may change."""
 
 
 def in_batches(compute: Callable[[Batch], np.ndarray], whole: Batch, tokens: int) -> np.ndarray:
-    """`compute`'s array [token, ...], from batches whose sentences have about one length."""
+    """Return `compute(whole)` [token, ...], run on batches of sentences of similar length."""
     if len(whole.lengths) == 1:
         return compute(whole)
-    dataset, places, results = Dataset(whole), [], []
+    dataset = Dataset(whole)
+    token_ids = []
+    results = []
     for sentences in sorted_batches(whole.lengths, tokens):
-        batch, own = dataset.batch(sentences)
-        places.append(own)
+        batch, ids = dataset.batch(sentences)
+        token_ids.append(ids)
         results.append(compute(batch))
-    return np.concatenate(results)[np.concatenate(places).argsort()]
+    return np.concatenate(results)[np.concatenate(token_ids).argsort()]

@@ -1,4 +1,4 @@
-"""The back end for a GPU, and for a model that the runtime does not cover."""
+"""The backend for a GPU, and for a model that the runtime does not cover."""
 
 from collections.abc import Sequence
 from threading import Lock
@@ -19,17 +19,20 @@ from nertagger.model.device import choose_device, torch_settings
 from nertagger.tagging.backend import MOST_SCORES, in_batches
 
 # torch's settings belong to the whole process, so calls that change them take turns.
-_TURN = Lock()
+_SETTINGS_LOCK = Lock()
 
 
 class TorchBackend:
-    """The emitter runs on the model's device, and the chain on the host."""
+    """Runs the emitter on the model's device, and the decoder on the host."""
 
     int8 = False
 
     def __init__(self, spec: ModelSpec, model: CrfTagger, decoder: Decoder, threads: int) -> None:
-        self._featurizer, self._model, self._threads = spec.featurizer, model, threads
-        self.decoder, on_cpu = decoder, model.temperature.is_cpu
+        self._featurizer = spec.featurizer
+        self._model = model
+        self._threads = threads
+        self.decoder = decoder
+        on_cpu = model.temperature.is_cpu
         self.chunk_tokens = min(32_768, MOST_SCORES // spec.outputs)
         self._batch_tokens = 8192 if on_cpu else 65_536
 
@@ -44,7 +47,7 @@ class TorchBackend:
         return self.emit_batch(self._featurizer.encode_flat(tokens, lengths, columns))
 
     def emit_batch(self, whole: Batch) -> np.ndarray:
-        with _TURN, torch_settings(self._threads), torch.inference_mode():
+        with _SETTINGS_LOCK, torch_settings(self._threads), torch.inference_mode():
             return in_batches(self._emit, whole, self._batch_tokens)
 
     def _emit(self, batch: Batch) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The back end for a CPU, and its decoder. They need Numba, and no torch."""
+"""The backend for a CPU, and its decoder. They need Numba, and no torch."""
 
 import numpy as np
 
@@ -12,14 +12,13 @@ from nertagger.tagging.runtime.emitter import Emitter
 
 
 class CompiledDecoder:
-    """See `chain.decoder.Decoder`."""
+    """The `Decoder` that runs on the Numba kernels."""
 
     def __init__(self, transitions: Float64Array, temperature: float) -> None:
-        self.transitions, self.temperature = transitions, temperature
-        self._tempered, self._factors = (
-            transitions / temperature,
-            factors_of(transitions, temperature),
-        )
+        self.transitions = transitions
+        self.temperature = temperature
+        self._tempered = transitions / temperature
+        self._factors = factors_of(transitions, temperature)
 
     def decode(self, emissions: np.ndarray, lengths: Integers) -> Decoded:
         lattice = Lattice(emissions, lengths, self.transitions)
@@ -27,17 +26,19 @@ class CompiledDecoder:
         alpha, marginals = lattice.posterior(self.temperature)
         return Decoded(tags, Posterior(alpha, marginals, lengths, self._tempered))
 
-    def mentions(self, emissions: np.ndarray, lengths: Integers, reader: TagTables) -> SpanArrays:
+    def mentions(self, emissions: np.ndarray, lengths: Integers, tables: TagTables) -> SpanArrays:
         lattice = Lattice(emissions, lengths, self.transitions)
         tags = lattice.viterbi()
-        if found := lattice.entities(tags, reader, self.temperature, self._factors):
+        if found := lattice.entities(tags, tables, self.temperature, self._factors):
             return SpanArrays(tags, *found)
-        return mentions_in(self.decode(emissions, lengths), reader)
+        return mentions_in(self.decode(emissions, lengths), tables)
 
     def marginals(self, emissions: np.ndarray, lengths: Integers) -> Float64Array:
         lattice = Lattice(emissions, lengths, self.transitions)
-        found = lattice.marginals(self.temperature, self._factors)
-        return lattice.posterior(self.temperature)[1] if found is None else found
+        marginals = lattice.marginals(self.temperature, self._factors)
+        if marginals is None:
+            _, marginals = lattice.posterior(self.temperature)
+        return marginals
 
     def at(self, temperature: float) -> "CompiledDecoder":
         return CompiledDecoder(self.transitions, temperature)
@@ -45,5 +46,7 @@ class CompiledDecoder:
 
 class RuntimeBackend:
     def __init__(self, spec: ModelSpec, weights: Arrays, decoder: Decoder, int8: bool) -> None:
-        self.emit, self.decoder, self.int8 = Emitter(spec, weights, int8), decoder, int8
+        self.emit = Emitter(spec, weights, int8)
+        self.decoder = decoder
+        self.int8 = int8
         self.chunk_tokens = min(4096, MOST_SCORES // spec.outputs)

@@ -1,6 +1,7 @@
-"""The model's layers, each with its weights packed once.
+"""The runtime's versions of the layers in `nertagger.model`, with their weights packed once.
 
-Each takes its inputs already projected to the first layer's gates, a row for each distinct one.
+An encoder takes inputs that are already projected to its first layer's gates, with one row for each
+distinct form.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,21 +21,26 @@ from nertagger.kernels.products import pack, product
 Projection = Callable[[Float32Array], Sequence[np.ndarray]]
 
 
-def under(weights: Arrays, prefix: str) -> Arrays:
-    """The weights of one part of the model, by their names within it."""
+def with_prefix(weights: Arrays, prefix: str) -> Arrays:
+    """Return the weights of one submodule, by their names within it."""
     prefix += "."
-    return {n.removeprefix(prefix): w for n, w in weights.items() if n.startswith(prefix)}
+    return {
+        name.removeprefix(prefix): weight
+        for name, weight in weights.items()
+        if name.startswith(prefix)
+    }
 
 
-def numbered(weights: Arrays) -> list[Arrays]:
-    """The weights of each module in a list."""
+def _module_list(weights: Arrays) -> list[Arrays]:
+    """Return the weights of each module in an `nn.ModuleList`."""
     count = len({name.partition(".")[0] for name in weights})
-    return [under(weights, str(number)) for number in range(count)]
+    return [with_prefix(weights, str(number)) for number in range(count)]
 
 
-class Linear:
+class _Linear:
     def __init__(self, weight: Float32Array, bias: Float32Array | None = None) -> None:
-        self._weight, self._bias = pack(weight.T), bias
+        self._weight = pack(weight.T)
+        self._bias = bias
 
     def __call__(self, inputs: Float32Array) -> Float32Array:
         outputs = product(inputs, self._weight)
@@ -43,38 +49,38 @@ class Linear:
         return outputs
 
 
-class Recurrent:
-    """Its inputs are projected apart from its recurrence, so that equal ones need it only once."""
+class _Recurrent:
+    """A recurrent layer without its input projection, so that equal inputs can share one."""
 
     def __init__(self, weights: Arrays) -> None:
-        self._cells = numbered(under(weights, "directions"))
+        self._cells = _module_list(with_prefix(weights, "directions"))
         self._recurrences = [(pack(c["weight_hh_l0"].T), c["bias_hh_l0"]) for c in self._cells]
         self.gates, self.size = self._cells[0]["weight_hh_l0"].shape
 
-    def projections(self, features: Integers | slice, biased: bool = True) -> list[Linear]:
-        """For each direction, what those features of an input add to the gates."""
+    def projections(self, features: Integers | slice, biased: bool = True) -> list[_Linear]:
+        """Return, for each direction, the projection from those input features to the gates."""
         return [
-            Linear(cell["weight_ih_l0"][:, features], cell["bias_ih_l0"] if biased else None)
+            _Linear(cell["weight_ih_l0"][:, features], cell["bias_ih_l0"] if biased else None)
             for cell in self._cells
         ]
 
     def __call__(
         self, projected: Sequence[Float32Array], forms: Integers, lengths: Integers
     ) -> Float32Array:
-        """[token, direction * unit], from each direction's `projected` [form, gate * unit]."""
+        """Return the states [token, direction * unit], from each direction's projected forms."""
         states = np.empty((len(forms), len(self._cells), self.size), np.float32)
-        for given, walk, (weight, bias) in zip(
-            projected, recurrent.directions(lengths), self._recurrences, strict=False
-        ):
-            recurrent.forward(given, forms, walk, weight, bias, states)
+        directions = recurrent.directions(lengths)
+        for index, (weight, bias) in enumerate(self._recurrences):
+            recurrent.forward(projected[index], forms, directions[index], weight, bias, states)
         return states.reshape(len(forms), -1)
 
 
-class WholeRecurrent:
-    """A layer with its projection, for inputs [token, feature]."""
+class _ProjectedRecurrent:
+    """A recurrent layer with its input projection, for inputs [token, feature]."""
 
-    def __init__(self, layer: Recurrent) -> None:
-        self._layer, self._projections = layer, layer.projections(slice(None))
+    def __init__(self, layer: _Recurrent) -> None:
+        self._layer = layer
+        self._projections = layer.projections(slice(None))
 
     def __call__(self, inputs: Float32Array, lengths: Integers) -> Float32Array:
         projected = [project(inputs) for project in self._projections]
@@ -83,27 +89,28 @@ class WholeRecurrent:
 
 class CharacterCNN:
     def __init__(self, weights: Arrays) -> None:
-        embedding, self._bias = weights["embedding.weight"], weights["filters.bias"]
+        embedding = weights["embedding.weight"]
+        self._bias = weights["filters.bias"]
         filters = weights["filters.weight"].reshape(len(self._bias), -1, embedding.shape[1])
-        by_offset = filters.transpose(2, 1, 0).reshape(embedding.shape[1], -1)
-        self._table = product(embedding, pack(by_offset)).reshape(len(embedding), -1, len(filters))
+        matrix = filters.transpose(2, 1, 0).reshape(embedding.shape[1], -1)
+        self._table = product(embedding, pack(matrix)).reshape(len(embedding), -1, len(filters))
         self.size = len(filters)
 
     def __call__(self, words: Ragged) -> Float32Array:
-        return char_cnn(self._table, words.values + 1, words.lengths)[0] + self._bias
+        pooled, _ = char_cnn(self._table, words.values + 1, words.lengths)
+        return pooled + self._bias
 
 
 class CharacterLSTM:
     def __init__(self, weights: Arrays) -> None:
-        self._layer = layer = Recurrent(under(weights, "recurrent"))
+        self._layer = _Recurrent(with_prefix(weights, "recurrent"))
         embedding = weights["embedding.weight"]
-        self._projected = [project(embedding) for project in layer.projections(slice(None))]
-        self.size = 2 * layer.size
+        self._projected = [project(embedding) for project in self._layer.projections(slice(None))]
+        self.size = 2 * self._layer.size
 
     def __call__(self, words: Ragged) -> Float32Array:
-        forwards, backwards = np.hsplit(
-            self._layer(self._projected, words.values, words.lengths), 2
-        )
+        states = self._layer(self._projected, words.values, words.lengths)
+        forwards, backwards = np.hsplit(states, 2)
         return np.hstack([forwards[words.starts + words.lengths - 1], backwards[words.starts]])
 
 
@@ -113,9 +120,8 @@ class StaticVectors:
         self.size = self._table.shape[1]
 
     def __call__(self, words: Ragged) -> Float32Array:
-        sums: Float32Array = np.add.reduceat(
-            self._table[words.values].astype(np.float32), words.starts
-        )
+        vectors = self._table[words.values].astype(np.float32)
+        sums: Float32Array = np.add.reduceat(vectors, words.starts)
         return np.divide(sums, words.lengths[:, None], dtype=np.float32)
 
 
@@ -131,21 +137,21 @@ class WordSets:
         return mean_rows(vectors, rows, groups, SETS * len(words.lengths)).reshape(-1, self.size)
 
     def sample(self, count: int) -> Ragged:
-        """Characters that have a common word in each of their sets."""
+        """Return characters that have a common word in each set, for calibrating int8."""
         rows = np.arange(1, count + 1)[:, None] % len(self._table)
         return Ragged(np.full(count, SETS), (rows + len(self._table) * np.arange(SETS)).ravel())
 
 
 class Float32Encoder:
     def __init__(self, weights: Arrays) -> None:
-        self._first, *upper = map(Recurrent, numbered(under(weights, "layers")))
-        self._upper = list(map(WholeRecurrent, upper))
-        self._output = Linear(weights["output.weight"], weights["output.bias"])
+        self._first, *upper = map(_Recurrent, _module_list(with_prefix(weights, "layers")))
+        self._upper = list(map(_ProjectedRecurrent, upper))
+        self._output = _Linear(weights["output.weight"], weights["output.bias"])
 
     def projection(
         self, features: Integers, biased: bool, sample: Callable[[], Float32Array]
     ) -> Projection:
-        """For those features of the input. `sample` gives some typical values of them."""
+        """Return the projection of those input features. Only int8 needs a `sample` of them."""
         directions = self._first.projections(features, biased)
         return lambda inputs: [project(inputs) for project in directions]
 
@@ -156,7 +162,7 @@ class Float32Encoder:
     def __call__(
         self, projected: Sequence[Float32Array], forms: Integers, lengths: Integers
     ) -> Float32Array:
-        """The emissions [token, tag]."""
+        """Return the emissions [token, tag]."""
         states = self._first(projected, forms, lengths)
         for layer in self._upper:
             states = layer(states, lengths)
@@ -164,31 +170,34 @@ class Float32Encoder:
 
 
 class Int8Encoder:
-    """`Float32Encoder` for LSTMs. The states stay codes from one layer to the next."""
+    """`Float32Encoder` in int8, for LSTMs only. The states stay quantised between layers."""
 
     def __init__(self, weights: Arrays) -> None:
-        layers = [numbered(under(own, "directions")) for own in numbered(under(weights, "layers"))]
+        layers = [
+            _module_list(with_prefix(layer, "directions"))
+            for layer in _module_list(with_prefix(weights, "layers"))
+        ]
         self._size = layers[0][0]["weight_hh_l0"].shape[1]
         self._recurrences = [
             int8.pack([cell["weight_hh_l0"] for cell in cells]) for cells in layers
         ]
         (self._weight, self._bias), *upper = map(_input_weights, layers)
-        self._upper = [(self._over_states(weight), bias) for weight, bias in upper]
-        self._output = self._over_states(weights["output.weight"]), weights["output.bias"]
+        self._upper = [(self._quantise_padded(weight), bias) for weight, bias in upper]
+        self._output = self._quantise_padded(weights["output.weight"]), weights["output.bias"]
 
     def projection(
         self, features: Integers, biased: bool, sample: Callable[[], Float32Array]
     ) -> Projection:
-        # A row's features share one scale, so they are first brought to one spread.
-        spread = np.sqrt(np.square(sample()).mean(0))
-        spread = np.maximum(spread, max(0.1 * spread.mean(), 1e-6))
-        weight = int8.quantise((self._weight[:, features] * spread).T)
+        # A row's features share one scale, so each is first divided by its typical size.
+        rms = np.sqrt(np.square(sample()).mean(0))
+        rms = np.maximum(rms, max(0.1 * rms.mean(), 1e-6))
+        weight = int8.quantise((self._weight[:, features] * rms).T)
         bias = self._bias if biased else np.zeros_like(self._bias)
-        return lambda inputs: [int8.product(*int8.encode(inputs / spread), weight, bias, np.int16)]
+        return lambda inputs: [int8.product(*int8.encode(inputs / rms), weight, bias, np.int16)]
 
     @staticmethod
     def add(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """Halves of the range cannot overflow, and a gate is shut or open long before them."""
+        """Return the int16 sum, each side clipped to half the range. Gates saturate far below."""
         half = 2**14 - 1
         return first.clip(-half, half, first) + second.clip(-half, half, second)
 
@@ -199,21 +208,21 @@ class Int8Encoder:
         scales = np.empty(len(forms), np.float32)
         scales.fill(1 / int8.MAX_CODE)
         for weights, recurrence in zip(self._upper, self._recurrences[1:], strict=True):
-            given = int8.product(codes, scales, *weights, np.int16)
-            codes = int8.lstm(given, np.arange(len(forms)), lengths, recurrence)
+            from_input = int8.product(codes, scales, *weights, np.int16)
+            codes = int8.lstm(from_input, np.arange(len(forms)), lengths, recurrence)
         return int8.product(codes, scales, *self._output)
 
-    def _over_states(self, weight: Float32Array) -> int8.Quantised:
-        """A weight [output, direction * unit], with zeros for the units that were added."""
-        missing = int8.padded_size(self._size) - self._size
-        padded = np.pad(weight.reshape(len(weight), -1, self._size), [(0, 0), (0, 0), (0, missing)])
+    def _quantise_padded(self, weight: Float32Array) -> int8.Quantised:
+        """Return a weight [output, direction * unit] in int8, with zeros for padded units."""
+        extra_units = int8.padded_size(self._size) - self._size
+        by_direction = weight.reshape(len(weight), -1, self._size)
+        padded = np.pad(by_direction, [(0, 0), (0, 0), (0, extra_units)])
         return int8.quantise(padded.reshape(len(weight), -1).T)
 
 
 def _input_weights(cells: Sequence[Arrays]) -> tuple[Float32Array, Float32Array]:
-    """The weights [direction * gate * unit, feature] and both biases of a layer, in steps."""
+    """Return a layer's `weight_ih` for all directions and its summed biases, in `STEP`s."""
     weight = np.concatenate([to_gate_layout(cell["weight_ih_l0"]) for cell in cells])
-    bias = np.concatenate(
-        [to_gate_layout(cell["bias_ih_l0"] + cell["bias_hh_l0"]) for cell in cells]
-    )
+    biases = [cell["bias_ih_l0"] + cell["bias_hh_l0"] for cell in cells]
+    bias = np.concatenate(list(map(to_gate_layout, biases)))
     return weight / STEP, bias[:, 0] / STEP

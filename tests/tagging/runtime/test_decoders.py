@@ -18,7 +18,7 @@ def by_enumeration(emissions, matrix, tagset, temperature):
     spans = [find_spans([tagset.tags[tag] for tag in path]) for path in paths]
     probabilities = np.exp(scores - np.logaddexp.reduce(scores))
     return [
-        (span.start, span.end - 1, probabilities[[span in own for own in spans]].sum())
+        (span.start, span.end - 1, probabilities[[span in found for found in spans]].sum())
         for span in spans[scores.argmax()]
     ]
 
