@@ -80,8 +80,7 @@ def _save_onnx(folder: Path, spec: ModelSpec, weights: Arrays, quantize: bool) -
             "one, by naming it as distillation.teacher in a config, and export that."
         )
     with needs_extra("onnx"):
-        from nertagger.export.check import check_export
-        from nertagger.export.onnx import to_onnx
+        from nertagger.export.onnx import check_export, to_onnx
         from nertagger.model.building import load_model
         from nertagger.tagging.torch_backend import TorchBackend
 

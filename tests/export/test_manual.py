@@ -85,9 +85,10 @@ def covering_numbers(lexicon, tokens):
     numbers = dict(zip(entries, lexicon.get("rows", range(1, len(entries) + 1)), strict=True))
     n, found = 1 + max(numbers.values()), [[numbers.get(token, 0)] for token in tokens]
     for first, last in combinations(range(len(tokens)), 2):
-        if last - first < 8 and (own := numbers.get("".join(tokens[first : last + 1]))):
+        if last - first < 8 and (number := numbers.get("".join(tokens[first : last + 1]))):
             for place in range(first, last + 1):
-                found[place].append(own + n * (1 if place == first else 3 if place == last else 2))
+                word_set = 1 if place == first else 3 if place == last else 2
+                found[place].append(number + n * word_set)
     return found
 
 
@@ -155,7 +156,7 @@ def call(folder, sentences, spacings=None):
     }
     for name, lexicon in description["lexicons"].items():
         if lexicon.get("covers"):
-            found = [own for tokens in sentences for own in covering_numbers(lexicon, tokens)]
+            found = [row for tokens in sentences for row in covering_numbers(lexicon, tokens)]
         else:
             found = [
                 vector_numbers(lexicon["entries"], f, lexicon.get("normaliser")) for f in forms

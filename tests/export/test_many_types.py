@@ -54,10 +54,11 @@ def test_the_graph_skips_only_impossible_moves(scheme):
 @pytest.mark.parametrize(("types", "length"), [(100, 6), (2, 300)])
 def test_a_hundred_best_paths_take_little_memory(types, length):
     matrix = transitions(TYPES[:types], "iobes")
-    own = posterior(np.random.default_rng(1).normal(size=(length, len(matrix) - 2)), matrix)
+    emissions = np.random.default_rng(1).normal(size=(length, len(matrix) - 2))
+    distribution = posterior(emissions, matrix)
     tracemalloc.start()
     try:
-        (paths,) = own.best_paths(100)
+        (paths,) = distribution.best_paths(100)
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
