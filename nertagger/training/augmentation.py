@@ -1,4 +1,4 @@
-"""Altered copies of labelled sentences."""
+"""Data augmentation: swapping entities, changing letter case, joining and scrambling sentences."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -15,28 +15,31 @@ from nertagger.text.spacing import mark_of, unmarked
 from nertagger.text.spans import Span, shifted
 
 CASES = {"lower": str.lower, "upper": str.upper, "title": str.title}
-_STOP = regex.compile(r"""\p{STerm}[\p{Pe}\p{Pf}"']*$""")
-_MOST_RUN_ON = 2
+_SENTENCE_END = regex.compile(r"""\p{STerm}[\p{Pe}\p{Pf}"']*$""")
+_MAX_JOINED_SENTENCES = 2
+# How likely `Scrambler` is to replace a token inside an entity, and outside.
+_SCRAMBLE_INSIDE = 0.3
+_SCRAMBLE_OUTSIDE = 0.05
 
 
 class Mention(NamedTuple):
-    """An outermost entity."""
+    """An outermost entity, cut out of its sentence so that it can be put into another."""
 
     tokens: tuple[str, ...]
     """The first has no mark of spacing, which belongs to its place."""
     spans: tuple[Span, ...]
-    """Its own, and then those inside it, counted from its start."""
+    """The entity's span, and then those inside it, counted from its start."""
 
 
 def mentions_of(tokens: tuple[str, ...], spans: Sequence[Span]) -> Iterator[tuple[Span, Mention]]:
-    """The spans come outer first, and do not cross."""
+    """Yield each outermost span with its mention. `spans` come outer first, and do not cross."""
     first = 0
     for stop in range(1, len(spans) + 1):
         outer = spans[first]
         if stop == len(spans) or spans[stop].start >= outer.end:
-            own = shifted(spans[first:stop], -outer.start)
-            opening = unmarked([tokens[outer.start]])
-            yield outer, Mention((*opening, *tokens[outer.start + 1 : outer.end]), own)
+            first_token, *other_tokens = tokens[outer.start : outer.end]
+            mention_tokens = (*unmarked([first_token]), *other_tokens)
+            yield outer, Mention(mention_tokens, shifted(spans[first:stop], -outer.start))
             first = stop
 
 
@@ -50,14 +53,21 @@ class Augmenter:
     ) -> None:
         """`names` are swapped in beside those of the sentences. `splice` is `training.splice`."""
         self._splice = splice
-        own = (mention for s in sentences for _, mention in mentions_of(s.tokens, s.spans))
+        gold_mentions = (
+            mention
+            for sentence in sentences
+            for _, mention in mentions_of(sentence.tokens, sentence.spans)
+        )
         self._mentions: defaultdict[str, list[Mention]] = defaultdict(list)
-        for mention in dict.fromkeys(chain(own, names)):
+        for mention in dict.fromkeys(chain(gold_mentions, names)):
             self._mentions[mention.spans[0].label].append(mention)
         self._cases = [CASES[name] for name in cases]
 
     def altered(self, sentence: Example, swap: float, recase: float, random: Random) -> Example:
-        """Swap entities for others of their type, and sometimes put the whole in another case."""
+        """Return a copy with entities swapped for others of their type, or in another letter case.
+
+        `swap` is the probability for each entity, and `recase` that for the sentence.
+        """
         if sentence.unknown or sentence.columns:
             return sentence
         tokens: list[str] = []
@@ -91,6 +101,7 @@ class Augmenter:
         return Mention(tokens, (Span(0, len(tokens), label),))
 
     def recased(self, tokens: tuple[str, ...], rate: float, random: Random) -> tuple[str, ...]:
+        """Return the tokens, in another letter case with probability `rate`."""
         if random.random() >= rate:
             return tokens
         # A choice among one would still draw a number, and so alter a resumed run.
@@ -105,7 +116,7 @@ def lacking_stops(sentences: Sequence[Example]) -> set[int]:
         number
         for number, (sentence, following) in enumerate(pairwise(sentences))
         if documents[number] == documents[number + 1]
-        and not _STOP.search("".join(sentence.tokens[-2:]))
+        and not _SENTENCE_END.search("".join(sentence.tokens[-2:]))
         and not (sentence.unknown or following.unknown or sentence.columns)
     }
 
@@ -113,14 +124,15 @@ def lacking_stops(sentences: Sequence[Example]) -> set[int]:
 def run_on(
     sentences: Sequence[Example], stopless: Container[int], rate: float, random: Random
 ) -> list[Example]:
-    """Lengthen that share of the `stopless` sentences by the next one or few."""
+    """Return the sentences, with that share of the `stopless` ones joined to the next few."""
     lengthened = list(sentences)
     for first in range(len(sentences)):
         if first not in stopless or random.random() >= rate:
             continue
-        tokens, spans = sentences[first].tokens, sentences[first].spans
+        tokens = sentences[first].tokens
+        spans = sentences[first].spans
         last = first
-        while last in stopless and last - first < _MOST_RUN_ON:
+        while last in stopless and last - first < _MAX_JOINED_SENTENCES:
             last += 1
             spans += shifted(sentences[last].spans, len(tokens))
             tokens += sentences[last].tokens
@@ -133,15 +145,15 @@ class Scrambler:
     """Replaces words by others of their shape. That can change labels, so it needs a teacher."""
 
     def __init__(self, words: Iterable[str]) -> None:
-        self._alike = defaultdict(list)
+        self._words_by_shape = defaultdict(list)
         for word in dict.fromkeys(words):
-            self._alike[shape(word)].append(word)
+            self._words_by_shape[shape(word)].append(word)
 
     def scrambled(self, sentence: Example, random: Random) -> tuple[str, ...]:
         inside = {index for start, end, _ in sentence.spans for index in range(start, end)}
         return tuple(
-            random.choice(self._alike[shape(token)] or [token])
-            if random.random() < (0.3 if index in inside else 0.05)
+            random.choice(self._words_by_shape[shape(token)] or [token])
+            if random.random() < (_SCRAMBLE_INSIDE if index in inside else _SCRAMBLE_OUTSIDE)
             else token
             for index, token in enumerate(sentence.tokens)
         )

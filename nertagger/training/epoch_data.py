@@ -11,14 +11,14 @@ from nertagger.config.schema import Config
 from nertagger.corpus.example import Example, columns_of
 from nertagger.features.attributes import UNKNOWN
 from nertagger.features.batch import Batch, ranges
-from nertagger.kernels.arrays import Integers
+from nertagger.kernels.arrays import Float64Array, Integers
 from nertagger.training.augmentation import Augmenter, lacking_stops, run_on
 from nertagger.training.distill.labels import TeacherLabels
 from nertagger.training.objective import Objective
 
 
 class EpochData:
-    """The gold sentences, altered anew each time, and the next of a teacher's in turn."""
+    """The gold sentences, augmented anew for each epoch, and the next share of a teacher's."""
 
     def __init__(
         self,
@@ -26,68 +26,114 @@ class EpochData:
         spec: ModelSpec,
         objective: Objective,
         gold: Sequence[Example],
-        taught: TeacherLabels,
+        teacher_labels: TeacherLabels,
     ) -> None:
-        featurizer, self._chains = spec.featurizer, spec.chains
-        self._featurizer, self._objective, self._gold = featurizer, objective, gold
-        self._config = config.training
-        self._alters_taught = bool(config.distillation and config.distillation.alter)
-        names = taught.names(objective.tagset) if self._alters_taught else ()
-        splice = config.training.splice if spec.tokenizer.unit == "word" else 0
-        self._augmenter = Augmenter(gold, config.training.cases, names, splice)
+        training = config.training
+        distillation = config.distillation
+        self._config = training
+        self._featurizer = spec.featurizer
+        self._chains = spec.chains
+        self._objective = objective
+        self._gold = gold
         self.plain = self._encode(gold)
+        """The gold sentences without augmentation or dropout, and their targets."""
+
+        self._augments_taught = bool(distillation and distillation.alter)
+        self._augmenter = Augmenter(
+            gold,
+            cases=training.cases,
+            names=teacher_labels.names(objective.tagset) if self._augments_taught else (),
+            splice=training.splice if spec.tokenizer.unit == "word" else 0,
+        )
+        self._stopless = lacking_stops(gold) if training.run_on else set()
+        self._drops_words = not config.model.counted
         # A cached transformer has seen only the sentences as they are.
-        cached = featurizer.subwords is not None and not config.model.pretrained.fine_tune
-        self._hides = not config.model.counted
-        self._stopless = lacking_stops(gold) if self._config.run_on else set()
-        alters = self._config.swap or self._config.recase or self._stopless
-        self._alters = self._hides and not cached and bool(alters)
+        is_cached = spec.featurizer.subwords is not None and not config.model.pretrained.fine_tune
+        wants_augmentation = bool(training.swap or training.recase or self._stopless)
+        self._augments = wants_augmentation and not config.model.counted and not is_cached
 
-        self._taught = taught.sentences
-        self._lengths = np.array(list(map(len, self._taught)), np.int64)
-        self._order = np.random.default_rng(config.seed).permutation(len(self._taught))
-        share = config.distillation.per_epoch if config.distillation else 0
-        self._taught_each_epoch = min(round(share * len(gold)), len(self._taught))
-        self.size = len(gold) + self._taught_each_epoch
+        # The sentences that a teacher has labelled.
+        self._taught = teacher_labels.sentences
+        self._taught_lengths = np.array(list(map(len, self._taught)), np.int64)
+        self._taught_order = np.random.default_rng(config.seed).permutation(len(self._taught))
+        share = distillation.per_epoch if distillation else 0
+        self._taught_per_epoch = min(round(share * len(gold)), len(self._taught))
+        self.size = len(gold) + self._taught_per_epoch
+        """The number of sentences in an epoch."""
 
-        # Hiding values now and then teaches the model what to do with unknown ones.
-        rare, self._kept = self._config.rare_dropout, []
-        seen = self._encode(gold, self._order)[0] if self._taught else self.plain[0]
-        for row, vocabulary in zip(seen.attributes, featurizer.vocabularies.values(), strict=True):
-            counts = np.bincount(row, minlength=len(vocabulary)).clip(1)
-            self._kept.append((1 - self._config.word_dropout) * counts / (counts + rare))
+        all_data, _ = self._encode(gold, self._taught_order) if self._taught else self.plain
+        self._keep_probabilities = self._keep_probabilities_in(all_data)
 
     def epoch(self, number: int, random: np.random.Generator) -> tuple[Batch, Integers]:
-        """All of that epoch's sentences, and their tokens' targets [chain, token]."""
+        """Return all of that epoch's sentences, and their targets [chain, token]."""
         data, targets = self.plain
-        if self._alters or self._taught:
-            gold, turns, dice = self._gold, np.arange(self._taught_each_epoch), None
-            if self._alters:
-                rates, dice = (self._config.swap, self._config.recase), Random(random.random())
-                gold = run_on(gold, self._stopless, self._config.run_on, dice)
-                gold = [self._augmenter.altered(sentence, *rates, dice) for sentence in gold]
-            taught = self._order.take(turns + number * len(turns), mode="wrap")
-            data, targets = self._encode(gold, taught, dice if self._alters_taught else None)
-        if self._hides:
-            rows = zip(data.attributes, self._kept, strict=True)
-            hidden = [
-                np.where(random.random(len(row)) < kept[row], row, UNKNOWN) for row, kept in rows
-            ]
-            data = replace(data, attributes=np.stack(hidden))
+        if self._augments or self._taught:
+            gold = self._gold
+            python_random = None
+            if self._augments:
+                python_random = Random(random.random())
+                gold = self._augmented_gold(python_random)
+            positions = np.arange(self._taught_per_epoch) + number * self._taught_per_epoch
+            data, targets = self._encode(
+                gold,
+                taught_ids=self._taught_order.take(positions, mode="wrap"),
+                random=python_random if self._augments_taught else None,
+            )
+        if self._drops_words:
+            data = self._with_word_dropout(data, random)
         return data, targets
 
+    def _augmented_gold(self, random: Random) -> list[Example]:
+        config = self._config
+        return [
+            self._augmenter.altered(sentence, config.swap, config.recase, random)
+            for sentence in run_on(self._gold, self._stopless, config.run_on, random)
+        ]
+
+    def _with_word_dropout(self, data: Batch, random: np.random.Generator) -> Batch:
+        """Return the data with some ids hidden, which teaches the model to handle unknown ones."""
+        attributes = [
+            np.where(random.random(len(ids)) < keep[ids], ids, UNKNOWN)
+            for ids, keep in zip(data.attributes, self._keep_probabilities, strict=True)
+        ]
+        return replace(data, attributes=np.stack(attributes))
+
+    def _keep_probabilities_in(self, data: Batch) -> list[Float64Array]:
+        """Return, for each attribute, how likely each id is to survive dropout. Rare ones less."""
+        config = self._config
+        vocabularies = self._featurizer.vocabularies.values()
+        probabilities = []
+        for ids, vocabulary in zip(data.attributes, vocabularies, strict=True):
+            counts = np.bincount(ids, minlength=len(vocabulary)).clip(1)
+            keep = (1 - config.word_dropout) * counts / (counts + config.rare_dropout)
+            probabilities.append(keep)
+        return probabilities
+
     def _encode(
-        self, gold: Sequence[Example], taught: Integers | None = None, dice: Random | None = None
+        self,
+        gold: Sequence[Example],
+        taught_ids: Integers | None = None,
+        random: Random | None = None,
     ) -> tuple[Batch, Integers]:
+        """Return the gold sentences and those of the teacher's, and their targets [chain, token].
+
+        With `random`, some of the teacher's sentences are put in another letter case.
+        """
         sentences: list[Sequence[str]] = [sentence.tokens for sentence in gold]
         targets = self._objective.targets(gold, self._chains)
-        if taught is not None and len(taught):
-            own = [self._taught[number] for number in taught]
-            if dice:
-                own = [self._augmenter.recased(s, self._config.recase, dice) for s in own]
-            sentences += own
-            firsts = self._objective.first_taught + self._lengths.cumsum() - self._lengths
-            rows = ranges(firsts[taught], self._lengths[taught])
-            chains = self._lengths.sum() * np.arange(self._chains)[:, None]
-            targets = np.append(targets, chains + rows, 1)
+        if taught_ids is not None and len(taught_ids):
+            taught = [self._taught[index] for index in taught_ids]
+            if random:
+                rate = self._config.recase
+                taught = [self._augmenter.recased(tokens, rate, random) for tokens in taught]
+            sentences += taught
+            targets = np.append(targets, self._taught_targets(taught_ids), axis=1)
         return self._featurizer.encode(sentences, columns_of(gold)), targets
+
+    def _taught_targets(self, taught_ids: Integers) -> Integers:
+        """Return [chain, token]: the objective's rows of evidence for those sentences."""
+        lengths = self._taught_lengths
+        first_rows = self._objective.first_taught + lengths.cumsum() - lengths
+        rows = ranges(first_rows[taught_ids], lengths[taught_ids])
+        chain_offsets = lengths.sum() * np.arange(self._chains)[:, None]
+        return chain_offsets + rows

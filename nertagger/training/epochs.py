@@ -1,10 +1,11 @@
-"""One model, from its first epoch or its checkpoint to the one that users load."""
+"""The training loop: one model, from its first epoch or its checkpoint to the saved result."""
 
 import logging
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -15,6 +16,7 @@ from nertagger.evaluation.scoring import quick_f1
 from nertagger.io.progress import Clock
 from nertagger.model.building import as_tensors, weights_of
 from nertagger.tagging.engine import Engine
+from nertagger.training.distributed import Distributed
 from nertagger.training.finishing import engine_of, tune
 from nertagger.training.folder import RunFolder
 from nertagger.training.history import Progress, TensorBoardLogger
@@ -24,7 +26,9 @@ from nertagger.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
-_ACCUMULATE = (
+# Broadcast in place of an epoch's number, to end the workers.
+_STOP = 0
+_ACCUMULATION_ADVICE = (
     "No finished epoch is lost: carry on with --resume and a higher training.accumulation, which "
     "gives the same updates in less memory."
 )
@@ -33,29 +37,34 @@ _ACCUMULATE = (
 def train_main(
     job: Job, trainer: Trainer, folder: RunFolder, resume: bool, logger: TensorBoardLogger
 ) -> tuple[Engine, Progress]:
-    """The first process's part. It leaves the best model in the folder, ready to tag."""
-    progress = _begin(job, trainer, folder, resume)
+    """Train in the main process, and return the best model's engine and the run's history.
+
+    The best model is left in the folder, ready to tag.
+    """
+    progress = _start_or_resume(job, trainer, folder, resume)
     _fit(job, trainer, progress, folder, logger)
     model = trainer.model
-    model.load_state_dict(as_tensors(load_bundle(folder.best)[1]))
+    _, best_weights = load_bundle(folder.best)
+    model.load_state_dict(as_tensors(best_weights))
     spec = tune(job, model)
     save_weights(folder.best, weights_of(model), spec.tuning)
     return engine_of(spec, model), progress
 
 
 def train_worker(trainer: Trainer) -> None:
-    """The other processes take the first one's state, and train whichever epoch it names."""
+    """Train in another process: take the main one's state, and run each epoch that it names."""
     trainer.distributed.broadcast(trainer.tensors().values())
-    while epoch := trainer.distributed.broadcast_int(0):
-        with memory_advice(_ACCUMULATE):
+    while epoch := trainer.distributed.broadcast_int(_STOP):
+        with memory_advice(_ACCUMULATION_ADVICE):
             trainer.train_epoch(epoch)
 
 
-def _begin(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progress:
+def _start_or_resume(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progress:
     progress = new_progress(job, trainer.epochs)
     if resume and folder.checkpoint.exists():
         state, saved = folder.load_checkpoint()
-        progress.history, progress.teacher = saved.history, saved.teacher
+        progress.history = saved.history
+        progress.teacher = saved.teacher
         if saved.history:  # There is none yet where the run began with its teacher.
             check_resumable(saved, progress, trainer)
             trainer.load_state(state)
@@ -65,61 +74,86 @@ def _begin(job: Job, trainer: Trainer, folder: RunFolder, resume: bool) -> Progr
             log.warning(f"{folder.path} has no checkpoint, so the run starts from epoch 1.")
         folder.clear()
     folder.save_config(job.config)
-    _seen(job, folder).save(folder.seen)
-    distributed, unit = trainer.distributed, job.spec.tokenizer.unit
-    depths = f" at {job.spec.chains} depths" if job.spec.nested else ""
-    log.info(
-        f"Training on {count(len(job.splits.train), 'sentence')} by {unit}, "
-        f"with {count(len(job.spec.tagset.types), 'type')}{depths}, on {distributed.device}"
-        + (f", in {distributed.world_size} processes." if distributed.world_size > 1 else ".")
-    )
+    _fingerprints(job, folder).save(folder.seen)
+    _log_start(job, trainer.distributed)
     return progress
 
 
-def _seen(job: Job, folder: RunFolder) -> DataFingerprints:
-    splits, base = job.splits, job.config.training.start_from
-    own = DataFingerprints.of(splits.tokenizer, splits.train, [*splits.dev, *splits.test])
-    earlier = DataFingerprints.read(folder.path if job.resumed else base) if base else None
-    return own | earlier if earlier else own
+def _log_start(job: Job, distributed: Distributed) -> None:
+    sentences = count(len(job.splits.train), "sentence")
+    types = count(len(job.spec.tagset.types), "type")
+    depths = f" at {job.spec.chains} depths" if job.spec.nested else ""
+    processes = f", in {distributed.world_size} processes" if distributed.world_size > 1 else ""
+    log.info(
+        f"Training on {sentences} by {job.spec.tokenizer.unit}, with {types}{depths}, "
+        f"on {distributed.device}{processes}."
+    )
+
+
+def _fingerprints(job: Job, folder: RunFolder) -> DataFingerprints:
+    """Return those of this run's data, and of the data of the model that it starts from."""
+    splits = job.splits
+    fingerprints = DataFingerprints.of(splits.tokenizer, splits.train, [*splits.dev, *splits.test])
+    base = job.config.training.start_from
+    if not base:
+        return fingerprints
+    earlier = DataFingerprints.read(folder.path if job.resumed else base)
+    return fingerprints | earlier if earlier else fingerprints
 
 
 def _fit(
     job: Job, trainer: Trainer, progress: Progress, folder: RunFolder, logger: TensorBoardLogger
 ) -> None:
-    patience, kept = trainer.config.patience, {}
+    """Run the remaining epochs, with a checkpoint after each."""
+    keep_last_reason = _keep_last_reason(job, trainer)
+    patience = None if keep_last_reason else trainer.config.patience
+    done = len(progress.history)
+    trainer.distributed.broadcast(trainer.tensors().values())
+    clock = Clock("Training", (trainer.epochs - done) * trainer.batches)
+    for epoch in range(done + 1, trainer.epochs + 1):
+        if patience and progress.stale_epochs >= patience:
+            log.info(f"Stopping early: dev F1 has not risen for {count(patience, 'epoch')}.")
+            break
+        entry = _train_and_evaluate(job, trainer, epoch, clock)
+        if keep_last_reason:
+            entry[keep_last_reason] = True
+        progress.history.append(entry)
+        folder.save_checkpoint(trainer.state(), progress)
+        folder.publish(progress, job.spec, weights_of(trainer.model))
+        logger.add(entry)
+        _log_epoch(entry, trainer.epochs, is_best=progress.best is entry and not keep_last_reason)
+        if not clock.has_reported and epoch < trainer.epochs:
+            clock.report()
+    trainer.distributed.broadcast_int(_STOP)
+
+
+def _keep_last_reason(job: Job, trainer: Trainer) -> str | None:
+    """Return why the last epoch is kept, as a key of the history, or None if dev chooses one."""
     if trainer.config.keep_last:
-        patience, kept = None, {"keep_last": True}
-    elif job.splits.dev_entities < trainer.config.min_dev_entities and trainer.epochs > 1:
-        patience, kept = None, {"small_dev": True}
+        return "keep_last"
+    if job.splits.dev_entities < trainer.config.min_dev_entities and trainer.epochs > 1:
         log.warning(
             f"Dev has {count(job.splits.dev_entities, 'entity', 'entities')}, too few to choose an "
             "epoch by, so the last one is kept. Dev scores are rough; label more for data.dev."
         )
-    trainer.distributed.broadcast(trainer.tensors().values())
-    clock = Clock("Training", (trainer.epochs - len(progress.history)) * trainer.batches)
-    for epoch in range(len(progress.history) + 1, trainer.epochs + 1):
-        if patience and progress.stale_epochs >= patience:
-            log.info(f"Stopping early: dev F1 has not risen for {count(patience, 'epoch')}.")
-            break
-        started = time.perf_counter()
-        with memory_advice(_ACCUMULATE):
-            loss = trainer.train_epoch(trainer.distributed.broadcast_int(epoch), clock)
-        f1 = quick_f1(engine_of(job.spec, trainer.model), job.splits.dev)
-        seconds = round(time.perf_counter() - started, 2)
-        entry = {"epoch": epoch, "loss": loss, "dev_f1": f1, "seconds": seconds}
-        entry["margin"] = trainer.config.dev_margin * _standard_error(f1, job.splits.dev_entities)
-        progress.history.append(entry | kept)
-        folder.save_checkpoint(trainer.state(), progress)
-        folder.publish(progress, job.spec, weights_of(trainer.model))
-        logger.add(progress.history[-1])
-        mark = "  kept" if progress.best["epoch"] == epoch and not kept else ""
-        log.info(
-            f"epoch {epoch:>2}/{trainer.epochs}  loss {loss:7.3f}  dev F1 {100 * f1:5.2f}  "
-            f"{seconds:.1f} s{mark}"
-        )
-        if not clock.has_reported and epoch < trainer.epochs:
-            clock.report()
-    trainer.distributed.broadcast_int(0)
+        return "small_dev"
+    return None
+
+
+def _train_and_evaluate(job: Job, trainer: Trainer, epoch: int, clock: Clock) -> dict[str, Any]:
+    """Run one epoch in every process, and return its entry for the history."""
+    started = time.perf_counter()
+    with memory_advice(_ACCUMULATION_ADVICE):
+        trainer.distributed.broadcast_int(epoch)
+        loss = trainer.train_epoch(epoch, clock)
+    dev_f1 = quick_f1(engine_of(job.spec, trainer.model), job.splits.dev)
+    return {
+        "epoch": epoch,
+        "loss": loss,
+        "dev_f1": dev_f1,
+        "seconds": round(time.perf_counter() - started, 2),
+        "margin": trainer.config.dev_margin * _standard_error(dev_f1, job.splits.dev_entities),
+    }
 
 
 def _standard_error(f1: float, entities: int) -> float:
@@ -127,8 +161,17 @@ def _standard_error(f1: float, entities: int) -> float:
     return math.sqrt(f1 * (1 - f1) / max(entities, 1))
 
 
+def _log_epoch(entry: Mapping[str, Any], epochs: int, is_best: bool) -> None:
+    mark = "  kept" if is_best else ""
+    log.info(
+        f"epoch {entry['epoch']:>2}/{epochs}  loss {entry['loss']:7.3f}  "
+        f"dev F1 {100 * entry['dev_f1']:5.2f}  {entry['seconds']:.1f} s{mark}"
+    )
+
+
 @contextmanager
 def memory_advice(advice: str) -> Iterator[None]:
+    """Turn running out of memory into a `UserError` that gives this advice."""
     try:
         yield
     except (torch.OutOfMemoryError, MemoryError):

@@ -1,4 +1,4 @@
-"""From the kept epoch's weights to the model that users load."""
+"""What dev decides after the last epoch: the document pass, int8, and the temperature."""
 
 import logging
 import math
@@ -38,51 +38,51 @@ from nertagger.training.job import Job
 
 log = logging.getLogger(__name__)
 
-_WEIGHTS = 1.0, 1.5, 2.0
+_DOCUMENT_WEIGHTS = 1.0, 1.5, 2.0
 # A smaller gain in F1, or one worth fewer entities, may well be chance.
-_LEAST_GAIN, _FEWEST_ENTITIES = 0.001, 3
+_MIN_GAIN = 0.001
+_MIN_ENTITIES = 3
 
-_FEWEST_TO_CALIBRATE, _FEWEST_OF_EACH = 100, 10
-_RANGE = math.log(0.25), math.log(16)
+# Calibration needs so many entities, and so many each of right and of wrong ones.
+_MIN_TO_CALIBRATE = 100
+_MIN_OF_EACH = 10
+_LOG_TEMPERATURE_RANGE = math.log(0.25), math.log(16)
 
 
 def tune(job: Job, model: CrfTagger) -> ModelSpec:
-    """Make the choices that dev decides, and set the model's temperature."""
-    spec, dev = job.spec, job.splits.dev
+    """Return the spec with the choices that dev decides, and set the model's temperature."""
+    spec = job.spec
+    dev = job.splits.dev
     engine = engine_of(spec, model, "float32")
-    engine = replace(engine, backend=_Remembering(engine.backend))
+    engine = replace(engine, backend=_CachingBackend(engine.backend))
     if job.config.training.document_pass:
         spec = replace(spec, tuning=Tuning(_document_weight(job, engine)))
         engine = replace(engine, spec=spec)
     if runtime.has_int8(spec) and kernels.compiles():
         int8 = backend_for(spec, weights_of(model), "cpu", engine.threads, "int8")
-        loss = int8_loss(engine, replace(engine, backend=int8), dev)
+        loss = _int8_loss(engine, replace(engine, backend=int8), dev)
         spec = replace(spec, tuning=replace(spec.tuning, int8_loss=loss))
     model.temperature.fill_(fit_temperature(engine, dev))
     return spec
 
 
-def _document_weight(job: Job, engine: Engine) -> float:
-    """Where an old model has supplied dev's other types, they cannot judge its choice."""
-    if "dev" in job.splits.scored_types and (base := job.config.training.start_from):
-        return load_bundle(base)[0].tuning.document_weight
-    return document_weight(engine, job.splits.dev)
-
-
 def engine_of(spec: ModelSpec, model: CrfTagger, precision: Precision = "auto") -> Engine:
-    """The model as it now is, on the back end that would tag with it."""
-    weights, threads = weights_of(model), torch.get_num_threads()
+    """Return an engine for the model's current weights, on the back end that would tag with it."""
+    weights = weights_of(model)
+    threads = torch.get_num_threads()
     if runs_without_torch(spec, model.temperature.device.type):
         return Engine(spec, backend_for(spec, weights, "cpu", threads, precision), threads)
     return Engine(spec, TorchBackend(spec, model, decoder_for(spec, weights), threads), threads)
 
 
-class _Remembering:
-    """A back end that reads each chunk once, however many choices are tried on it."""
+class _CachingBackend:
+    """A back end that computes each chunk's emissions once, however many choices are tried."""
 
     def __init__(self, backend: Backend) -> None:
-        self.chunk_tokens, self.int8 = backend.chunk_tokens, backend.int8
-        self.decoder, self._emit = backend.decoder, backend.emit
+        self.chunk_tokens = backend.chunk_tokens
+        self.int8 = backend.int8
+        self.decoder = backend.decoder
+        self._emit = backend.emit
         self._emissions: dict[Hashable, np.ndarray] = {}
 
     def emit(self, tokens: Sequence[str], lengths: Integers, columns: Columns) -> np.ndarray:
@@ -92,19 +92,31 @@ class _Remembering:
         return self._emissions[key].copy()
 
 
-def document_weight(engine: Engine, dev: Sequence[Example]) -> float:
-    """The weight of the document pass, or 0 where it does not help."""
+def _document_weight(job: Job, engine: Engine) -> float:
+    base = job.config.training.start_from
+    if base and "dev" in job.splits.scored_types:
+        # Dev's other types are the old model's pseudo-labels, so they cannot judge its choice.
+        base_spec, _ = load_bundle(base)
+        return base_spec.tuning.document_weight
+    return _fit_document_weight(engine, job.splits.dev)
+
+
+def _fit_document_weight(engine: Engine, dev: Sequence[Example]) -> float:
+    """Return the best weight for the document pass, or 0 where it does not help."""
     if not _has_documents(engine, dev):
         log.info("Dev has no document of several sentences, so the document pass stays off.")
         return 0.0
 
     def f1_at(weight: float) -> float:
-        return quick_f1(replace(engine, spec=replace(engine.spec, tuning=Tuning(weight))), dev)
+        spec = replace(engine.spec, tuning=Tuning(weight))
+        return quick_f1(replace(engine, spec=spec), dev)
 
-    without, scores = f1_at(0.0), {weight: f1_at(weight) for weight in _WEIGHTS}
+    baseline = f1_at(0.0)
+    scores = {weight: f1_at(weight) for weight in _DOCUMENT_WEIGHTS}
     weight = max(scores, key=scores.__getitem__)
-    gain, entities = scores[weight] - without, sum(len(example.spans) for example in dev)
-    helps = gain >= _LEAST_GAIN and gain * entities >= _FEWEST_ENTITIES
+    gain = scores[weight] - baseline
+    entities = sum(len(example.spans) for example in dev)
+    helps = gain >= _MIN_GAIN and gain * entities >= _MIN_ENTITIES
     verdict = "so it is used" if helps else "so it stays off"
     if gain > 0 and not helps:
         verdict = f"which may be chance, {verdict}"
@@ -113,16 +125,24 @@ def document_weight(engine: Engine, dev: Sequence[Example]) -> float:
 
 
 def _has_documents(engine: Engine, examples: Sequence[Example]) -> bool:
-    cut = chunks(texts_of(examples), engine.spec.tokenizer, engine.newlines, 1, sys.maxsize)
-    return any(len(chunk.batch.lengths) > 1 for chunk in cut)
+    """Whether any document has several sentences."""
+    documents = chunks(
+        texts_of(examples),
+        engine.spec.tokenizer,
+        engine.newlines,
+        tokens=1,
+        section_tokens=sys.maxsize,
+    )
+    return any(len(document.batch.lengths) > 1 for document in documents)
 
 
-def int8_loss(float32: Engine, int8: Engine, dev: Sequence[Example]) -> float:
-    """The F1 that int8 loses. On a small dev set, one close call would look like a large loss."""
+def _int8_loss(float32: Engine, int8: Engine, dev: Sequence[Example]) -> float:
+    """Return the F1 that int8 loses, or 0 if the loss is so few entities that it may be chance."""
     loss = quick_f1(float32, dev) - quick_f1(int8, dev)
     change = f"{-100 * loss:+z.2f}"
-    if loss > 0 and loss * sum(len(example.spans) for example in dev) < _FEWEST_ENTITIES:
-        loss, change = 0.0, f"{change}, which may be chance"
+    if loss > 0 and loss * sum(len(example.spans) for example in dev) < _MIN_ENTITIES:
+        loss = 0.0
+        change += ", which may be chance"
     log.info(
         f"int8 changes dev F1 by {change}, so the model tags in "
         f"{'int8' if loss <= MOST_INT8_LOSS else 'float32'} by default."
@@ -131,34 +151,37 @@ def int8_loss(float32: Engine, int8: Engine, dev: Sequence[Example]) -> float:
 
 
 def fit_temperature(engine: Engine, dev: Sequence[Example]) -> float:
-    """Minimise the log loss of the confidences in the entities that the model finds on dev."""
-    texts, gold = texts_of(dev), [{*example.spans} for example in dev]
-    chunks = list(engine.run(texts, lambda split, emissions: (split, emissions)))
+    """Return the temperature that minimises the log loss of the entities' confidences on dev."""
+    texts = texts_of(dev)
+    gold = [set(example.spans) for example in dev]
+    batches = list(engine.run(texts, lambda batch, emissions: (batch, emissions)))
 
-    def mentions_at(temperature: float) -> list[SpanArrays]:
-        decoder, reader = engine.backend.decoder.at(temperature), engine.spec.tagset.reader
-        return [decoder.mentions(emissions, split.lengths, reader) for split, emissions in chunks]
+    def spans_at(temperature: float) -> list[SpanArrays]:
+        decoder = engine.backend.decoder.at(temperature)
+        tables = engine.spec.tagset.reader
+        return [decoder.mentions(emissions, batch.lengths, tables) for batch, emissions in batches]
 
-    right, judgeable = [], []
-    for (split, _), (tags, firsts, lasts, confidences) in zip(chunks, mentions_at(1), strict=True):
-        made = engine.entities(texts, split, firsts, lasts, tags[firsts], confidences)
-        for owner, found in zip(*made, strict=True):
-            right.append((found.start, found.end, found.label) in gold[owner])
-            judgeable.append(bool(scorable([found], dev[owner])))
-    outcomes = np.array(right, bool)[judgeable]
-    if (
-        len(outcomes) < _FEWEST_TO_CALIBRATE
-        or min(outcomes.sum(), (~outcomes).sum()) < _FEWEST_OF_EACH
-    ):
+    is_right, is_scorable = [], []
+    for (batch, _), spans in zip(batches, spans_at(1), strict=True):
+        tags, firsts, lasts, confidences = spans
+        text_ids, entities = engine.entities(texts, batch, firsts, lasts, tags[firsts], confidences)
+        for text_id, entity in zip(text_ids, entities, strict=True):
+            is_right.append((entity.start, entity.end, entity.label) in gold[text_id])
+            is_scorable.append(bool(scorable([entity], dev[text_id])))
+    outcomes = np.array(is_right, bool)[is_scorable]
+    right, wrong = outcomes.sum(), (~outcomes).sum()
+    if len(outcomes) < _MIN_TO_CALIBRATE or min(right, wrong) < _MIN_OF_EACH:
         log.info("Dev has too few right and wrong entities to calibrate confidences on.")
         return 1.0
 
-    def loss(log_temperature: float) -> float:
-        found = mentions_at(math.exp(log_temperature))
-        confidences = np.concatenate([mentions.confidences for mentions in found])[judgeable]
+    def log_loss(log_temperature: float) -> float:
+        found = spans_at(math.exp(log_temperature))
+        confidences = np.concatenate([spans.confidences for spans in found])[is_scorable]
         return -np.log(np.where(outcomes, confidences, 1 - confidences) + 1e-6).mean()
 
-    best = minimize_scalar(loss, bounds=_RANGE, method="bounded", options={"xatol": 0.01})
+    best = minimize_scalar(
+        log_loss, bounds=_LOG_TEMPERATURE_RANGE, method="bounded", options={"xatol": 0.01}
+    )
     temperature = math.exp(best.x)
     log.info(f"Confidences are calibrated on dev, at a temperature of {temperature:.2f}.")
     return temperature

@@ -44,9 +44,11 @@ log = logging.getLogger(__name__)
 
 _ELSEWHERE = "choose another folder with output=PATH."
 
-CONFIG_TITLE = "# Every key of this run. nertagger writes this file anew whenever the run starts.\n"
+_CONFIG_TITLE = (
+    "# Every key of this run. nertagger writes this file anew whenever the run starts.\n"
+)
 
-_MOST_READ = 2**22
+_MAX_BYTES_READ = 2**22
 _KEY_LINE = re.compile(r"^(\w+):", re.M)
 _FIRST_KEYS = ["output", "seed", "device", "threads", "cache", "data", "model", "training"]
 
@@ -54,40 +56,56 @@ _FIRST_KEYS = ["output", "seed", "device", "threads", "cache", "data", "model", 
 class RunFolder:
     def __init__(self, path: Path, teaches: bool = False) -> None:
         """`teaches` says that the run trains a teacher of its own."""
-        self.path, self.best, self.events = path, path / "best", path / "tensorboard"
+        self.path = path
+        self.best = path / "best"
+        self.teacher = path / "teacher"
+        self.events = path / "tensorboard"
         self.checkpoint = path / "last" / "checkpoint.safetensors"
-        self.config, self.scores = path / "config.yaml", path / "scores.json"
+        self.config = path / "config.yaml"
+        self.scores = path / "scores.json"
         self.seen = path / SEEN
-        self._log, self._lock = path / "metrics.jsonl", path / ".nertagger-lock"
-        self._holder = FileLock(self._lock)
-        self._model = [self.best / DESCRIPTION, self.best / WEIGHTS]
+        self._metrics = path / "metrics.jsonl"
+        self._model_files = [self.best / DESCRIPTION, self.best / WEIGHTS]
+        self._lock_file = path / ".nertagger-lock"
+        self._lock = FileLock(self._lock_file)
+        self._trains_teacher = teaches
+
         # In the order of removal: without its checkpoint, what is left can never be resumed.
-        self._files = [self.checkpoint, *self._model, self.scores, self.seen, self._log]
-        self._files.append(self.config)
+        self._files = [
+            self.checkpoint,
+            *self._model_files,
+            self.scores,
+            self.seen,
+            self._metrics,
+            self.config,
+        ]
         self._folders = [self.checkpoint.parent, self.best]
-        self.teacher, self._teaches = path / "teacher", teaches
         if teaches:
             self._files += [self.teacher / DESCRIPTION, self.teacher / WEIGHTS]
             self._folders += [self.teacher, self.teacher_run.path]
 
     @property
     def teacher_run(self) -> "RunFolder":
+        """Where the run's teacher is trained."""
         return RunFolder(self.checkpoint.parent / "teacher")
 
     @property
     def successor(self) -> "RunFolder":
         """Where the run that overwrites this one is trained."""
-        return RunFolder(self.checkpoint.parent / "next", self._teaches)
+        return RunFolder(self.checkpoint.parent / "next", self._trains_teacher)
 
     def needs_successor(self, resume: bool, overwrite: bool) -> bool:
         """Whether a model must stay here until the run that replaces it is finished."""
         if resume:
             return self.successor.config.exists()
-        return overwrite and any(map(Path.exists, [self.checkpoint, *self._model]))
+        return overwrite and any(map(Path.exists, [self.checkpoint, *self._model_files]))
 
     @contextmanager
     def replaced_by_successor(self) -> Iterator[None]:
-        """If the block fails, this run stays as it is, and the successor if it can be resumed."""
+        """Move the successor's files here once the block has trained it.
+
+        If the block fails, this run stays as it is, and so does a successor that can be resumed.
+        """
         successor = self.successor
         with self.locked():
             try:
@@ -107,7 +125,7 @@ class RunFolder:
         moves[successor.checkpoint] = moves.pop(successor.checkpoint)
         replace_together(moves.items(), stale=[self.checkpoint, *self._event_files()])
         self.teacher_run.remove()
-        if not self._teaches and (self.teacher / DESCRIPTION).exists():
+        if not self._trains_teacher and (self.teacher / DESCRIPTION).exists():
             log.info(f"The earlier run's teacher stays in {self.teacher}. This run had none.")
 
     def how_to_carry_on(self, overwrite: bool) -> str:
@@ -122,7 +140,7 @@ class RunFolder:
         return list(self.events.glob(f"events.out.tfevents.*{EVENTS_SUFFIX}"))
 
     def check(self, resume: bool, overwrite: bool) -> None:
-        """Refuse to lose anything unasked, and to lose anything of the user's at all."""
+        """Refuse to replace a run without `overwrite`, and to replace a user's file at all."""
         if os.path.lexists(self.path) and not self.path.is_dir():
             raise UserError(f"output: {self.path} is a file. Choose a folder.")
         for name in (DESCRIPTION, WEIGHTS, GRAPH):
@@ -131,7 +149,7 @@ class RunFolder:
                     f"output: {self.path} holds {name}, so it would be opened as an exported "
                     f"model and not as this run. Move that away, or {_ELSEWHERE}"
                 )
-        if foreign := next(self._foreign(resume), None):
+        if foreign := next(self._foreign_paths(resume), None):
             raise UserError(
                 f"output: nertagger did not write {foreign}, which a run would replace, so this is "
                 f"not a run's folder. Move that away, or {_ELSEWHERE}"
@@ -150,71 +168,78 @@ class RunFolder:
                 f"Replace it with --overwrite, or {_ELSEWHERE}"
             )
 
-    def _foreign(self, resume: bool) -> Iterator[Path]:
-        """What stands where the run writes, and is not the run's."""
-        begun = any(map(is_own, [self.checkpoint, *self._model]))
+    def _foreign_paths(self, resume: bool) -> Iterator[Path]:
+        """Yield whatever lies where the run writes, and is not the run's."""
+        has_run = any(map(_is_run_file, [self.checkpoint, *self._model_files]))
         for folder in self._folders:
             # Behind a link may lie another run's files, so only the run that is there follows one.
-            followed = resume and begun and folder.is_dir()
-            if (folder.is_symlink() and not followed) or (folder.exists() and not folder.is_dir()):
+            may_follow = resume and has_run and folder.is_dir()
+            if (folder.is_symlink() and not may_follow) or (
+                folder.exists() and not folder.is_dir()
+            ):
                 yield folder
         for file in self._files:
-            if file == self.config and begun:
+            if file == self.config and has_run:
                 continue  # If the user has edited it, it stays as it is.
-            if os.path.lexists(file) and not is_own(file):
+            if os.path.lexists(file) and not _is_run_file(file):
                 yield file
-        if self._teaches:
-            yield from self.teacher_run._foreign(resume)
+        if self._trains_teacher:
+            yield from self.teacher_run._foreign_paths(resume)
             # Either would be opened in place of the teacher.
             yield from filter(Path.exists, [self.teacher / "best", self.teacher / GRAPH])
-        lock = self._lock
+        lock = self._lock_file
         if lock.is_symlink() or (lock.exists() and (not lock.is_file() or lock.stat().st_size)):
             yield lock
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The system drops the lock when its process dies. Its file means nothing by itself.
+        """Keep other runs out of the folder, and remove the partial files of a killed one.
 
-        Whoever holds it may take it again.
+        The lock is reentrant. The system drops it when its process dies, so its file means nothing.
         """
         self.path.mkdir(parents=True, exist_ok=True)
         try:
-            self._holder.acquire(timeout=0)
+            self._lock.acquire(timeout=0)
         except Timeout:
             raise UserError(
                 f"output: another run is using {self.path}. Wait for it, or choose another folder."
             ) from None
         try:
-            for folder in (self.path, *self._folders):
-                for leftover in filter(Path.is_file, folder.glob(f".*{PARTIAL}")):
-                    if leftover.name[1:].startswith(tuple(file.name for file in self._files)):
-                        leftover.unlink()
+            self._remove_partial_files()
             yield
         finally:
-            self._holder.release()
+            self._lock.release()
+
+    def _remove_partial_files(self) -> None:
+        prefixes = tuple(f".{file.name}" for file in self._files)
+        for folder in (self.path, *self._folders):
+            for path in folder.glob(f".*{PARTIAL}"):
+                if path.is_file() and path.name.startswith(prefixes):
+                    path.unlink()
 
     def clear(self) -> None:
-        for file in filter(is_own, self._files):
+        """Remove the files that nertagger wrote, and leave the user's."""
+        for file in filter(_is_run_file, self._files):
             file.unlink()
         for file in self._event_files():
             file.unlink()
-        if self._teaches:
+        if self._trains_teacher:
             self.teacher_run.remove()
 
     def remove(self) -> None:
         """Clear the run, and take its folders away if that leaves them empty."""
         self.clear()
-        self._lock.unlink(missing_ok=True)
+        self._lock_file.unlink(missing_ok=True)
         for folder in (*reversed(self._folders), self.events, self.path):
             with suppress(OSError):
                 folder.rmdir()
 
     def save_config(self, config: Config) -> None:
         if not self._has_edited_config():
-            write_file(self.config, CONFIG_TITLE + dump_config(config))
+            write_file(self.config, _CONFIG_TITLE + dump_config(config))
 
     def _has_edited_config(self) -> bool:
-        edited = os.path.lexists(self.config) and not is_own(self.config)
+        edited = os.path.lexists(self.config) and not _is_run_file(self.config)
         if edited:
             log.warning(f"{self.config} has been edited, so it is not brought up to date.")
         return edited
@@ -229,27 +254,27 @@ class RunFolder:
         return state, Progress.from_json(note)
 
     def model(self) -> tuple[ModelSpec, Arrays] | None:
-        """The best model so far, unless the run was stopped before its first was whole."""
-        return load_bundle(self.best) if all(map(Path.exists, self._model)) else None
+        """Return the best model so far, or None if the run stopped before it had saved one."""
+        return load_bundle(self.best) if all(map(Path.exists, self._model_files)) else None
 
     def publish(self, progress: Progress, spec: ModelSpec, weights: Arrays) -> None:
-        """Bring `best/` and the log up to the checkpoint, whose `weights` these are."""
+        """Bring `best/` and metrics.jsonl up to the checkpoint, whose `weights` these are."""
         if progress.best is progress.history[-1]:
-            if all(map(Path.exists, self._model)):
+            if all(map(Path.exists, self._model_files)):
                 save_weights(self.best, weights, spec.tuning)
             else:
                 save_bundle(self.best, spec, weights)
-        write_file(self._log, "".join(to_json(entry) + "\n" for entry in progress.history))
+        write_file(self._metrics, "".join(to_json(entry) + "\n" for entry in progress.history))
 
 
-def is_own(path: Path) -> bool:
+def _is_run_file(path: Path) -> bool:
     """Whether nertagger wrote this file of a run folder. It never writes a link."""
     if path.is_symlink() or not path.is_file():
         return False
     with path.open("rb") as stream:
-        text = stream.read(_MOST_READ).decode(errors="replace")
+        text = stream.read(_MAX_BYTES_READ).decode(errors="replace")
     try:
-        return _TESTS[path.name](text)
+        return _RECOGNISERS[path.name](text)
     except (ValueError, TypeError, KeyError, RecursionError, yaml.YAMLError):
         return False
 
@@ -276,7 +301,7 @@ def _is_scores(text: str) -> bool:
 
 def _is_config(text: str) -> bool:
     """It has every section in order. A comment is the user's, and so makes the file theirs."""
-    body = text.removeprefix(CONFIG_TITLE)
+    body = text.removeprefix(_CONFIG_TITLE)
     keys = _KEY_LINE.findall(body)
     if keys[: len(_FIRST_KEYS)] != _FIRST_KEYS:
         return False
@@ -284,7 +309,7 @@ def _is_config(text: str) -> bool:
     return body.count("#") == sum(scalar.value.count("#") for scalar in scalars)
 
 
-_TESTS: dict[str, Callable[[str], bool]] = {
+_RECOGNISERS: dict[str, Callable[[str], bool]] = {
     "checkpoint.safetensors": _is_tensors,
     "model.safetensors": _is_tensors,
     "seen.safetensors": _is_tensors,

@@ -35,20 +35,28 @@ class Progress:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Progress":
-        """A checkpoint of any version, as this one would have written it."""
-        settings, data = saved["settings"], saved["data"]
+        """Return the progress in a checkpoint of any version, as this version would write it."""
+        settings = saved["settings"]
+        data = saved["data"]
         implied = implied_keys(saved["format_version"])
         if saved["format_version"] == 1:
             implied |= _DEFAULTS_OF_VERSION_1 | {"training.epochs": saved["epochs"]}
             data = {new: data[old] for old, new in _CHECKSUMS_OF_VERSION_1.items()}
         if "distillation" in settings:  # It is null, so it has no keys.
-            implied = {k: v for k, v in implied.items() if not k.startswith("distillation.")}
+            implied = {
+                key: value for key, value in implied.items() if not key.startswith("distillation.")
+            }
         return cls(
-            implied | settings, data, saved["epochs"], saved["history"], saved.get("teacher")
+            settings=implied | settings,
+            data=data,
+            epochs=saved["epochs"],
+            history=saved["history"],
+            teacher=saved.get("teacher"),
         )
 
     @property
     def best(self) -> dict[str, Any]:
+        """The history's entry for the epoch that is kept."""
         return self.history[kept_epoch(self.history)]
 
     @property
@@ -79,17 +87,18 @@ def _upper_f1(entry: Mapping[str, Any]) -> float:
 
 
 class TensorBoardLogger:
-    def __init__(self, folder: Path, wanted: bool) -> None:
-        self._folder, self._writer = folder, None
-        if wanted:
+    def __init__(self, folder: Path, enabled: bool) -> None:
+        self._folder = folder
+        self._open_writer = None
+        if enabled:
             with needs_extra("tensorboard"):
                 from torch.utils.tensorboard import SummaryWriter
 
-            self._writer = SummaryWriter
+            self._open_writer = SummaryWriter
 
     def add(self, entry: Mapping[str, float]) -> None:
-        """One line of metrics.jsonl. Nothing stays open, so a killed run loses no epoch."""
-        if self._writer:
-            with self._writer(str(self._folder), filename_suffix=EVENTS_SUFFIX) as writer:
+        """Log one entry of the history. No file stays open, so a killed run loses no epoch."""
+        if self._open_writer:
+            with self._open_writer(str(self._folder), filename_suffix=EVENTS_SUFFIX) as writer:
                 for name in entry.keys() - {"epoch"}:
                     writer.add_scalar(name, entry[name], entry["epoch"])

@@ -1,7 +1,8 @@
 """The loss, for labels that are known, partly known, or a teacher's.
 
 Every token has one integer in each chain, its target, which picks a row of evidence about its tag.
-First come the tags, then two rows for a token of unknown label, and one for each taught token.
+First come the tags, then two rows for a token of unknown label, and then one row for each token
+that a teacher has labelled.
 """
 
 import logging
@@ -36,16 +37,17 @@ class Objective:
         config: Config,
         tagset: TagSet,
         sentences: Sequence[Example],
-        taught: np.ndarray | None,
+        teacher_evidence: np.ndarray | None,
         device: torch.device,
     ) -> None:
         """`taught` [token, tag] holds a teacher's log probabilities."""
-        self.tagset, size = tagset, len(tagset)
+        size = len(tagset)
+        self.tagset = tagset
         self.unknown = size
         self.unknown_after_known = self.unknown + 1
         self.first_taught = self.unknown_after_known + 1
-        self._hides_outside = config.data.unlabelled == "unknown"
-        self.partial = self._hides_outside or any(sentence.unknown for sentence in sentences)
+        self._outside_is_unknown = config.data.unlabelled == "unknown"
+        self.partial = self._outside_is_unknown or any(sentence.unknown for sentence in sentences)
         if self.partial and config.model.counted:
             raise UserError(
                 "data.train has tokens of unknown label, which an HMM cannot use. Label them, or "
@@ -60,20 +62,20 @@ class Objective:
         margins = config.training.margin * (1 - np.eye(size, dtype=np.float32))
         in_entity = [tag != OUTSIDE for tag in tagset.tags]
         margins[in_entity, _O] += miss_margin(config.training, sentences)
-        if self._hides_outside or _lacks_outside(sentences, config.data.labelled_share):
+        if self._outside_is_unknown or _lacks_outside(sentences, config.data.labelled_share):
             # With nothing known to be O, tagging everything would cost nothing. So an entity among
             # unknown tokens pays the log probability that the labelling missed it.
             missed = math.log1p(-config.data.labelled_share)
             rows[unknown_rows] += [missed if tag.role in "BS" else 0 for tag in tagset.tags]
             margins[:] = 0
-        self._evidence = rows if taught is None else np.concatenate([rows, taught])
+        if teacher_evidence is not None:
+            rows = np.concatenate([rows, teacher_evidence])
+        self._evidence = rows
         self._margins = margins if margins.any() and not config.model.counted else None
-        self._legal = CRF(size, allowed=allowed_transitions(tagset.names, tagset.scheme)).to(device)
-        for weight in self._legal.requires_grad_(False).parameters():
-            weight.zero_()
+        self._legal_crf = _uniform_crf(tagset, device)
 
     def targets(self, sentences: Sequence[Example], chains: int) -> Integers:
-        """[chain, token]"""
+        """Return [chain, token]: the row of evidence for each token of the sentences."""
         rows: list[list[int]] = [[] for _ in range(chains)]
         for sentence in sentences:
             by_depth = layers(sentence.spans, chains) if chains > 1 else [sentence.spans]
@@ -83,55 +85,68 @@ class Objective:
 
     def _targets(self, spans: Sequence[Span], sentence: Example) -> list[int]:
         tags = self.tagset.encode(spans, len(sentence.tokens))
-        outside = (index for index, tag in enumerate(tags) if tag == _O)
-        for index in outside if self._hides_outside else sentence.unknown:
-            follows = index == 0 or tags[index - 1] < self.unknown
-            tags[index] = self.unknown_after_known if follows else self.unknown
+        unknown: Sequence[int] = sentence.unknown
+        if self._outside_is_unknown:
+            unknown = [index for index, tag in enumerate(tags) if tag == _O]
+        for index in unknown:
+            after_known = index == 0 or tags[index - 1] < self.unknown
+            tags[index] = self.unknown_after_known if after_known else self.unknown
         return tags
 
     def loss(self, potentials: Potentials, targets: Integers) -> Tensor:
-        """The negative log likelihood, summed over the sentences."""
-        certain = targets.max() < self.unknown
-        evidence = None if certain else self._evidence[targets]
+        """Return the negative log likelihood, summed over the sentences."""
+        all_known = targets.max() < self.unknown
+        evidence = None if all_known else self._evidence[targets]
         if self._margins is not None:
             # Softmax-margin: wrong tags get a head start, so the right ones have to win by more.
             if evidence is None:
                 margins = self._margins[targets]
             else:
-                believed = np.exp(evidence)
+                probabilities = np.exp(evidence)
                 if self.partial:
-                    believed[targets >= self.unknown] = 0
-                margins = np.einsum("ti,ij->tj", believed, self._margins)
-            potentials = potentials._replace(
-                emissions=potentials.emissions + send(margins, potentials.emissions)
-            )
+                    probabilities[targets >= self.unknown] = 0
+                margins = np.einsum("ti,ij->tj", probabilities, self._margins)
+            emissions = potentials.emissions + send(margins, potentials.emissions)
+            potentials = potentials._replace(emissions=emissions)
         if evidence is None:
             return -functional.log_likelihood(potentials, targets).sum()
-        sent = send(evidence, potentials.emissions)
+        on_device = send(evidence, potentials.emissions)
         if self.partial:
-            return -functional.partial_log_likelihood(potentials, sent).sum()
-        teacher = potentials._replace(emissions=sent, transitions=transitions_of(self._legal))
+            return -functional.partial_log_likelihood(potentials, on_device).sum()
+        transitions = transitions_of(self._legal_crf)
+        teacher = potentials._replace(emissions=on_device, transitions=transitions)
         return -functional.expected_log_likelihood(potentials, teacher)
 
 
-def miss_margin(config: TrainingConfig, sentences: Sequence[Example]) -> float:
-    """A model misses names that it has not seen, so it is pushed harder where most will be new.
+def _uniform_crf(tagset: TagSet, device: torch.device) -> CRF:
+    """Return a frozen CRF that scores every legal transition 0, to go with a teacher's evidence."""
+    crf = CRF(len(tagset), allowed=allowed_transitions(tagset.names, tagset.scheme)).to(device)
+    for weight in crf.requires_grad_(False).parameters():
+        weight.zero_()
+    return crf
 
-    The share of mentions whose name occurs once is Good and Turing's estimate of how many will be.
+
+def miss_margin(config: TrainingConfig, sentences: Sequence[Example]) -> float:
+    """Return the extra margin for tagging a token of an entity as O.
+
+    A model misses names that it has not seen, so it is pushed harder where most will be new. The
+    share of mentions whose name occurs once is Good and Turing's estimate of how many will be.
     """
     if config.miss_margin is not None:
         return config.miss_margin
     counts = Counter(mentions(sentences))
-    new = sum(count == 1 for count in counts.values()) / max(counts.total(), 1)
-    return config.margin * float(np.interp(new, [0.45, 0.8], [0, 1.5]))
+    new_share = sum(count == 1 for count in counts.values()) / max(counts.total(), 1)
+    return config.margin * float(np.interp(new_share, [0.45, 0.8], [0, 1.5]))
 
 
 def _lacks_outside(sentences: Sequence[Example], share: float) -> bool:
     """Whether most tokens are of unknown label, and fewer are known to be O than in entities."""
     unknown = sum(len(sentence.unknown) for sentence in sentences)
-    inside = sum(end - start for s in sentences for start, end, _ in layers(s.spans, 1)[0])
+    outermost = (span for sentence in sentences for span in layers(sentence.spans, 1)[0])
+    inside = sum(span.end - span.start for span in outermost)
     outside = sum(len(sentence.tokens) for sentence in sentences) - unknown - inside
-    if lacking := outside < min(inside, unknown):
+    lacking = outside < min(inside, unknown)
+    if lacking:
         log.warning(
             f"Few tokens of train are known to be O, so the model is kept from tagging everything "
             f"by assuming that {share:.0%} of the entities are labelled (data.labelled_share)."

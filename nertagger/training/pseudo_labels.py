@@ -1,10 +1,9 @@
-"""Data that is labelled for some types alone. The model that is carried on supplies the others."""
+"""Fine-tuning on data labelled for only some types. The base model labels the other types."""
 
 import logging
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from nertagger.config.schema import Config
 from nertagger.corpus.example import Example, types_of
@@ -21,82 +20,96 @@ from nertagger.training.splits import DataSplits
 
 log = logging.getLogger(__name__)
 
-E = TypeVar("E", bound=Example)
 
 # At the usual rate, the old types lose points to so small a sample of themselves.
-_LEARNING_RATE = 5e-4
+_FINETUNING_RATE = 5e-4
 # In points of F1. Two equally good models also differ from each other.
-_LOSS, _DISAGREEMENT = 2, 15
+_MAX_F1_LOSS = 2
+_MAX_DISAGREEMENT = 15
 MORE_VARIED = "To keep them, add sentences like the old data's, labelled as the new ones are."
 
 
 def with_finetuning_rate(config: Config) -> Config:
+    """Return the config with a lower learning rate, if it has `labelled_types` and sets none."""
     if not config.data.labelled_types or "learning_rate" in config.training.model_fields_set:
         return config
-    training = config.training.model_copy(update={"learning_rate": _LEARNING_RATE})
+    training = config.training.model_copy(update={"learning_rate": _FINETUNING_RATE})
     return config.model_copy(update={"training": training})
 
 
 def add_pseudo_labels(
     splits: DataSplits, types: Sequence[str], base: Path, nested: bool
 ) -> DataSplits:
-    """Dev or test is taken to be labelled as train is, unless it has an entity of another type."""
-    own = types_of(splits.train)
-    if others := sorted(own - {*types}):
+    """Return the splits with the base model's entities of the types that are not in `types`.
+
+    Dev or test is taken to be labelled as train is, unless it has an entity of another type.
+    """
+    train_types = types_of(splits.train)
+    if others := sorted(train_types - {*types}):
         raise UserError(
             f"data.labelled_types is {quote(list(types))}, but train also has {quote(others)}. "
             "List every type that it was labelled for."
         )
-    engine = _without_rules(base)
-    if unknown := sorted({*types} - own - {*engine.spec.types}):
+    engine = _load_without_rules(base)
+    if unknown := sorted({*types} - train_types - {*engine.spec.types}):
         raise UserError(f"data.labelled_types: neither train nor {base} has {quote(unknown)}.")
-    train = _supplied(splits.train, types, engine, nested)
+    train = _with_pseudo_labels(splits.train, types, engine, nested)
     added = sum(
         len(new.spans) - len(old.spans) for new, old in zip(train, splits.train, strict=True)
     )
     log.info(f"{base} adds {count(added, 'entity', 'entities')} of its other types to train.")
     scored = {"dev": splits.dev, "test": splits.test}
-    partial = {name: types for name, split in scored.items() if types_of(split) <= {*types}}
-    # The best epoch is then the one that also keeps most of the old model.
-    dev = _supplied(splits.dev, types, engine, nested) if "dev" in partial else splits.dev
-    return replace(splits, train=train, dev=dev, scored_types=partial)
+    scored_types = {name: types for name, split in scored.items() if types_of(split) <= {*types}}
+    dev = splits.dev
+    if "dev" in scored_types:
+        # The best epoch is then the one that also keeps most of the old model.
+        dev = _with_pseudo_labels(dev, types, engine, nested)
+    return replace(splits, train=train, dev=dev, scored_types=scored_types)
 
 
 def say_what_was_kept(engine: Engine, splits: DataSplits, types: Sequence[str], base: Path) -> None:
-    """Where dev lacks the other types, the old model's entities stand for their labels."""
-    old = _without_rules(base)
-    if not (others := {*old.spec.types} - {*types}):
+    """Log how well the new model still finds the base model's other types."""
+    base_engine = _load_without_rules(base)
+    other_types = set(base_engine.spec.types) - set(types)
+    if not other_types:
         return
-    before, after = (100 * evaluate(own, splits.dev, others).f1 for own in (old, engine))
-    message, limit = f"The other types' dev F1 is {after:.2f}, and was {before:.2f}.", _LOSS
-    if "dev" in splits.scored_types:
+    before = 100 * evaluate(base_engine, splits.dev, other_types).f1
+    after = 100 * evaluate(engine, splits.dev, other_types).f1
+    if "dev" in splits.scored_types:  # Its labels of the other types are the base model's.
         message = f"On dev, the other types agree with {base} at an F1 of {after:.2f}."
-        limit = _DISAGREEMENT
+        limit = _MAX_DISAGREEMENT
+    else:
+        message = f"The other types' dev F1 is {after:.2f}, and was {before:.2f}."
+        limit = _MAX_F1_LOSS
     if before - after > limit:
         log.warning(f"{message} {MORE_VARIED}")
     else:
         log.info(message)
 
 
-def _without_rules(base: Path) -> Engine:
+def _load_without_rules(base: Path) -> Engine:
     engine = load_engine(base, "cpu", 1, "float32")
     return replace(engine, spec=replace(engine.spec, rules=None))
 
 
-def _supplied(examples: list[E], types: Collection[str], engine: Engine, nested: bool) -> list[E]:
-    """Unless entities may nest, the labelled ones constrain the model, as rules would."""
-    labelled = [
+def _with_pseudo_labels(
+    examples: list[Example], types: Collection[str], engine: Engine, nested: bool
+) -> list[Example]:
+    """Return the examples with the engine's entities of other types added to their spans."""
+    gold_layers = [
         [[Entity(*span, "", 1.0) for span in layer] for layer in layers(example.spans, 1)]
         for example in examples
     ]
-    ruled = None if nested else {number: own[0] for number, own in enumerate(labelled)}
-    found, _ = engine.tag(texts_of(examples)._replace(rule_entities=ruled))
-    whole = []
-    for number, example in enumerate(examples):
-        others = scorable(
-            [entity for entity in found[number] if entity.label not in types], example
-        )
-        outermost, *deeper = labelled[number]
-        spans = {*example.spans, *spans_of(nest(outermost, *deeper, others))}
-        whole.append(example.replace(spans=tuple(sorted(spans, key=outer_first))))
-    return whole
+    texts = texts_of(examples)
+    if not nested:  # The labelled entities then constrain the model, as rules would.
+        outermost = {text_id: gold[0] for text_id, gold in enumerate(gold_layers)}
+        texts = texts._replace(rule_entities=outermost)
+    predictions, _ = engine.tag(texts)
+
+    completed = []
+    for example, gold, entities in zip(examples, gold_layers, predictions, strict=True):
+        others = [entity for entity in entities if entity.label not in types]
+        merged = nest(gold[0], *gold[1:], scorable(others, example))
+        spans = {*example.spans, *spans_of(merged)}
+        completed.append(example.replace(spans=tuple(sorted(spans, key=outer_first))))
+    return completed

@@ -1,4 +1,4 @@
-"""What a new model takes from others: gazetteers, static vectors and a transformer."""
+"""A new model's outside resources: gazetteers, static vectors and a pretrained transformer."""
 
 import logging
 from collections.abc import Collection, Sequence
@@ -35,59 +35,35 @@ log = logging.getLogger(__name__)
 _FILE_SUFFIXES = {".txt", ".vec", ".bin", *compressed.SUFFIXES}
 
 
-def changed(key: str, how: str = "since the run began") -> UserError:
-    return UserError(
-        f"cannot resume: {key} has changed {how}. Restore it, or start again with --overwrite or "
-        "another output."
-    )
-
-
-def check_unchanged(config: Config, splits: DataSplits, spec: ModelSpec, weights: Arrays) -> None:
-    """Refuse to resume with other gazetteers, or other files of vectors, than the model holds."""
-    model, featurizer = config.model, spec.featurizer
-    if not types_of(splits.train) <= {*spec.tagset.types}:
-        raise changed("data.train")
-    for path, held in zip(model.gazetteers, featurizer.gazetteers.values(), strict=False):
-        listed = Gazetteer.read(path, splits.tokenizer, config.data.encoding, model.fold)
-        if listed.entries != held.entries:
-            raise changed(f"the gazetteer {path}")
-    for source, name in zip(model.pretrained.vectors, featurizer.lexicons, strict=False):
-        if is_file_of_vectors(source):
-            covers = featurizer.lexicons[name].covers
-            lexicon, table = load_vectors(source, model.pretrained, splits.train, covers)
-            held_table = weights[f"emitter.readers.{name}.table"]
-            same_words = lexicon.entries == featurizer.lexicons[name].entries
-            if not (same_words and _same_geometry(table, held_table)):
-                raise changed(f"the file of vectors {source}")
-
-
-def _same_geometry(a: np.ndarray, b: np.ndarray) -> bool:
-    """Whether neighbouring rows have the same products, which no choice of axes changes."""
-    ours, theirs = ((t[1:] * t[:-1]).sum(1, dtype=np.float32) for t in (a, b))
-    return a.shape == b.shape and np.allclose(ours, theirs, atol=0.002 * a.shape[1])
-
-
 def blank_model(config: Config, splits: DataSplits) -> tuple[ModelSpec, Arrays]:
-    """A model that knows no word or type yet, and its pretrained weights."""
-    model, tokenizer, pretrained = config.model, splits.tokenizer, config.model.pretrained
+    """Return the spec of a model that knows no word or type yet, and its pretrained weights."""
+    model = config.model
+    pretrained = model.pretrained
+    tokenizer = splits.tokenizer
     if model.counted and (model.columns or model.gazetteers):
         raise UserError("an HMM reads words alone. Remove model.columns and model.gazetteers.")
     gazetteers = [
         Gazetteer.read(path, tokenizer, config.data.encoding, model.fold)
         for path in model.gazetteers
     ]
-    attributes, spells = model.attributes(tokenizer.unit), model.spells(tokenizer.unit)
+    attributes = model.attributes(tokenizer.unit)
     if tokenizer.fine and not model.counted:
         attributes.append(SPACING)
-    featurizer = Featurizer.empty(attributes, spells, len(model.columns), gazetteers)
+    featurizer = Featurizer.empty(
+        attributes,
+        spells=model.spells(tokenizer.unit),
+        columns=len(model.columns),
+        gazetteers=gazetteers,
+    )
 
-    weights, lexicons = {}, {}
+    weights = {}
+    lexicons = {}
     covers = tokenizer.unit == "character"
     for number, source in enumerate(pretrained.vectors):
         name = f"vectors{number}"
         lexicons[name], table = load_vectors(source, pretrained, splits.train, covers)
         weights[f"emitter.readers.{name}.table"] = table
-        report_coverage(source, lexicons[name], splits.train)
+        _log_coverage(source, lexicons[name], splits.train)
     subwords = None
     if pretrained.transformer:
         encoder, subwords = load_pretrained(
@@ -100,49 +76,94 @@ def blank_model(config: Config, splits: DataSplits) -> tuple[ModelSpec, Arrays]:
     return ModelSpec(model, tokenizer, TagSet([], model.scheme), featurizer), weights
 
 
-def is_file_of_vectors(source: str) -> bool:
-    path = Path(source).expanduser()
-    return path.is_file() or (path.suffix.lower() in _FILE_SUFFIXES and not path.is_dir())
-
-
 def load_vectors(
     source: str, config: Pretrained, train: Sequence[Example], covers: bool
 ) -> tuple[Lexicon, np.ndarray]:
-    """`covers` asks for the words that cover each character, where the source has such words."""
+    """Return the lexicon and the table [row, dim] of a file, a spaCy package or an encoder.
+
+    `covers` asks for the words that cover each character, where the source has such words.
+    """
     needed = {token.lower() for sentence in train for token in unmarked(sentence.tokens)}
     normaliser = shared_rows = None
-    if is_file_of_vectors(source):
+    if _is_vectors_file(source):
         entries, table = read_vectors(Path(source).expanduser(), config.vector_limit, needed)
     elif vocabulary := find_vocabulary(source):
         entries, rows, table = read_spacy_vectors(vocabulary, config.vector_limit, needed)
         shared_rows = [row + 1 for row in rows]
     else:
         entries, table, normaliser = encoder_table(source)
-        kept = _in_own_script(entries, needed, config.vector_limit)
-        entries, table, covers = [entries[row] for row in kept], table[kept], False
+        kept = _choose_pieces(entries, needed, config.vector_limit)
+        entries = [entries[row] for row in kept]
+        table = table[kept]
+        covers = False
     covers = covers and any(len(entry) > 1 and UNSPACED.match(entry) for entry in entries)
     vectors = standardised(table, config.vector_dim)
     return Lexicon(entries, vectors.shape[1], normaliser, shared_rows, covers), vectors
 
 
-def report_coverage(source: str, lexicon: Lexicon, sentences: Sequence[Example]) -> None:
+def _is_vectors_file(source: str) -> bool:
+    path = Path(source).expanduser()
+    return path.is_file() or (path.suffix.lower() in _FILE_SUFFIXES and not path.is_dir())
+
+
+def _log_coverage(source: str, lexicon: Lexicon, sentences: Sequence[Example]) -> None:
     tokens, lengths = flat([unmarked(sentence.tokens) for sentence in sentences])
     if lexicon.covers:
         covered = (word_sets(lexicon, tokens, lengths).lengths > 1).mean()
-        what, least = "the characters of train with longer words", 0.1
+        what = "the characters of train with longer words"
+        expected = 0.1
     else:
         rows = list(map(lexicon.rows, set(tokens)))
-        covered, several = 1 - rows.count([0]) / len(rows), np.mean([len(r) > 1 for r in rows])
-        what, least = f"the distinct words of train ({several:.1%} by their parts)", 0.5
+        covered = 1 - rows.count([0]) / len(rows)
+        by_parts = np.mean([len(word_rows) > 1 for word_rows in rows])
+        what = f"the distinct words of train ({by_parts:.1%} by their parts)"
+        expected = 0.5
     log.log(
-        logging.WARNING if covered < least else logging.INFO,
+        logging.WARNING if covered < expected else logging.INFO,
         f"{source}: {len(lexicon) - 1:,} vectors of {lexicon.size} numbers cover {covered:.1%} of "
         f"{what}.",
     )
 
 
-def _in_own_script(pieces: Sequence[str], words: Collection[str], limit: int) -> list[int]:
-    """At most `limit` of an encoder's pieces, those that are spelt in the words' letters first."""
+def _choose_pieces(pieces: Sequence[str], words: Collection[str], limit: int) -> list[int]:
+    """Return the rows of at most `limit` pieces, preferring those in the letters of the words."""
     letters = {CONTINUES, *"".join(words)}
     foreign = [not letters.issuperset(piece.lower()) for piece in pieces]
     return sorted(np.argsort(foreign, kind="stable")[:limit].tolist())
+
+
+def resume_error(key: str, how: str = "since the run began") -> UserError:
+    """Return the error for resuming a run after a setting or an input has changed."""
+    return UserError(
+        f"cannot resume: {key} has changed {how}. Restore it, or start again with --overwrite or "
+        "another output."
+    )
+
+
+def check_unchanged(config: Config, splits: DataSplits, spec: ModelSpec, weights: Arrays) -> None:
+    """Refuse to resume with other gazetteers, or other files of vectors, than the model holds."""
+    model = config.model
+    featurizer = spec.featurizer
+    if not types_of(splits.train) <= {*spec.tagset.types}:
+        raise resume_error("data.train")
+    for path, saved in zip(model.gazetteers, featurizer.gazetteers.values(), strict=False):
+        listed = Gazetteer.read(path, splits.tokenizer, config.data.encoding, model.fold)
+        if listed.entries != saved.entries:
+            raise resume_error(f"the gazetteer {path}")
+    for source, name in zip(model.pretrained.vectors, featurizer.lexicons, strict=False):
+        if _is_vectors_file(source):
+            covers = featurizer.lexicons[name].covers
+            lexicon, table = load_vectors(source, model.pretrained, splits.train, covers)
+            saved_table = weights[f"emitter.readers.{name}.table"]
+            same_words = lexicon.entries == featurizer.lexicons[name].entries
+            if not (same_words and _same_geometry(table, saved_table)):
+                raise resume_error(f"the file of vectors {source}")
+
+
+def _same_geometry(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether neighbouring rows have the same dot products, which no choice of axes changes."""
+
+    def products(table: np.ndarray) -> np.ndarray:
+        return (table[1:] * table[:-1]).sum(1, dtype=np.float32)
+
+    return a.shape == b.shape and np.allclose(products(a), products(b), atol=0.002 * a.shape[1])

@@ -12,7 +12,7 @@ from nertagger.text.tags import Tag, TagSet
 from nertagger.training.augmentation import Augmenter
 from nertagger.training.distill import teacher
 from nertagger.training.distill.labels import TeacherLabels
-from nertagger.training.distill.teacher import translated
+from nertagger.training.distill.teacher import translate_tags
 from nertagger.training.job import assemble
 from tests.encoders import tiny_bert
 from tests.support import DEFAULT, SAMPLE, read, settings, train_tiny, write
@@ -51,7 +51,7 @@ def test_a_teacher_s_tags_are_translated_into_the_student_s_scheme(opening):
     )
     first = 1 if opening == "B" else 2
     given = np.eye(4, dtype=np.float32)[[first, 2, 2, 1, 3, first, first]]
-    best = translated(given, np.array([6, 1]), theirs, ours).argmax(1)
+    best = translate_tags(given, np.array([6, 1]), theirs, ours).argmax(1)
     assert [ours.names[tag] for tag in best] == ["B-X", "I-X", "E-X", "S-X", "O", "S-X", "S-X"]
 
 

@@ -18,8 +18,7 @@ from nertagger.io.progress import duration
 from nertagger.model.device import has_bf16
 from nertagger.model.pretrained import for_unit, open_encoder
 from nertagger.model.transformer import pieces_of
-from nertagger.text import splitting
-from nertagger.text.splitting import Content
+from nertagger.text.splitting import Content, tokenize_batches
 from nertagger.training.distill.recipe import BATCH_SIZE, DEV_TOKENS
 from nertagger.training.distill.student import check_student
 from nertagger.training.distill.text import unlabelled
@@ -28,116 +27,53 @@ from nertagger.training.job import assemble
 from nertagger.training.splits import DataSplits
 from nertagger.training.trainer import Trainer
 
-_SENTENCES, _LAYERS, _SECONDS = 300, 2, 1.5
-# A real run also pads its batches, runs the head, and prepares each epoch.
-_ENCODER_OVERHEAD, _STUDENT_OVERHEAD = 1.15, 1.3
-
-# Seconds for loading and saving: in all, and for each epoch of a teacher and of a student.
-_FIXED, _TEACHER_EPOCH, _STUDENT_EPOCH = 60, 4, 1
-_TEACHER_SHARE, _TEACHER_STEPS, _TUNED_LAYERS, _FROZEN_EPOCHS = 0.35, 380, 6, 10
-# How often the student sees each of the teacher's sentences: as planned, and if time is left over.
-_PASSES, _MOST_PASSES = 8, 20
-_STUDENT_EPOCHS, _MOST_COPIES = 40, 20
-# Until the teacher can label this many tokens, more text is worth more than its upper layers.
-_PLENTY = 400_000
-
 log = logging.getLogger(__name__)
 
+# Speeds are measured on so many sentences and encoder layers, for so long each.
+_TIMED_SENTENCES = 300
+_TIMED_LAYERS = 2
+_SECONDS = 1.5
+# A real run also pads its batches, runs the head, and prepares each epoch.
+_ENCODER_OVERHEAD = 1.15
+_STUDENT_OVERHEAD = 1.3
+
+# Seconds for loading and saving: in all, and for each epoch of a teacher and of a student.
+_FIXED_SECONDS = 60
+_TEACHER_EPOCH_SECONDS = 4
+_STUDENT_EPOCH_SECONDS = 1
+
+# The teacher's share of the time, and the training that it aims at.
+_TEACHER_SHARE = 0.35
+_TEACHER_STEPS = 380
+_TUNED_LAYERS = 6
+_FROZEN_EPOCHS = 10
+# Until the teacher can label this many tokens, more text is worth more than its upper layers.
+_ENOUGH_TOKENS = 400_000
+
+# How often the student sees each of the teacher's sentences: as planned, and if time is left over.
+_PASSES = 8
+_MAX_PASSES = 20
+_MAX_COPIES = 20
+_MAX_STUDENT_EPOCHS = 40
 # What a student gets by default, unless its data is very small.
-_EPOCHS = 15
+_DEFAULT_EPOCHS = 15
 
 
 class Rates(NamedTuple):
     """Seconds for one token of the user's data."""
 
     layers: int
-    """Of the encoder."""
+    """How many the encoder has."""
     reading: float
-    """Through one of those."""
+    """A forward pass through one layer."""
     tuning: float
-    """Through one that is being fine-tuned, and back."""
+    """A forward and a backward pass through one layer, and its update."""
     student: float
-    """In the student's training."""
-
-
-def measure(config: Config, splits: DataSplits, device: torch.device) -> Rates:
-    settings = config.distillation
-    assert settings is not None and settings.encoder is not None
-    check_student(config, splits)
-    sample = replace(splits, train=splits.train[:: max(len(splits.train) // _SENTENCES, 1)])
-    shape, subwords = open_encoder(
-        settings.encoder, "distillation.encoder", settings.encoder_layers
-    )
-    spacing = [SPACING] if splits.tokenizer.fine else []
-    featurizer = replace(
-        Featurizer.empty(spacing, spells=False, columns=0, gazetteers=[]),
-        subwords=for_unit(subwords, splits.tokenizer.unit),
-    )
-    batch = featurizer.encode([sentence.tokens for sentence in sample.train])
-    pieces = len(pieces_of(batch).values) + len(sample.train) * len(
-        subwords.opening + subwords.closing
-    )
-    tokens = splits.tokens_in(sample.train)
-    length = min(pieces // len(sample.train), subwords.window, 128)
-    bf16 = config.training.bf16 and has_bf16(device) and subwords.allows_bf16
-    scale = _ENCODER_OVERHEAD * pieces / tokens
-    reading, tuning = _time_layer(shape, length, bf16, device)
-    student = _STUDENT_OVERHEAD * _time_student(config, sample, device) / tokens
-    return Rates(shape.num_hidden_layers, scale * reading, scale * tuning, student)
-
-
-def _time_layer(shape: Any, length: int, bf16: bool, device: torch.device) -> tuple[float, float]:
-    """Seconds for one piece and one layer, of a shallow encoder with random weights."""
-    from transformers import AutoModel
-
-    shape = copy.deepcopy(shape)
-    shape.num_hidden_layers = _LAYERS
-    encoder = AutoModel.from_config(shape).float().to(device)
-    encoder.get_input_embeddings().requires_grad_(False)
-    optimizer = torch.optim.Adam([w for w in encoder.parameters() if w.requires_grad], fused=True)
-
-    def read(sentences: int) -> torch.Tensor:
-        ids = torch.full((sentences, length), shape.vocab_size // 2, device=device)
-        with torch.autocast(device.type, torch.bfloat16, bf16):
-            return encoder(ids).last_hidden_state.float().square().mean()
-
-    def tune() -> None:
-        (loss := read(BATCH_SIZE)).backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        loss.item()  # It waits for a GPU.
-
-    tuning = _seconds(tune) / BATCH_SIZE
-    encoder.eval()
-    with torch.no_grad():
-        reading = _seconds(lambda: read(2 * BATCH_SIZE).item()) / (2 * BATCH_SIZE)
-    return reading / (length * _LAYERS), tuning / (length * _LAYERS)
-
-
-def _time_student(config: Config, sample: DataSplits, device: torch.device) -> float:
-    """Seconds for an epoch over the sample. A wider embedding stands in for the vectors."""
-    model, pretrained = config.model, config.model.pretrained
-    if pretrained.vectors:
-        width = getattr(model, "word_dim", 0) + len(pretrained.vectors) * pretrained.vector_dim
-        model = model.model_copy(update={"vectors": [], "word_dim": width})
-    training = config.training.model_copy(update={"batch_size": 32, "start_from": None})
-    alone = config.model_copy(update={"model": model, "training": training, "distillation": None})
-    trainer = Trainer(assemble(alone, splits=sample), Distributed(device))
-    return _seconds(lambda: trainer.train_epoch(1))
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    """For one call, once the first has compiled and allocated."""
-    work()
-    started, calls = time.perf_counter(), 0
-    while not calls or time.perf_counter() < started + _SECONDS:
-        work()
-        calls += 1
-    return (time.perf_counter() - started) / calls
+    """A step of the student's training."""
 
 
 class Sizes(NamedTuple):
-    """In tokens."""
+    """The sizes of the splits and of the unlabelled text, in tokens."""
 
     train: int
     dev: int
@@ -149,7 +85,7 @@ class Sizes(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """The config keys of the same names."""
+    """Values for the config keys of the same names."""
 
     encoder_layers: int
     tuned_layers: int
@@ -166,107 +102,21 @@ class Seconds(NamedTuple):
     student: float
 
 
-def sizes_of(splits: DataSplits, text: Iterable[Content], most: float) -> Sizes:
-    """Of the text, little more than `most` tokens are counted."""
-    tokens = sentences = 0
-    for lines in _batched(text):
-        for part in splitting.tokenize_batches(splits.tokenizer, lines, range(len(lines)), "break"):
-            tokens, sentences = tokens + len(part.tokens), sentences + len(part.lengths)
-        if tokens >= most:
-            break
-    train = splits.tokens_in(splits.train)
-    dev, final = splits.tokens_in(splits.dev), splits.tokens_in(splits.final)
-    return Sizes(train, dev, final, tokens, train / len(splits.train), tokens / max(sentences, 1))
-
-
-def seconds_of(plan: Plan, sizes: Sizes, rates: Rates) -> Seconds:
-    reading, dev = plan.encoder_layers * rates.reading, min(sizes.dev, DEV_TOKENS)
-    if tuned := min(plan.tuned_layers, plan.encoder_layers):
-        learning = reading + tuned * (rates.tuning - rates.reading)
-        once, epoch = 2 * dev * reading, sizes.train * learning + dev * reading
-    else:
-        once, epoch = (sizes.train + dev) * reading, sizes.train * rates.student
-    teacher = _FIXED + once + plan.teacher_epochs * (epoch + _TEACHER_EPOCH) + sizes.final * reading
-
-    taught, sentences = _taught(plan, sizes)
-    shown = min(plan.per_epoch * sizes.train / sizes.sentence / max(sentences, 1), 1) * taught
-    # Scoring dev takes about a tenth of what training on it would.
-    epoch = (sizes.train + shown + sizes.dev / 10) * rates.student + _STUDENT_EPOCH
-    return Seconds(teacher, taught * reading, plan.epochs * epoch)
-
-
-def plan_for(seconds: float, sizes: Sizes, rates: Rates) -> Plan:
-    """The best teacher that fits its share, then as much text as the rest allows."""
-    share = seconds * _TEACHER_SHARE * (1 if sizes.text else 1.5)
-    *better, last = _teachers(sizes, rates)
-    for teacher in better:
-        if seconds_of(teacher, sizes, rates).teacher <= share:
-            plan = _with_student(teacher, seconds, sizes, rates)
-            has_upper_layers = plan.encoder_layers > last.encoder_layers
-            if not has_upper_layers or plan.tokens >= min(sizes.text, _PLENTY):
-                return plan
-    return _with_student(last, seconds, sizes, rates)
-
-
-def _with_student(plan: Plan, seconds: float, sizes: Sizes, rates: Rates) -> Plan:
-    def fits(candidate: Plan) -> bool:
-        return sum(seconds_of(candidate, sizes, rates)) <= seconds
-
-    most = sizes.text + _MOST_COPIES * sizes.train
-    while not fits(filled := _filled(plan, sizes, most, _PASSES)) and most > sizes.train / 10:
-        most = int(0.95 * most)
-    longer = (_filled(plan, sizes, most, passes) for passes in range(_MOST_PASSES, _PASSES, -1))
-    return next(filter(fits, longer), filled)
-
-
-def _teachers(sizes: Sizes, rates: Rates) -> list[Plan]:
-    """The most accurate first."""
-    batches = sizes.train / sizes.sentence / BATCH_SIZE
-    epochs = min(max(math.ceil(_TEACHER_STEPS / batches), 2), 20)
-    whole, lower = rates.layers, math.ceil(2 * rates.layers / 3)
-    return [
-        Plan(whole, min(_TUNED_LAYERS, whole), epochs),
-        Plan(lower, min(_TUNED_LAYERS, lower), epochs),
-        Plan(lower, math.ceil(lower / 2), max(math.ceil(0.7 * epochs), 2)),
-        Plan(whole, 0, _FROZEN_EPOCHS),
-        Plan(lower, 0, _FROZEN_EPOCHS),
-    ]
-
-
-def _filled(plan: Plan, sizes: Sizes, taught: int, passes: int) -> Plan:
-    """Copies of train make up for whatever the text lacks of those tokens."""
-    copies = max((taught - sizes.text) // sizes.train, 0 if sizes.text else 1)
-    plan = plan._replace(tokens=min(sizes.text, max(round(taught, -3), 1000)), copies=copies)
-    # With much gold, fewer epochs give the student as many updates.
-    ratio = _taught(plan, sizes)[1] * sizes.sentence / sizes.train
-    epochs = min(max(round(passes * ratio), 12), _STUDENT_EPOCHS)
-    return plan._replace(per_epoch=max(round(passes * ratio / epochs, 1), 0.1), epochs=epochs)
-
-
-def _taught(plan: Plan, sizes: Sizes) -> tuple[int, float]:
-    """The tokens and the sentences that the teacher labels."""
-    copied = plan.copies * sizes.train
-    return plan.tokens + copied, plan.tokens / max(sizes.text_sentence, 1) + copied / sizes.sentence
-
-
-def _batched(text: Iterable[Content]) -> Iterable[Sequence[Content]]:
-    lines = iter(text)
-    return iter(lambda: list(islice(lines, 200)), [])
-
-
 def announce(config: Config, splits: DataSplits, device: torch.device) -> None:
+    """Log how long the run will take on this machine."""
     settings = config.distillation
     assert settings is not None
-    rates, most = measure(config, splits, device), settings.tokens or math.inf
-    sizes = sizes_of(splits, unlabelled(config, splits), most)
+    rates = measure(config, splits, device)
+    max_tokens = settings.tokens or math.inf
+    sizes = sizes_of(splits, unlabelled(config, splits), max_tokens)
     plan = Plan(
-        rates.layers,
-        settings.tuned_layers,
-        settings.teacher_epochs,
-        int(min(sizes.text, most)),
-        settings.copies,
-        settings.per_epoch,
-        config.training.epochs or _EPOCHS,
+        encoder_layers=rates.layers,
+        tuned_layers=settings.tuned_layers,
+        teacher_epochs=settings.teacher_epochs,
+        tokens=int(min(sizes.text, max_tokens)),
+        copies=settings.copies,
+        per_epoch=settings.per_epoch,
+        epochs=config.training.epochs or _DEFAULT_EPOCHS,
     )
     log.info(f"This run takes {described(seconds_of(plan, sizes, rates))}.")
 
@@ -277,3 +127,207 @@ def described(seconds: Seconds) -> str:
         f"about {duration(sum(seconds))}: {teacher} for the teacher, {labelling} for its labels, "
         f"and {student} for the student"
     )
+
+
+def measure(config: Config, splits: DataSplits, device: torch.device) -> Rates:
+    """Time the encoder and the student on a sample of train, and return their rates."""
+    settings = config.distillation
+    assert settings is not None and settings.encoder is not None
+    check_student(config, splits)
+    stride = max(len(splits.train) // _TIMED_SENTENCES, 1)
+    sample = replace(splits, train=splits.train[::stride])
+    encoder_config, subwords = open_encoder(
+        settings.encoder, "distillation.encoder", settings.encoder_layers
+    )
+    spacing = [SPACING] if splits.tokenizer.fine else []
+    featurizer = replace(
+        Featurizer.empty(spacing, spells=False, columns=0, gazetteers=[]),
+        subwords=for_unit(subwords, splits.tokenizer.unit),
+    )
+    batch = featurizer.encode([sentence.tokens for sentence in sample.train])
+    special_pieces = len(sample.train) * len(subwords.opening + subwords.closing)
+    pieces = len(pieces_of(batch).values) + special_pieces
+    tokens = splits.tokens_in(sample.train)
+    length = min(pieces // len(sample.train), subwords.window, 128)
+    bf16 = config.training.bf16 and has_bf16(device) and subwords.allows_bf16
+    scale = _ENCODER_OVERHEAD * pieces / tokens
+    reading, tuning = _time_layer(encoder_config, length, bf16, device)
+    return Rates(
+        layers=encoder_config.num_hidden_layers,
+        reading=scale * reading,
+        tuning=scale * tuning,
+        student=_STUDENT_OVERHEAD * _time_student(config, sample, device) / tokens,
+    )
+
+
+def _time_layer(
+    encoder_config: Any, length: int, bf16: bool, device: torch.device
+) -> tuple[float, float]:
+    """Return the seconds to read and to fine-tune one piece in one layer, with random weights."""
+    from transformers import AutoModel
+
+    encoder_config = copy.deepcopy(encoder_config)
+    encoder_config.num_hidden_layers = _TIMED_LAYERS
+    encoder = AutoModel.from_config(encoder_config).float().to(device)
+    encoder.get_input_embeddings().requires_grad_(False)
+    weights = [weight for weight in encoder.parameters() if weight.requires_grad]
+    optimizer = torch.optim.Adam(weights, fused=True)
+
+    def read(sentences: int) -> torch.Tensor:
+        ids = torch.full((sentences, length), encoder_config.vocab_size // 2, device=device)
+        with torch.autocast(device.type, torch.bfloat16, bf16):
+            return encoder(ids).last_hidden_state.float().square().mean()
+
+    def tune() -> None:
+        loss = read(BATCH_SIZE)
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        loss.item()  # It waits for a GPU.
+
+    tuning = _time_call(tune) / BATCH_SIZE
+    encoder.eval()
+    with torch.no_grad():
+        reading = _time_call(lambda: read(2 * BATCH_SIZE).item()) / (2 * BATCH_SIZE)
+    return reading / (length * _TIMED_LAYERS), tuning / (length * _TIMED_LAYERS)
+
+
+def _time_student(config: Config, sample: DataSplits, device: torch.device) -> float:
+    """Return the seconds for an epoch over the sample."""
+    model = config.model
+    pretrained = model.pretrained
+    if pretrained.vectors:  # A wider embedding stands in for them.
+        width = getattr(model, "word_dim", 0) + len(pretrained.vectors) * pretrained.vector_dim
+        model = model.model_copy(update={"vectors": [], "word_dim": width})
+    training = config.training.model_copy(update={"batch_size": 32, "start_from": None})
+    alone = config.model_copy(update={"model": model, "training": training, "distillation": None})
+    trainer = Trainer(assemble(alone, splits=sample), Distributed(device))
+    return _time_call(lambda: trainer.train_epoch(1))
+
+
+def _time_call(work: Callable[[], object]) -> float:
+    """Return the seconds for one call, once the first has compiled and allocated."""
+    work()
+    started = time.perf_counter()
+    calls = 0
+    while not calls or time.perf_counter() < started + _SECONDS:
+        work()
+        calls += 1
+    return (time.perf_counter() - started) / calls
+
+
+def sizes_of(splits: DataSplits, text: Iterable[Content], max_tokens: float) -> Sizes:
+    """Return the sizes of the data. Counting the text stops soon after `most` tokens."""
+    tokens = sentences = 0
+    for lines in _batched(text):
+        for batch in tokenize_batches(splits.tokenizer, lines, range(len(lines)), "break"):
+            tokens += len(batch.tokens)
+            sentences += len(batch.lengths)
+        if tokens >= max_tokens:
+            break
+    train = splits.tokens_in(splits.train)
+    return Sizes(
+        train=train,
+        dev=splits.tokens_in(splits.dev),
+        final=splits.tokens_in(splits.final),
+        text=tokens,
+        sentence=train / len(splits.train),
+        text_sentence=tokens / max(sentences, 1),
+    )
+
+
+def _batched(text: Iterable[Content]) -> Iterable[Sequence[Content]]:
+    lines = iter(text)
+    return iter(lambda: list(islice(lines, 200)), [])
+
+
+def seconds_of(plan: Plan, sizes: Sizes, rates: Rates) -> Seconds:
+    """Return an estimate of how long each stage of the plan takes."""
+    reading = plan.encoder_layers * rates.reading
+    dev = min(sizes.dev, DEV_TOKENS)
+    tuned_layers = min(plan.tuned_layers, plan.encoder_layers)
+    if tuned_layers:
+        learning = reading + tuned_layers * (rates.tuning - rates.reading)
+        once = 2 * dev * reading
+        teacher_epoch = sizes.train * learning + dev * reading
+    else:  # A frozen encoder reads each sentence once, into a cache.
+        once = (sizes.train + dev) * reading
+        teacher_epoch = sizes.train * rates.student
+    training = plan.teacher_epochs * (teacher_epoch + _TEACHER_EPOCH_SECONDS)
+
+    tokens, sentences = _labelled_size(plan, sizes)
+    share_per_epoch = min(plan.per_epoch * sizes.train / sizes.sentence / max(sentences, 1), 1)
+    # Scoring dev takes about a tenth of what training on it would.
+    epoch_tokens = sizes.train + share_per_epoch * tokens + sizes.dev / 10
+    return Seconds(
+        teacher=_FIXED_SECONDS + once + training + sizes.final * reading,
+        labelling=tokens * reading,
+        student=plan.epochs * (epoch_tokens * rates.student + _STUDENT_EPOCH_SECONDS),
+    )
+
+
+def plan_for(seconds: float, sizes: Sizes, rates: Rates) -> Plan:
+    """Return the best teacher that fits its share of the time, and as much text as then fits."""
+    share = seconds * _TEACHER_SHARE * (1 if sizes.text else 1.5)
+    *better, last = _teacher_plans(sizes, rates)
+    for teacher in better:
+        if seconds_of(teacher, sizes, rates).teacher <= share:
+            plan = _with_student(teacher, seconds, sizes, rates)
+            has_upper_layers = plan.encoder_layers > last.encoder_layers
+            if not has_upper_layers or plan.tokens >= min(sizes.text, _ENOUGH_TOKENS):
+                return plan
+    return _with_student(last, seconds, sizes, rates)
+
+
+def _teacher_plans(sizes: Sizes, rates: Rates) -> list[Plan]:
+    """Return the teachers to choose from, the most accurate first."""
+    batches = sizes.train / sizes.sentence / BATCH_SIZE
+    epochs = min(max(math.ceil(_TEACHER_STEPS / batches), 2), 20)
+    fewer_epochs = max(math.ceil(0.7 * epochs), 2)
+    all_layers = rates.layers
+    lower_layers = math.ceil(2 * all_layers / 3)
+    return [
+        Plan(all_layers, tuned_layers=min(_TUNED_LAYERS, all_layers), teacher_epochs=epochs),
+        Plan(lower_layers, tuned_layers=min(_TUNED_LAYERS, lower_layers), teacher_epochs=epochs),
+        Plan(lower_layers, tuned_layers=math.ceil(lower_layers / 2), teacher_epochs=fewer_epochs),
+        Plan(all_layers, tuned_layers=0, teacher_epochs=_FROZEN_EPOCHS),
+        Plan(lower_layers, tuned_layers=0, teacher_epochs=_FROZEN_EPOCHS),
+    ]
+
+
+def _with_student(teacher: Plan, seconds: float, sizes: Sizes, rates: Rates) -> Plan:
+    """Return the teacher's plan with as many labels as fit the time, and then as many passes."""
+
+    def fits(plan: Plan) -> bool:
+        return sum(seconds_of(plan, sizes, rates)) <= seconds
+
+    tokens = sizes.text + _MAX_COPIES * sizes.train
+    plan = _with_labels(teacher, sizes, tokens, _PASSES)
+    while not fits(plan) and tokens > sizes.train / 10:
+        tokens = int(0.95 * tokens)
+        plan = _with_labels(teacher, sizes, tokens, _PASSES)
+    for passes in range(_MAX_PASSES, _PASSES, -1):
+        longer = _with_labels(teacher, sizes, tokens, passes)
+        if fits(longer):
+            return longer
+    return plan
+
+
+def _with_labels(plan: Plan, sizes: Sizes, tokens: int, passes: int) -> Plan:
+    """Return the plan in which the student sees so many of the teacher's tokens, so many times."""
+    # Copies of train make up for whatever the text lacks.
+    copies = max((tokens - sizes.text) // sizes.train, 0 if sizes.text else 1)
+    plan = plan._replace(tokens=min(sizes.text, max(round(tokens, -3), 1000)), copies=copies)
+    _, sentences = _labelled_size(plan, sizes)
+    # With much gold, fewer epochs give the student as many updates.
+    ratio = sentences * sizes.sentence / sizes.train
+    epochs = min(max(round(passes * ratio), 12), _MAX_STUDENT_EPOCHS)
+    per_epoch = max(round(passes * ratio / epochs, 1), 0.1)
+    return plan._replace(per_epoch=per_epoch, epochs=epochs)
+
+
+def _labelled_size(plan: Plan, sizes: Sizes) -> tuple[int, float]:
+    """Return the numbers of tokens and of sentences that the teacher labels."""
+    copied = plan.copies * sizes.train
+    sentences = plan.tokens / max(sizes.text_sentence, 1) + copied / sizes.sentence
+    return plan.tokens + copied, sentences

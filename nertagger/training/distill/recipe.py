@@ -10,10 +10,11 @@ from nertagger.training.splits import DataSplits
 BATCH_SIZE = 16
 # A teacher is slow, so it is watched and calibrated on no more of dev than this.
 DEV_TOKENS = 5000
-_RUNS_OF_DEV = 10
+_DEV_BLOCKS = 10
 
 
 def teacher_config(config: Config, output: Path) -> Config:
+    """Return the config of the run that trains the teacher for this student's config."""
     settings = config.distillation
     assert settings is not None
     tuned = settings.tuned_layers > 0
@@ -48,15 +49,23 @@ def teacher_config(config: Config, output: Path) -> Config:
         bf16=config.training.bf16,
         document_pass=config.training.document_pass,
     )
-    changes = {"output": output, "model": model, "training": training, "distillation": None}
     data = config.data.model_copy(update={"labelled_types": None})  # The splits have them all.
-    return config.model_copy(update=changes | {"data": data})
+    return config.model_copy(
+        update={
+            "output": output,
+            "data": data,
+            "model": model,
+            "training": training,
+            "distillation": None,
+        }
+    )
 
 
 def teacher_splits(splits: DataSplits) -> DataSplits:
-    """With runs of neighbours from all over a large dev set, and without test."""
-    dev, share = splits.dev, DEV_TOKENS / max(splits.tokens_in(splits.dev), 1)
+    """Return the splits without test, and with a large dev cut down to evenly spaced blocks."""
+    dev = splits.dev
+    share = DEV_TOKENS / max(splits.tokens_in(dev), 1)
     if share < 1:
-        period = max(len(dev) / _RUNS_OF_DEV, 1 / share)
+        period = max(len(dev) / _DEV_BLOCKS, 1 / share)
         dev = [example for number, example in enumerate(dev) if number % period < share * period]
     return replace(splits, dev=dev, test=[])

@@ -42,10 +42,14 @@ class Teacher:
 
     def __init__(self, name: str, unit: Unit, cache: Path, device: torch.device) -> None:
         path = Path(name).expanduser()
-        key = self._own(path, unit, device) if is_model(path) else self._foreign(name, device)
+        if is_model(path):
+            key = self._load_bundle(path, unit, device)
+        else:
+            key = self._load_classifier(name, device)
         self._cache = Cache(cache, f"teacher-{key}")
 
     def check(self, tagset: TagSet, chains: int = 1) -> None:
+        """Refuse a teacher that cannot teach a student with these tags and chains."""
         if chains > 1 and self.chains == 1:
             raise UserError(
                 "distillation.teacher is flat, so it would teach the student to miss inner "
@@ -65,17 +69,21 @@ class Teacher:
     def evidence(
         self, sentences: Sequence[Sequence[str]], tagset: TagSet, chains: int = 1
     ) -> np.ndarray:
-        """[chain * token, tag]: log probabilities, in the student's tags and chains."""
-        data, keys = self._featurizer.encode(sentences), [to_json(s).encode() for s in sentences]
+        """Return [chain * token, tag]: log probabilities, in the student's tags and chains."""
+        data = self._featurizer.encode(sentences)
+        keys = [to_json(sentence).encode() for sentence in sentences]
         with torch.no_grad():
-            given = cached(self._probabilities, data, keys, self._cache, "Labelling")
-        result = np.zeros((chains, len(given), len(tagset)), np.float32)
-        result[self.chains :, :, 0] = 1  # It knows no entity that lies so deep.
-        for own, theirs in zip(result, by_chain(given, self.chains), strict=False):
-            own[:] = translated(theirs.astype(np.float32), data.lengths, self.tags, tagset)
+            probabilities = cached(self._probabilities, data, keys, self._cache, "Labelling")
+        result = np.zeros((chains, len(probabilities), len(tagset)), np.float32)
+        result[self.chains :, :, 0] = 1  # The teacher knows no entity that lies so deep.
+        for depth, chain in enumerate(by_chain(probabilities, self.chains)[:chains]):
+            result[depth] = translate_tags(
+                chain.astype(np.float32), data.lengths, self.tags, tagset
+            )
         return np.log(result.clip(_FLOOR)).reshape(-1, len(tagset))
 
-    def _own(self, path: Path, unit: Unit, device: torch.device) -> str:
+    def _load_bundle(self, path: Path, unit: Unit, device: torch.device) -> str:
+        """Load a nertagger model, and return the key of its cache."""
         spec, weights = load_bundle(path)
         if spec.tokenizer.unit != unit or spec.config.columns:
             raise UserError(
@@ -83,17 +91,22 @@ class Teacher:
             )
         model = accelerate(load_model(spec, weights), device)
         backend = TorchBackend(spec, model, decoder_for(spec, weights), torch.get_num_threads())
-        self.tags, self.chains, self._featurizer = spec.tagset.tags, spec.chains, spec.featurizer
+        self.tags = spec.tagset.tags
+        self.chains = spec.chains
+        self._featurizer = spec.featurizer
 
         def probabilities(batch: Batch) -> Tensor:
             chains = by_chain(backend.emit_batch(batch), spec.chains)
-            marginals = [backend.decoder.marginals(own, batch.lengths) for own in chains]
+            marginals = [
+                backend.decoder.marginals(emissions, batch.lengths) for emissions in chains
+            ]
             return torch.from_numpy(np.hstack(marginals)).half()
 
         self._probabilities = probabilities
         return identity(model)
 
-    def _foreign(self, name: str, device: torch.device) -> str:
+    def _load_classifier(self, name: str, device: torch.device) -> str:
+        """Load a Hugging Face token classifier, and return the key of its cache."""
         model, subwords = load_classifier(name, "distillation.teacher")
         names = [name for _, name in sorted(model.config.id2label.items())]
         parts = [split_tag(name, style_of(names)) or ("O", "") for name in names]
@@ -105,7 +118,6 @@ class Teacher:
         model.to(device)
 
         def probabilities(batch: Batch) -> Tensor:
-            """Such a model is trained on each word's first piece."""
             words = pieces_of(batch)
             # Casting the model would also round its buffers, such as rotary frequencies.
             with torch.autocast(device.type, torch.bfloat16, bf16):
@@ -116,28 +128,33 @@ class Teacher:
                     subwords,
                     device,
                 )
+            # Such a model is trained on each word's first piece.
             return logits[send(words.starts, logits)].float().softmax(1).half()
 
         self._probabilities = probabilities
         return key
 
 
-def translated(
-    given: np.ndarray, lengths: Integers, tags: Sequence[Tag], tagset: TagSet
+def translate_tags(
+    probabilities: np.ndarray, lengths: Integers, tags: Sequence[Tag], tagset: TagSet
 ) -> np.ndarray:
-    """Probabilities [token, tag] of `tags` as those of `tagset`, read by conlleval's rule."""
-    before = np.roll(given, 1, 0)
-    before[lengths.cumsum() - lengths] = 0
-    joins = np.array([[continues(a, b) for b in tags] for a in tags], np.float32)
-    carried = given * (before @ joins)
+    """Return the probabilities [token, tag] of `tags` as those of the student's `tagset`.
 
-    result = np.empty((len(given), len(tagset)), np.float32)
-    result[:, 0] = given[:, [tag.label not in tagset.types for tag in tags]].sum(1)
+    The tags are read by conlleval's rule, so the two schemes may differ.
+    """
+    previous = np.roll(probabilities, 1, 0)
+    previous[lengths.cumsum() - lengths] = 0
+    may_continue = np.array([[continues(a, b) for b in tags] for a in tags], np.float32)
+    continuing = probabilities * (previous @ may_continue)
+
+    result = np.empty((len(probabilities), len(tagset)), np.float32)
+    result[:, 0] = probabilities[:, [tag.label not in tagset.types for tag in tags]].sum(1)
     for number, (role, label) in enumerate(tagset.tags[1:], 1):
-        typed = [tag.label == label for tag in tags]
-        inside, carries_on = given[:, typed].sum(1), carried[:, typed].sum(1)
-        result[:, number] = carries_on if role in "IE" else inside - carries_on
+        has_label = [tag.label == label for tag in tags]
+        inside = probabilities[:, has_label].sum(1)
+        continues_previous = continuing[:, has_label].sum(1)
+        result[:, number] = continues_previous if role in "IE" else inside - continues_previous
         if tagset.scheme == "iobes":
-            goes_on = (np.roll(carries_on, -1) / (inside + _FLOOR)).clip(0, 1)
-            result[:, number] *= goes_on if role in "BI" else 1 - goes_on
+            next_continues = (np.roll(continues_previous, -1) / (inside + _FLOOR)).clip(0, 1)
+            result[:, number] *= next_continues if role in "BI" else 1 - next_continues
     return result

@@ -33,22 +33,27 @@ def train_teacher(
     resume: bool,
     overwrite: bool,
 ) -> None:
-    """Leave it in the folder's `teacher/`, and its figures in the folder's checkpoint."""
-    progress, own = new_progress(student, epochs=0), folder.teacher_run
+    """Train the teacher into the folder's `teacher/`, and put its figures in the checkpoint."""
+    progress = new_progress(student, epochs=0)
     if saved:
         check_same_data(saved, progress)
-    if distributed.broadcast_int(int(bool(saved and saved.teacher))):
+    is_finished = bool(saved and saved.teacher)
+    if distributed.broadcast_int(int(is_finished)):  # The others may not see the folder.
         if not distributed.rank:
             _keep_teacher(folder)
         return
-    config = teacher_config(student.config, own.path)
-    begun = bool(saved) and own.checkpoint.exists()
+
+    teacher_folder = folder.teacher_run
+    config = teacher_config(student.config, teacher_folder.path)
+    resumes_teacher = bool(saved) and teacher_folder.checkpoint.exists()
     with distributed.main_process_first():
-        job = assemble(config, own.model() if begun else None, teacher_splits(student.splits))
+        saved_model = teacher_folder.model() if resumes_teacher else None
+        job = assemble(config, saved_model, teacher_splits(student.splits))
     trainer = Trainer(job, distributed)
     if distributed.rank:
         train_worker(trainer)
         return
+
     with folder.locked():
         folder.check(resume, overwrite)
         if not saved:
@@ -56,13 +61,14 @@ def train_teacher(
             folder.save_checkpoint({}, progress)
         folder.save_config(student.config)
         log.info(f"First the teacher, over {config.model.pretrained.transformer}.")
-        with own.locked():
-            train_main(job, trainer, own, begun, TensorBoardLogger(own.events, False))
-        save_bundle(folder.teacher, *load_bundle(own.best))
+        with teacher_folder.locked():
+            logger = TensorBoardLogger(teacher_folder.events, enabled=False)
+            train_main(job, trainer, teacher_folder, resume=resumes_teacher, logger=logger)
+        save_bundle(folder.teacher, *load_bundle(teacher_folder.best))
         log.info("Scoring the teacher.")
         progress.teacher = figures(folder.teacher, student.splits, distributed.device)
         folder.save_checkpoint({}, progress)
-        own.remove()
+        teacher_folder.remove()
 
 
 def _keep_teacher(folder: RunFolder) -> None:
@@ -77,10 +83,11 @@ def _keep_teacher(folder: RunFolder) -> None:
 
 
 def figures(bundle: Path, splits: DataSplits, device: torch.device) -> dict[str, Any]:
-    """A model's F1 and speed on test, or else on dev, as a user will find them, and its size."""
-    (spec, weights), threads = load_bundle(bundle), torch.get_num_threads()
+    """Return a saved model's size, and its F1 and speed on test, or else on dev."""
+    spec, weights = load_bundle(bundle)
+    threads = torch.get_num_threads()
     engine = Engine(spec, backend_for(spec, weights, str(device), threads), threads)
-    quick_f1(engine, splits.train[:1])  # It loads whatever tagging needs.
+    quick_f1(engine, splits.train[:1])  # A warm-up, so that loading is not timed.
     started = time.perf_counter()
     f1 = quick_f1(engine, splits.final)
     return {
