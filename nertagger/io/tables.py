@@ -201,7 +201,9 @@ def _json_blocks(reader: _Reader) -> Iterator[Block]:
         items = read_json(stream, str(reader.path), reader.options.encoding, object_lines=not array)
         records = (list(_json_records(batch, reader, array)) for batch in items)
         batches: Iterator[list[_Record]] = filter(None, records)
-        first: list[_Record] = next(batches, [])
+        if array:  # Nobody waits for each record's answer, so blocks can be full.
+            batches = _in_batches(chain.from_iterable(batches))
+        first = next(batches, [])
         if len(first) == 1 and (key := _wrapper_key(first[0].values, reader.options.fields)):
             # Only a file's one object is a wrapper. Among others, it is a record.
             if following := next(batches, None):

@@ -312,6 +312,11 @@ def test_a_record_that_arrives_in_two_parts_is_read_without_waiting_for_more():
     assert next(items).value == {"body": "Ada left Oslo."}
 
 
+def test_the_first_records_of_an_array_may_lack_the_field(tag):
+    tag(save("in.json", [{"note": "x" * 99}] * 200 + [{"body": "Ada left Oslo."}]))
+    assert len(load("out.jsonl")[-1]["entities"]) == 2
+
+
 def test_an_empty_array_stays_one(tag):
     tag(write("in.json", "[]"), "out.json")
     assert load("out.json") == []
