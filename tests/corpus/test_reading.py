@@ -2,6 +2,7 @@ import gzip
 import json
 from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings, strategies
@@ -9,7 +10,10 @@ from hypothesis import given, settings, strategies
 import nertagger
 from nertagger import UserError
 from nertagger.config.schema import ReadingOptions
+from nertagger.corpus import reading
+from nertagger.corpus.formats.shapes import read_items
 from nertagger.corpus.reading import read_corpus
+from nertagger.io.files import read_lines
 from tests.corpus.files import contents, phrases, pipe, write_records
 from tests.corpus.formats.test_columns import LAYOUTS
 from tests.corpus.formats.test_json_files import RECORDS
@@ -139,3 +143,19 @@ def test_json_from_a_pipe_needs_its_format_named():
         read(path)
     with pipe(record) as path:
         assert phrases(read(path, format="doccano")) == [("Mia", "PER")]
+
+
+def test_a_new_format_needs_only_two_functions_in_the_list(monkeypatch):
+    def is_arrows(source):
+        return " => " in source.head()
+
+    def read_arrows(source):
+        items = []
+        for number, line in read_lines(source.path, source.options.encoding):
+            text, name, label = line.split(" => ")
+            items.append(({"text": text, "entities": [[name, label]]}, source.at(number)))
+        return read_items(items, "Arrows", source)
+
+    monkeypatch.setattr(reading, "FORMATS", [*reading.FORMATS, (is_arrows, read_arrows)])
+    write("data/a.txt", "Ada left. => Ada => PER\n")
+    assert phrases(read(Path("data"))) == [("Ada", "PER")]
