@@ -12,7 +12,7 @@ import torch
 from packaging.requirements import Requirement
 
 import nertagger
-from nertagger.io import threads as machine
+from nertagger.io import threads
 from nertagger.model.device import choose_device
 from nertagger.tagging import runtime
 from tests.support import DEFAULT, ROOT, SAMPLE, as_arguments, python, settings, train_tiny, write
@@ -74,9 +74,9 @@ def test_threads_follow_affinity_and_omp_num_threads(
 ):
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(allowed)), raising=False)
-    monkeypatch.setattr(machine, "_MEMBERSHIP", Path("absent"))
+    monkeypatch.setattr(threads, "_MEMBERSHIP", Path("absent"))
     monkeypatch.setenv("OMP_NUM_THREADS", asked)
-    assert machine.cores() == nertagger.load(english, "cpu")._engine.threads == expected
+    assert threads.cores() == nertagger.load(english, "cpu")._engine.threads == expected
 
 
 @pytest.mark.parametrize(
@@ -96,11 +96,11 @@ def test_threads_follow_affinity_and_omp_num_threads(
 def test_threads_follow_a_container_s_quota(monkeypatch, membership, files, expected):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(64)), raising=False)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    monkeypatch.setattr(machine, "_MEMBERSHIP", write("self", f"9:memory:/\n{membership}\n"))
-    monkeypatch.setattr(machine, "_CGROUPS", Path("groups"))
+    monkeypatch.setattr(threads, "_MEMBERSHIP", write("self", f"9:memory:/\n{membership}\n"))
+    monkeypatch.setattr(threads, "_CGROUPS", Path("groups"))
     for name, text in files.items():
         write(f"groups/{name}", f"{text}\n")
-    assert machine.cores() == expected
+    assert threads.cores() == expected
 
 
 @pytest.fixture

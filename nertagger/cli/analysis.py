@@ -103,7 +103,7 @@ def suggest(
     """Choose the texts most worth labelling, and pre-label them."""
     from nertagger.corpus.writing import format_for, write
     from nertagger.io.tables import kind_of
-    from nertagger.tagging.streaming import example_blocks
+    from nertagger.tagging.streaming import TextFile, example_blocks
 
     field = text_field(parse_columns(columns)) or ("text" if kind_of(pool) else None)
     check_skips_records(skip_bad, bool(field))
@@ -111,7 +111,9 @@ def suggest(
         format = format_for(out, to or "records")
         tagger = inference.load(model)
         out.check(pool)
-        blocks = example_blocks(pool, field, encoding, inference.newlines, skip_bad)
+        blocks = example_blocks(
+            TextFile(pool, encoding, inference.newlines, [field] if field else [], skip_bad)
+        )
         chosen = tagger.suggest(chain.from_iterable(blocks), number, train=train or None)
         if not chosen:
             raise UserError(f"{pool}: has no text that is not yet labelled.")

@@ -1,10 +1,8 @@
 """The commands that put a model to work."""
 
 import os
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -22,15 +20,12 @@ from nertagger.cli.options import (
     text_fields,
 )
 from nertagger.errors import UserError, needs_extra
-from nertagger.io.compressed import open_unpacked
 from nertagger.io.files import STANDARD_STREAM, on_disk
 from nertagger.io.limits import MAX_READINGS
-from nertagger.io.outputs import TEXT_SUFFIXES, Output
+from nertagger.io.outputs import Output
 
 if TYPE_CHECKING:
     from nertagger.config.schema import ReadingOptions
-    from nertagger.tagging.chunks import Texts
-    from nertagger.tagging.engine import Engine
 
 Text = Annotated[
     Path,
@@ -72,6 +67,10 @@ def predict(
     if tokenized and json:
         raise UserError("--tokenized writes columns. Leave out --json or --tokenized.")
     field = None if tokenized else _field_to_tag(options, for_tool=bool(to))
+    from nertagger.tagging import streaming
+
+    fields = [field] if field else []
+    text = streaming.TextFile(file, options.encoding, inference.newlines, fields, options.skip_bad)
     with Output(output, overwrite) as out:
         engine = inference.load_engine(model)
         if options.nested and not (engine.spec.nested or tokenized):
@@ -85,32 +84,15 @@ def predict(
                 out.write(tagged_columns(RunRecord(model), engine, path, options, min_confidence))
         elif to:
             from nertagger.corpus.writing import format_for, write
-            from nertagger.tagging.streaming import example_blocks, prelabelled
 
-            format_for(out, to)
             out.check(file)
-            tasks = example_blocks(
-                file, field, options.encoding, inference.newlines, options.skip_bad
-            )
-            write(prelabelled(engine, tasks, min_confidence), out, to)
+            write(streaming.prelabelled(engine, text, min_confidence), out, format_for(out, to))
         elif field:
-            _tag_table(engine, file, out, options, field, min_confidence)
+            key = str(options.columns.get("entities", "entities"))
+            streaming.tag_table(engine, text, out, min_confidence, key)
         else:
-            from nertagger.tagging import streaming
-
-            out.check_suffix("JSON lines", ".jsonl", ".ndjson")
-            tag = partial(streaming.tagged, min_confidence, n_best)
-            coloured = out.is_terminal and not json
-            form = streaming.marked if coloured else streaming.records
-            with open_unpacked(file) as source, out.open(escape=not coloured) as stream:
-                blocks = streaming.raw_documents(source, file, options.encoding, inference.newlines)
-                # A pipe's lines are answered as they come, without waiting for the next.
-                ahead = source.seekable() and not n_best
-                for text in streaming.for_each_block(
-                    lambda *both: form(tag(*both)), engine, blocks, ahead
-                ):
-                    stream.write(text.encode(errors="backslashreplace"))
-                    stream.flush()
+            marked = out.is_terminal and not json
+            streaming.tag_text(engine, text, out, min_confidence, n_best, marked)
 
 
 def _field_to_tag(options: "ReadingOptions", for_tool: bool) -> str | None:
@@ -123,28 +105,6 @@ def _field_to_tag(options: "ReadingOptions", for_tool: bool) -> str | None:
     field = text_field(options.columns) if for_tool else text_field(options.columns, "entities")
     check_skips_records(options.skip_bad, bool(field))
     return field
-
-
-def _tag_table(
-    engine: "Engine",
-    file: Path,
-    out: Output,
-    options: "ReadingOptions",
-    field: str,
-    min_confidence: float,
-) -> None:
-    from nertagger.io.tables import TableOptions
-    from nertagger.tagging.tables import rewrite
-    from nertagger.text.entity import confident
-
-    alone = replace(engine, threads=1)
-
-    def work(texts: "Texts") -> Any:
-        return confident(alone.tag(texts)[0], min_confidence)
-
-    table = TableOptions([field], options.encoding, options.skip_bad)
-    added = str(options.columns.get("entities", "entities"))
-    rewrite(file, out, table, added, work, engine.threads)
 
 
 @runs_model
@@ -169,40 +129,15 @@ def redact(
     overwrite: Overwrite = False,
 ) -> None:
     """Replace each entity by its type, as [PER]. A model misses some names."""
-    from nertagger.tagging import streaming
-    from nertagger.tagging.chunks import Texts
-    from nertagger.tagging.redaction import check_types, redacted
+    from nertagger.tagging.streaming import TextFile, redact_file
 
     fields = text_fields(columns or ())
     check_skips_records(skip_bad, bool(fields))
+    text = TextFile(file, encoding, inference.newlines, fields, skip_bad)
     with Output(output, overwrite) as out:
         engine = inference.load_engine(model)
-        chosen = engine.spec.types if types is None else [t.strip() for t in types.split(",")]
-        check_types(engine, chosen)
-
-        def work(engine: "Engine", texts: Texts) -> list[str]:
-            return redacted(engine, texts, chosen, number, threshold)
-
-        if fields:
-            from nertagger.io.tables import TableOptions
-            from nertagger.tagging.tables import rewrite
-
-            alone = partial(work, replace(engine, threads=1))
-            table = TableOptions(fields, encoding, skip_bad, every_item=True)
-            rewrite(file, out, table, None, alone, engine.threads)
-            return
-        # The text keeps its format, which only a file's name tells.
-        given = map(str.lower, file.suffixes) if file.is_file() else TEXT_SUFFIXES
-        out.check_suffix("plain text", ".txt", *given)
-        with open_unpacked(file) as source, out.open() as stream:
-            blocks = streaming.raw_documents(source, file, encoding, inference.newlines, exact=True)
-            done = streaming.for_each_block(
-                lambda engine, texts: work(engine, Texts(texts)), engine, blocks, source.seekable()
-            )
-            written_as = None if out.is_terminal else encoding
-            for part in streaming.encoded(map("".join, done), written_as):
-                stream.write(part)
-                stream.flush()
+        chosen = engine.spec.types if types is None else [name.strip() for name in types.split(",")]
+        redact_file(engine, text, out, chosen, number, threshold)
 
 
 @runs_model

@@ -127,8 +127,10 @@ def cut(example: Example, tokenizer: Tokenizer) -> list[Example]:
     for (tokens, spans), location in zip(aligned, places, strict=True):
         first = min([tokens.starts[0], *(span.start for span in spans)])
         last = max([tokens.ends[-1], *(span.end for span in spans)])
-        own = slice(*(bisect_left(example.left_out, n, key=itemgetter(0)) for n in (first, last)))
-        kept, left_out = (shifted(side, -first) for side in (spans, example.left_out[own]))
+        inside = slice(
+            *(bisect_left(example.left_out, n, key=itemgetter(0)) for n in (first, last))
+        )
+        kept, left_out = (shifted(side, -first) for side in (spans, example.left_out[inside]))
         text = example.content[first:last]
         parts.append(
             example.replace(content=text, spans=kept, location=location, left_out=left_out)

@@ -45,7 +45,7 @@ def spans_of(entities: Sequence[Entity]) -> list[Span]:
     return [Span(entity.start, entity.end, entity.label) for entity in entities]
 
 
-class Stretch(NamedTuple):
+class _Sentence(NamedTuple):
     """Part of an example. All offsets are the example's."""
 
     start: int
@@ -54,8 +54,8 @@ class Stretch(NamedTuple):
     """The gold spans, then those of each system."""
 
 
-def stretches(example: Example, *systems: Sequence[Span]) -> Iterator[Stretch]:
-    """A tokenised sentence whole, or raw text cut at the sentence breaks that lie in no span."""
+def sentences_with_spans(example: Example, *systems: Sequence[Span]) -> Iterator[_Sentence]:
+    """Yield a tokenised example whole, or raw text cut at the breaks that lie in no span."""
     sides = [example.spans, *systems]
     starts = [0]
     if not example.is_tokenized:
@@ -67,7 +67,7 @@ def stretches(example: Example, *systems: Sequence[Span]) -> Iterator[Stretch]:
         for span in spans:
             parts[bisect_right(starts, span.start) - 1][side].append(span)
     for bounds, part in zip(pairwise([*starts, len(example.content)]), parts, strict=True):
-        yield Stretch(*bounds, part)
+        yield _Sentence(*bounds, part)
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,77 +98,80 @@ def examine(
         for example, spans in zip(examples, predicted, strict=True)
     ]
     cases = []
-    rows = zip(examples, predicted, found, _emptiness(engine, examples, missed), strict=True)
+    rows = zip(
+        examples, predicted, found, _outside_probabilities(engine, examples, missed), strict=True
+    )
     for example, spans, entities, confidences in rows:
         confidences |= {span: e.confidence for span, e in zip(spans, entities, strict=True)}
-        for start, end, (gold, ours) in stretches(example, spans):
+        for start, end, (gold, ours) in sentences_with_spans(example, spans):
             cases.append(Case(example, start, end, gold, ours, matches(gold, ours), confidences))
     return cases
 
 
 def suspects(cases: Sequence[Case], known: Sequence[str]) -> list[tuple[int, int]]:
-    """Numbers of sentences that may be mislabelled, likeliest first, each with that of its match.
+    """Return the cases that may be mislabelled, likeliest first, as (case, match) numbers.
 
     They are ranked by the model's confidence in the reading that contradicts the label. A low
     probability of the label alone would also bring up what is merely hard, where the model has no
     better idea. A model has no opinion on types that are not `known` to it.
     """
-    ranked, types = [], {*known}
+    ranked = []
+    types = set(known)
     for number, case in enumerate(cases):
-        doubts = [
+        candidates = [
             (-case.confidence(match), number, which)
             for which, match in enumerate(case.matches)
             if match.kind != "correct" and all(span.label in types for span in match.gold)
         ]
-        ranked += sorted(doubts)[:1]
+        ranked += sorted(candidates)[:1]
     return [(number, which) for negated, number, which in sorted(ranked) if -negated > 0.5]
 
 
-def _emptiness(
+def _outside_probabilities(
     engine: Engine, examples: Sequence[Example], spans: Sequence[Sequence[Span]]
 ) -> list[dict[Span, float]]:
-    """For each of each example's `spans`, the lowest probability of O among its units."""
+    """Return, for each of each example's `spans`, the lowest probability of O among its units."""
 
-    def outside(split: TokenBatch, emissions: np.ndarray) -> tuple[TokenBatch, Float64Array]:
-        return split, engine.backend.decoder.marginals(emissions, split.lengths)[:, 0]
+    def outside(batch: TokenBatch, emissions: np.ndarray) -> tuple[TokenBatch, Float64Array]:
+        return batch, engine.backend.decoder.marginals(emissions, batch.lengths)[:, 0]
 
-    result = [dict.fromkeys(own, 1.0) for own in spans]
-    wanted = [
-        _by_chain(e.spans, own, engine.spec.chains) for e, own in zip(examples, spans, strict=True)
-    ]
-    chains = cycle(range(engine.spec.chains))
-    for chain, (split, by_token) in zip(
-        chains, engine.run(texts_of(examples), outside), strict=False
+    chains = engine.spec.chains
+    result = [dict.fromkeys(of_example, 1.0) for of_example in spans]
+    wanted = [_by_chain(e.spans, s, chains) for e, s in zip(examples, spans, strict=True)]
+    for chain, (batch, by_token) in zip(
+        cycle(range(chains)), engine.run(texts_of(examples), outside)
     ):
-        columns = (
-            by_sentence(c.tolist(), split.lengths) for c in (split.starts, split.ends, by_token)
-        )
-        for owner, starts, ends, probabilities in zip(
-            split.text_ids.tolist(), *columns, strict=True
+        columns = [
+            by_sentence(c.tolist(), batch.lengths) for c in (batch.starts, batch.ends, by_token)
+        ]
+        for text_id, starts, ends, probabilities in zip(
+            batch.text_ids.tolist(), *columns, strict=True
         ):
-            own, lowest = wanted[owner][chain], result[owner]
-            first = bisect_right(own, starts[0], key=lambda span: span.end)
-            for span in own[first : bisect_left(own, ends[-1], key=lambda span: span.start)]:
+            candidates = wanted[text_id][chain]
+            lowest = result[text_id]
+            first = bisect_right(candidates, starts[0], key=lambda span: span.end)
+            stop = bisect_left(candidates, ends[-1], key=lambda span: span.start)
+            for span in candidates[first:stop]:
                 units = slice(bisect_right(ends, span.start), bisect_left(starts, span.end))
                 lowest[span] = min([lowest[span], *probabilities[units]])
     # A model has no opinion on what lies deeper than its last chain.
-    for lowest, own in zip(result, wanted, strict=True):
-        lowest |= dict.fromkeys(lowest.keys() - set().union(*own), 0.0)
+    for lowest, by_chain in zip(result, wanted, strict=True):
+        lowest |= dict.fromkeys(lowest.keys() - set().union(*by_chain), 0.0)
     return result
 
 
 def _by_chain(gold: Sequence[Span], spans: Sequence[Span], chains: int) -> list[list[Span]]:
-    """Those `spans` of the gold ones that each chain should have found."""
+    """Return those `spans` of the gold ones that each chain should have found."""
     wanted = {*spans}
     return [[span for span in layer if span in wanted] for layer in layers(gold, chains)[:chains]]
 
 
 def places(cases: Sequence[Case]) -> Iterator[tuple[str, str]]:
-    """Each one's file, and where it is in that."""
+    """Yield each one's file, and where it is in that."""
     for _, group in groupby(cases, lambda case: id(case.example)):
-        own = list(group)
-        example, starts = own[0].example, [case.start for case in own]
-        if not example.is_tokenized and example.verbatim:
+        of_example = list(group)
+        example, starts = of_example[0].example, [case.start for case in of_example]
+        if example.verbatim:
             yield from (
                 (location.file, f"line {location.line}") for location in example.locations(starts)
             )

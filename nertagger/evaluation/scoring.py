@@ -15,7 +15,7 @@ from nertagger.corpus.formats.columns import SEVERAL_TAG_COLUMNS
 from nertagger.corpus.reading import POSITIONS, read_corpus
 from nertagger.corpus.writing import column_lines
 from nertagger.errors import UserError, quote
-from nertagger.evaluation.cases import predictions, spans_of, stretches, texts_of
+from nertagger.evaluation.cases import predictions, sentences_with_spans, spans_of, texts_of
 from nertagger.evaluation.fingerprints import DataFingerprints
 from nertagger.evaluation.metrics import count_errors, left_out_of, micro_f1, score
 from nertagger.evaluation.run_record import RunRecord
@@ -70,7 +70,7 @@ def compare(
         for engine, examples in zip(engines, inputs, strict=True)
     ]
     rows = zip(inputs[0], *found, strict=True)
-    sentences = [part.sides for row in rows for part in stretches(*row)]
+    sentences = [part.sides for row in rows for part in sentences_with_spans(*row)]
     if not sentences:
         raise UserError("the data holds no sentences.")
     gold, first, second = zip(*sentences, strict=True)

@@ -21,7 +21,10 @@ class NertaggerRecognizer(EntityRecognizer):  # type: ignore[misc]
     def __init__(
         self, tagger: Tagger, language: str = "en", types: Mapping[str, str] = _PRESIDIO_TYPES
     ) -> None:
-        self._tagger, self._types = tagger, {own: types.get(own, own) for own in tagger.labels}
+        self._tagger, self._types = (
+            tagger,
+            {label: types.get(label, label) for label in tagger.labels},
+        )
         super().__init__([*dict.fromkeys(self._types.values())], supported_language=language)
 
     def load(self) -> None:

@@ -18,7 +18,7 @@ _OTHERS = "columns|folds|label-names|minutes|text|train"
 # What stands in quotes is the user's own, and is passed over.
 _FLAG = re.compile(
     rf"""(?<!\w)'[^'\n]*'|(?<![\w-])--(?:(?P<switch>{_SWITCHES})\b"""
-    r"|columns (?P<columns>\w+=\w+(?:,\w+=\w+)*)"
+    r"|label-names (?P<names>O,B-PER,\.\.\.)|columns (?P<columns>\w+=\w+(?:,\w+=\w+)*)"
     rf"|(?P<choice>{_CHOICES})(?: (?P<value>space|break|onnx|inclusive|exclusive|tokens|bytes"
     rf"|utf-16|code-points))?\b|(?P<other>{_OTHERS})\b|(?P<to>to)\b)"
 )
@@ -32,6 +32,8 @@ def with_keywords(message: str) -> str:
             return f"{match['switch'].replace('-', '_')}=True"
         if match["columns"]:
             return f"columns={dict(pair.split('=') for pair in match['columns'].split(','))}"
+        if match["names"]:
+            return "label_names=['O', 'B-PER', ...]"
         if match["value"]:
             return f"{match['choice']}={match['value']!r}"
         name = "format" if match["to"] else match["choice"] or match["other"]

@@ -50,23 +50,24 @@ class Engine:
     """Once it is set, tagging ends with `CancelledError`."""
 
     def tag(self, texts: Texts) -> tuple[list[list[Entity]], int]:
-        """Each text's entities, and how many of them all had ill-formed tags."""
-        tagset, texts = self.spec.tagset, self.match_rules(texts)
+        """Return each text's entities, and how many of them all had ill-formed tags."""
+        tagset = self.spec.tagset
+        texts = self.match_rules(texts)
 
-        def work(split: TokenBatch, emissions: np.ndarray) -> tuple[TokenBatch, SpanArrays]:
-            return split, self.backend.decoder.mentions(emissions, split.lengths, tagset.reader)
+        def work(batch: TokenBatch, emissions: np.ndarray) -> tuple[TokenBatch, SpanArrays]:
+            return batch, self.backend.decoder.mentions(emissions, batch.lengths, tagset.reader)
 
         chains: list[list[list[Entity]]] = [
             [[] for _ in texts.contents] for _ in range(self.spec.chains)
         ]
         ill_formed = 0
-        for found, (split, mentions) in zip(cycle(chains), self.run(texts, work)):
-            tags, firsts, lasts, confidences = mentions
+        for found, (batch, spans) in zip(cycle(chains), self.run(texts, work)):
+            tags, firsts, lasts, confidences = spans
             openers = tags[firsts]
             ill_formed += tagset.ill_formed(openers, tags[lasts])
-            made = self.entities(texts, split, firsts, lasts, openers, confidences)
-            for owner, entity in zip(*made, strict=True):
-                append_apart(found[owner], entity)
+            made = self.entities(texts, batch, firsts, lasts, openers, confidences)
+            for text_id, entity in zip(*made, strict=True):
+                append_apart(found[text_id], entity)
         found = list(map(nest, *chains)) if self.spec.nested else chains[0]
         if texts.rule_entities is not None:
             found = [
@@ -76,7 +77,7 @@ class Engine:
         return found, ill_formed
 
     def match_rules(self, texts: Texts) -> Texts:
-        """With the entities that the model's rules make, if it has rules."""
+        """Return the texts with the entities that the model's rules make, if it has rules."""
         if self.spec.rules is None or texts.rule_entities is not None:
             return texts
         return texts._replace(rule_entities=rule_entities(self.spec.rules, texts.contents))
@@ -84,28 +85,28 @@ class Engine:
     def entities(
         self,
         texts: Texts,
-        split: TokenBatch,
+        batch: TokenBatch,
         firsts: Integers,
         lasts: Integers,
         tags: Integers,  # any of each one's tags
         confidences: Float64Array,
     ) -> tuple[list[int], list[Entity]]:
-        """For some runs of tokens: the number of each one's text, and its entity."""
-        text_ids = split.text_ids.repeat(split.lengths)[firsts].tolist()
-        starts, ends = split.starts[firsts].tolist(), split.ends[lasts].tolist()
+        """Return, for some runs of tokens, the number of each one's text and its entity."""
+        text_ids = batch.text_ids.repeat(batch.lengths)[firsts].tolist()
+        starts, ends = batch.starts[firsts].tolist(), batch.ends[lasts].tolist()
         parts = [texts.contents[n][a:b] for n, a, b in zip(text_ids, starts, ends, strict=True)]
         covered = [part if isinstance(part, str) else " ".join(part) for part in parts]
         if not "".join(covered).isascii():  # Some scripts have no spaces.
             covered = [part if isinstance(part, str) else join_tokens(part) for part in parts]
-        fields = starts, ends, self.spec.tagset.labels[tags].tolist(), covered, confidences.tolist()
-        return text_ids, list(map(Entity, *fields))
+        labels = self.spec.tagset.labels[tags].tolist()
+        return text_ids, list(map(Entity, starts, ends, labels, covered, confidences.tolist()))
 
     def run(
-        self, texts: Texts, work: Callable[[TokenBatch, np.ndarray], T], revised: bool = True
+        self, texts: Texts, work: Callable[[TokenBatch, np.ndarray], T], adjusted: bool = True
     ) -> Iterator[T]:
-        """What `work` makes of each chunk's sentences and their emissions [token, tag].
+        """Yield what `work` makes of each chunk's sentences and their emissions [token, tag].
 
-        A text's sentences come in order, and each chunk comes once for each chain. `revised`
+        A text's sentences come in order, and each chunk comes once for each chain. `adjusted`
         emissions hold all that the decoder should know beside the model's own scores.
         """
         spec, backend = self.spec, self.backend
@@ -115,33 +116,39 @@ class Engine:
         def finished(chunk: Chunk) -> list[T]:
             if self.cancelled and self.cancelled.is_set():
                 raise CancelledError
-            split = chunk.batch
-            columns = columns_in(split, texts, len(spec.config.columns))
-            chains = by_chain(backend.emit(split.tokens, split.lengths, columns), spec.chains)
-            if revised and texts.rule_entities:
-                force_rule_entities(chains[0], split, texts.rule_entities, spec, backend.decoder)
-            for emissions in chains if revised else ():
-                self._adjust_emissions(emissions, chunk, texts)
-            return [work(split, emissions) for emissions in chains]
+            batch = chunk.batch
+            columns = columns_in(batch, texts, len(spec.config.columns))
+            chains = by_chain(backend.emit(batch.tokens, batch.lengths, columns), spec.chains)
+            if adjusted and texts.rule_entities:
+                force_rule_entities(chains[0], batch, texts.rule_entities, spec, backend.decoder)
+            if adjusted:
+                for emissions in chains:
+                    self._adjust_emissions(emissions, chunk, texts)
+            return [work(batch, emissions) for emissions in chains]
 
-        sizes = backend.chunk_tokens, documents.section_tokens(spec)
-        cut = chunks(texts, spec.tokenizer, self.newlines, *sizes)
+        cut = chunks(
+            texts,
+            spec.tokenizer,
+            self.newlines,
+            tokens=backend.chunk_tokens,
+            section_tokens=documents.section_tokens(spec),
+        )
         return chain.from_iterable(parallel_map(finished, cut, self.threads))
 
     def _adjust_emissions(self, emissions: np.ndarray, chunk: Chunk, texts: Texts) -> None:
-        split = chunk.batch
-        if len(chunk.sections) < len(split.lengths):
-            marginals = self._first_reader.marginals(emissions, split.lengths)
+        batch = chunk.batch
+        if len(chunk.sections) < len(batch.lengths):
+            marginals = self._first_pass_decoder.marginals(emissions, batch.lengths)
             documents.add_evidence(emissions, marginals, chunk, self.spec)
         if not self.spec.tokenizer.emoji_entities:
-            leave_out_emoji(emissions, split.tokens)
+            leave_out_emoji(emissions, batch.tokens)
         if self.spec.tokenizer.forbidden_boundaries:
-            keep_words_whole(emissions, split, texts, self.spec, self.backend.decoder)
+            keep_words_whole(emissions, batch, texts, self.spec, self.backend.decoder)
         if self.spec.rules and self.spec.rules.never:
-            forbid_listed_texts(emissions, split, texts.contents, self.spec, self.backend.decoder)
+            forbid_listed_texts(emissions, batch, texts.contents, self.spec, self.backend.decoder)
 
     @cached_property
-    def _first_reader(self) -> Decoder:
+    def _first_pass_decoder(self) -> Decoder:
         return self.backend.decoder.at(documents.TEMPERATURE)
 
     def _check_columns(self, texts: Texts) -> None:

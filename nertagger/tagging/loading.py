@@ -18,7 +18,7 @@ from nertagger.bundle.storage import (
     save_graph,
 )
 from nertagger.errors import UserError, quote
-from nertagger.io import threads as machine
+from nertagger.io.threads import cores
 from nertagger.kernels.chain import Decoder, NumpyDecoder, whole_matrix
 from nertagger.tagging import runtime
 from nertagger.tagging.backend import Backend
@@ -48,9 +48,9 @@ class ModelFiles(NamedTuple):
         """`rules` take the place of any that the model has."""
         given = None if rules is None else read_rules(rules)
         spec, content = load_graph(model) if is_graph(model) else load_bundle(model)
-        own = {label.casefold(): label for label in spec.tagset.types}
+        by_casefold = {label.casefold(): label for label in spec.tagset.types}
         for label in given.types if given else ():
-            if (alike := own.get(label.casefold())) and label not in spec.tagset.types:
+            if (alike := by_casefold.get(label.casefold())) and label not in spec.tagset.types:
                 log.warning(f"The rules' {label} is a type beside the model's {alike}.")
         return cls(replace(spec, rules=given or spec.rules), content)
 
@@ -61,7 +61,7 @@ class ModelFiles(NamedTuple):
             save_bundle(folder, self.spec, self.content)
 
     def engine(self, device: str, threads: int | None, precision: Precision) -> Engine:
-        threads = threads or min(machine.cores(), _MOST_THREADS)
+        threads = threads or min(cores(), _MOST_THREADS)
         backend: Backend
         if not isinstance(self.content, bytes):
             backend = backend_for(self.spec, self.content, device, threads, precision)

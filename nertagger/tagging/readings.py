@@ -128,6 +128,6 @@ def log_likelihoods(engine: Engine, texts: Texts) -> list[float]:
         return split.text_ids, joint - posterior.log_probabilities(tags)
 
     totals = np.zeros(len(texts.contents))
-    for text_ids, logs in engine.run(texts, log_partition, revised=False):
+    for text_ids, logs in engine.run(texts, log_partition, adjusted=False):
         np.add.at(totals, text_ids, logs)
     return totals.tolist()

@@ -1,4 +1,4 @@
-"""What `predict` and `redact` make of raw text."""
+"""Tagging and redacting files of any size, in flat memory."""
 
 import codecs
 import json
@@ -6,60 +6,156 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from io import BufferedReader
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
 
-from nertagger.corpus.example import Example, Location
+from nertagger.corpus.example import Example
 from nertagger.corpus.serialising import record_json
 from nertagger.io.compressed import open_unpacked
 from nertagger.io.files import STANDARD_STREAM, exact_line_blocks, line_blocks, safe_json
+from nertagger.io.outputs import TEXT_SUFFIXES, Output
 from nertagger.io.tables import TableOptions, kind_of, read_blocks
 from nertagger.io.terminal import printable
 from nertagger.io.threads import parallel_map
 from nertagger.tagging.chunks import Texts
 from nertagger.tagging.engine import Engine
 from nertagger.tagging.readings import best_readings
+from nertagger.tagging.redaction import check_types, redacted
+from nertagger.tagging.tables import rewrite
 from nertagger.text.entity import Entity, Reading, confident
 from nertagger.text.paragraphs import WRAPPED, looks_wrapped, paragraph_blocks
+from nertagger.text.splitting import Newlines
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 _JUDGED_LINES = 200
 # Cyan, yellow, magenta, green, blue and red, which types take in turn.
 _COLOURS = 36, 33, 35, 32, 34, 31
 
 
-class Tagged(NamedTuple):
-    texts: Sequence[str]
-    found: Sequence[Sequence[Entity]]
-    readings: Sequence[Sequence[Reading]] | None
-    types: Sequence[str]
+@dataclass(frozen=True)
+class TextFile:
+    """A file of raw text or of records to read, which `-` makes standard input."""
+
+    path: Path
+    encoding: str | None = None
+    newlines: Newlines | None = None
+    """None is `break`, with a warning if the text looks wrapped."""
+    fields: Sequence[str] = ()
+    """Where records hold their texts. Without any, the file is raw text."""
+    skip_bad: bool = False
 
 
-def raw_documents(
-    source: BufferedReader,
-    path: Path,
-    encoding: str | None,
-    newlines: Literal["break", "space"] | None,
-    exact: bool = False,
-) -> Iterator[list[str]]:
-    """A block at a time. With `exact` they keep their line ends, so joined they are the file."""
-    name = "standard input" if path == STANDARD_STREAM else str(path)
+def tag_text(
+    engine: Engine,
+    file: TextFile,
+    output: Output,
+    min_confidence: float,
+    n_best: int | None,
+    marked: bool,
+) -> None:
+    """Write a record for each document, or if `marked` each with its entities as `[Ada|PER]`."""
+
+    def work(engine: Engine, texts: list[str]) -> str:
+        with_rules = engine.match_rules(Texts(texts))
+        found = confident(engine.tag(with_rules)[0], min_confidence)
+        readings = best_readings(engine, with_rules, n_best) if n_best else ()
+        rows = zip_longest(texts, found, readings)
+        if marked:
+            return "".join(_marked(*row, engine.spec.types) for row in rows)
+        return safe_json("".join([record_json(*row) + "\n" for row in rows]))
+
+    output.check_suffix("JSON lines", ".jsonl", ".ndjson")
+    with open_unpacked(file.path) as source, output.open(escape=not marked) as stream:
+        # A pipe's lines are answered as they come, without waiting for the next.
+        read_ahead = source.seekable() and not n_best
+        for text in _for_each_block(work, engine, _documents(source, file), read_ahead):
+            stream.write(text.encode(errors="backslashreplace"))
+            stream.flush()
+
+
+def tag_table(
+    engine: Engine, file: TextFile, output: Output, min_confidence: float, key: str
+) -> None:
+    """Write each record with its text's entities under `key`."""
+    one_thread = replace(engine, threads=1)
+
+    def work(texts: Texts) -> list[list[Entity]]:
+        return confident(one_thread.tag(texts)[0], min_confidence)
+
+    options = TableOptions(file.fields, file.encoding, file.skip_bad)
+    rewrite(file.path, output, options, key, work, engine.threads)
+
+
+def redact_file(
+    engine: Engine,
+    file: TextFile,
+    output: Output,
+    types: Sequence[str],
+    number: bool,
+    threshold: float | None,
+) -> None:
+    """Write the file with placeholders for its entities, and all else as it is."""
+    check_types(engine, types)
+    redact = partial(redacted, types=types, number=number, threshold=threshold)
+    if file.fields:
+        options = TableOptions(file.fields, file.encoding, file.skip_bad, every_item=True)
+        work = partial(redact, replace(engine, threads=1))
+        rewrite(file.path, output, options, None, work, engine.threads)
+        return
+
+    def redact_block(engine: Engine, texts: list[str]) -> str:
+        return "".join(redact(engine, Texts(texts)))
+
+    # The text keeps its format, which only a file's name tells.
+    suffixes = map(str.lower, file.path.suffixes) if file.path.is_file() else TEXT_SUFFIXES
+    output.check_suffix("plain text", ".txt", *suffixes)
+    with open_unpacked(file.path) as source, output.open() as stream:
+        blocks = _documents(source, file, exact=True)
+        texts = _for_each_block(redact_block, engine, blocks, source.seekable())
+        for part in _encoded(texts, None if output.is_terminal else file.encoding):
+            stream.write(part)
+            stream.flush()
+
+
+def example_blocks(file: TextFile) -> Iterator[list[Example]]:
+    """Yield unlabelled examples a block at a time. A record's other fields are their `meta`."""
+    if not file.fields:
+        with open_unpacked(file.path) as stream:
+            for texts in _documents(stream, file):
+                yield list(map(Example, texts))
+        return
+    for block in read_blocks(file.path, TableOptions(file.fields, file.encoding, file.skip_bad)):
+        examples = []
+        for text, record in zip(block.texts, block.records(), strict=True):
+            meta = {key: value for key, value in record.items() if key not in block.fields}
+            examples.append(Example(text).replace(meta=meta))
+        yield examples
+
+
+def prelabelled(engine: Engine, file: TextFile, min_confidence: float) -> Iterator[Example]:
+    """Yield the file's texts with the model's entities."""
+    for examples in example_blocks(file):
+        found, _ = engine.tag(Texts([example.text for example in examples]))
+        yield from map(Example.with_predictions, examples, confident(found, min_confidence))
+
+
+def _documents(source: BufferedReader, file: TextFile, exact: bool = False) -> Iterator[list[str]]:
+    """Yield them a block at a time. With `exact` they keep their line ends."""
+    name = "standard input" if file.path == STANDARD_STREAM else str(file.path)
     read = exact_line_blocks if exact else partial(line_blocks, lone_cr=False)
-    blocks = _unless_structured(read(source, name, encoding), path, name)
-    if newlines == "space":
+    blocks = _unless_structured(read(source, name, file.encoding), file.path, name)
+    if file.newlines == "space":
         return paragraph_blocks(blocks, name, exact=exact)
-    return blocks if newlines else _unless_wrapped(blocks)
+    return blocks if file.newlines else _unless_wrapped(blocks)
 
 
 def _unless_structured(blocks: Iterator[list[str]], path: Path, name: str) -> Iterator[list[str]]:
-    """The same blocks, after a warning if they look like records."""
+    """Yield the same blocks, after a warning if they look like records."""
 
     def warn() -> None:
         log.warning(
@@ -67,117 +163,80 @@ def _unless_structured(blocks: Iterator[list[str]], path: Path, name: str) -> It
             "To take one field of each, give --columns text=FIELD."
         )
 
-    unsaid = kind_of(path) is None
-    if not unsaid:
+    may_warn = kind_of(path) is None
+    if not may_warn:
         warn()
     for lines in blocks:
         with suppress(ValueError, RecursionError):
-            if unsaid and isinstance(json.loads(lines[0].removeprefix("\ufeff")), dict):
+            if may_warn and isinstance(json.loads(lines[0].removeprefix("\ufeff")), dict):
                 warn()
-        unsaid = False
+        may_warn = False
         yield lines
 
 
 def _unless_wrapped(blocks: Iterator[list[str]]) -> Iterator[list[str]]:
     opening: list[str] = []  # A pipe may bring its lines one at a time.
-    unsaid = True
+    may_warn = True
     for lines in blocks:
-        if unsaid:
+        if may_warn:
             opening += lines[:_JUDGED_LINES]
             if wrapped := looks_wrapped(opening):
                 log.warning(WRAPPED)
-            unsaid = not wrapped and len(opening) < _JUDGED_LINES
+            may_warn = not wrapped and len(opening) < _JUDGED_LINES
         yield lines
 
 
-def encoded(texts: Iterable[str], encoding: str | None) -> Iterator[bytes]:
-    """In the encoding that they were read in. Only a type's name can be foreign to it."""
+def _encoded(texts: Iterable[str], encoding: str | None) -> Iterator[bytes]:
+    """Yield them in the encoding that they were read in. Only a type can be foreign to it."""
     texts = iter(texts)
     for first in texts:  # Reading it has shown that the encoding exists.
         yield from codecs.iterencode(chain([first], texts), encoding or "utf-8", "backslashreplace")
 
 
-def for_each_block(
-    work: Callable[[Engine, list[str]], T], engine: Engine, blocks: Iterator[list[str]], ahead: bool
-) -> Iterator[T]:
-    """With `ahead`, the threads each take a whole block."""
-    if not ahead or engine.threads == 1:
+def _for_each_block(
+    work: Callable[[Engine, list[str]], str],
+    engine: Engine,
+    blocks: Iterator[list[str]],
+    read_ahead: bool,
+) -> Iterator[str]:
+    """Return the results in order. With `read_ahead`, the threads each take a whole block."""
+    if not read_ahead or engine.threads == 1:
         return map(partial(work, engine), blocks)
     return parallel_map(partial(work, replace(engine, threads=1)), blocks, engine.threads)
 
 
-def tagged(least: float, n_best: int | None, engine: Engine, texts: list[str]) -> Tagged:
-    ruled = engine.match_rules(Texts(texts))
-    found = confident(engine.tag(ruled)[0], least)
-    readings = best_readings(engine, ruled, n_best) if n_best else None
-    return Tagged(texts, found, readings, engine.spec.types)
-
-
-def records(block: Tagged) -> str:
-    rows = zip_longest(block.texts, block.found, block.readings or ())
-    return safe_json("".join([record_json(*row) + "\n" for row in rows]))
-
-
-def marked(block: Tagged) -> str:
-    """Each text with its entities as `[Ada|PER]`, in colour unless NO_COLOR is set."""
-    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-
-    def paint(entity: Entity | None) -> str:
-        if plain or entity is None:
-            return "" if plain else "\x1b[0m"
-        return f"\x1b[1;{_COLOURS[block.types.index(entity.label) % len(_COLOURS)]}m"
-
-    def shown(text: str, entities: Sequence[Entity]) -> str:
-        parts, done = [], 0
-        around: list[Entity] = []  # The entities that are open, the outermost first.
-        for entity in (*entities, None):
-            start = len(text) if entity is None else entity.start
-            while around and around[-1].end <= start:
-                closed = around.pop()
-                parts.append(printable(f"{text[done : closed.end]}|{closed.label}]", lines=True))
-                parts.append(paint(around[-1] if around else None))
-                done = closed.end
-            parts.append(printable(text[done:start], lines=True))
-            done = start
-            if entity is not None:
-                parts.append(paint(entity) + "[")
-                around.append(entity)
-        return "".join(parts) + "\n"
-
-    lines = []
-    for number, (text, entities) in enumerate(zip(block.texts, block.found, strict=True)):
-        lines.append(shown(text, entities))
-        for reading, probability in block.readings[number] if block.readings else ():
-            lines.append(f"{probability:8.1%}  {shown(text, reading)}")
+def _marked(
+    text: str, entities: Sequence[Entity], readings: Sequence[Reading] | None, types: Sequence[str]
+) -> str:
+    lines = [_marked_line(text, entities, types)]
+    for reading, probability in readings or ():
+        lines.append(f"{probability:8.1%}  {_marked_line(text, reading, types)}")
     return "".join(lines)
 
 
-def example_blocks(
-    path: Path,
-    field: str | None,
-    encoding: str | None,
-    newlines: Literal["break", "space"] | None,
-    skip_bad: bool,
-) -> Iterator[list[Example]]:
-    """Yield unlabelled examples a block at a time, from a table's `field` or else from raw text."""
-    location = Location(str(path), 0)
-    if not field:
-        with open_unpacked(path) as stream:
-            for texts in raw_documents(stream, path, encoding, newlines):
-                yield [Example.unchecked(text, (), location) for text in texts]
-        return
-    for block in read_blocks(path, TableOptions([field], encoding, skip_bad)):
-        examples = []
-        for text, record in zip(block.texts, block.records(), strict=True):
-            meta = {key: value for key, value in record.items() if key not in block.fields}
-            examples.append(Example.unchecked(text, (), location).replace(meta=meta))
-        yield examples
+def _marked_line(text: str, entities: Sequence[Entity], types: Sequence[str]) -> str:
+    parts = []
+    done = 0
+    open_entities: list[Entity] = []  # The outermost first.
+    for entity in (*entities, None):
+        start = len(text) if entity is None else entity.start
+        while open_entities and open_entities[-1].end <= start:
+            closed = open_entities.pop()
+            parts.append(printable(f"{text[done : closed.end]}|{closed.label}]", lines=True))
+            parts.append(_colour(open_entities[-1] if open_entities else None, types))
+            done = closed.end
+        parts.append(printable(text[done:start], lines=True))
+        done = start
+        if entity is not None:
+            parts.append(_colour(entity, types) + "[")
+            open_entities.append(entity)
+    return "".join(parts) + "\n"
 
 
-def prelabelled(
-    engine: Engine, blocks: Iterable[list[Example]], min_confidence: float = 0
-) -> Iterator[Example]:
-    """Yield the examples with the model's entities."""
-    for examples in blocks:
-        found, _ = engine.tag(Texts([example.text for example in examples]))
-        yield from map(Example.with_predictions, examples, confident(found, min_confidence))
+def _colour(entity: Entity | None, types: Sequence[str]) -> str:
+    """Return the code that starts an entity's colour, or that ends any."""
+    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return ""
+    if entity is None:
+        return "\x1b[0m"
+    return f"\x1b[1;{_COLOURS[types.index(entity.label) % len(_COLOURS)]}m"

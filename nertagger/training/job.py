@@ -114,8 +114,8 @@ def assemble(
             f"data.train: with the model's own, over the limit of {MAX_TYPES} entity types."
         )
     if base and (absent := sorted({*types} - types_of(splits.train))):
-        own = ",".join(sorted(types_of(splits.train)))
-        advice = f" If it was labelled for {own} alone, set data.labelled_types={own}."
+        labelled = ",".join(sorted(types_of(splits.train)))
+        advice = f" If it was labelled for {labelled} alone, set data.labelled_types={labelled}."
         log.warning(
             f"train has no entity of the types {quote(absent)}, so the model will unlearn them."
             + (f" {MORE_VARIED}" if config.data.labelled_types else advice)

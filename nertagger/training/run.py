@@ -12,9 +12,9 @@ import torch
 from nertagger.config.schema import Config
 from nertagger.errors import UserError
 from nertagger.evaluation.scoring import evaluate
-from nertagger.io import threads as machine
 from nertagger.io.files import to_json
 from nertagger.io.outputs import write_file
+from nertagger.io.threads import cores
 from nertagger.model.device import torch_settings
 from nertagger.tagging.engine import Engine
 from nertagger.training.distill.planning import announce
@@ -136,7 +136,7 @@ def _own_torch_state(threads: int | None, device: torch.device) -> Iterator[None
     """Give the calling program its random numbers and its settings back afterwards."""
     dtype, threads = (
         torch.get_default_dtype(),
-        threads or min(torch.get_num_threads(), machine.cores()),
+        threads or min(torch.get_num_threads(), cores()),
     )
     torch.set_default_dtype(torch.float32)
     try:

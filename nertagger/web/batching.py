@@ -42,10 +42,12 @@ class Batcher:
         self._worker: asyncio.Task[None] | None = None
 
     async def tag(self, texts: list[str]) -> Found:
-        size, loop = _size(texts), asyncio.get_running_loop()
+        size = _size(texts)
+        loop = asyncio.get_running_loop()
         if self._requests >= MAX_WAITING or self._characters + size > MAX_WAITING_CHARACTERS:
             raise busy()
-        self._requests, self._characters = self._requests + 1, self._characters + size
+        self._requests += 1
+        self._characters += size
         try:
             if size > _LARGE:
                 return await self._tag_alone(texts)
@@ -54,7 +56,8 @@ class Batcher:
                 self._worker = loop.create_task(self._work())
             return await request.result
         finally:
-            self._requests, self._characters = self._requests - 1, self._characters - size
+            self._requests -= 1
+            self._characters -= size
 
     async def _tag_alone(self, texts: list[str]) -> Found:
         """If the caller is cancelled, the thread stops at its next chunk."""
@@ -83,8 +86,8 @@ class Batcher:
             elif not batch[0].result.done():
                 batch[0].result.set_exception(error)
             return
-        for own, result in batch:
-            entities = [next(found) for _ in own]
+        for request_texts, result in batch:
+            entities = [next(found) for _ in request_texts]
             if not result.done():
                 result.set_result(entities)
 

@@ -2,7 +2,7 @@ import pytest
 
 from nertagger.api import load
 from nertagger.corpus.example import Example, Location
-from nertagger.evaluation.cases import examine, stretches, suspects
+from nertagger.evaluation.cases import examine, sentences_with_spans, suspects
 from nertagger.evaluation.fingerprints import DataFingerprints
 from nertagger.evaluation.scoring import evaluate
 from nertagger.tagging.loading import load_engine
@@ -49,7 +49,7 @@ def test_a_missed_entity_is_doubted_as_far_as_the_model_s_readings_leave_it_out(
 
 def test_raw_text_is_cut_at_sentence_breaks_but_never_inside_a_span():
     passage = Example.unchecked(" One. Two. Three. Four.", (Span(1, 9, "A"),), PLACE)
-    assert list(stretches(passage, [Span(18, 22, "B")])) == [
+    assert list(sentences_with_spans(passage, [Span(18, 22, "B")])) == [
         (1, 11, [[(1, 9, "A")], []]),
         (11, 18, [[], []]),
         (18, 23, [[], [(18, 22, "B")]]),

@@ -20,7 +20,7 @@ from nertagger.corpus.findings import Findings
 from nertagger.tagging.chunks import Texts
 from nertagger.tagging.loading import load_engine
 from nertagger.tagging.onnx_backend import inputs_of, session
-from nertagger.tagging.streaming import Tagged, marked
+from nertagger.tagging.streaming import _marked_line
 from nertagger.text.entity import Entity
 from nertagger.text.spans import Span
 from nertagger.training.augmentation import Augmenter
@@ -142,12 +142,12 @@ def test_what_a_model_cannot_do_is_refused(nested, english, cli):
 
 def test_a_terminal_shows_brackets_inside_brackets(monkeypatch):
     entities = [Entity(0, 11, "ORG", "", 1), Entity(0, 4, "LOC", "", 1), Entity(0, 4, "ORG", "", 1)]
-    block = Tagged(["Oslo Rovers won"], [entities], None, ["LOC", "ORG"])
+    arguments = "Oslo Rovers won", entities, ["LOC", "ORG"]
     monkeypatch.setenv("NO_COLOR", "1")
-    assert marked(block) == "[[[Oslo|ORG]|LOC] Rovers|ORG] won\n"
+    assert _marked_line(*arguments) == "[[[Oslo|ORG]|LOC] Rovers|ORG] won\n"
     monkeypatch.delenv("NO_COLOR")
     monkeypatch.setenv("TERM", "xterm")
-    assert "|LOC]\x1b[1;33m Rovers|ORG]\x1b[0m won" in marked(block)
+    assert "|LOC]\x1b[1;33m Rovers|ORG]\x1b[0m won" in _marked_line(*arguments)
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one(nested, monkeypatch):

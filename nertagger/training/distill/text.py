@@ -106,10 +106,10 @@ def _sample(texts: Iterable[Content], size: int) -> list[Content]:
 def _sentences(texts: Sequence[Content], tokenizer: Tokenizer) -> list[list[Tokens]]:
     """Those of each text."""
     parts: list[list[Tokens]] = [[] for _ in texts]
-    for split in splitting.tokenize_batches(tokenizer, texts, range(len(texts)), "break"):
-        sentences = by_sentence(split.tokens, split.lengths)
-        for owner, tokens in zip(split.text_ids.tolist(), sentences, strict=True):
-            parts[owner].append(tuple(tokens))
+    for batch in splitting.tokenize_batches(tokenizer, texts, range(len(texts)), "break"):
+        sentences = by_sentence(batch.tokens, batch.lengths)
+        for text_id, tokens in zip(batch.text_ids.tolist(), sentences, strict=True):
+            parts[text_id].append(tuple(tokens))
     return parts
 
 
@@ -119,9 +119,9 @@ def _without(
     """The distinct sentences that are not held, alone or as a text, and how many are."""
     kept = [
         sentence
-        for text, own in zip(texts, parts, strict=True)
+        for text, sentences in zip(texts, parts, strict=True)
         if dedup_key(text[:MAX_TOKENS]) not in held
-        for sentence in own
+        for sentence in sentences
         if dedup_key(sentence) not in held
     ]
     return list(dict.fromkeys(kept)), sum(map(len, parts)) - len(kept)
