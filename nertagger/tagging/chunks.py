@@ -10,13 +10,15 @@ from nertagger.text.tokenizer import Tokenizer
 
 
 class Texts(NamedTuple):
+    """The input of the engine. A text's id is its index in `contents`."""
+
     contents: Sequence[Content]
     columns: Sequence[Sequence[Sequence[str]]] = ()
     """[text, column, token], or empty if no text has any."""
     documents: Sequence[Hashable] | None = None
     """A key for each text. Without one, or with None, a text is a document of its own."""
     rule_entities: Mapping[int, Sequence[Entity]] | None = None
-    """The entities that rules make, once they are found, by the number of their text."""
+    """The entities that rules make, by text id, or None until the rules are matched."""
 
 
 class Chunk(NamedTuple):
@@ -28,46 +30,62 @@ class Chunk(NamedTuple):
 def chunks(
     texts: Texts, tokenizer: Tokenizer, newlines: Newlines, tokens: int, section_tokens: int
 ) -> Iterator[Chunk]:
-    """Whole sections, about `tokens` at a time. A document's sections depend on it alone.
+    """Yield chunks of whole sections, each with about `tokens` tokens.
 
-    A section has one sentence, or at most `section_tokens`.
+    A section has one sentence, or at most `section_tokens`. How a document is cut into sections
+    does not depend on the other documents.
     """
     order: Sequence[int] = range(len(texts.contents))
-    documents = order if texts.documents is None else _numbered(texts.documents)
+    document_ids = order
     if texts.documents is not None:
-        order = sorted(order, key=documents.__getitem__)
+        document_ids = _document_ids(texts.documents)
+        order = sorted(order, key=document_ids.__getitem__)
 
-    waiting: list[TokenBatch] = []
+    pending: list[TokenBatch] = []
     sections: list[int] = []
-    count = size = room = 0
-    current = None
-    for split in tokenize_batches(tokenizer, texts.contents, order, newlines):
-        first, text_ids = 0, map(documents.__getitem__, split.text_ids.tolist())
-        for number, (document, length) in enumerate(
-            zip(text_ids, split.lengths.tolist(), strict=True)
-        ):
-            if document != current or length > room:
-                if size >= tokens:
-                    yield Chunk(concatenate([*waiting, split.part(first, number)]), sections)
-                    waiting, sections, first, count, size = [], [], number, 0, 0
-                sections.append(count)
-                current, room = document, section_tokens
-            count, size, room = count + 1, size + length, room - length
-        waiting.append(split.part(first, len(split.lengths)))
-    if waiting:
-        yield Chunk(concatenate(waiting), sections)
+    sentence_count = 0
+    token_count = 0
+    section_room = 0
+    current_document = None
+    for batch in tokenize_batches(tokenizer, texts.contents, order, newlines):
+        first = 0
+        documents = map(document_ids.__getitem__, batch.text_ids.tolist())
+        lengths = batch.lengths.tolist()
+        for index, (document, length) in enumerate(zip(documents, lengths, strict=True)):
+            if document != current_document or length > section_room:
+                if token_count >= tokens:
+                    yield Chunk(concatenate([*pending, batch.part(first, index)]), sections)
+                    pending = []
+                    sections = []
+                    first = index
+                    sentence_count = token_count = 0
+                sections.append(sentence_count)
+                current_document = document
+                section_room = section_tokens
+            sentence_count += 1
+            token_count += length
+            section_room -= length
+        pending.append(batch.part(first, len(lengths)))
+    if pending:
+        yield Chunk(concatenate(pending), sections)
 
 
-def columns_in(split: TokenBatch, texts: Texts, count: int) -> list[list[str]]:
-    """[column, token]"""
+def _document_ids(keys: Sequence[Hashable]) -> list[int]:
+    """Return, for each text, the id of the first text of its document."""
+    first_ids: dict[Hashable, int] = {}
+    return [
+        text_id if key is None else first_ids.setdefault(key, text_id)
+        for text_id, key in enumerate(keys)
+    ]
+
+
+def columns_in(batch: TokenBatch, texts: Texts, count: int) -> list[list[str]]:
+    """Return [column, token]: the values of the `count` extra columns for the batch's tokens."""
     if not count:
         return []
-    places = list(
-        zip(split.text_ids.repeat(split.lengths).tolist(), split.starts.tolist(), strict=True)
-    )
-    return [[texts.columns[owner][n][start] for owner, start in places] for n in range(count)]
-
-
-def _numbered(keys: Sequence[Hashable]) -> list[int]:
-    numbers: dict[Hashable, int] = {}
-    return [n if key is None else numbers.setdefault(key, n) for n, key in enumerate(keys)]
+    text_ids = batch.text_ids.repeat(batch.lengths).tolist()
+    positions = list(zip(text_ids, batch.starts.tolist(), strict=True))
+    return [
+        [texts.columns[text_id][column][start] for text_id, start in positions]
+        for column in range(count)
+    ]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from heapq import nlargest
 from itertools import chain, islice
-from typing import Any
+from operator import itemgetter
 
 import numpy as np
 
@@ -22,97 +22,122 @@ from nertagger.text.entity import Entity, Reading, append_apart
 
 # A sentence's paths: each one's log probability, and its entities.
 _Paths = list[tuple[float, list[Entity]]]
+# The entities of a text's sentences so far, the latest first. Readings share their earlier links.
+_Link = tuple[tuple[Entity, ...], "_Link"] | None
 
 
 def best_readings(engine: Engine, texts: Texts, n: int) -> list[list[Reading]]:
+    """Return each text's `n` likeliest readings, by a beam search over its sentences."""
     if engine.spec.nested:
         raise UserError(
             "a nested model gives no n-best readings. Each entity still has its confidence."
         )
-    # Each reading is its log probability and a linked list of its sentences' entities.
-    best: list[list[tuple[float, Any]]] = [[(0.0, None)] for _ in texts.contents]
+    beams: list[list[tuple[float, _Link]]] = [[(0.0, None)] for _ in texts.contents]
     texts = engine.match_rules(texts)
     for sentences in engine.run(texts, partial(_best_paths, engine, texts, n)):
-        for owner, paths in sentences:
-            # Without constraints, several paths can spell the same entities.
-            options: dict[tuple[Entity, ...], float] = {}
-            for log, found in paths:
-                entities = tuple(_apart(found))
-                options[entities] = np.logaddexp(options.get(entities, -math.inf), log)
-            joined = (
-                (a + b, (more, rest)) for a, rest in best[owner] for more, b in options.items()
+        for text_id, paths in sentences:
+            options = _distinct_readings(paths)
+            extended = (
+                (log_so_far + log_probability, (entities, link))
+                for log_so_far, link in beams[text_id]
+                for entities, log_probability in options.items()
             )
-            best[owner] = nlargest(n, joined, key=lambda reading: reading[0])
-    readings = [[Reading(_unlinked(link), math.exp(log)) for log, link in text] for text in best]
+            beams[text_id] = nlargest(n, extended, key=itemgetter(0))
+    readings = [
+        [Reading(_unlinked(link), math.exp(log_probability)) for log_probability, link in beam]
+        for beam in beams
+    ]
     if texts.rule_entities is None:
         return readings
     return [
-        _under_rules(own, texts.rule_entities.get(n, ()), engine) for n, own in enumerate(readings)
+        _under_rules(text_readings, texts.rule_entities.get(text_id, ()), engine)
+        for text_id, text_readings in enumerate(readings)
     ]
-
-
-def _under_rules(readings: list[Reading], ruled: Sequence[Entity], engine: Engine) -> list[Reading]:
-    """Readings that differ only where a rule decides are one."""
-    totals = defaultdict[tuple[Entity, ...], float](float)
-    for entities, probability in readings:
-        totals[*with_rules(entities, ruled, engine.spec)] += probability
-    return [Reading([*own], totals[own]) for own in sorted(totals, key=lambda own: -totals[own])]
 
 
 def _best_paths(
-    engine: Engine, texts: Texts, n: int, split: TokenBatch, emissions: np.ndarray
+    engine: Engine, texts: Texts, n: int, batch: TokenBatch, emissions: np.ndarray
 ) -> list[tuple[int, _Paths]]:
-    """Each sentence's text and paths. Those share most entities, so each is weighed only once."""
-    tagset, (_, posterior) = (
-        engine.spec.tagset,
-        engine.backend.decoder.decode(emissions, split.lengths),
-    )
+    """Return each sentence's text id and its `n` best paths."""
+    tagset = engine.spec.tagset
+    text_ids = batch.text_ids.tolist()
+    _, posterior = engine.backend.decoder.decode(emissions, batch.lengths)
     found = list(posterior.best_paths(n))
-    counts = list(map(len, found))
-    if not any(counts):
-        return [(owner, []) for owner in split.text_ids.tolist()]
+    path_counts = list(map(len, found))
+    if not any(path_counts):
+        return [(text_id, []) for text_id in text_ids]
     tags = np.fromiter(chain.from_iterable(path for paths in found for path, _ in paths), np.int64)
-    lengths = posterior.lengths.repeat(counts)
-    firsts, lasts = tagset.entities(tags, lengths)
+    path_lengths = posterior.lengths.repeat(path_counts)
+    firsts, lasts = tagset.entities(tags, path_lengths)
 
-    # From places among all the paths' tags to tokens of the sentence, and then of the batch.
-    ends = lengths.cumsum()
-    text_ids = ends.searchsorted(firsts, "right")
-    starts, widths = firsts - (ends - lengths)[text_ids], lasts - firsts
-    tokens = starts + (posterior.lengths.cumsum() - posterior.lengths).repeat(counts)[text_ids]
+    # From indices among all the paths' tags to tokens of the sentence, and then of the batch.
+    path_ends = path_lengths.cumsum()
+    path_ids = path_ends.searchsorted(firsts, "right")
+    in_sentence = firsts - (path_ends - path_lengths)[path_ids]
+    sentence_starts = posterior.lengths.cumsum() - posterior.lengths
+    tokens = in_sentence + sentence_starts.repeat(path_counts)[path_ids]
+    widths = lasts - firsts
     kinds = tagset.kinds[tags[firsts]]
-    keys = np.ravel_multi_index((tokens, widths, kinds), (len(tags), len(tags), len(tagset)))
-    _, distinct, numbers = np.unique(keys, return_index=True, return_inverse=True)
-    runs = tokens[distinct], (tokens + widths)[distinct]
-    confidences = posterior.span_probabilities(
-        *runs, kinds[distinct, None] == tagset.kinds, tagset.continues
-    )
-    _, entities = engine.entities(texts, split, *runs, tags[firsts[distinct]], confidences)
 
-    listed = map(entities.__getitem__, numbers.tolist())
-    sizes = iter(np.bincount(text_ids, minlength=len(lengths)).tolist())
+    # The paths share most entities, so each distinct one gets its confidence only once.
+    keys = np.ravel_multi_index((tokens, widths, kinds), (len(tags), len(tags), len(tagset)))
+    _, distinct, entity_ids = np.unique(keys, return_index=True, return_inverse=True)
+    first_tokens = tokens[distinct]
+    last_tokens = first_tokens + widths[distinct]
+    tags_of_type = kinds[distinct, None] == tagset.kinds
+    confidences = posterior.span_probabilities(
+        first_tokens, last_tokens, tags_of_type, tagset.continues
+    )
+    first_tags = tags[firsts[distinct]]
+    _, entities = engine.entities(texts, batch, first_tokens, last_tokens, first_tags, confidences)
+
+    in_path_order = map(entities.__getitem__, entity_ids.tolist())
+    entity_counts = np.bincount(path_ids, minlength=len(path_lengths)).tolist()
+    by_path = (list(islice(in_path_order, count)) for count in entity_counts)
     return [
-        (owner, [(log, list(islice(listed, next(sizes)))) for _, log in paths])
-        for owner, paths in zip(split.text_ids.tolist(), found, strict=True)
+        (text_id, [(log_probability, next(by_path)) for _, log_probability in paths])
+        for text_id, paths in zip(text_ids, found, strict=True)
     ]
 
 
-def _unlinked(link: Any) -> list[Entity]:
+def _distinct_readings(paths: _Paths) -> dict[tuple[Entity, ...], float]:
+    """Return the log probability of each set of entities, which several paths may spell."""
+    totals: dict[tuple[Entity, ...], float] = {}
+    for log_probability, found in paths:
+        entities = tuple(_without_overlaps(found))
+        totals[entities] = np.logaddexp(totals.get(entities, -math.inf), log_probability)
+    return totals
+
+
+def _unlinked(link: _Link) -> list[Entity]:
+    """Return the entities of all the linked sentences, in the order of the text."""
     sentences = []
     while link:
         entities, link = link
         sentences.append(entities)
-    return _apart(chain.from_iterable(reversed(sentences)))
+    return _without_overlaps(chain.from_iterable(reversed(sentences)))
 
 
-def _apart(entities: Iterable[Entity]) -> list[Entity]:
+def _without_overlaps(entities: Iterable[Entity]) -> list[Entity]:
     kept: list[Entity] = []
     for entity in entities:
         append_apart(kept, entity)
     return kept
 
 
+def _under_rules(
+    readings: list[Reading], from_rules: Sequence[Entity], engine: Engine
+) -> list[Reading]:
+    """Return the readings with the rules applied. Those that then agree are merged."""
+    totals = defaultdict[tuple[Entity, ...], float](float)
+    for entities, probability in readings:
+        totals[tuple(with_rules(entities, from_rules, engine.spec))] += probability
+    ranked = sorted(totals.items(), key=itemgetter(1), reverse=True)
+    return [Reading(list(entities), probability) for entities, probability in ranked]
+
+
 def log_likelihoods(engine: Engine, texts: Texts) -> list[float]:
+    """Return the log probability of each text's words under an HMM."""
     if not engine.spec.config.counted:
         raise UserError("only an HMM gives the likelihood of a text; a CRF takes it as given.")
     if isinstance(engine.backend, OnnxBackend):
@@ -121,13 +146,13 @@ def log_likelihoods(engine: Engine, texts: Texts) -> list[float]:
         )
     decoder = engine.backend.decoder.at(1.0)
 
-    def log_partition(split: TokenBatch, emissions: np.ndarray) -> tuple[Integers, Float64Array]:
-        """P(words) = P(words, tags) / P(tags given the words), for any possible tags."""
-        tags, posterior = decoder.decode(emissions, split.lengths)
-        joint = path_scores(emissions, split.lengths, decoder.transitions, tags)
-        return split.text_ids, joint - posterior.log_probabilities(tags)
+    def log_partition(batch: TokenBatch, emissions: np.ndarray) -> tuple[Integers, Float64Array]:
+        # P(words) = P(words, tags) / P(tags | words), for any possible tags.
+        tags, posterior = decoder.decode(emissions, batch.lengths)
+        joint = path_scores(emissions, batch.lengths, decoder.transitions, tags)
+        return batch.text_ids, joint - posterior.log_probabilities(tags)
 
     totals = np.zeros(len(texts.contents))
-    for text_ids, logs in engine.run(texts, log_partition, adjusted=False):
-        np.add.at(totals, text_ids, logs)
+    for text_ids, sentence_logs in engine.run(texts, log_partition, adjusted=False):
+        np.add.at(totals, text_ids, sentence_logs)
     return totals.tolist()

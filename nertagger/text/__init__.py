@@ -1,1 +1,1 @@
-"""All that tagging needs of text: the tokenizer, spans, tag schemes and tag sets."""
+"""Text without a model: tokens, sentences, spans, tag schemes and a user's rules."""

@@ -12,29 +12,35 @@ T = TypeVar("T")
 
 
 class TokenBatch(NamedTuple):
-    """The axis `token` runs over all the sentences, one after another. None is empty."""
+    """The axis `token` runs over all the sentences, one after another. No sentence is empty."""
 
     tokens: list[str]  # in the model's units
     starts: Integers  # [token]: offsets into its own text, in code points or in given tokens
     ends: Integers
     lengths: Integers  # [sentence]
-    text_ids: Integers  # [sentence]: the number of its text
+    text_ids: Integers  # [sentence]: the index of its text
 
     def part(self, first: int, stop: int) -> "TokenBatch":
-        """Those sentences."""
+        """Return the batch of the sentences from `first` up to `stop`."""
         if first == 0 and stop == len(self.lengths):
             return self
-        own = slice(self.lengths[:first].sum(), self.lengths[:stop].sum())
-        by_token = self.tokens[own], self.starts[own], self.ends[own]
-        return TokenBatch(*by_token, self.lengths[first:stop], self.text_ids[first:stop])
+        rows = slice(self.lengths[:first].sum(), self.lengths[:stop].sum())
+        return TokenBatch(
+            tokens=self.tokens[rows],
+            starts=self.starts[rows],
+            ends=self.ends[rows],
+            lengths=self.lengths[first:stop],
+            text_ids=self.text_ids[first:stop],
+        )
 
 
-def concatenate(splits: Sequence[TokenBatch]) -> TokenBatch:
-    if len(splits) == 1:
-        return splits[0]
-    tokens, *arrays = zip(*splits, strict=True)
+def concatenate(batches: Sequence[TokenBatch]) -> TokenBatch:
+    if len(batches) == 1:
+        return batches[0]
+    tokens, *arrays = zip(*batches, strict=True)
     return TokenBatch(list(chain.from_iterable(tokens)), *map(np.concatenate, arrays))
 
 
 def by_sentence(values: Sequence[T], lengths: Integers) -> list[Sequence[T]]:
-    return [values[a:b] for a, b in pairwise(accumulate(lengths.tolist(), initial=0))]
+    """Return the values [token] as one sequence for each sentence."""
+    return [values[start:end] for start, end in pairwise(accumulate(lengths.tolist(), initial=0))]

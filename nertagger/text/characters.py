@@ -1,7 +1,7 @@
 """Classes of characters, and the places inside a word where no entity should begin or end.
 
-A seam lies between two characters that touch: `letters` of a script with case, `digits`, or a
-`mixed` pair. A decimal point counts as a digit.
+A word interior lies between two characters that touch. Its kinds are `letters` of a script with
+case, `digits`, and a `mixed` pair. A decimal point counts as a digit.
 """
 
 import sys
@@ -24,15 +24,16 @@ EMOJI = regex.compile(r"[\p{Emoji_Presentation}\p{Extended_Pictographic}\u20e3--
 _THIRTY_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{30}\K")
 
 _OTHER, _LETTER, _DIGIT, _POINT = range(1, 5)
-_SEAMS = {
+_INTERIORS = {
     "letters": [(_LETTER, _LETTER)],
     "digits": [(_DIGIT, _DIGIT)],
     "mixed": [(_LETTER, _DIGIT), (_DIGIT, _LETTER)],
 }
-# Fewer breaks than this, in number or as a share of the chances to make one, are slips.
-_FEWEST_BREAKS, _LEAST_SHARE = 2, 0.05
+# Fewer breaks than this, in number or as a share of the chances to make one, are labelling slips.
+_MIN_BREAKS = 2
+_MIN_BREAK_SHARE = 0.05
 # But a rule may never cost more than this share of the spans.
-_MOST_LOST = 0.0005
+_MAX_LOST_SHARE = 0.0005
 
 
 def normalize(form: Literal["NFC", "NFD", "NFKC"], text: str) -> str:
@@ -51,10 +52,11 @@ def code_points(text: str) -> NDArray[np.uint32]:
 
 
 class Classifier:
-    """Gives each character of a text its class, from 1 to 255. It asks about a character once."""
+    """Maps each character of a text to its class, from 1 to 255. It calls `classify` once each."""
 
     def __init__(self, classify: Callable[[str], int]) -> None:
-        self._classify, self._known = classify, np.zeros(sys.maxunicode + 1, np.uint8)
+        self._classify = classify
+        self._known = np.zeros(sys.maxunicode + 1, np.uint8)  # 0 until a character is seen
 
     def __call__(self, text: str) -> NDArray[np.uint8]:
         codes = code_points(text)
@@ -69,20 +71,22 @@ class Classifier:
 def _class_of(character: str) -> int:
     if character.islower() or character.isupper():
         return _LETTER
-    return _DIGIT if character.isdecimal() else _POINT if character in ".．" else _OTHER
+    if character.isdecimal():
+        return _DIGIT
+    return _POINT if character in ".．" else _OTHER
 
 
 _classes = Classifier(_class_of)
 
 
 def word_interiors(text: str, kinds: Iterable[str]) -> NDArray[np.bool_]:
-    """[character + 1]: whether a seam of one of these kinds lies before each, or at the end."""
+    """Return [character + 1]: whether each offset is a word interior of one of these kinds."""
     classes = _with_decimal_points(text)
-    is_seam = np.zeros((_POINT + 1, _POINT + 1), bool)
+    is_interior = np.zeros((_POINT + 1, _POINT + 1), bool)
     for kind in kinds:
-        for pair in _SEAMS[kind]:
-            is_seam[pair] = True
-    return is_seam[classes[:-1], classes[1:]]
+        for pair in _INTERIORS[kind]:
+            is_interior[pair] = True
+    return is_interior[classes[:-1], classes[1:]]
 
 
 def cuts_word(text: str, edge: int) -> bool:
@@ -94,30 +98,33 @@ def cuts_word(text: str, edge: int) -> bool:
 def learn_forbidden_boundaries(
     texts: Iterable[tuple[str, Sequence[Span]]], raw: bool = False
 ) -> tuple[str, ...]:
-    """The kinds of seam at which these texts' spans do not begin or end."""
-    parts, firsts, lasts, offset = [], [], [], 0
+    """Return the kinds of word interior at which these texts' spans do not begin or end."""
+    parts = []
+    starts, ends = [], []
+    offset = 0
     for text, spans in texts:
         parts.append(text)
-        firsts += [offset + span.start for span in spans]
-        lasts += [offset + span.end - 1 for span in spans]
+        starts += [offset + span.start for span in spans]
+        ends += [offset + span.end for span in spans]
         offset += len(text) + 1
-    whole, edges = " ".join(parts), [*firsts, *(last + 1 for last in lasts)]
-    outermost = _with_decimal_points(whole)[1:][firsts + lasts]
-    most_lost = _MOST_LOST * len(firsts) if raw else np.inf
-    unbroken = []
-    for kind, pairs in _SEAMS.items():
-        breaks, chances = (
-            word_interiors(whole, [kind])[edges].sum(),
-            np.isin(outermost, pairs).sum(),
-        )
-        if breaks < max(_FEWEST_BREAKS, min(_LEAST_SHARE * chances, most_lost)):
-            unbroken.append(kind)
-    return tuple(unbroken)
+    joined = " ".join(parts)
+    classes = _with_decimal_points(joined)[1:]
+    edge_classes = classes[starts + [end - 1 for end in ends]]
+    max_lost = _MAX_LOST_SHARE * len(starts) if raw else np.inf
+
+    forbidden = []
+    for kind, pairs in _INTERIORS.items():
+        breaks = word_interiors(joined, [kind])[starts + ends].sum()
+        chances = np.isin(edge_classes, pairs).sum()
+        if breaks < max(_MIN_BREAKS, min(_MIN_BREAK_SHARE * chances, max_lost)):
+            forbidden.append(kind)
+    return tuple(forbidden)
 
 
 def _with_decimal_points(text: str) -> NDArray[np.uint8]:
-    """The classes of the text, with a space at each end."""
+    """Return the classes of the text with a space at each end. A decimal point is a digit."""
     classes = _classes(f" {text} ")
-    digits, inner = classes == _DIGIT, classes[1:-1]
+    digits = classes == _DIGIT
+    inner = classes[1:-1]
     inner[(inner == _POINT) & digits[:-2] & digits[2:]] = _DIGIT
     return classes

@@ -75,6 +75,8 @@ _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "0": "\xa0"}
 
 
 class Edit(NamedTuple):
+    """A piece of markup, by its offsets in the original text, and what stands for it."""
+
     start: int
     end: int
     replacement: str  # one character or none
@@ -90,17 +92,20 @@ class PlainText:
         """Return where these parts of the plain text lie in the original."""
         plain_starts, plain_ends, removed = self._plain_edits
         starts = starts + removed[plain_ends.searchsorted(starts, "right")]
-        return starts, ends + removed[plain_starts.searchsorted(ends)]
+        ends = ends + removed[plain_starts.searchsorted(ends)]
+        return starts, ends
 
     def plain_offsets(self, offsets: Integers) -> Integers:
         """Return where these offsets of the original lie in the plain text."""
         _, plain_ends, removed = self._plain_edits
-        done = np.searchsorted([edit.end for edit in self.edits], offsets, "right")
-        return np.minimum(offsets - removed[done], np.append(plain_ends, len(self.text))[done])
+        edits_before = np.searchsorted([edit.end for edit in self.edits], offsets, "right")
+        # An offset inside an edit goes no further than the end of its replacement.
+        limits = np.append(plain_ends, len(self.text))[edits_before]
+        return np.minimum(offsets - removed[edits_before], limits)
 
     @cached_property
     def _plain_edits(self) -> tuple[Integers, Integers, Integers]:
-        """Each edit's offsets in the plain text, and how much the first 0, 1, ... edits remove."""
+        """Each edit's start and end in the plain text, and how much the first n edits remove."""
         rows = [(edit.start, edit.end, len(edit.replacement)) for edit in self.edits]
         starts, ends, sizes = np.array(rows, np.int64).reshape(-1, 3).T
         removed = np.append(0, (ends - starts - sizes).cumsum())
@@ -108,7 +113,7 @@ class PlainText:
 
 
 def plain_text(text: str, kinds: Collection[str] = MARKUP) -> PlainText:
-    """Decode or remove the markup of those kinds."""
+    """Return the text with the markup of those kinds decoded or removed."""
     if not kinds or not _OPENER.search(text):
         return PlainText(text, [])
     closed = set(_CLOSING_TAG.findall(text))
@@ -147,10 +152,13 @@ def _pattern(kinds: tuple[str, ...]) -> regex.Pattern[str]:
 def _edits(
     text: str, first: int, stop: int, pattern: regex.Pattern[str], closed: Collection[str]
 ) -> Iterator[Edit]:
-    """Yield those of `text[first:stop]`, in order. `closed` names the text's closing tags."""
+    """Yield the edits of `text[first:stop]`, in order. `closed` names the text's closing tags."""
     done = first
     for opener in _OPENER.finditer(text, first, stop):
-        if opener.start() < done or not (match := pattern.match(text, opener.start(), stop)):
+        if opener.start() < done:
+            continue
+        match = pattern.match(text, opener.start(), stop)
+        if not match:
             continue
         if match.lastgroup == "tag":
             for number, edit in enumerate(_tag_edits(match, closed)):
@@ -164,27 +172,6 @@ def _edits(
         if len(decoded) <= 1 and decoded != "\ufffd":  # Or it only looked like markup.
             yield Edit(*match.span(), "" if _INVISIBLE.match(decoded) else decoded, kind)
             done = match.end()
-
-
-def _decoded(markup: str, kind: str) -> str:
-    if kind == "reference":
-        return html.unescape(re.sub("^&(amp;)+(?=.)", "&", markup))
-    if kind == "percent":
-        return unquote(markup)
-    if kind == "escape" and markup[1] == "u":
-        return str(json.loads(f'"{markup}"'))
-    if kind == "escape":
-        return _ESCAPED.get(markup[-1], markup[-1])
-    return ""
-
-
-def _is_layout(element: str, key: str, value: str) -> bool:
-    """Whether an attribute only tells a browser what to do. Those of XML can all hold names."""
-    if not is_html_element(element):
-        return key.lower().startswith("xml")
-    if _LAYOUT_ATTRIBUTE.fullmatch(key):
-        return not value.startswith(("mailto:", "tel:"))
-    return bool(_KEYWORD.fullmatch(value)) and not _TEXT_ATTRIBUTE.fullmatch(key)
 
 
 def _tag_edits(match: regex.Match[str], closed: Collection[str]) -> list[Edit]:
@@ -214,3 +201,24 @@ def _tag_edits(match: regex.Match[str], closed: Collection[str]) -> list[Edit]:
         replacement = "\n" if name == "br" else " "
     parts = zip(edges[::2], edges[1::2], strict=True)
     return [Edit(start, end, replacement, "tag") for start, end in parts]
+
+
+def _is_layout(element: str, key: str, value: str) -> bool:
+    """Whether an attribute only tells a browser what to do. Those of XML can all hold names."""
+    if not is_html_element(element):
+        return key.lower().startswith("xml")
+    if _LAYOUT_ATTRIBUTE.fullmatch(key):
+        return not value.startswith(("mailto:", "tel:"))
+    return bool(_KEYWORD.fullmatch(value)) and not _TEXT_ATTRIBUTE.fullmatch(key)
+
+
+def _decoded(markup: str, kind: str) -> str:
+    if kind == "reference":
+        return html.unescape(re.sub("^&(amp;)+(?=.)", "&", markup))
+    if kind == "percent":
+        return unquote(markup)
+    if kind == "escape" and markup[1] == "u":
+        return str(json.loads(f'"{markup}"'))
+    if kind == "escape":
+        return _ESCAPED.get(markup[-1], markup[-1])
+    return ""

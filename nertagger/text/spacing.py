@@ -23,7 +23,7 @@ _WIDE = regex.compile(rf"{UNSPACED.pattern}|[\u3000-\u303f\uff00-\uffef]")
 
 
 def mark_joined(pieces: Sequence[str]) -> list[str]:
-    """Mark the pieces that carry on a word.
+    """Return the pieces of a word, with a mark on each that continues it.
 
     Punctuation before and after the word has no mark, so `Oslo,` is read as `Oslo ,` is.
     """
@@ -42,6 +42,7 @@ def unmarked(tokens: Iterable[str]) -> list[str]:
 
 
 def mark_of(token: str) -> str:
+    """Return the token's mark of spacing, or an empty string."""
     return token[0] if token[:1] in _NAMES else ""
 
 
@@ -51,7 +52,7 @@ def spacings(tokens: Iterable[str]) -> list[str]:
 
 
 def gaps(tokens: Sequence[str]) -> list[str]:
-    """What stands before each token in a text: a space, or nothing in scripts that have none."""
+    """Return what stands before each token in a text: a space, or nothing in unspaced scripts."""
     spaces = ["", *[" "] * (len(tokens) - 1)][: len(tokens)]
     joined = "".join(tokens)
     if joined.isascii() or not _WIDE.search(joined):
@@ -76,13 +77,13 @@ def written(tokens: Sequence[str]) -> str:
 
 
 def token_offsets(tokens: Sequence[str]) -> tuple[list[int], list[int]]:
-    """Where each token starts and ends in `join_tokens(tokens)`."""
-    ends = list(
-        accumulate(len(gap + token) for gap, token in zip(gaps(tokens), tokens, strict=True))
-    )
-    return [end - len(token) for end, token in zip(ends, tokens, strict=True)], ends
+    """Return where each token starts and ends in `join_tokens(tokens)`."""
+    widths = (len(gap + token) for gap, token in zip(gaps(tokens), tokens, strict=True))
+    ends = list(accumulate(widths))
+    starts = [end - len(token) for end, token in zip(ends, tokens, strict=True)]
+    return starts, ends
 
 
 def dedup_key(content: Sequence[str]) -> str:
-    """What is the same in a text whatever its tokenisation, letter case or punctuation."""
+    """Return the casefolded letters and digits, for detecting duplicate texts."""
     return "".join(filter(str.isalnum, "".join(content).casefold()))

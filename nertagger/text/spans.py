@@ -18,22 +18,26 @@ def shifted(spans: Iterable[Span], by: int) -> tuple[Span, ...]:
 
 
 def outer_first(span: Span) -> tuple[int, int, str]:
-    """The order of spans everywhere: by start, then the longer first, then by type."""
+    """Return the sort key of spans everywhere: by start, then the longer first, then by type."""
     return span.start, -span.end, span.label
 
 
 def is_flat(spans: Sequence[Span]) -> bool:
+    """Whether no two of the spans overlap. They must be sorted."""
     return all(left.end <= right.start for left, right in pairwise(spans))
 
 
 def depth(spans: Iterable[Span]) -> int:
-    """The most spans that lie on one token."""
+    """Return the greatest number of spans that lie on one token."""
     edges = sorted(edge for start, end, _ in spans for edge in ((start, 1), (end, -1)))
     return max(accumulate(step for _, step in edges), default=0)
 
 
 def layers(spans: Iterable[Span], least: int = 0) -> list[list[Span]]:
-    """The fewest layers in which no spans overlap. Where none cross, a layer is a depth."""
+    """Return the spans in the fewest layers without overlaps, padded to `least` layers.
+
+    Where no spans cross, a layer is a depth of nesting.
+    """
     found: list[list[Span]] = []
     for span in sorted(spans, key=outer_first):
         layer = next((layer for layer in found if layer[-1].end <= span.start), None)
@@ -45,8 +49,9 @@ def layers(spans: Iterable[Span], least: int = 0) -> list[list[Span]]:
 
 
 def inner(spans: Iterable[Span]) -> set[Span]:
-    """Those that lie inside a longer one."""
-    found, outer = set(), (0, 0)
+    """Return the spans that lie inside a longer one."""
+    found = set()
+    outer = 0, 0
     for span in sorted(spans, key=outer_first):
         if span.end > outer[1]:
             outer = span.start, span.end
@@ -56,9 +61,10 @@ def inner(spans: Iterable[Span]) -> set[Span]:
 
 
 def longest_apart(spans: Iterable[Span]) -> list[Span]:
-    """Of spans that overlap, the longest stays, or the first of equals."""
+    """Return spans that do not overlap, sorted. The longest stays, or the first of equals."""
     ranked = sorted(spans, key=lambda span: (span.start - span.end, span.start))
-    taken, kept = bytearray(max((span.end for span in ranked), default=0)), []
+    taken = bytearray(max((span.end for span in ranked), default=0))
+    kept = []
     for span in ranked:
         if taken.find(1, span.start, span.end) < 0:
             taken[span.start : span.end] = b"\1" * (span.end - span.start)
@@ -67,7 +73,7 @@ def longest_apart(spans: Iterable[Span]) -> list[Span]:
 
 
 def without_crossing(spans: Iterable[Span]) -> list[Span]:
-    """Of two spans that overlap while neither holds the other, the one that starts first stays."""
+    """Return spans that may nest but do not cross. Of two that cross, the earlier stays."""
     kept: list[Span] = []
     ends: list[int] = []  # Of the kept spans that are still open.
     for span in sorted(spans, key=outer_first):

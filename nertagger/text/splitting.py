@@ -24,7 +24,8 @@ Content = str | Sequence[str]
 Newlines = Literal["break", "space"]
 
 # So many characters, or given tokens, are split at a time.
-_CHARACTERS, _TOKENS = 2**15, 2**13
+_CHARACTERS = 2**15
+_TOKENS = 2**13
 # What follows can still change a sentence that ends this near the end of a part of a text.
 _MARGIN = 256
 
@@ -56,35 +57,151 @@ _classes = Classifier(_class_of)
 
 
 def sentences(tokenizer: Tokenizer, text: str, newlines: Newlines = "break") -> Iterator[Tokens]:
-    for split in tokenize_batches(tokenizer, [text], [0], newlines):
-        columns = split.tokens, split.starts.tolist(), split.ends.tolist()
-        yield from map(Tokens, *(by_sentence(column, split.lengths) for column in columns))
+    """Yield the sentences of one text. `tokenize_batches` is faster for many."""
+    for batch in tokenize_batches(tokenizer, [text], [0], newlines):
+        tokens = by_sentence(batch.tokens, batch.lengths)
+        starts = by_sentence(batch.starts.tolist(), batch.lengths)
+        ends = by_sentence(batch.ends.tolist(), batch.lengths)
+        yield from map(Tokens, tokens, starts, ends)
 
 
 def tokenize_batches(
     tokenizer: Tokenizer, contents: Sequence[Content], order: Iterable[int], newlines: Newlines
 ) -> Iterator[TokenBatch]:
-    """The sentences of the texts whose numbers are in `order`, some thousand tokens at a time."""
-    for numbers in _batches(contents, order):
-        batch, text_ids = [contents[number] for number in numbers], np.array(numbers)
-        if not isinstance(batch[0], str):
-            yield _of_tokens(tokenizer, batch, text_ids)
+    """Yield the sentences of the texts whose ids are in `order`, some thousand tokens at a time."""
+    for ids in _group_texts(contents, order):
+        group = [contents[text_id] for text_id in ids]
+        text_ids = np.array(ids)
+        if not isinstance(group[0], str):
+            yield _from_tokens(tokenizer, group, text_ids)
             continue
-        plain = [plain_text(text, tokenizer.markup) for text in batch]  # type: ignore[arg-type]
+        plain = [plain_text(text, tokenizer.markup) for text in group]  # type: ignore[arg-type]
         texts = [text.text for text in plain]
+        batches: Iterable[TokenBatch | None]
         if len(texts[0]) > _CHARACTERS:
-            parts: Iterable[TokenBatch | None] = _of_long_text(
-                tokenizer, texts[0], text_ids, newlines
-            )
+            batches = _from_long_text(tokenizer, texts[0], text_ids, newlines)
         else:
-            parts = [_of_texts(tokenizer, texts, text_ids, newlines)]
-        edited = {n: text for n, text in zip(numbers, plain, strict=True) if text.edits}
-        for split in filter(None, parts):
-            yield _with_original_offsets(split, edited)
+            batches = [_from_texts(tokenizer, texts, text_ids, newlines)]
+        edited = {text_id: text for text_id, text in zip(ids, plain, strict=True) if text.edits}
+        for batch in filter(None, batches):
+            yield _with_original_offsets(batch, edited)
+
+
+def _group_texts(contents: Sequence[Content], order: Iterable[int]) -> Iterator[list[int]]:
+    """Yield the ids of texts that fit one batch, or the id of one that is too long for any.
+
+    A group is all raw text or all given tokens. Empty texts are left out.
+    """
+    group: list[int] = []
+    group_is_raw = False
+    room = 0
+    for text_id in order:
+        size = len(contents[text_id])
+        if not size:
+            continue
+        is_raw = isinstance(contents[text_id], str)
+        if size > room or is_raw != group_is_raw:
+            if group:
+                yield group
+            group = []
+            group_is_raw = is_raw
+            room = _CHARACTERS if is_raw else _TOKENS
+        group.append(text_id)
+        room -= size
+    if group:
+        yield group
+
+
+def _from_tokens(
+    tokenizer: Tokenizer, given: Sequence[Sequence[str]], text_ids: Integers
+) -> TokenBatch:
+    tokens = list(chain.from_iterable(given))
+    lengths = list(map(len, given))
+    if tokenizer.splits_any(tokens):
+        units = list(map(tokenizer.units, given))
+        tokens = list(chain.from_iterable(sentence.tokens for sentence in units))
+        lengths = [len(sentence.tokens) for sentence in units]
+        starts = np.fromiter(chain.from_iterable(sentence.starts for sentence in units), np.int64)
+    else:
+        starts = np.arange(len(tokens))
+        if len(lengths) > 1:
+            starts -= (np.cumsum(lengths) - lengths).repeat(lengths)
+    return _cut_long_sentences(TokenBatch(tokens, starts, starts + 1, np.array(lengths), text_ids))
+
+
+def _from_long_text(
+    tokenizer: Tokenizer, text: str, text_ids: Integers, newlines: Newlines
+) -> Iterator[TokenBatch]:
+    """Yield a batch for each window of the text. The next window rereads unfinished sentences."""
+    offset = 0
+    window = _CHARACTERS
+    while offset < len(text):
+        batch = _from_texts(tokenizer, [text[offset : offset + window]], text_ids, newlines)
+        if batch is None:
+            offset += window
+            continue
+        finished = len(batch.lengths)
+        advance = window
+        if offset + window < len(text):
+            sentence_starts = batch.starts[batch.lengths.cumsum() - batch.lengths]
+            finished = max(int(sentence_starts.searchsorted(window - _MARGIN)) - 1, 0)
+            advance = int(sentence_starts[finished])
+        if finished:
+            batch = batch.part(0, finished)
+            yield batch._replace(starts=batch.starts + offset, ends=batch.ends + offset)
+        offset += advance
+        window = _CHARACTERS if finished else 2 * window
+
+
+def _from_texts(
+    tokenizer: Tokenizer, texts: Sequence[str], text_ids: Integers, newlines: Newlines
+) -> TokenBatch | None:
+    """Return the sentences of raw texts, or None if they hold only white space."""
+    joined = "\n".join(texts)
+    tokens = tokenizer.tokens(joined)
+    if not tokens:
+        return None
+    # The tokens hold every character but white space, in order.
+    classes = _classes(joined.replace("\r\n", " \n"))
+    written = unmarked(tokens) if tokenizer.fine else tokens
+    sizes = np.fromiter(map(len, written), np.int64, len(tokens))
+    starts = np.flatnonzero(classes >= _PLAIN)[sizes.cumsum() - sizes]
+    text_starts = np.fromiter(accumulate((len(text) + 1 for text in texts), initial=0), np.int64)
+
+    # Each of these marks the first token at or after some places as the first of a sentence.
+    opens = np.zeros(len(tokens) + 1, bool)
+    opens[starts.searchsorted(np.flatnonzero(classes == _PARAGRAPH))] = True
+    line_starts = starts.searchsorted(np.flatnonzero(classes == _LINE))
+    if newlines != "break":  # Only an empty line counts: two line breaks before one token.
+        line_starts = line_starts[1:][line_starts[1:] == line_starts[:-1]]
+    opens[line_starts] = True
+    opens_line = opens.copy()
+    stops = starts[classes[starts] == _STOP]
+    sentence_ends = _sentence_ends(tokenizer, joined, texts, text_starts, stops)
+    opens[starts.searchsorted(sentence_ends)] = True
+    if tokenizer.non_breaking:
+        candidates = np.flatnonzero(opens[:-1])
+        opens[candidates] = _may_break(tokenizer, joined, starts[candidates].tolist())
+    opens[starts.searchsorted(text_starts)] = True
+    if tokenizer.fine:
+        for index in np.flatnonzero(opens_line & ~opens).tolist():
+            tokens[index] = NEW_LINE + tokens[index]
+
+    edges = np.flatnonzero(opens)
+    lengths = edges[1:] - edges[:-1]
+    text_indices = text_starts.searchsorted(starts[edges[:-1]], "right") - 1
+    starts -= text_starts[text_indices].repeat(lengths)
+    batch = TokenBatch(tokens, starts, starts + sizes, lengths, text_ids[text_indices])
+    return _cut_long_sentences(batch)
+
+
+def _may_break(tokenizer: Tokenizer, text: str, offsets: Sequence[int]) -> list[bool]:
+    non_breaking = tokenizer.non_breaking_set
+    return [non_breaking.isdisjoint(break_contexts(text, offset)) for offset in offsets]
 
 
 def break_contexts(text: str, offset: int) -> tuple[str, str]:
-    """Describe a sentence break before that offset: by the word before it, and by its shape.
+    """Return two descriptions of a sentence break at that offset: by its word and by its shape.
 
     After `Avda. ` they are `avda.` and `<Xx>.`. Each line break adds a `¶`, up to two.
     """
@@ -95,125 +212,21 @@ def break_contexts(text: str, offset: int) -> tuple[str, str]:
         is_paragraph = "\f" in space or "\u2029" in space
         ending += "¶" * (2 if is_paragraph else min(len(_LINE_BREAK.findall(space)), 2))
     word = word or ""
-    if word[:1].isupper():
-        shape = "X" if len(word) == 1 else "XX" if word.isupper() else "Xx"
-    else:
-        shape = "0" if word.isdigit() else "x" if word else ""
-    return word.lower() + ending, f"<{shape}>{ending}"
+    return word.lower() + ending, f"<{_shape(word)}>{ending}"
 
 
-def _with_original_offsets(split: TokenBatch, edited: Mapping[int, PlainText]) -> TokenBatch:
-    """`edited` has the texts that held markup, by their numbers."""
-    if not edited:
-        return split
-    starts, ends = split.starts.copy(), split.ends.copy()
-    text_ids = split.text_ids.repeat(split.lengths)
-    firsts = np.flatnonzero(np.diff(text_ids, prepend=-1)).tolist()
-    for first, stop in pairwise([*firsts, len(text_ids)]):
-        if text := edited.get(int(text_ids[first])):
-            rows = slice(first, stop)
-            starts[rows], ends[rows] = text.original_offsets(starts[rows], ends[rows])
-    return split._replace(starts=starts, ends=ends)
-
-
-def _batches(contents: Sequence[Content], order: Iterable[int]) -> Iterator[list[int]]:
-    """Texts of one kind that fit a batch, or one that is too long for any. None is empty."""
-    numbers: list[int] = []
-    room, of_raw = 0, False
-    for number in order:
-        size, raw = len(contents[number]), isinstance(contents[number], str)
-        if not size:
-            continue
-        if size > room or raw != of_raw:
-            if numbers:
-                yield numbers
-            numbers, room, of_raw = [], _CHARACTERS if raw else _TOKENS, raw
-        numbers.append(number)
-        room -= size
-    if numbers:
-        yield numbers
-
-
-def _of_tokens(
-    tokenizer: Tokenizer, batch: Sequence[Sequence[str]], text_ids: Integers
-) -> TokenBatch:
-    tokens, lengths = list(chain.from_iterable(batch)), list(map(len, batch))
-    if tokenizer.splits_any(tokens):
-        units = list(map(tokenizer.units, batch))
-        tokens = list(chain.from_iterable(own.tokens for own in units))
-        lengths = [len(own.tokens) for own in units]
-        starts = np.fromiter(chain.from_iterable(own.starts for own in units), np.int64)
-    else:
-        starts = np.arange(len(tokens))
-        if len(lengths) > 1:
-            starts -= (np.cumsum(lengths) - lengths).repeat(lengths)
-    return _limited(TokenBatch(tokens, starts, starts + 1, np.array(lengths), text_ids))
-
-
-def _of_long_text(
-    tokenizer: Tokenizer, text: str, text_ids: Integers, newlines: Newlines
-) -> Iterator[TokenBatch]:
-    """A part at a time. Each begins with the sentences that the one before could not finish."""
-    done, size = 0, _CHARACTERS
-    while done < len(text):
-        split = _of_texts(tokenizer, [text[done : done + size]], text_ids, newlines)
-        if split is None:
-            done += size
-            continue
-        whole, following = len(split.lengths), size
-        if done + size < len(text):
-            openings = split.starts[split.lengths.cumsum() - split.lengths]
-            whole = max(int(openings.searchsorted(size - _MARGIN)) - 1, 0)
-            following = int(openings[whole])
-        if whole:
-            split = split.part(0, whole)
-            yield split._replace(starts=split.starts + done, ends=split.ends + done)
-        done, size = done + following, _CHARACTERS if whole else 2 * size
-
-
-def _of_texts(
-    tokenizer: Tokenizer, texts: Sequence[str], text_ids: Integers, newlines: Newlines
-) -> TokenBatch | None:
-    whole = "\n".join(texts)
-    tokens = tokenizer.tokens(whole)
-    if not tokens:
-        return None
-    # The tokens hold every character but white space, in order.
-    classes = _classes(whole.replace("\r\n", " \n"))
-    written = unmarked(tokens) if tokenizer.fine else tokens
-    sizes = np.fromiter(map(len, written), np.int64, len(tokens))
-    starts = np.flatnonzero(classes >= _PLAIN)[sizes.cumsum() - sizes]
-    offsets = np.fromiter(accumulate((len(text) + 1 for text in texts), initial=0), np.int64)
-
-    # Each of these marks the first token at or after some places as the first of a sentence.
-    opens = np.zeros(len(tokens) + 1, bool)
-    opens[starts.searchsorted(np.flatnonzero(classes == _PARAGRAPH))] = True
-    lines = starts.searchsorted(np.flatnonzero(classes == _LINE))
-    opens[lines if newlines == "break" else lines[1:][lines[1:] == lines[:-1]]] = True
-    opens_line = opens.copy()
-    stops = starts[classes[starts] == _STOP]
-    opens[starts.searchsorted(_endings(tokenizer, whole, texts, offsets, stops))] = True
-    if tokenizer.non_breaking:
-        candidates = np.flatnonzero(opens[:-1])
-        opens[candidates] = _may_break(tokenizer, whole, starts[candidates].tolist())
-    opens[starts.searchsorted(offsets)] = True
-    if tokenizer.fine:
-        for index in np.flatnonzero(opens_line & ~opens).tolist():
-            tokens[index] = NEW_LINE + tokens[index]
-
-    edges = np.flatnonzero(opens)
-    lengths, sources = edges[1:] - edges[:-1], offsets.searchsorted(starts[edges[:-1]], "right") - 1
-    starts -= offsets[sources].repeat(lengths)
-    return _limited(TokenBatch(tokens, starts, starts + sizes, lengths, text_ids[sources]))
-
-
-def _may_break(tokenizer: Tokenizer, text: str, offsets: Sequence[int]) -> list[bool]:
-    non_breaking = tokenizer.non_breaking_set
-    return [non_breaking.isdisjoint(break_contexts(text, offset)) for offset in offsets]
+def _shape(word: str) -> str:
+    if not word:
+        return ""
+    if not word[0].isupper():
+        return "0" if word.isdigit() else "x"
+    if len(word) == 1:
+        return "X"
+    return "XX" if word.isupper() else "Xx"
 
 
 @cache
-def _ending(run_on: str) -> regex.Pattern[str]:
+def _ending_pattern(run_on: str) -> regex.Pattern[str]:
     """Return the pattern of a sentence's end, which takes in closing quotes and brackets.
 
     A run of stops is tried only from its first, since it would fail alike from each of the others.
@@ -226,61 +239,79 @@ def _ending(run_on: str) -> regex.Pattern[str]:
     )
 
 
-def _endings(
-    tokenizer: Tokenizer, whole: str, texts: Sequence[str], offsets: Integers, stops: Integers
+def _sentence_ends(
+    tokenizer: Tokenizer, joined: str, texts: Sequence[str], text_starts: Integers, stops: Integers
 ) -> list[int]:
-    """Where sentences end in the joined texts, given where each text and each stop begins."""
-    sources = offsets.searchsorted(stops, "right") - 1
-    text_ends = offsets[sources + 1] - 1
+    """Return where sentences end in the joined texts, from where each text and stop begins."""
+    text_indices = text_starts.searchsorted(stops, "right") - 1
+    text_ends = text_starts[text_indices + 1] - 1
+    # Each possible end: its first stop, its end, the pattern's group, and the index of its text.
     found: list[tuple[int, int, str | None, int]] = []
-    ending = _ending(tokenizer.run_on.pattern)
+    pattern = _ending_pattern(tokenizer.run_on.pattern)
     done = 0
-    for place, source, end in zip(
-        stops.tolist(), sources.tolist(), text_ends.tolist(), strict=True
+    for stop, index, end in zip(
+        stops.tolist(), text_indices.tolist(), text_ends.tolist(), strict=True
     ):
-        if place >= done and (match := ending.match(whole, place, end)):
-            found.append((place, done := match.end(), match.lastgroup, source))
+        if stop >= done and (match := pattern.match(joined, stop, end)):
+            done = match.end()
+            found.append((stop, done, match.lastgroup, index))
     if tokenizer.version == 1:
         return [end for _, end, kind, _ in found if kind in (None, "wide")]
 
     # Some writers begin their sentences with small letters, whatever they do with names.
-    smalls = Counter(
-        source for at, _, kind, source in found if kind == "small" and whole[at] == "."
+    before_small = Counter(
+        index for stop, _, kind, index in found if kind == "small" and joined[stop] == "."
     )
-    capitals = Counter(source for _, _, kind, source in found if kind is None)
-    small_openings = {
-        n for n, count in smalls.items() if count > max(1, 1.5 * capitals[n]) or texts[n].islower()
+    before_capital = Counter(index for _, _, kind, index in found if kind is None)
+    open_in_lower_case = {
+        index
+        for index, count in before_small.items()
+        if count > max(1, 1.5 * before_capital[index]) or texts[index].islower()
     }
     stops_apart = tokenizer.fine or tokenizer.unit == "character"
-    in_capitals = cache(lambda source: texts[source].isupper())
+    in_capitals = cache(lambda index: texts[index].isupper())
 
-    def ends(place: int, end: int, kind: str | None, source: int) -> bool:
-        if kind == "small" and source not in small_openings:
+    def ends_sentence(stop: int, end: int, kind: str | None, index: int) -> bool:
+        if kind == "small" and index not in open_in_lower_case:
             return False
-        if whole[place] not in ".．":
+        if joined[stop] not in ".．":
             return True
-        if tokenizer.fine and _NUMBER_NEXT.match(whole, end):  # As in `No. 5` and `km. 12`.
+        if tokenizer.fine and _NUMBER_NEXT.match(joined, end):  # As in `No. 5` and `km. 12`.
             return False
         # A title's or an initial's stop can be a token of its own, as in a model of characters.
-        before = _WORD_BEFORE.match(whole, 0, place)[0]  # type: ignore[index]
+        before = _WORD_BEFORE.match(joined, 0, stop)[0]  # type: ignore[index]
         if stops_apart and kind == "run_on":
             return False
         if stops_apart and len(before) < 2:
-            is_initial = _INITIAL_BEFORE.match(whole, 0, place) if tokenizer.version > 2 else before
+            is_initial = _INITIAL_BEFORE.match(joined, 0, stop) if tokenizer.version > 2 else before
             if is_initial:
                 return False
-        if source in small_openings or in_capitals(source):
+        if index in open_in_lower_case or in_capitals(index):
             return before.lower() not in _TITLES and not (len(before) == 1 and before.islower())
         return before not in TITLES
 
-    return [end for place, end, kind, source in found if ends(place, end, kind, source)]
+    return [end for stop, end, kind, index in found if ends_sentence(stop, end, kind, index)]
 
 
-def _limited(split: TokenBatch) -> TokenBatch:
-    """An endless sentence is cut into several."""
-    if len(split.tokens) <= MAX_TOKENS or split.lengths.max() <= MAX_TOKENS:
-        return split
-    counts = -(-split.lengths // MAX_TOKENS)
+def _with_original_offsets(batch: TokenBatch, edited: Mapping[int, PlainText]) -> TokenBatch:
+    """Return the batch with offsets into the user's texts. `edited` has those that held markup."""
+    if not edited:
+        return batch
+    starts, ends = batch.starts.copy(), batch.ends.copy()
+    text_ids = batch.text_ids.repeat(batch.lengths)
+    firsts = np.flatnonzero(np.diff(text_ids, prepend=-1)).tolist()
+    for first, stop in pairwise([*firsts, len(text_ids)]):
+        if text := edited.get(int(text_ids[first])):
+            rows = slice(first, stop)
+            starts[rows], ends[rows] = text.original_offsets(starts[rows], ends[rows])
+    return batch._replace(starts=starts, ends=ends)
+
+
+def _cut_long_sentences(batch: TokenBatch) -> TokenBatch:
+    """Return the batch with each sentence of more than `MAX_TOKENS` cut into several."""
+    if len(batch.tokens) <= MAX_TOKENS or batch.lengths.max() <= MAX_TOKENS:
+        return batch
+    counts = (batch.lengths + MAX_TOKENS - 1) // MAX_TOKENS
     lengths = np.full(counts.sum(), MAX_TOKENS)
-    lengths[counts.cumsum() - 1] = (split.lengths - 1) % MAX_TOKENS + 1
-    return split._replace(lengths=lengths, text_ids=split.text_ids.repeat(counts))
+    lengths[counts.cumsum() - 1] = (batch.lengths - 1) % MAX_TOKENS + 1
+    return batch._replace(lengths=lengths, text_ids=batch.text_ids.repeat(counts))

@@ -45,6 +45,7 @@ def continues(previous: Tag, tag: Tag) -> bool:
 
 
 def find_spans(tags: Sequence[Tag]) -> tuple[Span, ...]:
+    """Return the entities that a sentence's tags spell, however ill-formed the tags are."""
     spans: list[Span] = []
     previous = OUTSIDE
     for index, tag in enumerate(tags):
@@ -56,7 +57,7 @@ def find_spans(tags: Sequence[Tag]) -> tuple[Span, ...]:
 
 
 def write_tags(spans: Iterable[Span], length: int, scheme: Scheme) -> list[str]:
-    """The tags of a sentence. IO cannot keep touching entities of one type apart."""
+    """Return the tags of a sentence. IO cannot keep touching entities of one type apart."""
     first, inner, last, single = tuple(PREFIXES[scheme])
     tags = ["O"] * length
     for start, end, label in spans:
@@ -78,35 +79,38 @@ class TagSet:
     """O, numbered 0, then every prefix of the scheme for every type."""
 
     def __init__(self, types: Iterable[str], scheme: Scheme) -> None:
-        self.types, self.scheme = tuple(types), scheme
+        self.types = tuple(types)
+        self.scheme = scheme
         prefixes = dict.fromkeys(PREFIXES[scheme])
         self.names = ["O", *(f"{prefix}-{label}" for label in self.types for prefix in prefixes)]
         self.tags = [_parse(name) for name in self.names]
         self.continues = _table(continues, self.tags)
         self.labels = np.array([tag.label for tag in self.tags], object)
-        self.kinds = np.repeat(range(len(self.types) + 1), [1, *[len(prefixes)] * len(self.types)])
+        tags_per_kind = [1] + [len(prefixes)] * len(self.types)
+        self.kinds = np.repeat(range(len(tags_per_kind)), tags_per_kind)
         """[tag]: the number of its type from 1, or 0 for O."""
         self.reader = TagTables(self.continues, self.kinds)
         self._well_formed = _table(lambda a, b: well_formed(a, b, scheme), self.tags)
-        self._numbers = {name: number for number, name in enumerate(self.names)}
+        self._ids = {name: number for number, name in enumerate(self.names)}
 
     def __len__(self) -> int:
         return len(self.names)
 
     def encode(self, spans: Iterable[Span], length: int) -> list[int]:
-        return [self._numbers[name] for name in write_tags(spans, length, self.scheme)]
+        """Return the number of each token's tag, in a sentence of that length."""
+        return [self._ids[name] for name in write_tags(spans, length, self.scheme)]
 
     def entities(self, tags: Integers, lengths: Integers) -> tuple[Integers, Integers]:
-        """The first and last token of each entity in `tags` [token], for many sentences at once."""
+        """Return the first and last token of each entity in `tags` [token], of many sentences."""
         return entity_edges(tags, lengths, self.continues)
 
-    def ill_formed(self, openers: Integers, closers: Integers) -> int:
-        """How many entities have a first and a last tag that the scheme would not have written."""
-        return len(openers) - int(np.count_nonzero(self._well_formed[openers, closers]))
+    def ill_formed(self, first_tags: Integers, last_tags: Integers) -> int:
+        """Return how many entities have a first and a last tag that the scheme never writes."""
+        return len(first_tags) - int(np.count_nonzero(self._well_formed[first_tags, last_tags]))
 
 
 def allowed_transitions(tags: Sequence[str], scheme: str = "bio") -> NDArray[np.bool_]:
-    """Which transitions a tag scheme allows, for `CRF(len(tags), allowed=...)`.
+    """Return which transitions a tag scheme allows, for `CRF(len(tags), allowed=...)`.
 
     Args:
         tags: The tags in the order of the emissions, spelt `O` or like `B-PER`.
@@ -126,12 +130,15 @@ def allowed_transitions(tags: Sequence[str], scheme: str = "bio") -> NDArray[np.
     # START and END behave as O does.
     parsed = [*map(_parse, tags), OUTSIDE, OUTSIDE]
     allowed = _table(lambda a, b: _may_follow(a, b, known), parsed)
-    allowed[:, -2] = allowed[-1, :] = allowed[-2, -1] = False
+    start, end = -2, -1
+    allowed[:, start] = False
+    allowed[end, :] = False
+    allowed[start, end] = False
     return allowed
 
 
 def _table(rule: Callable[[Tag, Tag], bool], tags: Sequence[Tag]) -> NDArray[np.bool_]:
-    """[tag, tag], for a rule that sees only two tags' roles and whether they have one type."""
+    """Return [tag, tag] for a rule that sees only two tags' roles and whether their types match."""
     roles, rows = np.unique([tag.role for tag in tags], return_inverse=True)
     numbers = {tag.label: number for number, tag in enumerate(tags)}
     types = np.array([numbers[tag.label] for tag in tags])

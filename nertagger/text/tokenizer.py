@@ -58,7 +58,8 @@ _NARROW = {
 }
 # Most words are this simple, and `re` takes a tenth of the time that the whole pattern does.
 _PLAIN = re.compile(r'([A-Za-z]+)([.,;:!?]?[")]?)')
-_MOST_WORDS, _LONGEST_WORD = 100_000, 40
+_MAX_CACHED_WORDS = 100_000
+_MAX_CACHED_LENGTH = 40
 
 
 class Tokens(NamedTuple):
@@ -102,8 +103,8 @@ class Tokenizer:
     """Of the rules. In version 1, only a stop before a space and a capital ends a sentence."""
 
     def tokens(self, text: str) -> list[str]:
-        """Every character that is not white space lands in exactly one token."""
-        return list(chain.from_iterable(map(self._known_words.__getitem__, text.split())))
+        """Return the text's tokens. Every character but white space lands in exactly one."""
+        return list(chain.from_iterable(map(self._word_cache.__getitem__, text.split())))
 
     def splits_any(self, tokens: Sequence[str]) -> bool:
         """Whether some of these given tokens may hold several of the model's units."""
@@ -115,14 +116,15 @@ class Tokenizer:
         return not joined.isascii() and bool(UNSPACED.search(joined))
 
     def units(self, tokens: Sequence[str]) -> Tokens:
-        """Split given tokens into the model's units. Each unit's offsets count the given tokens."""
+        """Return given tokens as the model's units, whose offsets count the given tokens."""
         if not self.splits_any(tokens):
             return Tokens(tokens, range(len(tokens)), range(1, len(tokens) + 1))
         pieces = [self._pieces(token) for token in tokens]
         if self.fine:
             _mark_touching(pieces, gaps(tokens))
+        units = [part for parts in pieces for part in parts]
         starts = [index for index, parts in enumerate(pieces) for _ in parts]
-        return Tokens([part for parts in pieces for part in parts], starts, [i + 1 for i in starts])
+        return Tokens(units, starts, ends=[start + 1 for start in starts])
 
     def _pieces(self, token: str) -> list[str]:
         if self.fine:
@@ -141,8 +143,8 @@ class Tokenizer:
         return frozenset(self.non_breaking)
 
     @cached_property
-    def _known_words(self) -> "_Remembered":
-        return _Remembered(self._split_finely if self.fine else self._split_word)
+    def _word_cache(self) -> "_WordCache":
+        return _WordCache(self._split_finely if self.fine else self._split_word)
 
     @cached_property
     def _may_be_abbreviations(self) -> set[str]:
@@ -173,8 +175,12 @@ class Tokenizer:
         cuts = set(self._special_cuts.get(run, ()))
         if run.startswith(self.joined_prefixes) or run.endswith(self.joined_suffixes):
             cuts.update(len(prefix) for prefix in self.joined_prefixes if has_prefix(run, prefix))
-            cuts.update(len(run) - len(s) for s in self.joined_suffixes if has_suffix(run, s))
-        return [run[a:b] for a, b in pairwise([0, *sorted(cuts), len(run)])] if cuts else [run]
+            cuts.update(
+                len(run) - len(suffix) for suffix in self.joined_suffixes if has_suffix(run, suffix)
+            )
+        if not cuts:
+            return [run]
+        return [run[start:end] for start, end in pairwise([0, *sorted(cuts), len(run)])]
 
     @cached_property
     def _special_cuts(self) -> dict[str, list[int]]:
@@ -182,7 +188,7 @@ class Tokenizer:
         return {"".join(pieces): list(accumulate(map(len, pieces[:-1]))) for pieces in cases}
 
     def _split_word(self, word: str) -> Sequence[str]:
-        """Here a word is whatever lies between white space."""
+        """Return the tokens of a word, which here is whatever lies between white space."""
         if self.unit == "word" and (plain := _PLAIN.fullmatch(word)):
             letters, marks = plain.groups()
             if marks[:1] != "." or f"{letters.lower()}." not in self._may_be_abbreviations:
@@ -193,7 +199,8 @@ class Tokenizer:
         tokens = tuple(chain.from_iterable(map(self._pattern.findall, self._cut_run_ons(narrow))))
         if narrow == word:
             return tokens
-        return [word[a:b] for a, b in pairwise(accumulate(map(len, tokens), initial=0))]
+        offsets = accumulate(map(len, tokens), initial=0)
+        return [word[start:end] for start, end in pairwise(offsets)]
 
     @cached_property
     def _pattern(self) -> regex.Pattern[str]:
@@ -201,11 +208,13 @@ class Tokenizer:
             return _GRAPHEME
         letter = rf"[[\w\u00ad]--{UNSPACED.pattern}]"
         opening = rf"[[\p{{L}}\p{{N}}_]--{UNSPACED.pattern}]"
-        endings = _any(c for c in self.clitics if c[-1] != "'") + rf"(?!{letter})"
+        # Some clitics begin a word, as l' does. The others end one.
+        proclitics = [clitic for clitic in self.clitics if clitic[-1] == "'"]
+        enclitics = [clitic for clitic in self.clitics if clitic[-1] != "'"]
+        endings = _any_of(enclitics) + rf"(?!{letter})"
         # A word stops short of a clitic, which may begin with a letter, as n't does.
         run = rf"{letter}*+"
-        stems = [c.partition("'")[0] for c in self.clitics if c[0] != "'" and c[-1] != "'"]
-        if stems:
+        if any(clitic[0] != "'" for clitic in enclitics):
             run = rf"(?:{letter}*+(?!['’])|(?:(?!{endings}){letter})*+)"
         infixes = "|".join(
             rf"(?<={_KINDS[left]}){regex.escape(mark)}(?={_KINDS[right]})"
@@ -215,14 +224,15 @@ class Tokenizer:
             rf"{opening}{run}(?:(?=[\p{{P}}+])(?!{endings})(?:{infixes or '(?!)'}){opening}{run})*+"
         )
         stop = r"\p{M}{0,3}\." if self.version > 2 else r"\."
-        abbreviation = rf"(?:\p{{L}}{stop}){{2,12}}|\p{{Lu}}{stop}|{_any(self.abbreviations, '')}"
+        listed = _any_of(self.abbreviations, flags="")
+        abbreviation = rf"(?:\p{{L}}{stop}){{2,12}}|\p{{Lu}}{stop}|{listed}"
         if self.version > 1:
-            abbreviation += rf"|^[\p{{Lu}}\p{{Ll}}]\p{{M}}*+\.$|{_any(_IN_ANY_CASE)}"
+            abbreviation += rf"|^[\p{{Lu}}\p{{Ll}}]\p{{M}}*+\.$|{_any_of(_IN_ANY_CASE)}"
         alternatives = [
             _URL if self.version > 2 else _URL_BEFORE_VERSION_3,
             abbreviation if self.abbreviations else "(?!)",
             endings,
-            _any(c for c in self.clitics if c[-1] == "'"),
+            _any_of(proclitics),
             rf"[{regex.escape(self.prefixes)}]?{word}" if self.prefixes else word,
             r"\.{2,}|-{2,}",
             _GRAPHEME.pattern,
@@ -246,7 +256,7 @@ def _mark_touching(pieces: Sequence[list[str]], spaces: Sequence[str]) -> None:
             after[0] = JOINED + after[0]
 
 
-class _Remembered(dict[str, Sequence[str]]):
+class _WordCache(dict[str, Sequence[str]]):
     """Each word's tokens, in bounded memory."""
 
     def __init__(self, split: Callable[[str], Sequence[str]]) -> None:
@@ -254,14 +264,14 @@ class _Remembered(dict[str, Sequence[str]]):
 
     def __missing__(self, word: str) -> Sequence[str]:
         tokens = self._split(word)
-        if len(word) <= _LONGEST_WORD:
-            if len(self) >= _MOST_WORDS:
+        if len(word) <= _MAX_CACHED_LENGTH:
+            if len(self) >= _MAX_CACHED_WORDS:
                 self.clear()
             self[word] = tokens
         return tokens
 
 
-def _any(words: Iterable[str], flags: str = "i") -> str:
-    """A pattern for any of the words, with either apostrophe."""
+def _any_of(words: Iterable[str], flags: str = "i") -> str:
+    """Return a pattern for any of the words, with either apostrophe."""
     escaped = (regex.escape(word).replace("'", f"[{_APOSTROPHES}]") for word in words)
     return f"(?{flags}:{'|'.join(escaped) or '(?!)'})"

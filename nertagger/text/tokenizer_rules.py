@@ -18,21 +18,33 @@ from nertagger.text.spacing import unmarked
 from nertagger.text.spans import Span
 from nertagger.text.tokenizer import Tokenizer, has_prefix, has_suffix
 
-LabelledText = tuple[str, Sequence[Span]]
+log = logging.getLogger(__name__)
+
+_LabelledText = tuple[str, Sequence[Span]]
 
 _INFIX = regex.compile(r"(?<=([\p{L}\p{M}\p{N}]))[\p{P}+](?=([\p{L}\p{N}]))")
 _CLITIC = regex.compile(r"(?i)n?['’]\p{L}{1,2}|\p{L}{1,2}['’]")
 _ABBREVIATION = regex.compile(r"\p{L}{1,6}\.")
 # An affix is cut from every word that has it if spans show it on so many stems, and on at least
 # this share of those words.
-_FEWEST_STEMS, _LEAST_AFFIX_SHARE, _LONGEST_AFFIX = 2, 0.01, 6
+_MIN_STEMS = 2
+_MIN_AFFIX_SHARE = 0.01
+_MAX_AFFIX_LENGTH = 6
 # No sentence ends in a context once spans cross this share of its breaks. A model of raw text
 # learns to read on there, so that costs little. One of tokenised sentences never has to.
-_LEAST_CROSSED_IN_RAW, _LEAST_CROSSED_IN_TOKENISED = 0.01, 0.5
-log = logging.getLogger(__name__)
-
+_MIN_CROSSED_IN_RAW = 0.01
+_MIN_CROSSED_IN_TOKENISED = 0.5
 # Edges of spans in markup are slips, up to this share of all spans, or a few among many.
-_SLIP_SHARE, _FEW_SLIPS = 0.001, 2
+_SLIP_SHARE = 0.001
+_FEW_SLIPS = 2
+
+
+def choose_unit(texts: Iterable[str]) -> Unit:
+    """Return `character` if unspaced scripts make up a third of the letters, or else `word`."""
+    counts = Counter(character for text in texts for character in set(text[:1000]))
+    letters = sum(count for character, count in counts.items() if character.isalpha())
+    unspaced = sum(count for character, count in counts.items() if UNSPACED.match(character))
+    return "character" if 3 * unspaced >= letters > 0 else "word"
 
 
 def learn_tokenizer(sentences: Sequence[Sequence[str]], unit: Unit) -> Tokenizer:
@@ -40,45 +52,75 @@ def learn_tokenizer(sentences: Sequence[Sequence[str]], unit: Unit) -> Tokenizer
     if unit == "character":
         return Tokenizer(unit)
     counts = Counter(token for sentence in sentences for token in sentence)
+    return Tokenizer(
+        unit,
+        infixes=_learn_infixes(sentences, counts),
+        prefixes=_learn_prefixes(counts),
+        clitics=_learn_clitics(counts),
+        abbreviations=_learn_abbreviations(counts),
+    )
+
+
+def _learn_infixes(sentences: Sequence[Sequence[str]], counts: Counter[str]) -> tuple[str, ...]:
     inside: Counter[str] = Counter()
-    apart: Counter[str] = Counter()
     for token, count in counts.items():
         for match in _INFIX.finditer(token):
             inside[_infix(match[1], match[0], match[2])] += count
+    apart: Counter[str] = Counter()
     for sentence in sentences:
         for left, mark, right in zip(sentence, sentence[1:], sentence[2:], strict=False):
             if len(mark) == 1 and not mark.isalnum() and left[-1:].isalnum() & right[:1].isalnum():
                 apart[_infix(left[-1], mark, right[0])] += 1
-
     # Dashes and stops that stood between spaces count as apart too, so `inside` is favoured.
     infixes = {infix for infix in inside if 2 * inside[infix] > apart[infix]}
     infixes |= {infix for infix in Tokenizer.infixes if not apart[infix]}
-    prefixes = [s for s in "#@" if sum(n for t, n in counts.items() if t[:1] == s) > 2 * counts[s]]
-    clitics = {t.lower().replace("’", "'") for t, n in counts.items() if n > 1 and _is_clitic(t)}
+    return tuple(sorted(infixes))
+
+
+def _infix(left: str, mark: str, right: str) -> str:
+    return f"{'0' if left.isnumeric() else 'a'}{mark}{'0' if right.isnumeric() else 'a'}"
+
+
+def _learn_prefixes(counts: Counter[str]) -> str:
+    """Return those of # and @ that the corpus mostly leaves on the front of a word."""
+    prefixes = ""
+    for mark in "#@":
+        uses = sum(count for token, count in counts.items() if token.startswith(mark))
+        if uses > 2 * counts[mark]:
+            prefixes += mark
+    return prefixes
+
+
+def _learn_clitics(counts: Counter[str]) -> tuple[str, ...]:
+    clitics = {
+        token.lower().replace("’", "'")
+        for token, count in counts.items()
+        if count > 1 and _CLITIC.fullmatch(token)
+    }
+    return tuple(sorted(clitics))
+
+
+def _learn_abbreviations(counts: Counter[str]) -> tuple[str, ...]:
     abbreviations = {
         token
         for token, count in counts.items()
         if _ABBREVIATION.fullmatch(token) and 2 * count >= counts[token[:-1]]
     }
     # A corpus that has none splits every stop off, and its model knows no word that ends in one.
-    if abbreviations:
-        # In another case they count too, unless that makes one a common word, as with No and Miss.
-        words = Counter(token.lower() for sentence in sentences for token in sentence)
-        plain = [
-            a for a in abbreviations if len(a) > 3 and words[a[:-1].lower()] < words[a.lower()]
-        ]
-        abbreviations.update(case(a) for a in plain for case in (str.lower, str.upper))
-        abbreviations.update(Tokenizer.abbreviations)
-    return Tokenizer(
-        unit,
-        tuple(sorted(infixes)),
-        "".join(prefixes),
-        tuple(sorted(clitics)),
-        tuple(sorted(abbreviations)),
-    )
+    if not abbreviations:
+        return ()
+    # In another case they count too, unless that makes one a common word, as with No and Miss.
+    lower_counts: Counter[str] = Counter()
+    for token, count in counts.items():
+        lower_counts[token.lower()] += count
+    for token in list(abbreviations):
+        if len(token) > 3 and lower_counts[token[:-1].lower()] < lower_counts[token.lower()]:
+            abbreviations |= {token.lower(), token.upper()}
+    abbreviations.update(Tokenizer.abbreviations)
+    return tuple(sorted(abbreviations))
 
 
-def learn_from_spans(tokenizer: Tokenizer, texts: Sequence[LabelledText]) -> Tokenizer:
+def learn_from_spans(tokenizer: Tokenizer, texts: Sequence[_LabelledText]) -> Tokenizer:
     """Return a tokenizer under which a model can find the spans of these texts again.
 
     A span's edge shows that a token ends there, and its inside that no sentence does.
@@ -91,15 +133,18 @@ def learn_from_spans(tokenizer: Tokenizer, texts: Sequence[LabelledText]) -> Tok
         tokenizer,
         non_breaking=_non_breaking(tokenizer, texts),
         markup=markup,
-        emoji_entities=any(EMOJI.search(t, s.start, s.end) for t, spans in texts for s in spans),
+        emoji_entities=any(
+            EMOJI.search(text, span.start, span.end) for text, spans in texts for span in spans
+        ),
     )
 
 
-def _markup_without_edges(texts: Sequence[LabelledText]) -> tuple[str, ...]:
+def _markup_without_edges(texts: Sequence[_LabelledText]) -> tuple[str, ...]:
     """Return the kinds of markup that spans do not begin or end in. The others are read as text."""
     edges_inside: Counter[str] = Counter()
     for text, spans in texts:
-        if not (edits := plain_text(text).edits):
+        edits = plain_text(text).edits
+        if not edits:
             continue
         edit_starts = [edit.start for edit in edits]
         for start, end, _ in spans:
@@ -109,17 +154,17 @@ def _markup_without_edges(texts: Sequence[LabelledText]) -> tuple[str, ...]:
                 if edit.start <= offset < edit.end and not is_token:
                     edges_inside[edit.kind] += 1
     total = sum(len(spans) for _, spans in texts)
-    most = max(_SLIP_SHARE * total, min(_FEW_SLIPS, total // 20))
+    max_slips = max(_SLIP_SHARE * total, min(_FEW_SLIPS, total // 20))
     for kind, edges in edges_inside.items():
-        if edges > most:
+        if edges > max_slips:
             log.warning(
                 f"Spans begin or end inside markup of the kind {kind!r} {edges:,} times, so the "
                 "model reads that kind as text. If those spans are slips, mend them."
             )
-    return tuple(kind for kind in MARKUP if edges_inside[kind] <= most)
+    return tuple(kind for kind in MARKUP if edges_inside[kind] <= max_slips)
 
 
-def _as_plain_text(text: str, spans: Sequence[Span], markup: Sequence[str]) -> LabelledText:
+def _as_plain_text(text: str, spans: Sequence[Span], markup: Sequence[str]) -> _LabelledText:
     plain = plain_text(text, markup)
     if not (plain.edits and spans):
         return plain.text, spans
@@ -128,8 +173,8 @@ def _as_plain_text(text: str, spans: Sequence[Span], markup: Sequence[str]) -> L
     return plain.text, [Span(start, end, span.label) for (start, end), span in pairs]
 
 
-def _with_cuts(tokenizer: Tokenizer, texts: Sequence[LabelledText]) -> Tokenizer:
-    """Cut tokens where spans begin or end inside them: at an affix, or else that token alone."""
+def _with_cuts(tokenizer: Tokenizer, texts: Sequence[_LabelledText]) -> Tokenizer:
+    """Return a tokenizer that cuts where spans do: at an affix, or else in that token alone."""
     counts: Counter[str] = Counter()
     prefixes: defaultdict[str, list[str]] = defaultdict(list)
     suffixes: defaultdict[str, list[str]] = defaultdict(list)
@@ -155,7 +200,7 @@ def _with_cuts(tokenizer: Tokenizer, texts: Sequence[LabelledText]) -> Tokenizer
             if not (suffix in joined_suffixes and has_suffix(token, suffix)):
                 cuts[token].add(len(token) - len(suffix))
     special_cases = (
-        " ".join(token[a:b] for a, b in pairwise([0, *sorted(offsets), len(token)]))
+        " ".join(token[start:end] for start, end in pairwise([0, *sorted(offsets), len(token)]))
         for token, offsets in cuts.items()
     )
     return replace(
@@ -177,19 +222,21 @@ def _cuts(
 
 
 def _affixes(
-    cut_tokens: Mapping[str, Sequence[str]], counts: Counter[str], has: Callable[[str, str], bool]
+    cut_tokens: Mapping[str, Sequence[str]],
+    counts: Counter[str],
+    has_affix: Callable[[str, str], bool],
 ) -> tuple[str, ...]:
     """Return the affixes that spans leave out often enough. `cut_tokens` has where they do."""
     affixes = []
     for affix, tokens in cut_tokens.items():
-        if len(set(tokens)) >= _FEWEST_STEMS and affix.isalpha() and len(affix) <= _LONGEST_AFFIX:
-            uses = sum(count for token, count in counts.items() if has(token, affix))
-            if len(tokens) >= _LEAST_AFFIX_SHARE * uses:
+        if len(set(tokens)) >= _MIN_STEMS and affix.isalpha() and len(affix) <= _MAX_AFFIX_LENGTH:
+            uses = sum(count for token, count in counts.items() if has_affix(token, affix))
+            if len(tokens) >= _MIN_AFFIX_SHARE * uses:
                 affixes.append(affix)
     return tuple(sorted(affixes))
 
 
-def _non_breaking(tokenizer: Tokenizer, texts: Sequence[LabelledText]) -> tuple[str, ...]:
+def _non_breaking(tokenizer: Tokenizer, texts: Sequence[_LabelledText]) -> tuple[str, ...]:
     """Return the contexts of the sentence breaks that spans cross, by shape where that recurs."""
     breaks: Counter[str] = Counter()
     crossed: defaultdict[str, list[str]] = defaultdict(list)
@@ -201,27 +248,13 @@ def _non_breaking(tokenizer: Tokenizer, texts: Sequence[LabelledText]) -> tuple[
             for word, shape in contexts[bisect_right(starts, start) : bisect_left(starts, end)]:
                 crossed[shape].append(word)
 
-    least = _LEAST_CROSSED_IN_RAW if tokenizer.fine else _LEAST_CROSSED_IN_TOKENISED
+    min_share = _MIN_CROSSED_IN_RAW if tokenizer.fine else _MIN_CROSSED_IN_TOKENISED
     non_breaking = set()
     for shape, words in crossed.items():
-        if len(set(words)) >= _FEWEST_STEMS and len(words) >= least * breaks[shape]:
+        if len(set(words)) >= _MIN_STEMS and len(words) >= min_share * breaks[shape]:
             non_breaking.add(shape)
         else:
-            non_breaking.update(w for w, n in Counter(words).items() if n >= least * breaks[w])
+            for word, count in Counter(words).items():
+                if count >= min_share * breaks[word]:
+                    non_breaking.add(word)
     return tuple(sorted(non_breaking))
-
-
-def choose_unit(texts: Iterable[str]) -> Unit:
-    """Characters, if scripts without spaces make up a third of the letters or more."""
-    counts = Counter(character for text in texts for character in set(text[:1000]))
-    letters = sum(count for character, count in counts.items() if character.isalpha())
-    unspaced = sum(count for character, count in counts.items() if UNSPACED.match(character))
-    return "character" if 3 * unspaced >= letters > 0 else "word"
-
-
-def _is_clitic(token: str) -> bool:
-    return bool(_CLITIC.fullmatch(token))
-
-
-def _infix(left: str, mark: str, right: str) -> str:
-    return f"{'0' if left.isnumeric() else 'a'}{mark}{'0' if right.isnumeric() else 'a'}"

@@ -96,7 +96,7 @@ def test_a_string_is_a_document_and_no_other_reaches_it(tagger):
 def test_the_first_reading_is_the_prediction(tagger):
     texts = [tokens(t) for t in (VAGUE, PLAIN["PER"], VAGUE, PLAIN["LOC"])]
     readings = tagger.n_best(texts, 3, documents=[0, 0, 1, 1])
-    assert [own[0].entities for own in readings] == tagger.predict(texts, documents=[0, 0, 1, 1])
+    assert [best[0].entities for best in readings] == tagger.predict(texts, documents=[0, 0, 1, 1])
 
 
 def test_a_long_document_is_pooled_a_section_at_a_time(tagger, monkeypatch):

@@ -37,7 +37,7 @@ def test_each_epoch_has_sentences_in_every_case_and_knows_their_letters():
     batch, _ = trainer.epoch_data.epoch(1, np.random.default_rng(0))
     featurizer = trainer.spec.featurizer
     (row,), shapes = featurizer.rows(["shape"]), ["", *featurizer.vocabularies["shape"].entries]
-    seen = [" ".join(shapes[n] for n in own) for own in batch.attributes[row].reshape(-1, 3)]
+    seen = [" ".join(shapes[n] for n in ids) for ids in batch.attributes[row].reshape(-1, 3)]
     assert all(15 < seen.count(case) < 55 for case in ("x x x", "X X X", "Xx Xx Xx"))
     assert "Ы" in featurizer.alphabet.entries
 
@@ -108,9 +108,9 @@ def test_no_entity_begins_or_ends_inside_a_latin_word_or_a_number(keys):
     spec, model = random_model(NeuralConfig(hidden_size=5, **keys), "character")
     text, edges = "北iPhone 15京Ada3.5北.ＩＢＭ", {0, 1, 7, 8, 10, 11, 17, 18, 19, 22}
 
-    def used(unbroken, content):
-        own = replace(spec, tokenizer=replace(spec.tokenizer, forbidden_boundaries=unbroken))
-        tagger = nertagger.Tagger(ModelFiles(own, weights_of(model)), Settings("cpu", 1))
+    def used(boundaries, content):
+        changed = replace(spec, tokenizer=replace(spec.tokenizer, forbidden_boundaries=boundaries))
+        tagger = nertagger.Tagger(ModelFiles(changed, weights_of(model)), Settings("cpu", 1))
         (found,), (readings,) = tagger.predict([content]), tagger.n_best([content], 30)
         entities = [*found, *(entity for reading in readings for entity in reading.entities)]
         return {edge for entity in entities for edge in (entity.start, entity.end)}
