@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 OLDEST := .venv-oldest/.installed
+DOCS := .venv/.docs-installed
 PEERS := .venv-bench/.installed
 
-.PHONY: install demo test test-integrations test-oldest lint bench test-gpu bench-gpu
+.PHONY: install demo test test-integrations test-oldest lint docs-tools docs notebook bench test-gpu bench-gpu
 
 install: $(INSTALLED)
 
@@ -43,6 +44,19 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs-tools: $(DOCS)
+
+$(DOCS): $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[docs]'
+	touch $@
+
+# The manual as a site, in build/site. A broken link or anchor fails it.
+docs: $(DOCS)
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+
+notebook: $(DOCS)
+	$(BIN)/jupyter-execute --timeout 300 docs/tutorial.ipynb
 
 # The peers pin versions of their own, so they get an environment of their own.
 $(PEERS): pyproject.toml

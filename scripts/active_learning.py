@@ -27,6 +27,7 @@ from nertagger.tagging.loading import load_engine
 from nertagger.text.spacing import join_tokens
 from nertagger.training.run import run
 from nertagger.training.splits import DataSplits, read_splits
+from scripts.results import record, spread
 
 START, STEP, ROUNDS = 200, 200, 5
 # Dev only calibrates here. It is the same for both, and its tokens are not counted.
@@ -65,6 +66,7 @@ def main() -> None:
     parser.add_argument("recipe", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--record", action="store_true", help="Save the figures as suggest/RECIPE.")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     overrides = {"training.keep_last": True} | parse_overrides(arguments.set)
@@ -83,6 +85,16 @@ def main() -> None:
     (*tokens, spent), (*f1, goal) = points.mean(0).T
     needed = np.interp(goal, np.maximum.accumulate(f1), tokens, right=np.inf)
     print(f"suggest reaches {goal:.2f} with {needed / spent:.0%} of random choice's tokens.")
+    if arguments.record:
+        suggested, random = points[:, -2].T.tolist(), points[:, -1].T.tolist()
+        record(
+            f"suggest/{arguments.recipe.stem}",
+            random_f1=spread(random[1]),
+            random_tokens=mean(random[0]),
+            f1=spread(suggested[1]),
+            tokens=mean(suggested[0]),
+            **({"percent": float(100 * needed / spent)} if np.isfinite(needed) else {}),
+        )
 
 
 if __name__ == "__main__":

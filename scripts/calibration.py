@@ -10,6 +10,7 @@ from nertagger.evaluation.cases import predictions
 from nertagger.evaluation.run_record import RunRecord
 from nertagger.evaluation.scoring import read_for
 from nertagger.tagging.loading import load_engine
+from scripts.results import record
 
 BINS = 10
 
@@ -18,6 +19,7 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--record", metavar="NAME", help="Save the figures as calibration/NAME.")
     arguments = parser.parse_args()
 
     engine = load_engine(arguments.model)
@@ -29,7 +31,10 @@ def main() -> None:
     ]
     confidence, right = np.array(pairs).T
     gaps, _ = np.histogram(confidence, BINS, (0, 1), weights=confidence - right)
-    print(f"{abs(gaps).sum() / len(pairs):.4f} over {len(pairs):,} entities, in {BINS} equal bins")
+    error = float(abs(gaps).sum() / len(pairs))
+    print(f"{error:.4f} over {len(pairs):,} entities, in {BINS} equal bins")
+    if arguments.record:
+        record(f"calibration/{arguments.record}", error=error)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from nertagger.evaluation.cases import examine, suspects
 from nertagger.evaluation.run_record import RunRecord
 from nertagger.evaluation.scoring import read_for
 from nertagger.tagging.loading import load_engine
+from scripts.results import record
 
 
 def main() -> None:
@@ -19,6 +20,7 @@ def main() -> None:
     parser.add_argument("original", type=Path, help="Tokenised sentences, with some mistakes.")
     parser.add_argument("corrected", type=Path, help="The same sentences, without them.")
     parser.add_argument("--top", type=int, default=50)
+    parser.add_argument("--record", metavar="NAME", help="Save the figures as mistakes/NAME.")
     arguments = parser.parse_args()
 
     engine = load_engine(arguments.model)
@@ -29,13 +31,21 @@ def main() -> None:
     changed = [c.example.spans != other.spans for c, other in zip(cases, corrected, strict=True)]
     ranked = suspects(cases, engine.spec.tagset.types)[: arguments.top]
     groups = {
-        "ranked first": [number for number, _ in ranked],
-        "with any error": [n for n, case in enumerate(cases) if case.gold != case.predicted],
-        "in all": range(len(cases)),
+        "first": [number for number, _ in ranked],
+        "wrong": [n for n, case in enumerate(cases) if case.gold != case.predicted],
+        "all": range(len(cases)),
     }
     for name, numbers in groups.items():
         hits = sum(changed[number] for number in numbers)
-        print(f"{hits} of {len(numbers):,} sentences {name}: {hits / max(len(numbers), 1):.1%}")
+        percent = 100 * hits / max(len(numbers), 1)
+        print(f"{name}: {hits} of {len(numbers):,} sentences, {percent:.1f}%")
+        if arguments.record:
+            record(
+                f"mistakes/{arguments.record}/{name}",
+                sentences=len(numbers),
+                changed=hits,
+                percent=percent,
+            )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Train on a corpus with some of its labels taken away, in the two ways that docs/training.md has.
+"""Train on a corpus with some of its labels taken away, in two ways: docs/incomplete.md.
 
 python -m scripts.missing_labels partial configs/conll2003.yaml
 python -m scripts.missing_labels type configs/conll2003.yaml --type MISC
@@ -17,6 +17,7 @@ from nertagger.corpus.example import Example
 from nertagger.corpus.writing import column_lines
 from nertagger.text.spans import Span
 from nertagger.training.splits import read_splits
+from scripts.results import record
 
 FOLDER, EPOCHS, NEW = Path("runs/missing-labels"), 6, 1000
 
@@ -36,6 +37,9 @@ def main() -> None:
     parser.add_argument("missing", choices=["partial", "type"])
     parser.add_argument("recipe", type=Path)
     parser.add_argument("--type", default="MISC")
+    parser.add_argument(
+        "--record", action="store_true", help="Save the figures under missing/RECIPE."
+    )
     arguments = parser.parse_args()
     config, chance = load_config(arguments.recipe), random.Random(1)
     train = (splits := read_splits(config.data, config.model)).train
@@ -62,6 +66,10 @@ def main() -> None:
         for name, test in scores.items()
     ]
     print_table(["run", "test F1", *types], rows)
+    if arguments.record:
+        for name, test in scores.items():
+            by_type = {label: 100.0 * test["types"][label]["f1"] for label in types}
+            record(f"missing/{arguments.recipe.stem}/{name}", f1=100.0 * test["f1"], **by_type)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """F1 on tokenised data as people might have written it: python -m scripts.robustness DATA MODEL...
 
-Each figure is the mean ± the standard deviation over the models.
+Each figure is the mean ± the standard deviation over the models. `alone` is without the document
+pass, `wide` is in full-width letters, and `running` has each document as one text.
 """
 
 import textwrap
@@ -21,6 +22,7 @@ from nertagger.evaluation.cases import texts_of
 from nertagger.evaluation.scoring import quick_f1
 from nertagger.tagging.engine import Engine
 from nertagger.tagging.loading import load_engine
+from scripts.results import record, spread
 
 WIDE = {code: code + 0xFEE0 for code in range(128) if chr(code).isalnum()}
 
@@ -56,18 +58,19 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("models", nargs="+", type=Path)
+    parser.add_argument("--record", metavar="NAME", help="Save the figures as robustness/NAME.")
     arguments = parser.parse_args()
     sentences = read_corpus([arguments.data], ReadingOptions()).examples
     engines = [load_engine(model, newlines="space") for model in arguments.models]
     passages = running_text(sentences)
     cases = {
-        "as it is": (engines, sentences),
-        "without the document pass": (list(map(without_pass, engines)), sentences),
-        "lower case": (engines, altered(sentences, str.lower)),
-        "capitals": (engines, altered(sentences, str.upper)),
-        "Title Case": (engines, altered(sentences, str.title)),
-        "full width": (engines, altered(sentences, lambda token: token.translate(WIDE))),
-        "running text": (engines, passages),
+        "plain": (engines, sentences),
+        "alone": (list(map(without_pass, engines)), sentences),
+        "lower": (engines, altered(sentences, str.lower)),
+        "upper": (engines, altered(sentences, str.upper)),
+        "title": (engines, altered(sentences, str.title)),
+        "wide": (engines, altered(sentences, lambda token: token.translate(WIDE))),
+        "running": (engines, passages),
         "wrapped": (engines, list(map(wrapped, passages))),
     }
     for precision in ("float32", "int8"):
@@ -76,10 +79,14 @@ def main() -> None:
             sentences,
         )
     rows = []
+    figures = {}
     for name, (taggers, examples) in cases.items():
         f1 = [100 * quick_f1(engine, examples) for engine in taggers]
+        figures[name] = spread(f1)
         rows.append([name, f"{mean(f1):.2f}" + (f" ± {stdev(f1):.2f}" if len(f1) > 1 else "")])
     print_table(["text", "F1"], rows)
+    if arguments.record:
+        record(f"robustness/{arguments.record}", **figures)
     if engines[0].spec.tuning.document_weight:
         print(f"The document pass takes {share_of_pass(arguments.models[0], sentences):.0%}.")
 

@@ -21,12 +21,13 @@ from nertagger.config.loading import load_config, parse_overrides
 from nertagger.evaluation.metrics import score
 from nertagger.text.spans import Span
 from nertagger.training.splits import DataSplits, read_splits
+from scripts.results import record, spread
 
 HEADER = ["recipe", "test F1", "seeds", "ill-formed", "training, s", "tokens/s", "MB"]
 
 
 def recipe_row(
-    recipe: Path, overrides: dict[str, Any], name: str, seeds: int, splits: DataSplits
+    recipe: Path, overrides: dict[str, Any], name: str, seeds: int, splits: DataSplits, save: bool
 ) -> list[str]:
     folders = [Path("runs/seeds", name, str(seed)) for seed in range(1, seeds + 1)]
     for seed, folder in enumerate(folders, 1):
@@ -36,14 +37,26 @@ def recipe_row(
     logs = [(folder / "metrics.jsonl").read_text().splitlines() for folder in folders]
     seconds = median(sum(json.loads(line)["seconds"] for line in log) for log in logs)
     f1 = [100 * test["f1"] for test in tests]
+    ill_formed = round(mean(test["ill_formed"] for test in tests))
+    megabytes = round(sum(file.stat().st_size for file in (folders[0] / "best").iterdir()) / 1e6)
+    if save:
+        record(
+            f"accuracy/{name}",
+            f1=spread(f1),
+            seeds=seeds,
+            ill_formed=ill_formed,
+            seconds=round(seconds),
+            minutes=round(seconds / 60),
+            mb=megabytes,
+        )
     return [
         name,
         f"{mean(f1):.2f}" + (f" ± {stdev(f1):.2f}" if seeds > 1 else ""),
         str(seeds),
-        f"{mean(test['ill_formed'] for test in tests):.0f}",
+        str(ill_formed),
         f"{seconds:.0f}",
         _speed(nertagger.load(folders[0]).predict, splits),
-        f"{sum(file.stat().st_size for file in (folders[0] / 'best').iterdir()) / 1e6:.0f}",
+        str(megabytes),
     ]
 
 
@@ -79,6 +92,7 @@ def main() -> None:
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
     parser.add_argument("--name", default="", help="Added to the runs' names; use it with --set.")
     parser.add_argument("--crfsuite", action="store_true", help="Run CRFsuite on the same data.")
+    parser.add_argument("--record", action="store_true", help="Save each row as accuracy/NAME.")
     arguments = parser.parse_args()
     prepare_streams()
     logging.getLogger("nertagger.corpus").setLevel(logging.ERROR)
@@ -96,7 +110,9 @@ def main() -> None:
                 parser.error(f"{recipe} has no data.test")
             splits = read_splits(config.data, config.model)
             name = "-".join(filter(None, [corpus, recipe.stem, arguments.name]))
-            rows.append(recipe_row(recipe, overrides, name, arguments.seeds, splits))
+            rows.append(
+                recipe_row(recipe, overrides, name, arguments.seeds, splits, arguments.record)
+            )
         sections.append(rows + ([crfsuite_row("CRFsuite", splits)] if arguments.crfsuite else []))
     print_table(HEADER, *sections)
 

@@ -14,6 +14,7 @@ import nertagger
 from nertagger.cli.output import print_table
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.reading import read_corpus
+from scripts.results import record
 
 
 def seconds_for(model: Path, texts: Sequence[Sequence[str]]) -> float:
@@ -29,6 +30,7 @@ def main() -> None:
     parser.add_argument("file", type=Path, help="Tokenised sentences.")
     parser.add_argument("models", type=Path, nargs="+")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--record", action="store_true", help="Save each speed as speed/FOLDER.")
     arguments = parser.parse_args()
     texts = [e.content for e in read_corpus([arguments.file], ReadingOptions()).examples]
     rounds = [[seconds_for(m, texts) for m in arguments.models] for _ in range(arguments.rounds)]
@@ -37,6 +39,9 @@ def main() -> None:
     first = next(iter(seconds.values()))
     rows = [[name, f"{tokens / own:,.0f}", f"{first / own:.2f}"] for name, own in seconds.items()]
     print_table(["model", "tokens a second", "times the first"], rows)
+    if arguments.record:
+        for model in arguments.models:
+            record(f"speed/{model.name}", speed=float(tokens / seconds[str(model)]))
 
 
 if __name__ == "__main__":

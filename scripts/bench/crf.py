@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from nertagger import CRF
 from nertagger.cli.output import print_table
 from scripts.bench.timing import interleaved
+from scripts.results import record
 
 Case = tuple[Tensor, Tensor, Tensor]
 
@@ -20,11 +21,13 @@ def compare_crfs(lengths: Sequence[int], device: torch.device) -> None:
     for size in (17, 73):
         cases = [_case(random.sample(lengths, 32), size, device) for _ in range(20)]
         layers = {"ours": CRF(size, True).to(device), "theirs": torchcrf.CRF(size, True).to(device)}
-        for name, job in (("loss and backward", _learn), ("decode", _decode)):
+        for name, job in (("loss", _learn), ("decode", _decode)):
             seconds = interleaved({k: partial(job, crf, cases) for k, crf in layers.items()}, 9)
-            times = (f"{1000 * seconds[side] / len(cases):.2f}" for side in layers)
+            milliseconds = {side: 1000 * seconds[side] / len(cases) for side in layers}
+            times = (f"{value:.2f}" for value in milliseconds.values())
             ratio = seconds["theirs"] / seconds["ours"]
             rows.append([f"{name}, {size} tags", *times, f"{ratio:.1f}"])
+            record(f"crf/{device.type}/{name}-{size}", **milliseconds, ratio=ratio)
     print_table(["CRF, ms a batch", "nertagger", "pytorch-crf", "ratio"], rows)
 
 

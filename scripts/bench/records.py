@@ -11,6 +11,7 @@ import nertagger
 from nertagger.cli.output import print_table
 from scripts.bench.memory import measured
 from scripts.bench.timing import interleaved
+from scripts.results import record
 
 ROWS, NAMES = 10**6, 10**6
 
@@ -34,6 +35,12 @@ def compare_records(model: Path, sentences: list[str]) -> None:
                 files = folder / f"in.{kind}", "-o", folder / f"out.{kind}"
                 seconds[kind], peak = measured("predict", model, *files, *flags)
                 share = seconds["txt"] / seconds[kind]
+                record(
+                    f"records/{kind}-{size}",
+                    seconds=seconds[kind],
+                    percent=round(100 * share),
+                    mb=peak,
+                )
                 rows.append(
                     [kind, f"{size:,}", f"{seconds[kind]:.1f}", f"{share:.0%}", f"{peak:.0f}"]
                 )
@@ -50,6 +57,7 @@ def compare_rules(model: Path, sentences: list[str]) -> None:
     taggers = {"plain": nertagger.load(model), "ruled": ruled}
     seconds = interleaved({n: partial(t.predict, sentences) for n, t in taggers.items()}, 7)
     made = sum(bool(entity.rule) for own in ruled.predict(sentences) for entity in own)
+    record("rules", percent=round(100 * seconds["plain"] / seconds["ruled"]))
     print(
         f"With {NAMES:,} names, which make {made:,} entities, tagging has "
         f"{seconds['plain'] / seconds['ruled']:.0%} of its speed."

@@ -12,6 +12,7 @@ from statistics import quantiles
 
 import nertagger
 from nertagger.cli.output import print_table
+from scripts.results import record
 
 CLIENTS, SECONDS = 32, 60
 _EMPTY = """
@@ -35,8 +36,14 @@ def compare_servers(model: Path, sentences: list[str]) -> None:
         for text, body, _ in ours
     )
     rows = []
-    for name, answers in {"nertagger serve": ours, "an empty route": empty}.items():
+    for name, answers in {"ours": ours, "empty": empty}.items():
         waits = quantiles([1000 * seconds for *_, seconds in answers], n=100)
+        record(
+            f"server/{name}",
+            requests=round(len(answers) / SECONDS),
+            median=waits[49],
+            slowest=waits[98],
+        )
         rows.append(
             [name, f"{len(answers) / SECONDS:,.0f}", f"{waits[49]:.1f}", f"{waits[98]:.1f}"]
         )

@@ -17,6 +17,7 @@ from nertagger.training.splits import DataSplits
 from scripts.bench.peers import MODULES
 from scripts.bench.rates import RECURRENT_OPERATIONS, print_share
 from scripts.bench.timing import interleaved
+from scripts.results import record
 
 FOLDER, ROUNDS = Path("runs/bench"), 7
 # A system that takes this long to tag has averaged the noise out, and is timed once.
@@ -54,6 +55,7 @@ def compare_systems(splits: DataSplits, more: Mapping[str, Path], skipped: Seque
 
     tokens, gold = sum(len(s.content) for s in splits.test), [s.spans for s in splits.test]
     rows, points = [], {}
+    textbook_seconds = [result["seconds"] for result in runs.get("textbook", [])]
     for name, results in runs.items():
         keys = "seconds", "latency", "start", "memory"
         seconds, latency, start, memory = (median(r[key] for r in results) for key in keys)
@@ -62,6 +64,17 @@ def compare_systems(splits: DataSplits, more: Mapping[str, Path], skipped: Seque
         lead = points["nertagger"][0] / speed
         cells = f"{f1:.1f} {speed:,.0f} {lead:.1f} {1000 * latency:.3f} {start:.2f} {memory:,.0f}"
         rows.append([name, *cells.split()])
+        system = modules.get(name, name)
+        record(f"alone/conll2003/{system}", f1=f1)
+        record(f"tagging/{system}", speed=speed, mb=memory)
+        if textbook_seconds:
+            record(
+                f"latency/{system}",
+                times_textbook=median(textbook_seconds) / seconds,
+                ms=1000 * latency,
+                start=start,
+                mb=memory,
+            )
     print_table(["system", "F1", "tokens/s", "our lead", "20 tokens, ms", "start, s", "MB"], rows)
     _cold_start(FOLDER / "ours")
     print_share("Tagging", RECURRENT_OPERATIONS * points["nertagger"][0], "int8")
@@ -69,11 +82,12 @@ def compare_systems(splits: DataSplits, more: Mapping[str, Path], skipped: Seque
 
 def _cold_start(run: Path) -> None:
     jobs = {
-        "`nertagger predict` from a run folder": lambda: _python("-m", "nertagger", "predict", run),
-        "`import torch`": lambda: _python("-c", "import torch"),
+        "predict": lambda: _python("-m", "nertagger", "predict", run),
+        "torch": lambda: _python("-c", "import torch"),
     }
-    for name, seconds in interleaved(jobs, ROUNDS).items():
-        print(f"Cold {name}: {seconds:.2f} s")
+    seconds = interleaved(jobs, ROUNDS)
+    record("cold-start", **seconds)
+    print(f"Cold `predict`: {seconds['predict']:.2f} s. `import torch`: {seconds['torch']:.2f} s.")
 
 
 def _python(*arguments: object) -> str:

@@ -17,6 +17,7 @@ from nertagger.corpus.reading import read_corpus
 from nertagger.model.device import has_bf16
 from scripts.bench.rates import OPERATIONS, print_share
 from scripts.bench.textbook import Textbook
+from scripts.results import record
 
 
 def compare_training(recipe: str, tokens: int) -> None:
@@ -27,6 +28,7 @@ def compare_training(recipe: str, tokens: int) -> None:
     theirs, ours = whole + (epochs - 1) * float(printed), (before + _ours(recipe)) / 2
     row = [f"{epochs} epochs", f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}"]
     print_table(["seconds", "nertagger", "textbook", "ratio"], [row])
+    record("training/time", ours=ours, textbook=theirs, ratio=theirs / ours)
     kind = "bf16" if has_bf16(torch.device("cpu")) else "float32"
     print_share("Training", 3 * OPERATIONS * epochs * tokens / ours, kind)
 

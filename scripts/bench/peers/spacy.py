@@ -1,4 +1,4 @@
-"""spaCy's `efficiency` pipeline without vectors, for 3,000 steps, by its own commands."""
+"""spaCy's `efficiency` pipeline without vectors, as its `init config` and `train` make it."""
 
 import subprocess
 import sys
@@ -19,10 +19,9 @@ def train(folder: Path, splits: Any) -> None:
             doc.ents = [Span(doc, *span) for span in sentence.spans]
         DocBin(docs=docs).to_disk(folder / f"{name}.spacy")
     paths = (f"--paths.{name}={folder / name}.spacy" for name in ("train", "dev"))
-    steps = "--training.max_steps=3000", "--training.eval_frequency=1000"
     for command in (
         ["init", "config", config, "--lang=en", "--pipeline=ner", "--optimize=efficiency"],
-        ["train", config, "--output", folder, *paths, *steps],
+        ["train", config, "--output", folder, *paths],
     ):
         subprocess.run([sys.executable, "-m", "spacy", *command], check=True, stdout=sys.stderr)
 
