@@ -1,4 +1,4 @@
-"""The limits that several packages hold. docs/data.md lists them all."""
+"""The limits that several packages hold. docs/limits.md lists them all."""
 
 MAX_TOKENS = 10_000
 """In a sentence."""

@@ -110,8 +110,8 @@ def read_splits(
     findings.log()
     if not dev:
         log.warning(
-            f"No dev data is given, so {count(len(splits.dev), 'sentence')} of train are held out "
-            f"as dev, in {splits.held_out}."
+            f"No dev data is given, so part of train is held out as dev: "
+            f"{count(len(splits.dev), 'sentence')}, in {splits.held_out}."
         )
     return replace(splits, text=in_memory.text)
 

@@ -54,7 +54,7 @@ def test_a_repeated_sentence_is_never_on_both_sides_of_the_hold_out():
 
 def test_without_dev_part_of_train_is_held_out(caplog):
     train_tiny("run", {"data.dev": None})
-    assert "42 sentences of train are held out" in caplog.text
+    assert "held out as dev: 42 sentences" in caplog.text
 
 
 def test_a_type_only_in_dev_is_reported_first_and_missed(caplog):

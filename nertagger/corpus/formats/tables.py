@@ -47,7 +47,11 @@ def find_table(lines: Sequence[str], source: Source) -> Table | None:
 
     for dialect in sniff(lines[:_SAMPLE_ROWS], find_header):
         # The last of these lines may end inside a cell, so the reading is not strict.
-        reader = csv.reader(lines[dialect.header_index :], delimiter=dialect.separator)
+        reader = csv.reader(
+            lines[dialect.header_index :],
+            delimiter=dialect.separator,
+            skipinitialspace=dialect.spaced,
+        )
         rows = [row for row in islice(reader, _SAMPLE_ROWS) if any(row)]
         header = None if dialect.header_index is None else rows.pop(0)
         body = [row for row in rows if len(row) == (len(header) if header else _PAIR)]
@@ -58,8 +62,7 @@ def find_table(lines: Sequence[str], source: Source) -> Table | None:
         else:
             is_labelled = 2 * sum(map(_holds_labels, body)) > len(rows)
         if is_labelled:
-            # A space at the start of a text is kept, since offsets count it.
-            return Table(dialect._replace(spaced=False), header)
+            return Table(dialect, header)
     return None
 
 

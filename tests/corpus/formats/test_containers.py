@@ -206,3 +206,9 @@ def test_a_table_may_have_a_title_empty_rows_line_breaks_in_cells_or_no_header()
     assert phrases(read(write("a.csv", rows))) == FOUND
     bare = '" Ada Holm " left Oslo\tO B-PER I-PER O O B-LOC\n' * 2
     assert phrases(read(write("a.tsv", bare))) == FOUND * 2
+
+
+def test_a_space_after_each_comma_is_no_part_of_a_text():
+    row = '1, Ada left for the coast, "[[0, 3, ""PER""]]"\n'
+    example, *_ = read(write("a.csv", "id, text, entities\n" + row * 3))
+    assert (example.text, example.entities[0].text) == ("Ada left for the coast", "Ada")
