@@ -232,6 +232,8 @@ class Tagger:
             raise ValueError(f"n must be at least 1, got {n}")
         seen = already_labelled(self._run, self._engine, train)
         chosen = suggest(self._engine, example_batches(texts), n, seen)
+        if not chosen:
+            log.warning("Every text of the pool is empty, or already labelled.")
         found, _ = self._engine.tag(Texts([example.content for example in chosen]))
         return Corpus(list(map(Example.with_predictions, chosen, found)))
 
@@ -358,6 +360,7 @@ def fit(
     output: StrPath | None = None,
     overwrite: bool = False,
     overrides: Mapping[str, Any] | None = None,
+    **options: Any,
 ) -> Tagger:
     """Return a tagger that is trained on labelled data, as `nertagger init` and `train` would.
 
@@ -372,7 +375,8 @@ def fit(
         seed: Seeds the initial weights, the batches and dropout.
         output: Keep the run in this folder. By default nothing stays on disk, until `Tagger.save`.
         overwrite: Replace the run that is in `output`.
-        overrides: Any other keys of a config: `{"model.hidden_size": 64, "data.nested": True}`.
+        overrides: Any other keys of a config: `{"model.hidden_size": 64}`.
+        **options: How to read the data, as for `read`.
 
     Raises:
         UserError: For a fault in the data, the keys or the folder.
@@ -381,9 +385,9 @@ def fit(
         raise TypeError("fit needs labelled data, such as [('Ada left.', [(0, 3, 'PER')]), ...]")
     from nertagger.training import fitting
 
-    settings: dict[str, Any] = {"seed": seed} | (
-        {} if epochs is None else {"training.epochs": epochs}
-    )
+    settings = fitting.reading_keys(options) | {"seed": seed}
+    if epochs is not None:
+        settings["training.epochs"] = epochs
     with ExitStack() as stack:
         if output is None:
             scratch = Path(stack.enter_context(TemporaryDirectory()))
@@ -449,7 +453,12 @@ def train(
 @naming_keywords()
 @showing_progress()
 def cross_validate(
-    data: "Data", *, folds: int = 5, curve: bool = False, overrides: Mapping[str, Any] | None = None
+    data: "Data",
+    *,
+    folds: int = 5,
+    curve: bool = False,
+    overrides: Mapping[str, Any] | None = None,
+    **options: Any,
 ) -> "CrossValidation":
     """Return the scores of a model for each fold of the data, and its likely label mistakes.
 
@@ -458,10 +467,11 @@ def cross_validate(
         folds: How many parts to cut it into. Each is scored by a model of all the others.
         curve: Also train on a quarter and on half, to see whether more labels would help.
         overrides: As for `fit`.
+        **options: As for `read`.
     """
     from nertagger.training import crossval, fitting
 
-    config, in_memory = fitting.config_for(data, None, {}, overrides)
+    config, in_memory = fitting.config_for(data, None, fitting.reading_keys(options), overrides)
     return crossval.cross_validate(config, folds, curve, in_memory)
 
 

@@ -118,6 +118,18 @@ def test_fit_and_train_give_the_same_weights_and_fit_leaves_no_file(shape):
     assert not fitted.suggest([example.text for example in corpus])  # It remembers them.
 
 
+def test_fit_takes_the_options_that_its_messages_advise():
+    rows = [{"body": text, "my_marks": spans} for text, spans in PAIRS]
+    columns = {"text": "body", "spans": "my_marks"}
+    tagger = nertagger.fit(rows, rows, columns=columns, overrides={"model.kind": "hmm"})
+    assert tagger.labels == ("LOC", "PER")
+
+
+def test_a_pair_s_offsets_count_code_points_even_where_no_word_tells():
+    (example,) = nertagger.read([("😀我在北京工作", [(3, 5, "LOC")])])
+    assert example.entities[0].text == "北京"
+
+
 def test_fit_keeps_a_run_where_it_is_asked_to_and_replaces_none_unasked():
     data = nertagger.read(TRAIN)[:20]
     nertagger.fit(data, data, output="run", **QUICK)
@@ -164,6 +176,14 @@ def test_a_wrong_call_says_what_to_call():
         nertagger.train(PAIRS)
     with pytest.raises(TypeError, match="'train'"):
         nertagger.read({"train": PAIRS})
+    with pytest.raises(TypeError, match="second argument is dev"):
+        nertagger.fit(*zip(*PAIRS, strict=True))
+    with pytest.raises(TypeError, match="overrides"):
+        nertagger.fit(PAIRS, lr=0.1)
+    with pytest.raises(UserError, match="in a list"):
+        nertagger.read([("Ada left.", (0, 3, "PER"))])
+    with pytest.raises(UserError, match="count from 1"):
+        nertagger.read([("Mia flew to Lyon.", [(1, 4, "PER"), (13, 17, "LOC")])] * 3)
     with pytest.raises(TypeError, match="encoding"):
         nertagger.read(PAIRS, encodng="gbk")
 

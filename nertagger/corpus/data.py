@@ -8,7 +8,7 @@ from typing import Any
 
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.corpus import Corpus
-from nertagger.corpus.example import Example
+from nertagger.corpus.example import Example, Location
 from nertagger.corpus.findings import Findings, Source
 from nertagger.corpus.formats.shapes import read_items
 from nertagger.corpus.passages import make_passage, resolve_overlaps
@@ -64,7 +64,8 @@ def read_data(
         corpus.formats = dict(data.formats) if isinstance(data, Corpus) else {}
         check_limits(corpus.examples, options)
         return corpus
-    located = ((_plain(item), source.at(0, number)) for number, item in enumerate(items, 1))
+    locations = [source.at(0, number) for number in range(1, len(items) + 1)]
+    located = zip(map(_record, map(_plain, items), locations), locations, strict=True)
     examples, _ = read_items(located, "Python", source)
     corpus.examples = list(finish_examples(examples, source))
     if not corpus.examples:
@@ -104,6 +105,16 @@ def _with_tag_names(rows: list[Any], features: Mapping[str, Any]) -> list[Any]:
         if names := dict(enumerate(getattr(inner, "names", None) or ())):
             rows = [row | {key: [names.get(n, n) for n in _plain(row[key]) or ()]} for row in rows]
     return rows
+
+
+def _record(item: Any, location: Location) -> Any:
+    """Return a pair of a text and its spans as our own record, whose offsets count code points."""
+    match item:
+        case [str(), [int(), int(), str()] as span]:
+            raise UserError(f"{location}: put the spans in a list, as in [{quote(tuple(span))}].")
+        case [str(text), list(spans)] if not any(isinstance(span, str) for span in spans):
+            return {"text": text, "entities": spans}
+    return item
 
 
 def _plain(value: Any) -> Any:

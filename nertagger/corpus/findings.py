@@ -60,7 +60,11 @@ class Findings:
     def log(self) -> None:
         for kind, cases in self:
             level = min(kind.severity, logging.WARNING)
-            log.log(level, f"{kind.what}: {len(cases):,}, first at {cases[0]}. {kind.advice}")
+            log.log(
+                level,
+                f"{kind.what}: {len(cases):,}, first at {str(cases[0]).removesuffix('.')}. "
+                f"{kind.advice}",
+            )
             if kind is BAD_ITEM:
                 for case in cases[1:]:
                     log.warning(f"Also left out: {case}")

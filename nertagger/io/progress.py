@@ -13,15 +13,23 @@ _SETTLING, _BETWEEN_REPORTS = 5, 60
 
 
 class Clock:
-    """The first piece of work is not timed, since it also compiles and fills caches."""
+    """The first piece of work is not timed, since it also compiles and fills caches.
+
+    Nor is the longest after it, in which other loops may be compiled.
+    """
 
     def __init__(self, stage: str, total: int) -> None:
         self._stage, self._total, self._done = stage, total, 0
         self._first: tuple[float, int] | None = None
         self._reported: float | None = None
+        self._latest = 0.0
+        self._longest_seconds = 0.0
 
     def advance(self, work: int = 1) -> None:
         self._done, now = self._done + work, time.monotonic()
+        if self._first:
+            self._longest_seconds = max(self._longest_seconds, now - self._latest)
+        self._latest = now
         self._first = self._first or (now, self._done)
         due = self._reported + _BETWEEN_REPORTS if self._reported else self._first[0] + _SETTLING
         if now >= due and self._done < self._total:
@@ -39,8 +47,11 @@ class Clock:
 
     def left(self) -> float:
         """In seconds."""
-        started, untimed = self._first or (time.monotonic(), 0)
-        each = (time.monotonic() - started) / max(self._done - untimed, 1)
+        started, untimed = self._first or (self._latest, 0)
+        seconds = self._latest - started
+        if seconds > self._longest_seconds:
+            seconds -= self._longest_seconds
+        each = seconds / max(self._done - untimed, 1)
         return each * (self._total - self._done)
 
 

@@ -18,13 +18,13 @@ def example_batches(texts: Iterable[str | Example]) -> Iterator[list[Example]]:
     _check_is_list(texts)
     batch: list[Example] = []
     size = 0
-    for text in texts:
+    for number, text in enumerate(texts):
         if isinstance(text, Example):
             batch.append(Example(text.text).replace(meta=text.meta))
         elif isinstance(text, str):
             batch.append(Example(text))
         else:
-            raise TypeError(f"a text is a string, got {text!r:.60}")
+            raise TypeError(f"a text is a string, but number {number} is {text!r:.60}")
         size += len(batch[-1].content)
         if len(batch) >= _BATCH_TEXTS or size >= _BATCH_CHARACTERS:
             yield batch
@@ -61,7 +61,7 @@ def _check_is_list(texts: object) -> None:
     if not isinstance(texts, list) and _is_table(texts):
         raise TypeError(
             f"expected a list of texts, got a {type(texts).__name__}. Give the column or the "
-            'values that hold them, as in predict(table["text"]).'
+            'values that hold them, as in table["text"].'
         )
 
 

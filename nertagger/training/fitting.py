@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from nertagger.bundle.storage import load_bundle
 from nertagger.config.loading import flatten, make_config
 from nertagger.config.schema import Config, ReadingOptions
 from nertagger.corpus.data import Data, paths_of
+from nertagger.corpus.formats.inline import notation_of
 from nertagger.errors import UserError, quote
 from nertagger.io.notebook import as_path
 from nertagger.training.distill.best import best_recipe
@@ -25,6 +27,16 @@ Text = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 _IN_MEMORY = "(in memory)"
 
 
+def reading_keys(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the config's keys for the keywords that say how data is read."""
+    if unknown := options.keys() - ReadingOptions.model_fields.keys():
+        raise TypeError(
+            f"there is no keyword {min(unknown)!r}. A config's keys go in overrides, as in "
+            "overrides={'training.learning_rate': 0.001}."
+        )
+    return flatten(options, "data.")
+
+
 def config_for(
     train: Data, dev: Data | None, settings: Mapping[str, Any], overrides: Mapping[str, Any] | None
 ) -> tuple[Config, InMemory]:
@@ -37,10 +49,15 @@ def config_for(
         elif data is not None:
             settings[f"data.{name}"] = _IN_MEMORY
             in_memory[name] = list(data) if isinstance(data, Iterator) else data
+    if _are_plain_texts(in_memory.get("train")) and dev is not None and not paths_of(dev):
+        raise TypeError(
+            "fit's second argument is dev data, not labels. Give texts and spans together, as a "
+            "DataFrame or as zip(texts, spans)."
+        )
     overrides = flatten(overrides or {}, keep_empty=True)
     if given := next(iter(overrides.keys() & {"data.train", "data.dev", "output"}), None):
         raise UserError(f"overrides cannot hold {given}. Give it as the argument of that name.")
-    config = make_config(settings, overrides, "overrides")
+    config = make_config(settings, overrides, "settings")
     options = ReadingOptions(**config.data.model_dump(include=set(ReadingOptions.model_fields)))
     _, options = suited_options([("train", in_memory.get("train", train))], options)
     settings |= {
@@ -48,7 +65,7 @@ def config_for(
         for key, value in options.model_dump(exclude_defaults=True).items()
         if key in ("nested", "strip_positions")
     }
-    return make_config(settings, overrides, "overrides"), InMemory(
+    return make_config(settings, overrides, "settings"), InMemory(
         in_memory.get("train"), in_memory.get("dev")
     )
 
@@ -76,9 +93,17 @@ def fit(
         encoder = config.distillation.encoder if config.distillation else None
         planned |= best_recipe(config, splits, text_files, encoder, minutes).settings()
     given = flatten(config.model_dump(exclude_unset=True))
-    config = make_config(planned, given, "overrides")
+    config = make_config(planned, given, "settings")
     run(config, resume=False, overwrite=overwrite, splits=splits)
     return config
+
+
+def _are_plain_texts(data: Any) -> bool:
+    """Return whether these are strings without any marks of entities inside them."""
+    if data is None or hasattr(data, "columns") or isinstance(data, Mapping):
+        return False
+    texts = list(islice(data, 200))
+    return all(isinstance(text, str) for text in texts) and not notation_of(texts)
 
 
 def _read(config: Config, in_memory: InMemory) -> DataSplits:

@@ -159,6 +159,12 @@ def _check_fit(texts: Sequence[MarkedText], rule: OffsetRule) -> None:
     )
     shifted = sum(not found or cuts_word(text.text, found[0]) for text, _, found in misfits)
     changed = "Was the text changed after it was labelled? If not, give --offsets code-points"
+    from_one = all(
+        text.text[mark.start - 1 : mark.start].strip() and not cuts_word(text.text, mark.start - 1)
+        for text, mark, _ in misfits
+    )
+    if from_one:
+        changed = "They seem to count from 1. If so, make them count from 0"
     if cause := next(likely, changed if 3 * shifted > len(marks) else None):
         text, mark, _ = misfits[0]
         raise UserError(
@@ -290,7 +296,8 @@ def _misplaced(marked: MarkedText, mark: Mark, found: Located, rule: OffsetRule)
         fault = "cuts an emoji in half as UTF-16. If it is not that, give --offsets code-points."
     else:
         size = f"{len(marked.text):,} characters"
-        fault = f"does not fit its text of {size}, where {rule}. Mend its offsets."
+        where = "" if marked.text.isascii() and rule.unit != "tokens" else f", where {rule}"
+        fault = f"does not fit its text of {size}{where}. Mend its offsets."
     return UserError(f"{marked.location}: the span from {mark.start} to {mark.end} {fault}")
 
 
