@@ -23,12 +23,12 @@ class Clock:
         self._first: tuple[float, int] | None = None
         self._reported: float | None = None
         self._latest = 0.0
-        self._longest_seconds = 0.0
+        self._longest = (0.0, 0)  # Its seconds, and its work.
 
     def advance(self, work: int = 1) -> None:
         self._done, now = self._done + work, time.monotonic()
         if self._first:
-            self._longest_seconds = max(self._longest_seconds, now - self._latest)
+            self._longest = max(self._longest, (now - self._latest, work))
         self._latest = now
         self._first = self._first or (now, self._done)
         due = self._reported + _BETWEEN_REPORTS if self._reported else self._first[0] + _SETTLING
@@ -49,9 +49,11 @@ class Clock:
         """In seconds."""
         started, untimed = self._first or (self._latest, 0)
         seconds = self._latest - started
-        if seconds > self._longest_seconds:
-            seconds -= self._longest_seconds
-        each = seconds / max(self._done - untimed, 1)
+        work = self._done - untimed
+        if work > self._longest[1]:
+            seconds -= self._longest[0]
+            work -= self._longest[1]
+        each = seconds / max(work, 1)
         return each * (self._total - self._done)
 
 

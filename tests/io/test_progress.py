@@ -6,4 +6,4 @@ def test_a_pause_for_compiling_does_not_count_in_the_time_that_is_left(monkeypat
     for now in (50, 80, 81, 82, 83):
         monkeypatch.setattr(progress.time, "monotonic", lambda now=now: now)
         clock.advance()
-    assert 70 < clock.left() <= 100
+    assert clock.left() == 100
