@@ -5,14 +5,15 @@ OLDEST := .venv-oldest/.installed
 DOCS := .venv/.docs-installed
 PEERS := .venv-bench/.installed
 
-.PHONY: install demo test test-integrations test-oldest lint docs-tools docs notebook bench test-gpu bench-gpu
+.PHONY: install demo test test-triton test-integrations test-oldest lint docs-tools docs notebook bench test-gpu bench-gpu
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt torch==2.13.0 --editable '.[dev,excel,onnx,parquet,serve,spacy,tensorboard,transformers]'
-	$(BIN)/python -m compileall -q nertagger
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt torch==2.13.0 --editable '.[dev,excel,onnx,parquet,serve,spacy,tensorboard,transformers]'
+	@# On every core, as pip would use one. Some packages ship files that are not meant to compile.
+	-$(BIN)/python -m compileall -qq -j 0 -x '/tests/|/transformers/models/.*/modeling_' nertagger .venv/lib
 	touch $@
 
 demo: $(INSTALLED)
@@ -23,6 +24,11 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n 2 --dist worksteal
+
+# Triton stays out of the plain install. Here its kernels run in its interpreter, and are compiled.
+test-triton: $(INSTALLED)
+	$(BIN)/pip install --quiet --no-compile --no-deps --upgrade --target build/triton triton==3.6.0
+	PYTHONPATH=build/triton TRITON_INTERPRET=1 $(BIN)/pytest -q tests/crf -k triton
 
 # Presidio, Spark, Dask, Label Studio's SDK and the slim install. Spark needs Java 17 or later.
 test-integrations: $(INSTALLED)
@@ -48,7 +54,7 @@ lint: $(INSTALLED)
 docs-tools: $(DOCS)
 
 $(DOCS): $(INSTALLED)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[docs]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[docs]'
 	touch $@
 
 # The manual as a site, in build/site. A broken link or anchor fails it.

@@ -32,6 +32,13 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that no worker is left alone with one at the end."""
+    items.sort(
+        key=lambda item: item.path.name not in ("test_distributed.py", "test_own_teacher.py")
+    )
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
