@@ -13,7 +13,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt torch==2.13.0 --editable '.[dev,excel,onnx,parquet,serve,spacy,tensorboard,transformers]'
 	@# On every core, as pip would use one. Some packages ship files that are not meant to compile.
-	-$(BIN)/python -m compileall -qq -j 0 -x '/tests/|/transformers/models/.*/modeling_' nertagger .venv/lib
+	$(BIN)/python -m compileall -qq -j 0 -x '/tests/|/transformers/models/.*/modeling_' nertagger .venv/lib || true
 	touch $@
 
 demo: $(INSTALLED)
