@@ -18,8 +18,7 @@ if TYPE_CHECKING:
     from nertagger.crf.layer import CRF
     from nertagger.errors import UserError
     from nertagger.evaluation.scores import Comparison, Scores
-    from nertagger.text.document import Document, SpanArrays
-    from nertagger.text.entity import Entity, Reading
+    from nertagger.text.entity import Document, Entity, Reading, SpanArrays
     from nertagger.text.tags import allowed_transitions
     from nertagger.training.crossval import CrossValidation
     from nertagger.web.report import Report

@@ -21,11 +21,10 @@ from nertagger.io.notebook import as_path, naming_keywords, showing_progress
 from nertagger.tagging.chunks import Texts
 from nertagger.tagging.engine import Engine
 from nertagger.tagging.inputs import Input, checked_texts, example_batches
-from nertagger.tagging.loading import ModelFiles, Precision, warn_of_precision
+from nertagger.tagging.loading import ModelFiles, Precision
 from nertagger.tagging.readings import best_readings, log_likelihoods
 from nertagger.tagging.redaction import redacted
-from nertagger.text.document import Document, SpanArrays, as_arrays
-from nertagger.text.entity import Entity, Reading, confident
+from nertagger.text.entity import Document, Entity, Reading, SpanArrays, as_arrays, confident
 from nertagger.text.paragraphs import WRAPPED, holds_wrapped
 from nertagger.text.rules import RulesSource
 from nertagger.text.splitting import Newlines
@@ -70,7 +69,8 @@ class Tagger:
         self._folder = folder and folder.absolute()
         self._has_warned = False
         engine = files.engine(settings.device, settings.threads, settings.precision)
-        self._engine = replace(engine, newlines=settings.newlines or "break")
+        # For the package's own commands. It is no part of the public API.
+        self.engine = replace(engine, newlines=settings.newlines or "break")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tagger, (self._files, self._settings)
@@ -81,7 +81,7 @@ class Tagger:
     @property
     def labels(self) -> tuple[str, ...]:
         """The entity types that the model and its rules know."""
-        return self._engine.spec.types
+        return self.engine.spec.types
 
     def __call__(self, text: str) -> Document:
         """Return one text with its entities. Many texts go faster through `pipe`."""
@@ -166,7 +166,7 @@ class Tagger:
 
     def log_likelihood(self, texts: Iterable[Input]) -> list[float]:
         """Return the log probability of each text's words under an HMM. `""` is any word."""
-        return log_likelihoods(self._engine, checked_texts(texts))
+        return log_likelihoods(self.engine, checked_texts(texts))
 
     @naming_keywords()
     def evaluate(self, data: "Data", **options: Any) -> "Scores":
@@ -180,9 +180,9 @@ class Tagger:
         from nertagger.evaluation import scoring
 
         name = name_of(data)
-        examples = scoring.read_for(self._run, self._engine, data, reading_options(options))
-        scoring.warn_if_trained_on(examples, name, self._run.fingerprints, self._engine)
-        scoring.warn_of_unknown_types(examples, name, self._engine)
+        examples = scoring.read_for(self._run, self.engine, data, reading_options(options))
+        scoring.warn_if_trained_on(examples, name, self._run.fingerprints, self.engine)
+        scoring.warn_of_unknown_types(examples, name, self.engine)
         engine = self._engine_for(Texts([example.content for example in examples]), None)
         return scoring.evaluate(engine, examples)
 
@@ -209,7 +209,7 @@ class Tagger:
 
         with ExitStack() as stack:
             output = path and stack.enter_context(page_output(as_path(path), overwrite))
-            report = model_report(self._engine, self._run, data, train, reading_options(options))
+            report = model_report(self.engine, self._run, data, train, reading_options(options))
             if output:
                 output.write([report.html])
         return report
@@ -230,11 +230,11 @@ class Tagger:
 
         if n < 1:
             raise ValueError(f"n must be at least 1, got {n}")
-        seen = already_labelled(self._run, self._engine, train)
-        chosen = suggest(self._engine, example_batches(texts), n, seen)
+        seen = already_labelled(self._run, self.engine, train)
+        chosen = suggest(self.engine, example_batches(texts), n, seen)
         if not chosen:
             log.warning("Every text of the pool is empty, or already labelled.")
-        found, _ = self._engine.tag(Texts([example.content for example in chosen]))
+        found, _ = self.engine.tag(Texts([example.content for example in chosen]))
         return Corpus(list(map(Example.with_predictions, chosen, found)))
 
     @naming_keywords()
@@ -268,11 +268,11 @@ class Tagger:
     def _engine_for(self, texts: Texts, newlines: Newlines | None) -> Engine:
         if newlines is not None:
             _check_choice("newlines", newlines, Newlines)
-            return replace(self._engine, newlines=newlines)
+            return replace(self.engine, newlines=newlines)
         if not (self._settings.newlines or self._has_warned) and holds_wrapped(texts.contents):
             self._has_warned = True
             log.warning(WRAPPED)
-        return self._engine
+        return self.engine
 
 
 @naming_keywords()
@@ -309,7 +309,11 @@ def load(
     folder = as_path(model)
     settings = Settings(str(device), threads, precision, newlines)
     tagger = Tagger(ModelFiles.read(folder, rules), settings, folder)
-    warn_of_precision(tagger._engine, folder, precision)
+    if precision == "int8" and not tagger.engine.backend.int8:
+        log.warning(
+            f"{folder} runs in float32. int8 is for an LSTM without a transformer, from a run "
+            "folder or a bundle, on a CPU."
+        )
     return tagger
 
 
@@ -336,12 +340,17 @@ def read(data: "Data", **options: Any) -> "Corpus":
 
 @naming_keywords()
 def check(
-    train: "Data", dev: "Data | None" = None, test: "Data | None" = None, **options: Any
+    train: "Data",
+    dev: "Data | None" = None,
+    test: "Data | None" = None,
+    *more: "Data",
+    **options: Any,
 ) -> "DataCheck":
     """Return what is in labelled data, and what is wrong with it. The arguments are as `read`'s."""
     from nertagger.corpus.checks import check_data
 
     splits = {"train": train, "dev": dev, "test": test}
+    splits |= {f"test {number}": data for number, data in enumerate(more, 2)}
     given = [(name, data) for name, data in splits.items() if data is not None]
     return check_data(given, reading_options(options))
 
@@ -503,13 +512,13 @@ def compare(a: Tagger | StrPath, b: Tagger | StrPath, data: "Data", **options: A
     from nertagger.evaluation import scoring
 
     first, second = (model if isinstance(model, Tagger) else load(model) for model in (a, b))
-    engines = first._engine, second._engine
+    engines = first.engine, second.engine
     if any(engine.spec.nested for engine in engines):
         options["nested"] = True
     flags = reading_options(options)
-    examples = others = scoring.read_for(first._run, first._engine, data, flags)
-    if first._engine.spec.config.columns != second._engine.spec.config.columns:
-        others = scoring.read_for(second._run, second._engine, data, flags)
+    examples = others = scoring.read_for(first._run, first.engine, data, flags)
+    if first.engine.spec.config.columns != second.engine.spec.config.columns:
+        others = scoring.read_for(second._run, second.engine, data, flags)
     return scoring.compare(engines, [examples, others], [first._run.name, second._run.name])
 
 

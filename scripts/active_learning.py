@@ -15,15 +15,15 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+import nertagger
 from nertagger.cli.output import print_table
 from nertagger.config.loading import load_config, parse_overrides
 from nertagger.config.schema import Config
 from nertagger.corpus.example import Example
-from nertagger.evaluation.fingerprints import DataFingerprints
+from nertagger.evaluation.run_record import DataFingerprints
 from nertagger.evaluation.scoring import quick_f1
 from nertagger.labelling.suggest import suggest
 from nertagger.tagging.engine import Engine
-from nertagger.tagging.loading import load_engine
 from nertagger.text.spacing import join_tokens
 from nertagger.training.run import run
 from nertagger.training.splits import DataSplits, read_splits
@@ -41,7 +41,7 @@ def trained(config: Config, splits: DataSplits, train: list[Example]) -> tuple[E
     with TemporaryDirectory() as folder:
         own = config.model_copy(update={"output": Path(folder)})
         run(own, False, False, replace(splits, train=train, dev=dev, test=[]))
-        engine = load_engine(own.output, threads=config.threads)
+        engine = nertagger.load(own.output, threads=config.threads).engine
     return engine, (sum(len(s.tokens) for s in train), 100 * quick_f1(engine, splits.final))
 
 

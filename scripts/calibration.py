@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+import nertagger
 from nertagger.config.schema import ReadingOptions
 from nertagger.evaluation.cases import predictions
 from nertagger.evaluation.run_record import RunRecord
 from nertagger.evaluation.scoring import read_for
-from nertagger.tagging.loading import load_engine
 from scripts.results import record
 
 BINS = 10
@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("--record", metavar="NAME", help="Save the figures as calibration/NAME.")
     arguments = parser.parse_args()
 
-    engine = load_engine(arguments.model)
+    engine = nertagger.load(arguments.model).engine
     examples = read_for(RunRecord(arguments.model), engine, arguments.data, ReadingOptions())
     pairs = [
         (entity.confidence, (entity.start, entity.end, entity.label) in example.spans)

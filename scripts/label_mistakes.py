@@ -6,11 +6,11 @@ python -m scripts.label_mistakes MODEL ORIGINAL CORRECTED
 from argparse import ArgumentParser
 from pathlib import Path
 
+import nertagger
 from nertagger.config.schema import ReadingOptions
 from nertagger.evaluation.cases import examine, suspects
 from nertagger.evaluation.run_record import RunRecord
 from nertagger.evaluation.scoring import read_for
-from nertagger.tagging.loading import load_engine
 from scripts.results import record
 
 
@@ -23,7 +23,7 @@ def main() -> None:
     parser.add_argument("--record", metavar="NAME", help="Save the figures as mistakes/NAME.")
     arguments = parser.parse_args()
 
-    engine = load_engine(arguments.model)
+    engine = nertagger.load(arguments.model).engine
     cases = examine(
         engine, read_for(RunRecord(arguments.model), engine, arguments.original, ReadingOptions())
     )

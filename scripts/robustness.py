@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import mean, median, stdev
 
+import nertagger
 from nertagger.bundle.spec import Tuning
 from nertagger.cli.output import print_table
 from nertagger.config.schema import ReadingOptions
@@ -21,7 +22,6 @@ from nertagger.corpus.reading import read_corpus
 from nertagger.evaluation.cases import texts_of
 from nertagger.evaluation.scoring import quick_f1
 from nertagger.tagging.engine import Engine
-from nertagger.tagging.loading import load_engine
 from scripts.results import record, spread
 
 WIDE = {code: code + 0xFEE0 for code in range(128) if chr(code).isalnum()}
@@ -46,7 +46,7 @@ def share_of_pass(model: Path, sentences: Sequence[Example]) -> float:
     for _ in range(15):
         seconds = []
         for change in (without_pass, replace):
-            fresh = change(load_engine(model, threads=1))
+            fresh = change(nertagger.load(model, threads=1).engine)
             started = time.perf_counter()
             fresh.tag(texts)
             seconds.append(time.perf_counter() - started)
@@ -61,7 +61,7 @@ def main() -> None:
     parser.add_argument("--record", metavar="NAME", help="Save the figures as robustness/NAME.")
     arguments = parser.parse_args()
     sentences = read_corpus([arguments.data], ReadingOptions()).examples
-    engines = [load_engine(model, newlines="space") for model in arguments.models]
+    engines = [nertagger.load(model, newlines="space").engine for model in arguments.models]
     passages = running_text(sentences)
     cases = {
         "plain": (engines, sentences),
@@ -75,7 +75,7 @@ def main() -> None:
     }
     for precision in ("float32", "int8"):
         cases[precision] = (
-            [load_engine(m, precision=precision) for m in arguments.models],
+            [nertagger.load(m, precision=precision).engine for m in arguments.models],
             sentences,
         )
     rows = []

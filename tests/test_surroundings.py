@@ -76,7 +76,7 @@ def test_threads_follow_affinity_and_omp_num_threads(
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(allowed)), raising=False)
     monkeypatch.setattr(threads, "_MEMBERSHIP", Path("absent"))
     monkeypatch.setenv("OMP_NUM_THREADS", asked)
-    assert threads.cores() == nertagger.load(english, "cpu")._engine.threads == expected
+    assert threads.cores() == nertagger.load(english, "cpu").engine.threads == expected
 
 
 @pytest.mark.parametrize(

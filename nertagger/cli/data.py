@@ -30,9 +30,7 @@ def check(
     all: Annotated[bool, Option("--all", help="List every case of each finding.")] = False,
 ) -> None:
     """Say what is in labelled data, and what is wrong with it."""
-    from nertagger.corpus.checks import check_data
-
-    result = check_data([(str(file), file) for file in files], options).to_dict()
+    result = nertagger.check(*files, **keywords(options)).to_dict()
     if json:
         print(to_json(result, indent=2))
         return

@@ -106,13 +106,13 @@ def export(
 
     with refusing_to_read(*map(file_id, out.glob("*"))):
         tagger = inference.load(model)
-        examples = read_for(RunRecord(model), tagger._engine, data, options) if data else []
+        examples = read_for(RunRecord(model), tagger.engine, data, options) if data else []
     tagger.save(out, format=format, quantize=quantize, overwrite=overwrite)
     source = f", from {_megabytes(find_bundle(model))}" if format == "onnx" else ""
     log.info(f"Wrote {out}: {_megabytes(out)}{source}.")
     if data:
-        before = quick_f1(tagger._engine, examples)
-        after = quick_f1(inference.load_engine(out), examples)
+        before = quick_f1(tagger.engine, examples)
+        after = quick_f1(inference.load(out).engine, examples)
         log.info(
             f"F1 on {data}: {100 * before:.2f} before, {100 * after:.2f} after "
             f"({100 * (after - before):+.2f})."

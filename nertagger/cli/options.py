@@ -15,7 +15,6 @@ from nertagger.errors import UserError, quote
 if TYPE_CHECKING:
     from nertagger.api import Tagger
     from nertagger.config.schema import ReadingOptions
-    from nertagger.tagging.engine import Engine
 
 Model = Annotated[Path, Argument(help="A run folder or an exported model.", show_default=False)]
 Data = Annotated[Path, Argument(help="Labelled data: a file or a folder.", show_default=False)]
@@ -164,10 +163,6 @@ class InferenceOptions(NamedTuple):
             from nertagger.api import load
 
             return load(model, **self._asdict())
-
-    def load_engine(self, model: Path) -> "Engine":
-        """For the commands that stream."""
-        return self.load(model)._engine
 
 
 @contextmanager

@@ -72,7 +72,7 @@ def predict(
     fields = [field] if field else []
     text = streaming.TextFile(file, options.encoding, inference.newlines, fields, options.skip_bad)
     with Output(output, overwrite) as out:
-        engine = inference.load_engine(model)
+        engine = inference.load(model).engine
         if options.nested and not (engine.spec.nested or tokenized):
             raise UserError(f"{model} is flat. For --nested, train it with data.nested: true.")
         if tokenized:
@@ -135,7 +135,7 @@ def redact(
     check_skips_records(skip_bad, bool(fields))
     text = TextFile(file, encoding, inference.newlines, fields, skip_bad)
     with Output(output, overwrite) as out:
-        engine = inference.load_engine(model)
+        engine = inference.load(model).engine
         chosen = engine.spec.types if types is None else [name.strip() for name in types.split(",")]
         redact_file(engine, text, out, chosen, number, threshold)
 
@@ -157,7 +157,7 @@ def serve(
 
     from nertagger.bundle.storage import digest, weights_digest
 
-    engine = inference.load_engine(model)
+    engine = inference.load(model).engine
     rules = engine.spec.rules and engine.spec.rules.to_json()
     model_id = digest([weights_digest(model), rules, engine.newlines])
     serve(engine, model_id, host, port, os.environ.get("NERTAGGER_TOKEN"), allow_host or ())

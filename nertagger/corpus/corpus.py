@@ -12,7 +12,7 @@ from nertagger.corpus.writing import OutputFormat, format_for, write
 from nertagger.errors import count, quote
 from nertagger.io.notebook import as_path, naming_keywords
 from nertagger.io.outputs import Output
-from nertagger.text.document import marked_html
+from nertagger.text.entity import marked_html
 from nertagger.text.tags import Scheme
 
 _SHOWN_EXAMPLES, _SHOWN_CHARACTERS = 5, 1000

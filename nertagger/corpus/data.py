@@ -15,7 +15,7 @@ from nertagger.corpus.passages import make_passage, resolve_overlaps
 from nertagger.corpus.reading import check_limits, finish_corpus, finish_examples, read_corpus
 from nertagger.errors import UserError, quote
 from nertagger.io.notebook import as_path
-from nertagger.text.document import Document
+from nertagger.text.entity import Document
 
 Data = str | os.PathLike[str] | Iterable[Any]
 """A path, a list of paths, a table, or any iterable of examples, pairs or records."""

@@ -1,21 +1,23 @@
 """Which files a path stands for: itself, or those of a folder or an archive."""
 
+import csv
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from nertagger.corpus.download import how_to_get
 from nertagger.corpus.findings import Kind, Severity, Source
 from nertagger.corpus.formats.azure import azure_texts, is_azure
 from nertagger.corpus.formats.brat import annotations_of, is_annotations
 from nertagger.corpus.formats.tables import pair_files
-from nertagger.corpus.formats.workbook import as_csv, is_workbook
 from nertagger.corpus.tags import LABEL_FILE
-from nertagger.errors import UserError
+from nertagger.errors import UserError, quote
 from nertagger.io.compressed import SUFFIXES, unpacked_copy
 from nertagger.io.files import open_input
+from nertagger.io.workbook import first_sheet, is_workbook
 
 SKIPPED = Kind(
     "skipped-file", Severity.NOTE, "Files that hold no labelled data", "They are skipped."
@@ -28,6 +30,19 @@ _NOT_DATA = re.compile(
 # What labels of any format have, and a list of words does not: a tag, a bracket or a binary byte.
 _MARK = re.compile(rb"\W(O\b|[BIESLUM]-)|[\[{<\0]")
 
+OTHER_SHEETS = Kind(
+    "other-sheets",
+    Severity.WARNING,
+    "Sheets after the first of a workbook",
+    "They are skipped. To read one, save it as a separate file.",
+)
+FORMATTED_CELL = Kind(
+    "formatted-cell",
+    Severity.WARNING,
+    "Cells that hold a date, a formatted number or an error",
+    "They are read without their format. If they are tokens, format them as text and retype them.",
+)
+
 
 def sources_in(source: Source) -> Iterator[tuple[Source, Path | None]]:
     """Yield each file to read, with the file of its tags if those stand apart."""
@@ -37,7 +52,7 @@ def sources_in(source: Source) -> Iterator[tuple[Source, Path | None]]:
     if path.is_dir():
         yield from _folder(source)
     elif is_workbook(path):
-        with as_csv(source) as sheet:
+        with _as_csv(source) as sheet:
             yield sheet, None
     elif path.suffix.lower() not in SUFFIXES:
         yield replace(source, path=annotations_of(path) or path), None
@@ -103,3 +118,23 @@ def _is_data(file: Path, beside_pairs: bool) -> bool:
     return (
         bool(lines) and (may_have_labels or not beside_pairs) and not _NOT_DATA.fullmatch(file.name)
     )
+
+
+@contextmanager
+def _as_csv(source: Source) -> Iterator[Source]:
+    """Yield a source that is a temporary CSV copy of a workbook's first sheet."""
+    rows, formatted_cells, other_sheets = first_sheet(source.path)
+    for title in other_sheets:
+        source.findings.add(OTHER_SHEETS, source.at(1), quote(title))
+    for number, description in formatted_cells:
+        source.findings.add(FORMATTED_CELL, source.at(number), description)
+    width = max(map(len, rows), default=0)
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, "sheet.csv")
+        with copy.open("w", encoding="utf-8", newline="") as stream:
+            if width > 1:
+                csv.writer(stream).writerows(row + [""] * (width - len(row)) for row in rows)
+            else:  # These are lines of text, which quote marks would change.
+                stream.writelines("".join(row) + "\n" for row in rows)
+        options = source.options.model_copy(update={"encoding": None})
+        yield replace(source, path=copy, name=source.name or source.path, options=options)

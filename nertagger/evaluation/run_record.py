@@ -1,19 +1,90 @@
-"""What a run folder tells about a model's training. An export tells nothing."""
+"""What a run folder tells about a model's training, and the hashes of the data that it saw.
+
+An export tells nothing.
+"""
 
 import json
 import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
 
-from nertagger.bundle.storage import run_folder
+import numpy as np
+
+from nertagger.bundle.storage import load_tensors, run_folder, save_tensors
 from nertagger.config.loading import load_config
 from nertagger.config.schema import DataConfig
+from nertagger.corpus.example import Example
+from nertagger.corpus.passages import cut
 from nertagger.errors import UserError
-from nertagger.evaluation.fingerprints import DataFingerprints
 from nertagger.io.files import read_lines
+from nertagger.text.spacing import dedup_key
+from nertagger.text.tokenizer import Tokenizer
+
+SEEN = "seen.safetensors"
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class DataFingerprints:
+    names: frozenset[int] = frozenset()
+    """The texts of train's entities."""
+    trained: frozenset[int] = frozenset()
+    """Train's sentences."""
+    scored: frozenset[int] = frozenset()
+    """Those of dev and test."""
+
+    @classmethod
+    def of(
+        cls, tokenizer: Tokenizer, train: Sequence[Example], scored: Sequence[Example] = ()
+    ) -> "DataFingerprints":
+        def sentences(examples: Iterable[Example]) -> frozenset[int]:
+            return frozenset(sentence_key(s.content) for e in examples for s in cut(e, tokenizer))
+
+        names = (name_key(e.content[start:end]) for e in train for start, end, _ in e.spans)
+        return cls(frozenset(names), sentences(train), sentences(scored))
+
+    @classmethod
+    def read(cls, model: Path) -> "DataFingerprints | None":
+        """None for an export, and for a run in format version 1."""
+        if not (path := run_folder(model) / SEEN).exists():
+            return None
+        arrays, _ = load_tensors(path, "Remove it. The model is whole without it.")
+        return cls(**{name: frozenset(keys.tolist()) for name, keys in arrays.items()})
+
+    def save(self, path: Path) -> None:
+        arrays = {name: np.array(sorted(keys), np.uint64) for name, keys in vars(self).items()}
+        save_tensors(path, arrays, None)
+
+    def __or__(self, other: "DataFingerprints") -> "DataFingerprints":
+        return DataFingerprints(
+            **{name: keys | vars(other)[name] for name, keys in vars(self).items()}
+        )
+
+    def trained_share(self, examples: Sequence[Example], tokenizer: Tokenizer) -> float:
+        """Return the share of the examples' sentences that the run has learned from."""
+        keys = [sentence_key(s.content) for example in examples for s in cut(example, tokenizer)]
+        return sum(key in self.trained for key in keys) / max(len(keys), 1)
+
+    def is_labelled(self, content: Sequence[str]) -> bool:
+        return (key := sentence_key(content)) in self.trained or key in self.scored
+
+
+def name_key(content: Sequence[str]) -> int:
+    """Without white space, so that it is the same however the text was split."""
+    return _hash("".join("".join(content).split()))
+
+
+def sentence_key(content: Sequence[str]) -> int:
+    return _hash(dedup_key(content))
+
+
+def _hash(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest())
 
 
 class Epoch(NamedTuple):

@@ -16,9 +16,8 @@ from nertagger.corpus.reading import POSITIONS, read_corpus
 from nertagger.corpus.writing import column_lines
 from nertagger.errors import UserError, quote
 from nertagger.evaluation.cases import predictions, sentences_with_spans, spans_of, texts_of
-from nertagger.evaluation.fingerprints import DataFingerprints
 from nertagger.evaluation.metrics import count_errors, left_out_of, micro_f1, score
-from nertagger.evaluation.run_record import RunRecord
+from nertagger.evaluation.run_record import DataFingerprints, RunRecord
 from nertagger.evaluation.scores import Comparison, Scores
 from nertagger.evaluation.significance import paired_test, tally
 from nertagger.tagging.engine import Engine

@@ -14,8 +14,7 @@ from torch import Tensor, nn
 
 from nertagger.bundle.spec import ModelSpec
 from nertagger.errors import UserError
-from nertagger.export.chain import decode
-from nertagger.export.graph import Graph, Value
+from nertagger.export.graph import Graph, Value, decode
 from nertagger.features.attributes import UNKNOWN
 from nertagger.features.batch import Batch
 from nertagger.features.featurizer import flat

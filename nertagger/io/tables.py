@@ -26,12 +26,10 @@ from nertagger.io.fields import (
     is_null,
     matching_key,
 )
-from nertagger.io.files import (
-    decoded,
-    to_json,
-)
+from nertagger.io.files import decoded, to_json
 from nertagger.io.json_stream import JsonItem, describe_location, read_json
 from nertagger.io.parquet import python_rows, read_parquet
+from nertagger.io.workbook import first_sheet, is_workbook
 
 log = logging.getLogger(__name__)
 
@@ -181,6 +179,8 @@ class _Reader:
 
 def kind_of(path: Path) -> Kind | None:
     """Return the kind of records that a file's suffix stands for, also before `.gz` and such."""
+    if is_workbook(path):
+        return "csv"
     packed = path.suffix.lower() in compressed.SUFFIXES
     return KINDS.get((Path(path.stem) if packed else path).suffix.lower())
 
@@ -188,7 +188,7 @@ def kind_of(path: Path) -> Kind | None:
 def read_blocks(path: Path, options: TableOptions) -> Iterator[Block]:
     """Yield a file's records in blocks. A pipe, or a file of no known suffix, is read as JSON."""
     by_kind = {"jsonl": _json_blocks, "csv": _csv_blocks, "parquet": _parquet_blocks}
-    read = by_kind[kind_of(path) or "jsonl"]
+    read = _workbook_blocks if is_workbook(path) else by_kind[kind_of(path) or "jsonl"]
     reader = _Reader(path, options)
     yield from read(reader)
     reader.finish()
@@ -281,20 +281,52 @@ def _csv_blocks(reader: _Reader) -> Iterator[Block]:
         head[0] = head[0].removeprefix(mark)
         separators = "\t,;|" if ".tsv" in map(str.lower, path.suffixes) else ",;\t|"
         dialect = sniff(head, partial(_find_header, field), separators)[0]
-        above = dialect.header_index
-        if above is None:
-            first = quote(head[0].strip(), 200) if head[0] else "nothing"
-            raise UserError(f"{path}: has no column {quote(field)}. Its first line holds {first}.")
-        if "".join(head[:above]).strip():
-            reader.warn(f"{path}: {count(above, 'line')} above the header will be left out.")
+        above = _checked_header(dialect.header_index, head, reader)
         if path.is_file():  # A pipe can be read only once.
             dialect = dialect._replace(quoted=has_quoted_cells(read_lines, dialect))
         rows = read_rows(chain(head[above:], lines), dialect, first_line=above + 1)
-        titles = _titles(next(rows), reader)
-        batches = _in_batches(_csv_records(rows, titles, reader))
-        for batch in chain([next(batches, [])], batches):
-            block = reader.block(batch)
-            yield block._replace(separator=dialect.separator, titles=titles, mark=mark)
+        for block in _row_blocks(rows, reader):
+            yield block._replace(separator=dialect.separator, mark=mark)
+
+
+def _workbook_blocks(reader: _Reader) -> Iterator[Block]:
+    path = reader.path
+    cells, formatted_cells, other_sheets = first_sheet(path)
+    if other_sheets:
+        reader.warn(f"{path}: only its first sheet is read, and not {quote(other_sheets)}.")
+    if formatted_cells:
+        _, first = formatted_cells[0]
+        reader.warn(f"{path}: dates and numbers are read without their format, so {first}.")
+    head = cells[:HEADER_ROWS] or [[]]
+    header_index = _find_header(reader.options.fields[0], head)
+    above = _checked_header(header_index, list(map(" ".join, head)), reader)
+    width = len(head[above])
+    rows = (
+        Row(number, number, row + [""] * (width - len(row)))
+        for number, row in enumerate(cells[above:], above + 1)
+        if row or width == 1
+    )
+    for block in _row_blocks(rows, reader):
+        yield block._replace(mark="\ufeff")
+
+
+def _checked_header(index: int | None, lines: Sequence[str], reader: _Reader) -> int:
+    """Return the header's index among the first lines, after a warning of any text above it."""
+    if index is None:
+        field = quote(reader.options.fields[0])
+        first = quote(lines[0].strip(), 200) if lines[0] else "nothing"
+        raise UserError(f"{reader.path}: has no column {field}. Its first line holds {first}.")
+    if "".join(lines[:index]).strip():
+        reader.warn(f"{reader.path}: {count(index, 'line')} above the header will be left out.")
+    return index
+
+
+def _row_blocks(rows: Iterator[Row], reader: _Reader) -> Iterator[Block]:
+    """Yield the records under the first row, which is the header. There is always a block."""
+    titles = _titles(next(rows), reader)
+    batches = _in_batches(_csv_records(rows, titles, reader))
+    for batch in chain([next(batches, [])], batches):
+        yield reader.block(batch)._replace(titles=titles)
 
 
 def _find_header(field: str, rows: list[list[str]]) -> int | None:

@@ -17,7 +17,7 @@ import numpy as np
 from nertagger.kernels.arrays import Float64Array, Integers
 from nertagger.kernels.chain import END, FLOOR, START, Booleans
 from nertagger.kernels.compiling import compiled, helper
-from nertagger.kernels.tiles import add_product, keep_larger_sum, tile
+from nertagger.kernels.products import add_product, keep_larger_sum, tile
 
 # The rows of `links` [4, slot]. A sentence's first slot has PREVIOUS -1, and its last NEXT -1.
 TOKEN, SENTENCE, PREVIOUS, NEXT = range(4)

@@ -25,8 +25,15 @@ from nertagger.kernels.arrays import (
     require_lengths,
 )
 from nertagger.kernels.compiling import compiled, helper
-from nertagger.kernels.products import COLUMNS, GROUP, aligned_zeros, blocks_of, multiplier
-from nertagger.kernels.tiles import has_cpu_feature, widest_vectors
+from nertagger.kernels.products import (
+    COLUMNS,
+    GROUP,
+    aligned_zeros,
+    blocks_of,
+    has_cpu_feature,
+    multiplier,
+    widest_vectors,
+)
 
 MAX_CODE = 127
 ZERO_POINT = 128

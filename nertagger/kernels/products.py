@@ -1,20 +1,109 @@
-"""Products of float32 matrices, whose right side is packed once and used many times.
+"""Matrix products whose right side is packed once and used many times, and their innermost tile.
+
+Numba's own loops keep their totals in memory and are three times slower. These compile to whatever
+SIMD the processor has. BLAS has no max-plus product, and is slow to call on a few rows.
 
 Each row of a result is computed on its own, so it never depends on the other rows.
 """
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic
 
 from nertagger.kernels.arrays import Float32Array, require
 from nertagger.kernels.compiling import compiled, helper
-from nertagger.kernels.tiles import Step, add_product, has_cpu_feature, tile
+
+Step = Callable[[Any, Any, Any, Any], Any]
 
 # A tile fills most of the processor's vector registers.
 ROWS = 6
+
+
+def has_cpu_feature(feature: str) -> bool:
+    """Return whether the CPU that Numba compiles for has this feature, by LLVM's name for it."""
+    features = config.CPU_FEATURES
+    if features is None:
+        features = get_host_cpu_features()  # Without AVX, where Numba distrusts the machine's.
+    return f"+{feature}" in features.split(",")
+
+
+def tile(identity: float, step: Step, height: int, width: int) -> Any:
+    """Return an intrinsic that fills a tile of `out` by folding `step` over the rows of `right`.
+
+    It takes the three matrices, the tile's first row, and its first column in `right` and in `out`.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array_types = signature.args[:3]
+        row, column, out_column = arguments[3:]
+        scalar_type = context.get_value_type(array_types[0].dtype)
+        vector_type = ir.VectorType(scalar_type, width)
+        lane_zero = ir.Constant(ir.VectorType(ir.IntType(32), width), None)
+        left, right, out = (
+            (array_type, context.make_array(array_type)(context, builder, value))
+            for array_type, value in zip(array_types, arguments, strict=False)
+        )
+
+        def pointer(array: Any, i: Any, j: Any, to: Any = vector_type) -> Any:
+            item = cgutils.get_item_pointer(context, builder, *array, [i, j])
+            return builder.bitcast(item, to.as_pointer())
+
+        # A tile that overhangs the last row computes that row more than once.
+        stop = builder.extract_value(left[1].shape, 0)
+        rows = [builder.add(row, row.type(offset)) for offset in range(height)]
+        rows = [builder.select(builder.icmp_signed("<", r, stop), r, row) for r in rows]
+        totals = [cgutils.alloca_once_value(builder, vector_type(identity)) for _ in rows]
+        with cgutils.for_range(builder, builder.extract_value(right[1].shape, 0)) as loop:
+            factors = builder.load(pointer(right, loop.index, column), align=4)
+            for r, total in zip(rows, totals, strict=True):
+                scalar = builder.load(pointer(left, r, loop.index, scalar_type))
+                broadcast = builder.insert_element(vector_type(None), scalar, ir.IntType(32)(0))
+                broadcast = builder.shuffle_vector(broadcast, broadcast, lane_zero)
+                builder.store(step(builder, builder.load(total), broadcast, factors), total)
+        for r, total in zip(rows, totals, strict=True):
+            builder.store(builder.load(total), pointer(out, r, out_column), align=4)
+
+    @intrinsic
+    def fill(
+        _: Any, left: Any, right: Any, out: Any, row: Any, column: Any, out_column: Any
+    ) -> Any:
+        # The type of the vectors is that of `left`, so any other would be read past its end.
+        if left.dtype == right.dtype == out.dtype and right.layout == out.layout == "C":
+            return types.void(left, right, out, *[types.intp] * 3), generate
+        return None
+
+    return fill
+
+
+def add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    """Emit `total + a * b`: the step of an ordinary matrix product."""
+    return builder.fadd(total, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
+
+
+def keep_larger_sum(builder: Any, best: Any, a: Any, b: Any) -> Any:
+    """Emit `max(best, a + b)`: the step of a max-plus product, as in Viterbi."""
+    score = builder.fadd(a, b)
+    return builder.select(builder.fcmp_ordered(">", score, best), score, best)
+
+
+@intrinsic
+def widest_vectors(_: Any) -> Any:
+    """Vectorise the caller's loops at full width. LLVM stops at 256 bits on Intel's processors."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        # llvmlite's own `add` takes only attributes without a value.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+
+    return types.void(), generate
+
+
 COLUMNS = 64 if has_cpu_feature("avx512f") else 16
 # This many rows go through the right side together, while their values stay in the cache.
 GROUP = 8 * ROWS

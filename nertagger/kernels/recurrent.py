@@ -17,8 +17,7 @@ from nertagger.kernels.arrays import (
     require_lengths,
 )
 from nertagger.kernels.compiling import compiled, helper
-from nertagger.kernels.products import COLUMNS, GROUP, Packed, multiply
-from nertagger.kernels.tiles import widest_vectors
+from nertagger.kernels.products import COLUMNS, GROUP, Packed, multiply, widest_vectors
 
 # A cell is known by its number of gates.
 RNN = 1

@@ -17,8 +17,7 @@ import numpy as np
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.data import Data, paths_of
 from nertagger.corpus.example import Example
-from nertagger.evaluation.fingerprints import DataFingerprints
-from nertagger.evaluation.run_record import RunRecord
+from nertagger.evaluation.run_record import DataFingerprints, RunRecord
 from nertagger.evaluation.scoring import read_for
 from nertagger.kernels.arrays import Float64Array
 from nertagger.tagging.chunks import Texts

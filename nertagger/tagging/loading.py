@@ -25,7 +25,6 @@ from nertagger.tagging.backend import Backend
 from nertagger.tagging.engine import Engine
 from nertagger.tagging.onnx_backend import OnnxBackend
 from nertagger.text.rules import RulesSource, read_rules
-from nertagger.text.splitting import Newlines
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +59,9 @@ class ModelFiles(NamedTuple):
         else:
             save_bundle(folder, self.spec, self.content)
 
-    def engine(self, device: str, threads: int | None, precision: Precision) -> Engine:
+    def engine(
+        self, device: str = "auto", threads: int | None = None, precision: Precision = "auto"
+    ) -> Engine:
         threads = threads or min(cores(), _MOST_THREADS)
         backend: Backend
         if not isinstance(self.content, bytes):
@@ -79,27 +80,6 @@ class ModelFiles(NamedTuple):
 
 def _restored(spec: dict[str, Any], tuning: dict[str, Any], content: Arrays | bytes) -> ModelFiles:
     return ModelFiles(ModelSpec.from_json(spec, Tuning(**tuning)), content)
-
-
-def load_engine(
-    model: Path,
-    device: str = "auto",
-    threads: int | None = None,
-    precision: Precision = "auto",
-    newlines: Newlines = "break",
-    rules: RulesSource | None = None,
-) -> Engine:
-    engine = ModelFiles.read(model, rules).engine(device, threads, precision)
-    warn_of_precision(engine, model, precision)
-    return replace(engine, newlines=newlines)
-
-
-def warn_of_precision(engine: Engine, model: Path, precision: Precision) -> None:
-    if precision == "int8" and not engine.backend.int8:
-        log.warning(
-            f"{model} runs in float32. int8 is for an LSTM without a transformer, from a run "
-            "folder or a bundle, on a CPU."
-        )
 
 
 def backend_for(

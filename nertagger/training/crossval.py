@@ -18,12 +18,12 @@ from nertagger.corpus.findings import Findings
 from nertagger.corpus.passages import cut
 from nertagger.errors import UserError, count
 from nertagger.evaluation.cases import Case, examine, places, suspects
-from nertagger.evaluation.fingerprints import DataFingerprints
 from nertagger.evaluation.metrics import Metrics, score
+from nertagger.evaluation.run_record import DataFingerprints
 from nertagger.io.notebook import html_table
 from nertagger.io.terminal import SCORE_TITLES, score_row
 from nertagger.tagging.engine import Engine
-from nertagger.tagging.loading import load_engine
+from nertagger.tagging.loading import ModelFiles
 from nertagger.text.spacing import join_tokens
 from nertagger.text.spans import Span
 from nertagger.text.tokenizer import Tokenizer
@@ -138,7 +138,7 @@ def train_folds(
             with TemporaryDirectory() as name, _without_each_epoch():
                 of_fold = config.model_copy(update={"output": Path(name)})
                 scores = run(of_fold, resume=False, overwrite=False, splits=splits)["test"]
-                engine = load_engine(of_fold.output, config.device, config.threads)
+                engine = ModelFiles.read(of_fold.output).engine(config.device, config.threads)
             log.info(f"Its F1 is {100 * scores['f1']:.2f}.")
             yield Fold(share, len(train), held, scores, engine)
 

@@ -11,7 +11,7 @@ import torch
 
 from nertagger.bundle.storage import load_bundle, save_weights
 from nertagger.errors import UserError, count
-from nertagger.evaluation.fingerprints import DataFingerprints
+from nertagger.evaluation.run_record import DataFingerprints
 from nertagger.evaluation.scoring import quick_f1
 from nertagger.io.progress import Clock
 from nertagger.model.building import as_tensors, weights_of

@@ -35,7 +35,7 @@ from nertagger.bundle.versions import check_version
 from nertagger.config.loading import dump_config
 from nertagger.config.schema import Config
 from nertagger.errors import UserError
-from nertagger.evaluation.fingerprints import SEEN
+from nertagger.evaluation.run_record import SEEN
 from nertagger.io.files import to_json
 from nertagger.io.outputs import PARTIAL, replace_together, write_file
 from nertagger.training.history import EVENTS_SUFFIX, Progress

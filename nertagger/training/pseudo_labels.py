@@ -12,7 +12,7 @@ from nertagger.evaluation.cases import spans_of, texts_of
 from nertagger.evaluation.metrics import scorable
 from nertagger.evaluation.scoring import evaluate
 from nertagger.tagging.engine import Engine
-from nertagger.tagging.loading import load_engine
+from nertagger.tagging.loading import ModelFiles
 from nertagger.tagging.nested import nest
 from nertagger.text.entity import Entity
 from nertagger.text.spans import layers, outer_first
@@ -88,7 +88,7 @@ def say_what_was_kept(engine: Engine, splits: DataSplits, types: Sequence[str], 
 
 
 def _load_without_rules(base: Path) -> Engine:
-    engine = load_engine(base, "cpu", 1, "float32")
+    engine = ModelFiles.read(base).engine("cpu", 1, "float32")
     return replace(engine, spec=replace(engine.spec, rules=None))
 
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nertagger.evaluation.cases import Case, places
-from nertagger.evaluation.fingerprints import DataFingerprints, name_key
 from nertagger.evaluation.metrics import Kind, Metrics, score
+from nertagger.evaluation.run_record import DataFingerprints, name_key
 from nertagger.evaluation.significance import Tally, intervals, tally
 from nertagger.kernels.chain import END, START
 from nertagger.tagging.engine import Engine

@@ -17,9 +17,8 @@ from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.data import Data, name_of, read_data
 from nertagger.errors import UserError, count
 from nertagger.evaluation.cases import Case, examine, suspects
-from nertagger.evaluation.fingerprints import DataFingerprints
 from nertagger.evaluation.metrics import count_errors
-from nertagger.evaluation.run_record import Epoch, RunRecord
+from nertagger.evaluation.run_record import DataFingerprints, Epoch, RunRecord
 from nertagger.evaluation.scoring import read_for, warn_if_trained_on
 from nertagger.io.notebook import as_path, naming_keywords
 from nertagger.io.outputs import Output

@@ -480,3 +480,18 @@ def test_a_small_parquet_file_that_unpacks_past_the_limit_is_refused(
     parquet.write_table(table, "small.parquet", use_dictionary=dictionary, compression="zstd")
     result = cli("predict", english, "small.parquet", "--columns", "text=text", status=2)
     assert "unpacks to over the limit" in result.err and not result.out
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.jsonl", "out.parquet"])
+@pytest.mark.parametrize("above", [[], [["Tickets"], []]])
+def test_a_workbook_is_tagged_as_the_same_table_in_csv(tag, above, out):
+    rows = [{"id": "1", "body": "Ada left Oslo.", "note": ""}, {"id": "2", "body": "", "note": "x"}]
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in [*above, ["id", "body", "note"], [1, "Ada left Oslo."], [], [2, None, "x"]]:
+        book.active.append(row)
+    book.save("tickets.xlsx")
+    tag("tickets.xlsx", out)
+    tag(save("tickets.csv", rows), f"csv-{out}")
+    found = load(out)
+    assert [entity["text"] for entity in found[0]["entities"]] == ["Ada", "Oslo"]
+    assert [[*row.values()] for row in found] == [[*row.values()] for row in load(f"csv-{out}")]

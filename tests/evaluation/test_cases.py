@@ -1,11 +1,11 @@
 import pytest
 
+import nertagger
 from nertagger.api import load
 from nertagger.corpus.example import Example, Location
 from nertagger.evaluation.cases import examine, sentences_with_spans, suspects
-from nertagger.evaluation.fingerprints import DataFingerprints
+from nertagger.evaluation.run_record import DataFingerprints
 from nertagger.evaluation.scoring import evaluate
-from nertagger.tagging.loading import load_engine
 from nertagger.text.spans import Span
 from nertagger.web import figures
 from nertagger.web.figures import listing
@@ -18,7 +18,7 @@ ADA, OSLO = Span(0, 1, "PER"), Span(2, 3, "LOC")
 
 @pytest.fixture(scope="module")
 def engine(english):
-    return load_engine(english, "cpu")
+    return nertagger.load(english, "cpu").engine
 
 
 def test_the_report_needs_no_torch():
@@ -73,7 +73,7 @@ def test_the_listing_counts_characters_of_the_sentence_that_is_shown(engine, eng
 
 def test_words_that_the_model_reads_by_character_are_judged_as_words(chinese):
     sentence = Example.unchecked(("我们", "在", "北京", "工作", "。"), (Span(3, 4, "LOC"),), PLACE)
-    (case,) = examine(load_engine(chinese, "cpu"), [sentence])
+    (case,) = examine(nertagger.load(chinese, "cpu").engine, [sentence])
     assert case.matches[-1].kind == "missed" and 0.5 < case.confidence(case.matches[-1]) < 1
 
 

@@ -7,8 +7,7 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper
 
-from nertagger.export.chain import _best_moves
-from nertagger.export.graph import Graph
+from nertagger.export.graph import Graph, _best_moves
 from nertagger.kernels.chain import Posterior
 from nertagger.kernels.search import Moves
 from nertagger.text import tags as tagset

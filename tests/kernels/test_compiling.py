@@ -67,7 +67,7 @@ def test_a_cache_that_is_cut_off_or_cannot_be_written_is_compiled_again(kernels)
 def test_only_the_features_that_numba_uses_are_counted_on(monkeypatch):
     from numba import config
 
-    from nertagger.kernels.tiles import has_cpu_feature
+    from nertagger.kernels.products import has_cpu_feature
 
     monkeypatch.setattr(config, "CPU_FEATURES", None)
     monkeypatch.setattr(config, "ENABLE_AVX", False)

@@ -8,10 +8,9 @@ import pytest
 
 import nertagger
 from nertagger.corpus.example import Example
-from nertagger.evaluation.fingerprints import DataFingerprints
+from nertagger.evaluation.run_record import DataFingerprints
 from nertagger.labelling.suggest import suggest
 from nertagger.tagging.chunks import Texts
-from nertagger.tagging.loading import load_engine
 from nertagger.text.spacing import join_tokens
 from tests.support import SAMPLE, read, train_tiny, write
 
@@ -20,7 +19,7 @@ EASY, HARD = "Ada left Oslo.", "Qux Vorn Zed met Blip of Krang"
 
 @pytest.fixture(scope="module")
 def engine(english):
-    return load_engine(english, "cpu", precision="float32")
+    return nertagger.load(english, "cpu", precision="float32").engine
 
 
 def chosen(engine, texts, number):
@@ -98,6 +97,8 @@ def test_records_are_chosen_with_their_fields_and_can_be_trained_on(cli, english
 
 def test_characters_and_nested_models_are_ranked_too(chinese):
     known, new = sentences("train", "zh")[0], "欧阳锋赴喀什噶尔会晤鑫淼"
-    assert chosen(load_engine(chinese), [known, new], 1) == [new]
-    nested = load_engine(train_tiny("nested", {"data.nested": True, "training.epochs": 4}))
+    assert chosen(nertagger.load(chinese).engine, [known, new], 1) == [new]
+    nested = nertagger.load(
+        train_tiny("nested", {"data.nested": True, "training.epochs": 4})
+    ).engine
     assert chosen(nested, [EASY, HARD], 2) == [HARD, EASY]

@@ -127,7 +127,7 @@ def test_a_seam_that_the_training_data_breaks_stays_open():
 
 
 def test_a_chinese_model_keeps_words_whole(chinese):
-    assert "letters" in nertagger.load(chinese)._engine.spec.tokenizer.forbidden_boundaries
+    assert "letters" in nertagger.load(chinese).engine.spec.tokenizer.forbidden_boundaries
 
 
 def test_wide_characters_take_two_columns():

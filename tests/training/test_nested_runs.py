@@ -18,7 +18,6 @@ from nertagger.bundle.storage import load_bundle, load_graph
 from nertagger.corpus.example import Example, Location
 from nertagger.corpus.findings import Findings
 from nertagger.tagging.chunks import Texts
-from nertagger.tagging.loading import load_engine
 from nertagger.tagging.onnx_backend import inputs_of, session
 from nertagger.tagging.streaming import _marked_line
 from nertagger.text.entity import Entity
@@ -108,7 +107,7 @@ def test_the_onnx_export_gives_the_same_entities_and_a_row_for_each_chain(nested
 
 def test_the_document_pass_carries_an_inner_name_to_its_other_mentions(nested):
     def inner_confidence(weight):
-        engine = load_engine(nested)
+        engine = nertagger.load(nested).engine
         engine = replace(engine, spec=replace(engine.spec, tuning=Tuning(weight)))
         (entities,), _ = engine.tag(Texts([TEXT.replace("Cork", "Oslo")]))
         return next(e.confidence for e in entities if (e.text, e.label) == ("Oslo", "ORG"))

@@ -8,7 +8,6 @@ import pytest
 import torch
 
 import nertagger
-from nertagger.tagging.loading import load_engine
 from tests.standin import DEVICE, OnDevice, standing_in
 from tests.support import DEFAULT, TINY, write
 
@@ -35,7 +34,7 @@ MODELS = {
 
 
 def emissions(device):
-    backend = load_engine(Path("run"), device, threads=1, precision="float32").backend
+    backend = nertagger.load(Path("run"), device, threads=1, precision="float32").engine.backend
     return backend.emit(["Ada", "left", "Oslo", "Bo"], np.array([3, 1]), ())
 
 

@@ -13,7 +13,6 @@ from types import SimpleNamespace
 import pytest
 
 import nertagger
-from nertagger.tagging.loading import load_engine
 from tests.support import ask, serving
 
 pytest.importorskip("fastapi")
@@ -222,7 +221,7 @@ def test_a_proxy_s_name_can_be_allowed_and_an_open_server_takes_any(hosts, heade
 def test_stalled_uploads_are_counted_and_timed_out_and_block_no_small_request(english, monkeypatch):
     monkeypatch.setattr(guards, "UPLOAD_SECONDS", 0.2)
     monkeypatch.setattr(guards, "MAX_UPLOADING", 250_000)
-    app = server.make_app(load_engine(english), "id")
+    app = server.make_app(nertagger.load(english).engine, "id")
 
     async def crowd():
         clients = [Client(app, b" " * 100_000, finished=False) for _ in range(3)]
@@ -234,7 +233,7 @@ def test_stalled_uploads_are_counted_and_timed_out_and_block_no_small_request(en
 
 
 def test_an_abandoned_request_is_not_tagged_to_its_end(english, monkeypatch):
-    engine = load_engine(english, threads=1)
+    engine = nertagger.load(english, threads=1).engine
     begun, released, chunks = threading.Event(), threading.Event(), []
     emit = engine.backend.emit
 

@@ -11,6 +11,7 @@ from nertagger.corpus.findings import Kind, Severity, Source
 from nertagger.corpus.tags import UNKNOWN_TAG, Style, plain_tags, split_tag, style_of
 from nertagger.errors import UserError, quote
 from nertagger.io.delimited import HEADER_ROWS, Dialect, has_quoted_cells, read_rows, sniff
+from nertagger.io.limits import MAX_COLUMNS
 
 TITLE = Kind("title", Severity.NOTE, "Lines above the header", "They are skipped.")
 # How many lines are looked at to find a file's separator and layout.
@@ -22,7 +23,6 @@ _COMMENT = re.compile(r"#(?:\s|#|[\w.-]+\s*[=:])")
 
 NAME_COLUMNS = "Name the columns with --columns token=1,tag=2, or data.columns in a config."
 
-MAX_COLUMNS = 1000
 _HEADERS = {
     "token": re.compile(r"(token|word|form|text|char|character)s?( text)?|字|词|字符"),
     "tag": re.compile(

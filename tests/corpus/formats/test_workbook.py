@@ -7,7 +7,7 @@ import pytest
 from openpyxl import Workbook
 
 from nertagger import UserError
-from nertagger.corpus.formats import workbook
+from nertagger.io import workbook
 from tests.corpus.files import contents, phrases
 from tests.support import findings, read, write
 
