@@ -11,7 +11,18 @@ from typing import TYPE_CHECKING
 from nertagger.io.notebook import KeywordHandler
 
 if TYPE_CHECKING:
-    from nertagger.api import Tagger, check, compare, cross_validate, fit, load, read, score, train
+    from nertagger.api import (
+        Tagger,
+        check,
+        compare,
+        compile_kernels,
+        cross_validate,
+        fit,
+        load,
+        read,
+        score,
+        train,
+    )
     from nertagger.corpus.checks import DataCheck
     from nertagger.corpus.corpus import Corpus
     from nertagger.corpus.example import Example
@@ -42,6 +53,7 @@ __all__ = [
     "allowed_transitions",
     "check",
     "compare",
+    "compile_kernels",
     "cross_validate",
     "fit",
     "load",
@@ -68,6 +80,7 @@ _MODULES = {
     "allowed_transitions": "text.tags",
     "check": "api",
     "compare": "api",
+    "compile_kernels": "api",
     "cross_validate": "api",
     "fit": "api",
     "load": "api",

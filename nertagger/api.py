@@ -24,7 +24,7 @@ from nertagger.tagging.inputs import Input, checked_texts, example_batches
 from nertagger.tagging.loading import ModelFiles, Precision
 from nertagger.tagging.readings import best_readings, log_likelihoods
 from nertagger.tagging.redaction import redacted
-from nertagger.text.entity import Document, Entity, Reading, SpanArrays, as_arrays, confident
+from nertagger.text.entity import Document, Entity, Reading, SpanArrays, confident
 from nertagger.text.paragraphs import WRAPPED, holds_wrapped
 from nertagger.text.rules import RulesSource
 from nertagger.text.splitting import Newlines
@@ -112,15 +112,22 @@ class Tagger:
                 each is a document of its own.
             newlines: Whether a single line break ends a sentence (`break`) or is a `space`.
         """
-        if not 0 <= min_confidence <= 1:
-            raise ValueError(f"min_confidence must be from 0 to 1, got {min_confidence}")
+        _check_confidence(min_confidence)
         checked = checked_texts(texts, documents)
-        found, _ = self._engine_for(checked, newlines).tag(checked)
-        return confident(found, min_confidence)
+        return confident(self._engine_for(checked, newlines).tag(checked), min_confidence)
 
-    def predict_arrays(self, texts: Iterable[Input], *, min_confidence: float = 0.0) -> SpanArrays:
-        """Return the entities of all the texts as NumPy arrays, in the order of `predict`."""
-        return as_arrays(self.predict(texts, min_confidence=min_confidence), self.labels)
+    def predict_arrays(
+        self,
+        texts: Iterable[Input],
+        *,
+        min_confidence: float = 0.0,
+        documents: Iterable[Hashable] | None = None,
+        newlines: Newlines | None = None,
+    ) -> SpanArrays:
+        """Return what `predict` does, as NumPy arrays. No object is made for an entity."""
+        _check_confidence(min_confidence)
+        checked = checked_texts(texts, documents)
+        return self._engine_for(checked, newlines).find(checked).confident(min_confidence).arrays()
 
     def n_best(
         self,
@@ -234,7 +241,7 @@ class Tagger:
         chosen = suggest(self.engine, example_batches(texts), n, seen)
         if not chosen:
             log.warning("Every text of the pool is empty, or already labelled.")
-        found, _ = self.engine.tag(Texts([example.content for example in chosen]))
+        found = self.engine.tag(Texts([example.content for example in chosen]))
         return Corpus(list(map(Example.with_predictions, chosen, found)))
 
     @naming_keywords()
@@ -292,7 +299,7 @@ def load(
         device: `auto`, `cpu`, `cuda` or `cuda:N`. `auto` takes a GPU only for a model with a
             transformer inside. An ONNX export runs on the CPU.
         threads: How many CPU threads one call may use. By default, one for each core that the
-            process may use, up to 4.
+            process may use.
         precision: `int8`, `float32`, or `auto`, which takes int8 for a model that lost next to
             nothing by it on its dev set. Only an LSTM on a CPU has int8.
         rules: A YAML file of `patterns`, and of names that are `always` or `never` entities, or a
@@ -520,6 +527,22 @@ def compare(a: Tagger | StrPath, b: Tagger | StrPath, data: "Data", **options: A
     if first.engine.spec.config.columns != second.engine.spec.config.columns:
         others = scoring.read_for(second._run, second.engine, data, flags)
     return scoring.compare(engines, [examples, others], [first._run.name, second._run.name])
+
+
+def compile_kernels() -> None:
+    """Compile the code that tags on this processor, and save it for every later process.
+
+    Otherwise that happens on first use. Call it while building an image or an install that will be
+    read-only. It needs no model.
+    """
+    from nertagger.tagging.warming import compile_all
+
+    compile_all()
+
+
+def _check_confidence(min_confidence: float) -> None:
+    if not 0 <= min_confidence <= 1:
+        raise ValueError(f"min_confidence must be from 0 to 1, got {min_confidence}")
 
 
 def _check_choice(name: str, value: object, choices: Any) -> None:

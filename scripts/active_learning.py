@@ -56,7 +56,10 @@ def simulate(config: Config, splits: DataSplits) -> tuple[list[Point], Point]:
         if len(curve) > ROUNDS:
             return curve, trained(config, splits, shuffled[: len(train)])[1]
         chosen = suggest(
-            engine, [list(map(Example, pool))], STEP, DataFingerprints.of(splits.tokenizer, train)
+            engine,
+            [list(map(Example, pool))],
+            STEP,
+            DataFingerprints().plus(splits.tokenizer, train),
         )
         train = train + [pool[task.text] for task in chosen]
 

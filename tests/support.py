@@ -17,6 +17,8 @@ from nertagger.config.schema import ReadingOptions
 from nertagger.corpus import writing
 from nertagger.corpus.reading import read_corpus
 from nertagger.io.outputs import Output
+from nertagger.text.splitting import Splitter
+from nertagger.text.tokenizer import Tokenizer
 from nertagger.training.distill.student import labelled
 from nertagger.training.distributed import Distributed
 from nertagger.training.job import assemble
@@ -120,3 +122,15 @@ def ask(port, path, body=None, headers=None):
         connection.request("GET" if body is None else "POST", path, content, headers or {})
         response = connection.getresponse()
         return response.status, json.load(response)
+
+
+def emit(backend, sentences, columns=()):
+    """The emissions of sentences whose tokens are the model's own units."""
+    tokens = [token for sentence in sentences for token in sentence]
+    (batch,) = Splitter(Tokenizer()).tokenize_batches([["a"] * len(s) for s in sentences])
+    forms, form_ids = backend.splitter.number(tokens)
+    return backend.emit(batch._replace(forms=forms, form_ids=form_ids), columns)
+
+
+def rows_of(lexicon, token):
+    return lexicon.rows([token]).values.tolist()

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -56,8 +56,16 @@ def digest(value: Any, arrays: Arrays | None = None) -> str:
     return checksum.hexdigest()
 
 
+def without_words(spec: ModelSpec, weights: Arrays) -> ModelSpec:
+    """Return the spec with hashes for its words.
+
+    A new salt comes from the weights, so each model has its own, and a run can be repeated exactly.
+    """
+    return spec.hashed(int(digest("salt", weights)[:16], 16) if spec.salt is None else spec.salt)
+
+
 def save_bundle(folder: Path, spec: ModelSpec, weights: Arrays) -> None:
-    description = spec.to_json()
+    description = without_words(spec, weights).to_json()
     write_file(folder / DESCRIPTION, to_json(description) + "\n")
     save_tensors(folder / WEIGHTS, weights, _note(description, spec.tuning))
 
@@ -85,12 +93,13 @@ def load_bundle(model: Path) -> tuple[ModelSpec, Arrays]:
 
 def save_graph(folder: Path, spec: ModelSpec, graph: bytes) -> None:
     """Write an ONNX graph and its model.json, which holds a checksum of both."""
+    spec = without_words(spec, {"graph": np.frombuffer(graph, np.uint8)})
     description = {
         "tags": spec.tagset.names,
         "attributes": list(spec.featurizer.vocabularies),
         "columns": list(spec.config.columns),
         **spec.to_json(),
-        "tuning": asdict(spec.tuning),
+        "tuning": asdict(replace(spec.tuning, input_rms=None)),
     }
     description["checksum"] = _graph_checksum(description, graph)
     write_file(folder / DESCRIPTION, to_json(description) + "\n")

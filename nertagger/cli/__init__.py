@@ -16,7 +16,6 @@ from typer.core import TyperGroup
 
 from nertagger import __version__
 from nertagger.cli import analysis, data, models, tagging
-from nertagger.cli import analysis as labelling
 from nertagger.cli.options import Command
 from nertagger.cli.output import prepare_streams
 from nertagger.errors import UserError
@@ -28,8 +27,14 @@ _JOBS: dict[str, list[Command]] = {
     "Prepare data": [data.check, data.convert, data.download],
     "Train": [data.init, models.train],
     "Judge a model": [models.evaluate, analysis.report, analysis.compare, models.score],
-    "Label more": [labelling.suggest, labelling.crossval],
-    "Put a model to work": [tagging.predict, tagging.redact, tagging.serve, models.export],
+    "Label more": [analysis.suggest, analysis.crossval],
+    "Put a model to work": [
+        tagging.predict,
+        tagging.redact,
+        tagging.serve,
+        models.export,
+        tagging.compile,
+    ],
 }
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+import nertagger
 from nertagger.cli.options import (
     InferenceOptions,
     Model,
@@ -161,3 +162,8 @@ def serve(
     rules = engine.spec.rules and engine.spec.rules.to_json()
     model_id = digest([weights_digest(model), rules, engine.newlines])
     serve(engine, model_id, host, port, os.environ.get("NERTAGGER_TOKEN"), allow_host or ())
+
+
+def compile() -> None:
+    """Compile the code that tags now, so that no later start waits for it."""
+    nertagger.compile_kernels()

@@ -13,6 +13,7 @@ from nertagger.evaluation.metrics import Match, matches, scorable
 from nertagger.kernels.arrays import Float64Array
 from nertagger.tagging.chunks import Texts
 from nertagger.tagging.engine import Engine
+from nertagger.tagging.found import by_text
 from nertagger.text.batch import TokenBatch, by_sentence
 from nertagger.text.entity import Entity
 from nertagger.text.spans import Span, layers
@@ -35,10 +36,12 @@ def predictions(
 
     `types` are the only ones that the examples were labelled for, if not all.
     """
-    found, ill_formed = engine.tag(texts_of(examples))
+    texts = texts_of(examples)
+    arrays = engine.find(texts)
+    found = by_text([arrays], texts.contents)
     if types is not None:
         found = [[entity for entity in entities if entity.label in types] for entities in found]
-    return list(map(scorable, found, examples)), ill_formed
+    return list(map(scorable, found, examples)), int(arrays.ill_formed.sum())
 
 
 def spans_of(entities: Sequence[Entity]) -> list[Span]:

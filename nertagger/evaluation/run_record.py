@@ -37,54 +37,53 @@ class DataFingerprints:
     """Train's sentences."""
     scored: frozenset[int] = frozenset()
     """Those of dev and test."""
+    salt: bytes = b""
 
-    @classmethod
-    def of(
-        cls, tokenizer: Tokenizer, train: Sequence[Example], scored: Sequence[Example] = ()
+    def plus(
+        self, tokenizer: Tokenizer, train: Sequence[Example], scored: Sequence[Example] = ()
     ) -> "DataFingerprints":
-        def sentences(examples: Iterable[Example]) -> frozenset[int]:
-            return frozenset(sentence_key(s.content) for e in examples for s in cut(e, tokenizer))
-
-        names = (name_key(e.content[start:end]) for e in train for start, end, _ in e.spans)
-        return cls(frozenset(names), sentences(train), sentences(scored))
+        """Return these fingerprints with those of more data."""
+        names = (self.name_key(e.content[start:end]) for e in train for start, end, _ in e.spans)
+        return DataFingerprints(
+            names=self.names.union(names),
+            trained=self.trained.union(self.sentence_keys(train, tokenizer)),
+            scored=self.scored.union(self.sentence_keys(scored, tokenizer)),
+            salt=self.salt,
+        )
 
     @classmethod
     def read(cls, model: Path) -> "DataFingerprints | None":
         """None for an export, and for a run in format version 1."""
         if not (path := run_folder(model) / SEEN).exists():
             return None
-        arrays, _ = load_tensors(path, "Remove it. The model is whole without it.")
-        return cls(**{name: frozenset(keys.tolist()) for name, keys in arrays.items()})
+        arrays, salt = load_tensors(path, "Remove it. The model is whole without it.")
+        sets = {name: frozenset(keys.tolist()) for name, keys in arrays.items()}
+        return cls(**sets, salt=bytes.fromhex(salt or ""))
 
     def save(self, path: Path) -> None:
-        arrays = {name: np.array(sorted(keys), np.uint64) for name, keys in vars(self).items()}
-        save_tensors(path, arrays, None)
-
-    def __or__(self, other: "DataFingerprints") -> "DataFingerprints":
-        return DataFingerprints(
-            **{name: keys | vars(other)[name] for name, keys in vars(self).items()}
-        )
+        sets = {"names": self.names, "trained": self.trained, "scored": self.scored}
+        arrays = {name: np.array(sorted(keys), np.uint64) for name, keys in sets.items()}
+        save_tensors(path, arrays, self.salt.hex())
 
     def trained_share(self, examples: Sequence[Example], tokenizer: Tokenizer) -> float:
         """Return the share of the examples' sentences that the run has learned from."""
-        keys = [sentence_key(s.content) for example in examples for s in cut(example, tokenizer)]
+        keys = self.sentence_keys(examples, tokenizer)
         return sum(key in self.trained for key in keys) / max(len(keys), 1)
 
     def is_labelled(self, content: Sequence[str]) -> bool:
-        return (key := sentence_key(content)) in self.trained or key in self.scored
+        return (key := self._hash(dedup_key(content))) in self.trained or key in self.scored
 
+    def name_key(self, content: Sequence[str]) -> int:
+        """Without white space, so that it is the same however the text was split."""
+        return self._hash("".join("".join(content).split()))
 
-def name_key(content: Sequence[str]) -> int:
-    """Without white space, so that it is the same however the text was split."""
-    return _hash("".join("".join(content).split()))
+    def sentence_keys(self, examples: Iterable[Example], tokenizer: Tokenizer) -> list[int]:
+        sentences = (sentence for example in examples for sentence in cut(example, tokenizer))
+        return [self._hash(dedup_key(sentence.content)) for sentence in sentences]
 
-
-def sentence_key(content: Sequence[str]) -> int:
-    return _hash(dedup_key(content))
-
-
-def _hash(text: str) -> int:
-    return int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest())
+    def _hash(self, text: str) -> int:
+        hashed = blake2b(text.encode(errors="surrogatepass"), digest_size=8, salt=self.salt)
+        return int.from_bytes(hashed.digest())
 
 
 class Epoch(NamedTuple):

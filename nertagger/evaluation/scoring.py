@@ -114,7 +114,7 @@ def tagged_columns(
     sentences = read_for(run, engine, path, options, labelled=False)
     if not all(sentence.is_tokenized for sentence in sentences):
         raise UserError(f"{path}: holds raw text, not tokens. Leave out --tokenized.")
-    found, _ = engine.tag(texts_of(sentences))
+    found = engine.tag(texts_of(sentences))
     tagged = map(Example.with_predictions, sentences, confident(found, min_confidence))
     return column_lines(list(tagged))
 

@@ -25,7 +25,7 @@ from nertagger.model.embeddings import CharacterCNN, CharacterLSTM, StaticVector
 from nertagger.model.encoders import Recurrent
 from nertagger.model.feature_crf import FeatureEmitter, WindowFeatures
 from nertagger.model.hmm import HmmEmitter
-from nertagger.tagging.nested import by_chain
+from nertagger.tagging.backend import by_chain
 from nertagger.tagging.onnx_backend import OnnxBackend, inputs_of, real_tokens, session
 from nertagger.tagging.torch_backend import TorchBackend
 
@@ -41,6 +41,7 @@ _CELLS = {
 
 
 # The sentence lengths of each batch that `check_export` tries.
+_CHECKED_IDS = 2000
 _CHECK_LENGTHS = [[1], [2], [9], [150], [4, 4], [30, 1, 7], list(range(1, 41))]
 # The most by which the marginals of any one token, or in int8 of the average token, may differ.
 _EXACT_TOLERANCE = 2e-3
@@ -268,15 +269,21 @@ def _decode(spec: ModelSpec, backend: TorchBackend | OnnxBackend, batch: Batch) 
 
 
 def _random_batches(spec: ModelSpec) -> Iterator[Batch]:
-    """Yield batches of known and unknown words, with random ids for the extra attributes."""
+    """Yield batches of random spellings, with random ids for their attributes and vectors."""
     featurizer = spec.featurizer
     random = np.random.default_rng(0)
-    known = next(iter(featurizer.vocabularies.values())).entries[:2000]
-    words = [*known, *map(str.title, known), *["Qzx-9", "ø", "李", "x" * 40] * 20]
+    letters = (featurizer.alphabet.entries[:40] if featurizer.alphabet else []) or ["a"]
+    spellings = (random.integers(len(letters), size=size) for size in random.integers(1, 9, 400))
+    words = ["".join(letters[n] for n in spelling) for spelling in spellings]
+    words += ["Qzx-9", "ø", "李", "x" * 40] * 10
     for lengths in _CHECK_LENGTHS:
         sentences = [[words[n] for n in random.integers(len(words), size=size)] for size in lengths]
         batch = featurizer.encode(sentences, [flat(sentences)[0]] * len(spec.config.columns))
-        for row in featurizer.rows(featurizer.extras):
-            size = len(list(featurizer.vocabularies.values())[row])
-            batch.attributes[row] = random.integers(size, size=sum(lengths))
+        for ids, vocabulary in zip(batch.attributes, featurizer.vocabularies.values(), strict=True):
+            ids[:] = random.integers(min(len(vocabulary), _CHECKED_IDS), size=len(ids))
+        for name, lexicon in featurizer.lexicons.items():
+            rows = batch.parts[name].values
+            rows[:] = random.integers(
+                len(lexicon) * (SETS if lexicon.covers else 1), size=len(rows)
+            )
         yield batch

@@ -1,18 +1,21 @@
 """The attributes of a token that a model can read. Each value is a string.
 
-A saved model's vocabularies hold these strings, so what an attribute returns must never change.
+A saved model holds the hashes of these strings, so what an attribute returns must never change.
 """
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, partial
-from itertools import groupby, pairwise, repeat
+from functools import cached_property, lru_cache, partial
+from itertools import count, groupby, pairwise, repeat
 from operator import itemgetter
 
 import numpy as np
-from numpy.typing import NDArray
 
+from nertagger import kernels
+from nertagger.kernels.arrays import Integers, Keys
+from nertagger.kernels.hashing import salted_hash
+from nertagger.text.batch import edges_of
 from nertagger.text.characters import code_points, normalize
 from nertagger.text.spacing import spacings
 
@@ -20,11 +23,14 @@ _DIGIT = re.compile(r"\d")
 _ZEROS = str.maketrans("123456789", "0" * 9)
 
 UNKNOWN = 0
+_NO_KEYS = np.empty(0, np.uint64)
+_LONGEST_REMEMBERED = 40
 
 
 def word(token: str) -> str:
     """Return the token in lower case, with every digit as 0."""
-    return token.lower() if token.isalpha() else _DIGIT.sub("0", token.lower())
+    lower = token.lower()
+    return lower.translate(_ZEROS) if lower.isascii() else _DIGIT.sub("0", lower)
 
 
 def shape(token: str) -> str:
@@ -51,9 +57,7 @@ _ASCII_CLASSES = bytes(
 
 def words(tokens: Sequence[str]) -> list[str]:
     """Return each token's `word`. For speed, tokens are joined, unless one holds a line break."""
-    joined = "\n".join(tokens).lower()
-    joined = joined.translate(_ZEROS) if joined.isascii() else _DIGIT.sub("0", joined)
-    parts = joined.split("\n")
+    parts = word("\n".join(tokens)).split("\n")
     return parts if len(parts) == len(tokens) else list(map(word, tokens))
 
 
@@ -67,7 +71,8 @@ def shapes(tokens: Sequence[str]) -> list[str]:
     return list(map(shape_of.__getitem__, patterns))
 
 
-def _affixes(part: slice, tokens: Sequence[str]) -> list[str]:
+def _affixes(size: int, tokens: Sequence[str]) -> list[str]:
+    part = slice(size) if size > 0 else slice(size, None)
     return words(list(map(itemgetter(part), tokens)))
 
 
@@ -81,14 +86,20 @@ def folded(tokens: Sequence[str]) -> Sequence[str]:
 SPACING = "spacing"
 """The only attribute that is read from a token's spacing mark. The others never see the mark."""
 
+SLICES = {
+    "word": 0,
+    **{f"prefix{size}": size for size in range(1, 5)},
+    **{f"suffix{size}": -size for size in range(1, 5)},
+}
+"""The attributes that are the `word` of a slice: so many first characters, minus last, or all."""
+
 # Attributes of the token alone, which are computed once for each distinct token.
 OF_TOKEN: dict[str, Callable[[Sequence[str]], Iterable[str]]] = {
     "token": list,
     "word": words,
     "shape": shapes,
     SPACING: spacings,
-    **{f"prefix{n}": partial(_affixes, slice(n)) for n in range(1, 5)},
-    **{f"suffix{n}": partial(_affixes, slice(-n, None)) for n in range(1, 5)},
+    **{name: partial(_affixes, size) for name, size in SLICES.items() if size},
 }
 
 
@@ -104,31 +115,75 @@ OF_SENTENCE: dict[str, Callable[[Sequence[str]], list[str]]] = {
 
 
 class Vocabulary:
-    """Maps its entries to ids from 1, and any other string to `UNKNOWN`."""
+    """Maps its values to ids from 1, and any other string to `UNKNOWN`.
 
-    def __init__(self, entries: Iterable[str]) -> None:
+    The first ids are those of `keys`: values that are known only by their `salted_hash`, as in a
+    saved model. The ids of the `entries`, which are in clear, come after them.
+    """
+
+    def __init__(
+        self, entries: Iterable[str] = (), keys: Keys = _NO_KEYS, salt: int | None = None
+    ) -> None:
         self.entries = list(entries)
-        self._ids = {entry: number for number, entry in enumerate(self.entries, 1)}
+        self.keys = keys
+        self.salt = salt
+
+    def __len__(self) -> int:
+        return len(self.keys) + len(self.entries) + 1
+
+    def __contains__(self, value: str) -> bool:
+        return self._id_of(value) != UNKNOWN
 
     def plus(self, values: Iterable[str]) -> "Vocabulary":
         """Return a vocabulary with any new values appended, commonest first."""
-        counts = Counter(value for value in values if value not in self._ids)
-        return Vocabulary([*self.entries, *(value for value, _ in counts.most_common())])
+        new = (value for value, _ in Counter(values).most_common() if value not in self)
+        return Vocabulary([*self.entries, *new], self.keys, self.salt)
 
-    def __len__(self) -> int:
-        return len(self.entries) + 1
+    def hashed(self, salt: int) -> "Vocabulary":
+        """Return the same vocabulary with nothing in clear. Any keys must have this salt."""
+        assert self.salt in (None, salt)
+        return Vocabulary(keys=np.append(self.keys, _hashes(self.entries, salt)), salt=salt)
 
-    def number(self, values: Iterable[str]) -> NDArray[np.int64]:
+    def number(self, values: Iterable[str]) -> Integers:
         """Return the id of each value."""
+        if len(self.keys):
+            return np.fromiter(map(self._id_of, values), np.int64)
         return np.fromiter(map(self._ids.get, values, repeat(UNKNOWN)), np.int64)
 
-    def number_characters(self, text: str) -> NDArray[np.int64]:
-        """Return `number(text)`, without a step in Python for each character."""
+    def number_characters(self, text: str) -> Integers:
+        """Return `number(text)` of entries in clear, without a step in Python for each one."""
         return self._by_code_point.take(code_points(text), mode="clip")
 
+    def _id_of(self, value: str) -> int:
+        if value in self._ids or not len(self.keys):
+            return self._ids.get(value, UNKNOWN)
+        assert self.salt is not None
+        hash_of = _remembered_hash if len(value) <= _LONGEST_REMEMBERED else salted_hash
+        return self._ids_by_key.get(hash_of(value, self.salt), UNKNOWN)
+
     @cached_property
-    def _by_code_point(self) -> NDArray[np.int64]:
+    def _ids(self) -> dict[str, int]:
+        return dict(zip(self.entries, count(len(self.keys) + 1)))
+
+    @cached_property
+    def _ids_by_key(self) -> dict[int, int]:
+        return dict(zip(self.keys.tolist(), count(1)))
+
+    @cached_property
+    def _by_code_point(self) -> Integers:
         codes = list(map(ord, self.entries))
         table = np.full(max(codes, default=0) + 2, UNKNOWN, np.int64)
         table[codes] = range(1, len(self))
         return table
+
+
+_remembered_hash = lru_cache(2**17)(salted_hash)
+
+
+def _hashes(strings: Sequence[str], salt: int) -> Keys:
+    if not (strings and kernels.compiles()):
+        return np.array([salted_hash(string, salt) for string in strings], np.uint64)
+    from nertagger.kernels.keys import hashes
+
+    edges = edges_of(strings)
+    return hashes(code_points("".join(strings)), edges[:-1], edges[1:], salt)

@@ -65,7 +65,7 @@ class Featurizer:
         tokens, lengths = flat(sentences)
         text = _Tokens(self, tokens, lengths, columns)
         contextual = {
-            name: self.vocabularies[name].plus(text.values(name)) for name in self._contextual
+            name: self.vocabularies[name].plus(text.values(name)) for name in self.contextual
         }
         learned = replace(self, vocabularies=self.vocabularies | contextual)
         return learned.learn_forms(text.distinct)
@@ -76,7 +76,7 @@ class Featurizer:
         text = _Tokens(self, tokens, lengths, ())
         contextual = {
             name: self.vocabularies[name].plus(_most_common(text.values(name), most))
-            for name in self._contextual
+            for name in self.contextual
         }
         learned = replace(self, vocabularies=self.vocabularies | contextual)
         return learned.learn_forms(_most_common(tokens, most))
@@ -84,8 +84,11 @@ class Featurizer:
     def learn_forms(self, forms: Sequence[str]) -> "Featurizer":
         """Return a featurizer that also knows these tokens, without any context."""
         normalised = self.fold(forms)
-        values = self._token_values(forms, normalised)
-        learned = {name: self.vocabularies[name].plus(values[name]) for name in values}
+        learned = {
+            name: vocabulary.plus(self.values_of(name, forms, normalised))
+            for name, vocabulary in self.vocabularies.items()
+            if name in OF_TOKEN
+        }
         alphabet = self.alphabet and self.alphabet.plus("".join(_truncated(normalised)))
         return replace(self, vocabularies=self.vocabularies | learned, alphabet=alphabet)
 
@@ -118,10 +121,9 @@ class Featurizer:
     def of_forms(self, tokens: Sequence[str]) -> tuple[dict[str, Integers], dict[str, Ragged]]:
         """Return the attributes and the parts of each token that do not depend on its context."""
         forms = self.fold(tokens)
-        values = self._token_values(tokens, forms)
-        attributes = {name: self.vocabularies[name].number(values[name]) for name in values}
+        attributes = self.attributes_of(tokens, forms)
         parts = {
-            name: Ragged.of(map(lexicon.rows, forms))
+            name: lexicon.rows(forms)
             for name, lexicon in self.lexicons.items()
             if not lexicon.covers
         }
@@ -137,17 +139,6 @@ class Featurizer:
                 firsts = (self.subwords.pieces(form, first=True) for form in forms)
                 parts["first_subwords"] = Ragged.of(firsts)
         return attributes, parts
-
-    def in_context(
-        self, tokens: Sequence[str], lengths: Integers, columns: Columns
-    ) -> dict[str, Integers]:
-        """Return the ids [token] of each attribute that depends on the context."""
-        if not self._contextual:
-            return {}
-        text = _Tokens(self, tokens, lengths, columns)
-        return {
-            name: self.vocabularies[name].number(text.values(name)) for name in self._contextual
-        }
 
     def parts_in_context(self, tokens: Sequence[str], lengths: Integers) -> dict[str, Ragged]:
         """Return the parts, a list for each token, that depend on the context."""
@@ -166,19 +157,31 @@ class Featurizer:
             parts["subwords"] = Ragged.of(pieces)
         return parts
 
-    def _token_values(
-        self, tokens: Sequence[str], normalised: Sequence[str]
-    ) -> dict[str, Iterable[str]]:
-        """Return each context-free attribute's values. `normalised` is `fold(tokens)`."""
+    def attributes_of(self, tokens: Sequence[str], forms: Sequence[str]) -> dict[str, Integers]:
+        """Return the ids of each context-free attribute. `forms` is `fold(tokens)`."""
         return {
-            name: OF_TOKEN[name](tokens if name == SPACING else normalised)
-            for name in self.vocabularies
+            name: vocabulary.number(self.values_of(name, tokens, forms))
+            for name, vocabulary in self.vocabularies.items()
             if name in OF_TOKEN
         }
 
+    @staticmethod
+    def values_of(name: str, tokens: Sequence[str], forms: Sequence[str]) -> Iterable[str]:
+        return OF_TOKEN[name](tokens if name == SPACING else forms)
+
     @cached_property
-    def _contextual(self) -> list[str]:
+    def contextual(self) -> list[str]:
+        """The attributes that depend on more than the token."""
         return [name for name in self.vocabularies if name not in OF_TOKEN]
+
+    def hashed(self, salt: int) -> "Featurizer":
+        """Return the same featurizer without any word in clear."""
+        return replace(
+            self,
+            vocabularies={name: known.hashed(salt) for name, known in self.vocabularies.items()},
+            gazetteers={name: known.hashed(salt) for name, known in self.gazetteers.items()},
+            lexicons={name: known.hashed(salt) for name, known in self.lexicons.items()},
+        )
 
 
 def flat(sentences: Sentences) -> tuple[list[str], Integers]:
@@ -215,7 +218,9 @@ def _most_common(values: Iterable[str], most: int) -> list[str]:
     return [value for value, count in Counter(values).most_common(most) if count > 1]
 
 
-def _truncated(tokens: Sequence[str]) -> list[str]:
+def _truncated(tokens: Sequence[str]) -> Sequence[str]:
     """Return the tokens with the middle of a long one cut out, and a space for an empty one."""
     end = _EDGE_CHARACTERS
+    if all(tokens) and max(map(len, tokens), default=0) <= 2 * end:
+        return tokens
     return [(t or " ") if len(t) <= 2 * end else t[:end] + t[-end:] for t in tokens]

@@ -1,11 +1,12 @@
 """Lists of known names, and where they stand in a sentence."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 
 from nertagger.errors import UserError
-from nertagger.features.attributes import folded, word
+from nertagger.features.attributes import Vocabulary, folded, word
 from nertagger.io.files import read_lines
 from nertagger.text.spacing import unmarked
 from nertagger.text.tokenizer import Tokenizer
@@ -13,18 +14,24 @@ from nertagger.text.tokenizer import Tokenizer
 _MAX_TOKENS = 64
 
 
+@dataclass(frozen=True)
 class Gazetteer:
-    """An entry is the `word` of each of its tokens, joined by spaces."""
+    """A name is the `word` of each of its tokens, joined by spaces."""
 
-    def __init__(self, entries: Iterable[str]) -> None:
-        self.entries = sorted(set(entries))
-        # A flat trie: every prefix of an entry, and whether it is an entry itself.
-        self._is_entry = {
-            prefix: False
-            for entry in self.entries
-            for prefix in accumulate(entry.split(" "), "{} {}".format)
-        }
-        self._is_entry |= dict.fromkeys(self.entries, True)
+    names: Vocabulary
+    prefixes: Vocabulary
+    """The first word, the first two, and so on, of each name that has more."""
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "Gazetteer":
+        names = sorted(set(names))
+        prefixes = (
+            prefix for name in names for prefix in accumulate(name.split(" ")[:-1], "{} {}".format)
+        )
+        return cls(Vocabulary(names), Vocabulary(dict.fromkeys(prefixes)))
+
+    def hashed(self, salt: int) -> "Gazetteer":
+        return Gazetteer(self.names.hashed(salt), self.prefixes.hashed(salt))
 
     @classmethod
     def read(
@@ -44,20 +51,19 @@ class Gazetteer:
                 entries.append(" ".join(map(word, folded(tokens) if fold else tokens)))
         if not entries:
             raise UserError(f"{path}: the gazetteer is empty.")
-        return cls(entries)
+        return cls.of(entries)
 
     def roles(self, words: Sequence[str]) -> list[str]:
         """Return each word's tags from B, I, E and S, over all the entries that match there."""
         roles: list[set[str]] = [set() for _ in words]
         for first, phrase in enumerate(words):
-            last = first
-            while (is_entry := self._is_entry.get(phrase)) is not None:
-                if is_entry:
+            for last in range(first, len(words)):
+                if last > first:
+                    phrase = f"{phrase} {words[last]}"
+                if phrase in self.names:
                     marks = "S" if first == last else "B" + "I" * (last - first - 1) + "E"
                     for index, mark in enumerate(marks, first):
                         roles[index].add(mark)
-                last += 1
-                if last == len(words):
+                if phrase not in self.prefixes:
                     break
-                phrase = f"{phrase} {words[last]}"
         return ["".join(sorted(marks)) for marks in roles]

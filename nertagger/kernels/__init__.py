@@ -1,7 +1,7 @@
 """Array code without torch: the Numba loops that training and the CPU runtime share.
 
 Compiled code checks no index, so each module's public functions check their arrays first.
-`arrays`, `chain` and `search` are plain NumPy. They, and this package, import without Numba.
+`arrays`, `chain`, `hashing` and `search`, and this package itself, import without Numba.
 """
 
 import os

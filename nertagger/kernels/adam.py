@@ -6,7 +6,7 @@ import numpy as np
 
 from nertagger.kernels.arrays import Float32Array, Integers, require, require_indices
 from nertagger.kernels.compiling import compiled
-from nertagger.kernels.products import widest_vectors
+from nertagger.kernels.vectors import widest_vectors
 
 
 def update_rows(

@@ -6,6 +6,8 @@ from numpy.typing import DTypeLike, NDArray
 Float32Array = NDArray[np.float32]
 Float64Array = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Codes = NDArray[np.uint32]
+Keys = NDArray[np.uint64]
 
 
 def require(array: np.ndarray, dtype: DTypeLike, *shape: int | None) -> None:
@@ -30,9 +32,16 @@ def require_indices(indices: Integers, size: int, *shape: int | None) -> None:
 def require_lengths(lengths: Integers, total: int) -> None:
     """Raise unless these are positive int64 lengths that add up to `total`."""
     require(lengths, np.int64, lengths.size)
-    listed = lengths.tolist()
+    listed = lengths.tolist()  # On a few, this is quicker than NumPy.
     if not listed or min(listed) < 1 or sum(listed) != total:
         raise ValueError(f"expected lengths of at least 1 that add up to {total}, got {lengths}")
+
+
+def require_slices(codes: Codes, starts: Integers, ends: Integers) -> None:
+    """Raise unless these are code points and int64 bounds, for `strings.check_slices`."""
+    require(codes, np.uint32, codes.size)
+    require(starts, np.int64, starts.size)
+    require(ends, np.int64, starts.size)
 
 
 def _fits(actual: tuple[int, ...], shape: tuple[int | None, ...]) -> bool:

@@ -203,8 +203,8 @@ class Decoded(NamedTuple):
     posterior: Posterior  # the calibrated distribution over all paths
 
 
-class SpanArrays(NamedTuple):
-    """The entities on the best paths."""
+class TokenSpans(NamedTuple):
+    """The entities on the best paths, by their tokens."""
 
     tags: Integers  # [token]
     firsts: Integers  # [entity]: its first token
@@ -224,7 +224,7 @@ class Decoder(Protocol):
     def decode(self, emissions: np.ndarray, lengths: Integers) -> Decoded:
         """Return the best paths and the posterior."""
 
-    def mentions(self, emissions: np.ndarray, lengths: Integers, tables: TagTables) -> SpanArrays:
+    def spans(self, emissions: np.ndarray, lengths: Integers, tables: TagTables) -> TokenSpans:
         """Return the entities on the best paths, with their confidences."""
 
     def marginals(self, emissions: np.ndarray, lengths: Integers) -> Float64Array:
@@ -243,13 +243,13 @@ def entity_edges(tags: Integers, lengths: Integers, joins: Booleans) -> tuple[In
     return np.flatnonzero(inside & ~joined[:-1]), np.flatnonzero(inside & ~joined[1:])
 
 
-def mentions_in(decoded: Decoded, tables: TagTables) -> SpanArrays:
+def spans_in(decoded: Decoded, tables: TagTables) -> TokenSpans:
     """Return the entities on the best paths. Each confidence is a span's posterior probability."""
     tags, posterior = decoded
     joins, kinds = tables
     firsts, lasts = entity_edges(tags, posterior.lengths, joins)
     members = kinds[tags[firsts], None] == kinds
-    return SpanArrays(
+    return TokenSpans(
         tags, firsts, lasts, posterior.span_probabilities(firsts, lasts, members, joins)
     )
 
@@ -271,8 +271,8 @@ class NumpyDecoder:
         with np.errstate(divide="ignore"):
             return Decoded(tags, Posterior(np.log(alpha), marginals, lengths, self._tempered))
 
-    def mentions(self, emissions: np.ndarray, lengths: Integers, tables: TagTables) -> SpanArrays:
-        return mentions_in(self.decode(emissions, lengths), tables)
+    def spans(self, emissions: np.ndarray, lengths: Integers, tables: TagTables) -> TokenSpans:
+        return spans_in(self.decode(emissions, lengths), tables)
 
     def marginals(self, emissions: np.ndarray, lengths: Integers) -> Float64Array:
         _, marginals = self._forward_backward(emissions, *_time_steps(lengths))

@@ -10,7 +10,6 @@ from nertagger.kernels.arrays import (
     require_indices,
     require_lengths,
 )
-from nertagger.kernels.chain import TagTables
 
 
 class Lattice:
@@ -29,10 +28,8 @@ class Lattice:
         self.transitions = transitions
         require(transitions, np.float64, self.size + 2, self.size + 2)
         require_lengths(lengths, len(emissions))
-        self.links = np.empty((4, len(emissions)), np.int64)
         order = (-lengths).argsort(kind="stable")
-        self.steps = np.empty(lengths.item(order.item(0)) + 1, np.int64)
-        loops.arrange(lengths, order, self.links, self.steps)
+        self.links, self.steps = loops.arrange(lengths.cumsum() - lengths, lengths, order)
         self.tokens = self.links[loops.TOKEN]
         self.emissions = emissions.take(self.tokens, 0).astype(np.float64, copy=False)
 
@@ -83,45 +80,6 @@ class Lattice:
                 np.log(alpha, out=alpha)
         return alpha, self._to_token_order(marginals)
 
-    def entities(
-        self, tags: Integers, tables: TagTables, temperature: float, factors: Float64Array
-    ) -> tuple[Integers, Integers, Float64Array] | None:
-        """Return the first and last token of each entity in `tags` [token], and its probability.
-
-        `factors` come from `factors_of` at the same temperature. Return None if the scores lie too
-        far apart for scaled probabilities; `posterior` then works in log space.
-        """
-        require_indices(tags, self.size, len(self.tokens))
-        require(tables.joins, np.bool_, self.size, self.size)
-        require(tables.kinds, np.int64, self.size)
-        result = self._forward_backward(temperature, factors)
-        if result is None:
-            return None
-        marginals, ratios = result
-        return loops.find_entities(
-            self.links, factors, self.alpha, self.sums, marginals, ratios, tags, *tables
-        )
-
-    def marginals(self, temperature: float, factors: Float64Array) -> Float64Array | None:
-        """Return the marginals [token, tag], or None where `entities` would."""
-        result = self._forward_backward(temperature, factors)
-        if result is None:
-            return None
-        marginals, _ = result
-        return self._to_token_order(marginals)
-
-    def _forward_backward(
-        self, temperature: float, factors: Float64Array
-    ) -> tuple[Float64Array, Float64Array] | None:
-        require(factors, np.float64, *self.transitions.shape)
-        self.factors = factors
-        self.alpha, _ = _exponentiate(self.emissions, temperature)
-        self.sums = loops.padded(*self.alpha.shape)
-        totals = np.zeros(len(self.lengths))
-        if not loops.forward_scaled(*self._scaled_arrays(), totals):
-            return None
-        return self._backward_scaled(np.ones(len(totals)))
-
     def _to_token_order(self, slot_values: Float64Array) -> Float64Array:
         token_values = np.empty(self.emissions.shape)
         token_values[self.tokens] = slot_values[:, : self.size]
@@ -163,18 +121,10 @@ class Lattice:
         return self.links, self.steps, self.factors, self.alpha, self.sums
 
 
-def factors_of(transitions: Float64Array, temperature: float) -> Float64Array:
-    """Return exp(transitions / temperature), scaled so that the largest is 1."""
-    factors, _ = _exponentiate(transitions.reshape(1, -1), temperature)
-    return factors.reshape(transitions.shape)
-
-
-def _exponentiate(
-    scores: Float64Array, temperature: float = 1.0
-) -> tuple[Float64Array, Float64Array]:
-    """Return exp((scores - row maximum) / temperature), and each row's maximum."""
+def _exponentiate(scores: Float64Array) -> tuple[Float64Array, Float64Array]:
+    """Return exp(scores - row maximum), and each row's maximum."""
     shifted = np.empty_like(scores)
     peaks = np.empty(len(scores))
-    loops.shift(scores, 1 / temperature, shifted, peaks)
+    loops.shift(scores, 1.0, shifted, peaks)
     # NumPy's exp is vectorised, and Numba's is not.
     return np.exp(shifted, out=shifted), peaks

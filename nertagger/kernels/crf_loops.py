@@ -1,4 +1,4 @@
-"""The compiled loops of the CRF. Call them through `crf.Lattice`, which checks their arrays.
+"""The compiled loops of the CRF. `crf.Lattice` and `decoding` call them, and check their arrays.
 
 Tokens lie in slots, in time order: every sentence's first token, then every second token, and so
 on, longest sentence first. The predecessors of one step's slots are then the first slots of the
@@ -15,8 +15,8 @@ import math
 import numpy as np
 
 from nertagger.kernels.arrays import Float64Array, Integers
-from nertagger.kernels.chain import END, FLOOR, START, Booleans
-from nertagger.kernels.compiling import compiled, helper
+from nertagger.kernels.chain import END, FLOOR, START
+from nertagger.kernels.compiling import allocating_helper, compiled, helper
 from nertagger.kernels.products import add_product, keep_larger_sum, tile
 
 # The rows of `links` [4, slot]. A sentence's first slot has PREVIOUS -1, and its last NEXT -1.
@@ -29,14 +29,16 @@ _max_tile = tile(-np.inf, keep_larger_sum, _ROWS, _COLUMNS)
 
 
 @compiled
-def arrange(lengths: Integers, order: Integers, links: Integers, steps: Integers) -> None:
-    """Fill `links`, and `steps` [time + 1] with each step's first slot.
+def arrange(firsts: Integers, lengths: Integers, order: Integers) -> tuple[Integers, Integers]:
+    """Return `links`, and `steps` [time + 1] with each step's first slot.
 
-    `order` lists the sentences from the longest down.
+    `order` lists the sentences to take, from the longest down. `firsts` are their first tokens.
     """
-    firsts = np.empty(len(lengths), np.int64)
-    for sentence in range(len(lengths)):
-        firsts[sentence] = firsts[sentence - 1] + lengths[sentence - 1] if sentence else 0
+    slots = 0
+    for sentence in order:
+        slots += lengths[sentence]
+    links = np.empty((4, slots), np.int64)
+    steps = np.empty(lengths[order[0]] + 1, np.int64)
     slot = steps[0] = 0
     for t in range(len(steps) - 1):
         for rank, sentence in enumerate(order):
@@ -50,6 +52,7 @@ def arrange(lengths: Integers, order: Integers, links: Integers, steps: Integers
                 links[NEXT, steps[t - 1] + rank] = slot
             slot += 1
         steps[t + 1] = slot
+    return links, steps
 
 
 @compiled
@@ -148,7 +151,7 @@ def count_scaled(
     """Fill `counts`, zeroed [tag + 2, tag + 2], with each transition's expected count, weighted."""
     slots, size = alpha.shape
     previous_alpha = np.zeros((size, slots))
-    pairs = _padded(size, size)
+    pairs = padded_zeros(size, size)
     for slot in range(slots):
         if links[PREVIOUS, slot] < 0:
             for i in range(size):
@@ -256,7 +259,7 @@ def viterbi(
     """Fill `tags` [token] with the best paths. `best` holds the emissions, and is overwritten."""
     size = best.shape[1]
     between = _between(transitions, False)
-    arriving = _padded(steps[1], size)
+    arriving = padded_zeros(steps[1], size)
     for slot in range(steps[1]):
         for j in range(size):
             best[slot, j] += transitions[START, j]
@@ -282,93 +285,12 @@ def viterbi(
         tags[links[TOKEN, slot]] = tag
 
 
-@compiled
-def find_entities(
-    links: Integers,
-    factors: Float64Array,
-    alpha: Float64Array,
-    sums: Float64Array,
-    marginals: Float64Array,
-    ratios: Float64Array,  # all as `backward_scaled` leaves them
-    tags: Integers,  # [token]
-    joins: Booleans,
-    kinds: Integers,
-) -> tuple[Integers, Integers, Float64Array]:
-    """Return each entity's first and last token, and its probability over all ways to tag it.
-
-    It computes what `chain.mentions_in` does, without leaving slot order.
-    """
-    count, size = alpha.shape
-    slots = np.empty(count, np.int64)
-    firsts = np.empty_like(tags)
-    lasts = np.empty_like(tags)
-    for slot in range(count):
-        slots[links[TOKEN, slot]] = slot
-    members = np.empty(size, np.int64)
-    mass = np.empty(size)
-    earlier = np.empty(size)
-    probabilities = np.empty(count)
-    found = 0
-    for last in range(count):
-        slot = slots[last]
-        next_slot = links[NEXT, slot]
-        if tags[last] == 0 or (next_slot >= 0 and joins[tags[last], tags[last + 1]]):
-            continue
-        num_members = 0
-        for tag in range(size):
-            members[num_members] = tag
-            num_members += kinds[tag] == kinds[tags[last]]
-
-        # The probability of each of the type's tags here, and that the entity then ends.
-        for m in range(num_members):
-            i = members[m]
-            mass[m] = marginals[slot, i]
-            if next_slot >= 0:
-                ending = 0.0
-                for j in range(size):
-                    if not joins[i, j]:
-                        ending += factors[i, j] * ratios[next_slot, j]
-                mass[m] = alpha[slot, i] * ending
-
-        # Carry it back along the transitions inside the entity, and then over its start.
-        first = last
-        opening = 0.0
-        while links[PREVIOUS, slot] >= 0 and joins[tags[first - 1], tags[first]]:
-            previous_slot = links[PREVIOUS, slot]
-            for m in range(num_members):
-                i = members[m]
-                earlier[m] = 0.0
-                for n in range(num_members):
-                    if joins[i, members[n]] and mass[n] > 0:
-                        factor = alpha[previous_slot, i] * factors[i, members[n]]
-                        earlier[m] += mass[n] * factor / sums[slot, members[n]]
-            first -= 1
-            slot = previous_slot
-            mass, earlier = earlier, mass
-        for m in range(num_members):
-            j = members[m]
-            share = 1.0
-            previous_slot = links[PREVIOUS, slot]
-            if previous_slot >= 0 and mass[m] > 0:
-                share = 0.0
-                for i in range(size):
-                    if not joins[i, j]:
-                        share += alpha[previous_slot, i] * factors[i, j]
-                share /= sums[slot, j]
-            opening += mass[m] * share
-        firsts[found] = first
-        lasts[found] = last
-        probabilities[found] = min(opening, 1.0)
-        found += 1
-    return firsts[:found], lasts[:found], probabilities[:found]
-
-
 def padded(rows: int, columns: int) -> Float64Array:
     """Return zeros, with the columns rounded up as `right` and `out` of a product need them."""
     return np.zeros((rows, -(-columns // _COLUMNS) * _COLUMNS))
 
 
-_padded = helper(padded)
+padded_zeros = allocating_helper(padded)
 
 
 @helper
@@ -387,11 +309,11 @@ def _max_plus(left: Float64Array, right: Float64Array, out: Float64Array) -> Non
             _max_tile(left, right, out, row, column, column)
 
 
-@helper
+@allocating_helper
 def _between(matrix: Float64Array, transpose: bool) -> Float64Array:
     """Return the tag-to-tag part of a full transition matrix, padded for a product."""
     size = len(matrix) - 2
-    between = _padded(size, size)
+    between = padded_zeros(size, size)
     for i in range(size):
         for j in range(size):
             between[i, j] = matrix[j, i] if transpose else matrix[i, j]

@@ -1,17 +1,19 @@
 """Quantised inference: products of int8 matrices, and an LSTM with int8 weights and states.
 
-Both sides hold integers from -127 to 127 and a scale. The left side's integers, its codes, are
-stored plus `ZERO_POINT`, since x86 multiplies unsigned by signed bytes. Neighbours along the summed
-axis share an int32, so the tiles are those of any other product. With VNNI that is four bytes, and
-elsewhere two int16. The sums are exact, and so the same on every processor.
+Both sides hold integers of 8 bits, or of 7, and a scale. The left side's integers, its codes, are
+stored plus a zero point, since x86 multiplies unsigned by signed bytes. Neighbours along the summed
+axis share an int32, so the tiles are those of any other product. The sums are exact, and so the
+same on every processor.
+
+VNNI multiplies four bytes in each int32. So does AVX2, but it adds the products in an int16, which
+only those of 7 bits cannot overflow. Any other case takes two int16 in each int32, and more time.
 
 The input's part of a gate's pre-activation is an int16, in units of `STEP`. The pre-activations of
 the three sigmoid gates are halved beforehand, since sigmoid(x) = (1 + tanh(x / 2)) / 2.
 """
 
-import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -32,51 +34,77 @@ from nertagger.kernels.products import (
     blocks_of,
     has_cpu_feature,
     multiplier,
-    widest_vectors,
 )
-
-MAX_CODE = 127
-ZERO_POINT = 128
+from nertagger.kernels.vectors import Row, Vector, elementwise, prefetch, widest_vectors
 
 _VNNI_BITS = 512 if has_cpu_feature("avx512vnni") else 256 if has_cpu_feature("avxvnni") else 0
-CODE, _WEIGHT = (np.uint8, np.int8) if _VNNI_BITS else (np.int16, np.int16)
-DEPTH = 4 // np.dtype(CODE).itemsize
+_HAS_ONLY_AVX2 = has_cpu_feature("avx2") and not (_VNNI_BITS or has_cpu_feature("avx512f"))
 
-STEP = np.float32(1 / 512)
+STEP = 1 / 512
 # The hidden size is padded, with zero weights, to a multiple of this.
 _UNITS = 16
+_INT16_IN_LINE = 32  # of the cache
 _GATE_SCALES = np.array([0.5, 0.5, 1, 0.5], np.float32)
+
+
+class Coding(NamedTuple):
+    """How integers of so many bits are stored on this processor."""
+
+    max_code: int
+    zero_point: int
+    in_bytes: bool
+
+    @classmethod
+    def of(cls, bits: Literal[7, 8]) -> "Coding":
+        in_bytes = bool(_VNNI_BITS) or (_HAS_ONLY_AVX2 and bits == 7)
+        return cls(2 ** (bits - 1) - 1, 2 ** (bits - 1), in_bytes)
+
+    @property
+    def code_type(self) -> type:
+        return np.uint8 if self.in_bytes else np.int16
+
+    @property
+    def weight_type(self) -> type:
+        return np.int8 if self.in_bytes else np.int16
 
 
 class Quantised(NamedTuple):
     """A matrix as the right side of a product. A column is `scales * sum + offsets`."""
 
-    blocks: np.ndarray  # [block, row / DEPTH, column] of int32
+    blocks: np.ndarray  # [block, some rows, column] of int32
     scales: Float32Array  # [block * column]
     offsets: Float32Array  # [block * column]: they cancel the left side's zero point
     rows: int
     columns: int
+    coding: Coding
 
 
-def quantise(right: Float32Array) -> Quantised:
-    """Return the matrix in int8, with a scale for each column."""
+def quantise(right: Float32Array, coding: Coding) -> Quantised:
+    """Return the matrix in integers, with a scale for each column."""
     rows, columns = right.shape
     width = -(-columns // COLUMNS) * COLUMNS
-    depth = -(-rows // DEPTH)
     scales = np.ones(width, np.float32)
-    numbers = np.zeros((width, depth * DEPTH), _WEIGHT)
-    scales[:columns] = np.maximum(abs(right).max(0) / MAX_CODE, 1e-30)
+    numbers: np.ndarray = np.zeros((width, _padded_depth(rows, coding)), coding.weight_type)
+    scales[:columns] = np.maximum(abs(right).max(0) / coding.max_code, 1e-30)
     numbers[:columns, :rows] = np.rint(right / scales[:columns]).T
-    offsets = -ZERO_POINT * scales * numbers.sum(1).astype(np.float32)
-    return Quantised(blocks_of(numbers.view(np.int32).T), scales, offsets, rows, columns)
+    offsets = -coding.zero_point * scales * numbers.sum(1).astype(np.float32)
+    return Quantised(blocks_of(numbers.view(np.int32).T), scales, offsets, rows, columns, coding)
 
 
-def encode(values: Float32Array) -> tuple[np.ndarray, Float32Array]:
+def _padded_depth(size: int, coding: Coding) -> int:
+    """Return the length of a summed axis, rounded up to what a tile takes in one step."""
+    step = 8 if coding.in_bytes else 2
+    return -(-size // step) * step
+
+
+def encode(values: Float32Array, coding: Coding) -> tuple[np.ndarray, Float32Array]:
     """Return the codes of a matrix, and a scale for each row: dynamic quantisation."""
     require(values, np.float32, None, None)
-    codes = np.full((len(values), -(-values.shape[1] // DEPTH) * DEPTH), ZERO_POINT, CODE)
-    scales = np.empty(len(values), np.float32)
-    _encode(values, codes, scales)
+    rows, size = values.shape
+    codes: np.ndarray = np.empty((rows, _padded_depth(size, coding)), coding.code_type)
+    codes[:, size:] = coding.zero_point
+    scales = np.empty(rows, np.float32)
+    _encode(values, coding.max_code, coding.zero_point, codes, scales)
     return codes, scales
 
 
@@ -85,29 +113,25 @@ def product(
     scales: Float32Array,
     right: Quantised,
     bias: Float32Array,
-    dtype: type = np.float32,
+    out: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Return `scales * codes @ right + bias`, in float32 or else rounded and clipped to int16."""
-    require(codes, CODE, len(codes), right.blocks.shape[1] * DEPTH)
+    """Return `scales * codes @ right + bias`: in float32, or rounded into an int16 `out`."""
+    coding = right.coding
+    require(codes, coding.code_type, len(codes), _padded_depth(right.rows, coding))
     require(scales, np.float32, len(codes))
     require(bias, np.float32, right.columns)
-    out: np.ndarray = np.empty((len(codes), right.columns), dtype)
-    limit = np.float32(math.inf if dtype is np.float32 else 2**15 - 1)
-    _product(
-        left=codes.view(np.int32),
-        row_scales=scales,
-        blocks=right.blocks,
-        scales=right.scales,
-        offsets=right.offsets,
-        bias=bias,
-        limit=limit,
-        out=out,
-    )
+    if out is None:
+        out = np.empty((len(codes), right.columns), np.float32)
+    else:
+        require(out, np.int16, len(codes), right.columns)
+    _product(codes, scales, right.blocks, right.scales, right.offsets, bias, out)
     return out
 
 
 @compiled
-def _encode(values: Float32Array, codes: np.ndarray, scales: Float32Array) -> None:
+def _encode(
+    values: Float32Array, max_code: int, zero_point: int, codes: np.ndarray, scales: Float32Array
+) -> None:
     widest_vectors()
     # Without their signs, floats are ordered as their bits are, and integers' maxima vectorise.
     bits = values.view(np.int32)
@@ -117,36 +141,36 @@ def _encode(values: Float32Array, codes: np.ndarray, scales: Float32Array) -> No
         for k in range(values.shape[1]):
             peak = max(peak, np.int32(bits[row, k] & 0x7FFFFFFF))
         largest[row] = peak
-        scale = max(scales[row], np.float32(1e-30)) / np.float32(MAX_CODE)
+        scale = max(scales[row], np.float32(1e-30)) / np.float32(max_code)
         scales[row] = scale
         factor = np.float32(1) / scale
         for k in range(values.shape[1]):
-            codes[row, k] = np.int32(values[row, k] * factor + np.float32(ZERO_POINT + 0.5))
+            codes[row, k] = np.int32(values[row, k] * factor + np.float32(zero_point + 0.5))
 
 
 @compiled
 def _product(
-    left: np.ndarray,
+    codes: np.ndarray,
     row_scales: Float32Array,
     blocks: np.ndarray,
     scales: Float32Array,
     offsets: Float32Array,
     bias: Float32Array,
-    limit: np.float32,
     out: np.ndarray,
 ) -> None:
     widest_vectors()
-    sums = np.empty((GROUP, len(scales)), np.int32)
+    left = codes.view(np.int32)
+    sums = np.empty((min(GROUP, len(left)), len(scales)), np.int32)
     for first in range(0, len(left), GROUP):
-        _multiply(left[first : first + GROUP], blocks, sums)
+        _multiply(left[first : first + GROUP], blocks, sums, codes.itemsize == 1)
         for row in range(min(GROUP, len(left) - first)):
             factor = row_scales[first + row]
-            target = out[first + row]
             for k in range(len(bias)):
                 value = (np.float32(sums[row, k]) * scales[k] + offsets[k]) * factor + bias[k]
-                if not math.isinf(limit):
-                    value = np.rint(value)
-                target[k] = _clip(value, limit)
+                if out.itemsize == 2:
+                    out[first + row, k] = np.int32(_clip(np.rint(value), np.float32(2**15 - 1)))
+                else:
+                    out[first + row, k] = value
 
 
 @helper
@@ -173,6 +197,23 @@ def _add_bytes(builder: Any, total: Any, codes: Any, weights: Any) -> Any:
     return parts[0]
 
 
+def _add_small_bytes(builder: Any, total: Any, *operands: Any) -> Any:
+    """Emit AVX2's products of bytes for two int32 of each side, on both halves of a tile."""
+    int8, int16, int32 = (ir.VectorType(ir.IntType(bits), 256 // bits) for bits in (8, 16, 32))
+
+    def call(name: str, result: Any, *arguments: Any) -> Any:
+        signature = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(builder.module, signature, name)
+        return builder.call(function, arguments)
+
+    halves = []
+    for half in range(8), range(8, 16):
+        a, b, c, d = (builder.bitcast(_lanes(builder, v, v, half), int8) for v in operands)
+        pairs = (call("llvm.x86.avx2.pmadd.ub.sw", int16, *sides) for sides in ((a, b), (c, d)))
+        halves.append(call("llvm.x86.avx2.pmadd.wd", int32, builder.add(*pairs), int16(1)))
+    return builder.add(total, _lanes(builder, halves[0], halves[1], range(COLUMNS)))
+
+
 def _add_pairs(builder: Any, total: Any, codes: Any, weights: Any) -> Any:
     """Emit plain arithmetic, which LLVM turns into SSE2's, AVX2's or NEON's multiply-add."""
     narrow = ir.VectorType(ir.IntType(16), 2 * COLUMNS)
@@ -190,7 +231,17 @@ def _lanes(builder: Any, first: Any, second: Any, lanes: range) -> Any:
     return builder.shuffle_vector(first, second, chosen)
 
 
-_multiply = multiplier(_add_bytes if _VNNI_BITS else _add_pairs)
+_multiply_pairs = _multiply_bytes = multiplier(_add_bytes if _VNNI_BITS else _add_pairs)
+if _HAS_ONLY_AVX2:
+    _multiply_bytes = multiplier(_add_small_bytes, depth=2)
+
+
+@helper
+def _multiply(left: np.ndarray, blocks: np.ndarray, sums: np.ndarray, in_bytes: bool) -> None:
+    if in_bytes:
+        _multiply_bytes(left, blocks, sums)
+    else:
+        _multiply_pairs(left, blocks, sums)
 
 
 class Recurrence(NamedTuple):
@@ -199,6 +250,9 @@ class Recurrence(NamedTuple):
     blocks: np.ndarray  # [direction, ...]
     scales: Float32Array  # [direction, gate, unit]: from a product's sum to the gate's
     offsets: Float32Array  # [direction, gate, unit]
+    first_sums: np.ndarray  # [direction, gate * unit]: the product of a state of zeros
+    to_code: Float32Array  # [1, 2 * unit]: what twice a state is multiplied by, and what is added
+    coding: Coding
 
 
 def padded_size(size: int) -> int:
@@ -212,18 +266,21 @@ def to_gate_layout(weights: Float32Array) -> Float32Array:
     return np.pad(gates, [(0, 0), (0, missing), (0, 0)]).reshape(-1, gates.shape[2])
 
 
-def pack(weights: Sequence[Float32Array]) -> Recurrence:
+def pack(weights: Sequence[Float32Array], coding: Coding) -> Recurrence:
     """Return each direction's `weight_hh` [gate * unit, unit], quantised for `lstm`."""
     size = padded_size(weights[0].shape[1])
     directions = []
     for weight in weights:
         padded = np.pad(to_gate_layout(weight), [(0, 0), (0, size - weight.shape[1])])
-        directions.append(quantise(padded.T / np.float32(MAX_CODE)))
+        directions.append(quantise(padded.T / np.float32(coding.max_code), coding))
     blocks = aligned_zeros((len(directions), *directions[0].blocks.shape), np.int32)
     blocks[:] = [direction.blocks for direction in directions]
     scales = np.array([direction.scales for direction in directions]).reshape(-1, 4, size)
     offsets = np.array([direction.offsets for direction in directions]).reshape(-1, 4, size)
-    return Recurrence(blocks, scales, offsets)
+    numbers: np.ndarray = blocks.view(coding.weight_type).reshape(*blocks.shape, -1)
+    first_sums = coding.zero_point * numbers.sum((2, 4), np.int32).reshape(len(blocks), -1)
+    to_code = np.array([[coding.max_code / 2, coding.zero_point + 0.5]], np.float32).repeat(size, 1)
+    return Recurrence(blocks, scales, offsets, first_sums, to_code, coding)
 
 
 def lstm(
@@ -232,14 +289,15 @@ def lstm(
     lengths: Integers,
     recurrence: Recurrence,
 ) -> np.ndarray:
-    """Return the hidden states [token, direction * unit], as codes of scale 1 / MAX_CODE."""
+    """Return the hidden states [token, direction * unit], as codes of scale 1 / `max_code`."""
     directions, _, size = recurrence.scales.shape
     require(projected, np.int16, len(projected), recurrence.scales.size)
     require_indices(forms, len(projected), len(forms))
     require_lengths(lengths, len(forms))
-    codes = np.empty((len(forms), directions * size), CODE)
+    weights = recurrence[:-1]
+    codes: np.ndarray = np.empty((len(forms), directions * size), recurrence.coding.code_type)
     order = (-lengths).argsort(kind="stable")
-    _lstm(projected, forms, lengths, order, *recurrence, codes)
+    _lstm(projected, forms, lengths, order, *weights, codes)
     return codes
 
 
@@ -252,79 +310,92 @@ def _lstm(
     blocks: np.ndarray,
     scales: Float32Array,
     offsets: Float32Array,
+    first_sums: np.ndarray,
+    to_code: Float32Array,
     codes: np.ndarray,
 ) -> None:
     widest_vectors()
     directions, _, size = scales.shape
-    x = projected.reshape(len(projected), directions, 4, size)
-    out = codes.reshape(len(codes), directions, size)
+    gates = 4 * size
     firsts = np.zeros(len(lengths), np.int64)
     for sentence in range(1, len(lengths)):
         firsts[sentence] = firsts[sentence - 1] + lengths[sentence - 1]
-    hidden = np.empty((GROUP, size), CODE)
-    cells = np.empty((GROUP, size), np.float32)
-    products = np.empty((GROUP, 4 * size), np.int32)
+    group_size = min(GROUP, len(lengths))
+    hidden = np.empty((group_size, size), codes.dtype)
+    cells = np.empty((group_size, size), np.float32)
+    sums = np.empty((group_size, gates), np.int32)
     left = hidden.view(np.int32)
-    sums = products.reshape(GROUP, 4, size)
+    from_input = projected.reshape(-1, gates)
+    matrices = (
+        sums,
+        scales.reshape(-1, gates),
+        offsets.reshape(-1, gates),
+        from_input,
+        to_code,
+        cells,
+        hidden,
+        codes.reshape(-1, size),
+    )
     for side in range(directions):  # 0 reads forwards, and 1 backwards.
-        scale = scales[side]
-        offset = offsets[side]
+        weights = blocks[side]
         for group in range(0, len(lengths), GROUP):
             active = min(GROUP, len(lengths) - group)
             for row in range(active):
                 for k in range(size):
-                    hidden[row, k] = ZERO_POINT
                     cells[row, k] = 0
+                for k in range(gates):
+                    sums[row, k] = first_sums[side, k]
             for time in range(lengths[order[group]]):
                 while lengths[order[group + active - 1]] <= time:
                     active -= 1
-                _multiply(left[:active], blocks[side], products)
+                if time:
+                    _multiply(left[:active], weights, sums, codes.itemsize == 1)
                 for row in range(active):
                     sentence = order[group + row]
                     position = lengths[sentence] - 1 - time if side else time
                     token = firsts[sentence] + position
-                    form = forms[token]
-                    for k in range(size):
-                        i = _gate(sums[row, 0, k], scale[0, k], offset[0, k], x[form, side, 0, k])
-                        f = _gate(sums[row, 1, k], scale[1, k], offset[1, k], x[form, side, 1, k])
-                        g = _gate(sums[row, 2, k], scale[2, k], offset[2, k], x[form, side, 2, k])
-                        o = _gate(sums[row, 3, k], scale[3, k], offset[3, k], x[form, side, 3, k])
-                        cells[row, k], hidden[row, k] = _lstm_cell(i, f, g, o, cells[row, k])
-                    for k in range(size):
-                        out[token, side, k] = hidden[row, k]
+                    if time + 1 < lengths[sentence]:
+                        following = forms[token - 1 if side else token + 1] * directions + side
+                        for k in range(0, gates, _INT16_IN_LINE):
+                            prefetch(from_input, following, k)
+                    source = forms[token] * directions + side
+                    target = token * directions + side
+                    _lstm_step(matrices, (row, side, side, source, 0, row, row, target), size)
 
 
-@helper
-def _gate(product: int, scale: np.float32, offset: np.float32, from_input: int) -> np.float32:
-    """Return a gate's pre-activation, from the recurrent product and the input's part."""
-    return np.float32(product) * scale + offset + np.float32(from_input) * STEP
-
-
-@helper
-def _lstm_cell(
-    i: np.float32, f: np.float32, g: np.float32, o: np.float32, c: np.float32
-) -> tuple[np.float32, np.int32]:
-    """Return the new cell state, and the hidden state's code.
+@elementwise
+def _lstm_step(
+    sums: Row,
+    scales: Row,
+    offsets: Row,
+    from_input: Row,
+    to_code: Row,
+    cell: Row,
+    hidden: Row,
+    output: Row,
+) -> None:
+    """Update the cell, and write the new hidden state's codes to `hidden` and `output`.
 
     Division is slow, so each tanh stays a numerator and a denominator, and they share divisions.
     """
-    i, i_den = _tanh(i)
-    f, f_den = _tanh(f)
-    g, g_den = _tanh(g)
-    o, o_den = _tanh(o)
+
+    def gate(n: int) -> tuple[Vector, Vector]:
+        return _tanh(sums[n] * scales[n] + offsets[n] + from_input[n] * STEP)
+
+    i, i_den = gate(0)
+    f, f_den = gate(1)
+    g, g_den = gate(2)
     ig_den = i_den * g_den
-    numerator = (f + f_den) * c * ig_den + (i + i_den) * g * f_den
-    c = numerator / (np.float32(2) * f_den * ig_den)
+    c = ((f + f_den) * cell[0] * ig_den + (i + i_den) * g * f_den) / (f_den * ig_den * 2)
+    cell[0] = c
+    o, o_den = gate(3)
     tanh_c, c_den = _tanh(c)
     h = (o + o_den) * tanh_c / (o_den * c_den)
-    return c, np.int32(h * np.float32(MAX_CODE / 2) + np.float32(ZERO_POINT + 0.5))
+    hidden[0] = output[0] = h * to_code[0] + to_code[1]
 
 
-@helper
-def _tanh(x: np.float32) -> tuple[np.float32, np.float32]:
+def _tanh(x: Vector) -> tuple[Vector, Vector]:
     """Return tanh's [5/4] Padé approximant as a fraction. Its error is at most 1/6 of a code."""
-    x = _clip(x, np.float32(3.6467))  # Where it reaches 1.
+    x = x.clip(3.6467)  # Where it reaches 1.
     square = x * x
-    numerator = x * ((square + np.float32(105)) * square + np.float32(945))
-    denominator = (np.float32(15) * square + np.float32(420)) * square + np.float32(945)
-    return numerator, denominator
+    return x * ((square + 105) * square + 945), (square * 15 + 420) * square + 945

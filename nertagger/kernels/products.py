@@ -20,7 +20,8 @@ from numba.extending import intrinsic
 from nertagger.kernels.arrays import Float32Array, require
 from nertagger.kernels.compiling import compiled, helper
 
-Step = Callable[[Any, Any, Any, Any], Any]
+Step = Callable[..., Any]
+"""Emits a tile's new total from a builder, the total, and pairs of left and right values."""
 
 # A tile fills most of the processor's vector registers.
 ROWS = 6
@@ -34,7 +35,7 @@ def has_cpu_feature(feature: str) -> bool:
     return f"+{feature}" in features.split(",")
 
 
-def tile(identity: float, step: Step, height: int, width: int) -> Any:
+def tile(identity: float, step: Step, height: int, width: int, depth: int = 1) -> Any:
     """Return an intrinsic that fills a tile of `out` by folding `step` over the rows of `right`.
 
     It takes the three matrices, the tile's first row, and its first column in `right` and in `out`.
@@ -60,13 +61,17 @@ def tile(identity: float, step: Step, height: int, width: int) -> Any:
         rows = [builder.add(row, row.type(offset)) for offset in range(height)]
         rows = [builder.select(builder.icmp_signed("<", r, stop), r, row) for r in rows]
         totals = [cgutils.alloca_once_value(builder, vector_type(identity)) for _ in rows]
-        with cgutils.for_range(builder, builder.extract_value(right[1].shape, 0)) as loop:
-            factors = builder.load(pointer(right, loop.index, column), align=4)
+        bounds = row.type(0), builder.extract_value(right[1].shape, 0), row.type(depth)
+        with cgutils.for_range_slice(builder, *bounds) as (first, _):
+            inner = [builder.add(first, row.type(offset)) for offset in range(depth)]
+            factors = [builder.load(pointer(right, k, column), align=4) for k in inner]
             for r, total in zip(rows, totals, strict=True):
-                scalar = builder.load(pointer(left, r, loop.index, scalar_type))
-                broadcast = builder.insert_element(vector_type(None), scalar, ir.IntType(32)(0))
-                broadcast = builder.shuffle_vector(broadcast, broadcast, lane_zero)
-                builder.store(step(builder, builder.load(total), broadcast, factors), total)
+                operands: list[Any] = []
+                for k, factor in zip(inner, factors, strict=True):
+                    scalar = builder.load(pointer(left, r, k, scalar_type))
+                    lane = builder.insert_element(vector_type(None), scalar, ir.IntType(32)(0))
+                    operands += builder.shuffle_vector(lane, lane, lane_zero), factor
+                builder.store(step(builder, builder.load(total), *operands), total)
         for r, total in zip(rows, totals, strict=True):
             builder.store(builder.load(total), pointer(out, r, out_column), align=4)
 
@@ -91,17 +96,6 @@ def keep_larger_sum(builder: Any, best: Any, a: Any, b: Any) -> Any:
     """Emit `max(best, a + b)`: the step of a max-plus product, as in Viterbi."""
     score = builder.fadd(a, b)
     return builder.select(builder.fcmp_ordered(">", score, best), score, best)
-
-
-@intrinsic
-def widest_vectors(_: Any) -> Any:
-    """Vectorise the caller's loops at full width. LLVM stops at 256 bits on Intel's processors."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        # llvmlite's own `add` takes only attributes without a value.
-        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
-
-    return types.void(), generate
 
 
 COLUMNS = 64 if has_cpu_feature("avx512f") else 16
@@ -158,9 +152,9 @@ def _product(left: Float32Array, blocks: Float32Array, out: Float32Array) -> Non
         multiply(left[first : first + GROUP], blocks, out[first : first + GROUP])
 
 
-def multiplier(step: Step) -> Callable[[np.ndarray, np.ndarray, np.ndarray], None]:
+def multiplier(step: Step, depth: int = 1) -> Callable[[np.ndarray, np.ndarray, np.ndarray], None]:
     """Return `multiply(left, blocks, out)` for compiled callers. `out` must hold whole blocks."""
-    full_tile, row_tile = (tile(0, step, height, COLUMNS) for height in (ROWS, 1))
+    full_tile, row_tile = (tile(0, step, height, COLUMNS, depth) for height in (ROWS, 1))
 
     def multiply(left: np.ndarray, blocks: np.ndarray, out: np.ndarray) -> None:
         # One or two rows that are left over cost less alone than in a whole tile.

@@ -4,6 +4,7 @@ Weights and gates are in torch's order. Sentences lie one after another with no 
 of them, of about one length, takes each step together.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,9 @@ from nertagger.kernels.arrays import (
     require_indices,
     require_lengths,
 )
-from nertagger.kernels.compiling import compiled, helper
-from nertagger.kernels.products import COLUMNS, GROUP, Packed, multiply, widest_vectors
+from nertagger.kernels.compiling import compiled
+from nertagger.kernels.products import COLUMNS, GROUP, Packed, multiply
+from nertagger.kernels.vectors import Row, Vector, elementwise, widest_vectors
 
 # A cell is known by its number of gates.
 RNN = 1
@@ -25,9 +27,6 @@ GRU = 3
 LSTM = 4
 # An LSTM saves this many vectors a token for backward: 4 gates, tanh(c), and the previous c and h.
 SAVED = 7
-
-_ONE = np.float32(1)
-_HALF = np.float32(0.5)
 
 
 class Direction(NamedTuple):
@@ -71,7 +70,7 @@ def forward(
     require(bias, np.float32, gates)
     require(states, np.float32, direction.tokens, None if direction.stride == 1 else 2, size)
     if saved is None:
-        saved = np.empty((0, 0), np.float32)
+        saved = np.empty((1, SAVED * size), np.float32)  # Every token overwrites it.
     else:
         require(saved, np.float32, direction.tokens, SAVED * size)
     firsts, lengths, stride, _ = direction
@@ -112,86 +111,63 @@ def _forward(
 ) -> None:
     widest_vectors()
     size = blocks.shape[1]
+    directions = states.shape[1]
     direction = 0 if stride == 1 else 1
     cell = len(bias) // size
-    tanh_c = np.empty(size, np.float32)
+    rows = min(GROUP, len(lengths))
+    hidden = np.empty((rows, size), np.float32)
+    cells = np.empty((rows, size), np.float32)
+    sums = np.empty((rows, len(blocks) * COLUMNS), np.float32)
+    output = states.reshape(-1, size)
+    matrices = sums, bias.reshape(1, -1), projected, hidden, output, cells, saved
     for group in range(0, len(lengths), GROUP):
         active = min(GROUP, len(lengths) - group)
-        hidden = np.zeros((active, size), np.float32)
-        cells = np.zeros((active, size), np.float32)
-        gates = np.zeros((active, len(blocks) * COLUMNS), np.float32)
+        for row in range(active):
+            for k in range(size):
+                hidden[row, k] = cells[row, k] = 0
+            for k in range(len(bias)):
+                sums[row, k] = 0
         for time in range(lengths[group]):
             while lengths[group + active - 1] <= time:
                 active -= 1
             if time:
-                multiply(hidden[:active], blocks, gates)
+                multiply(hidden[:active], blocks, sums)
             for row in range(active):
                 token = firsts[group + row] + stride * time
-                sums = gates[row]
-                from_input = projected[forms[token]]
-                h = hidden[row]
-                c = cells[row]
-                for k in range(len(bias)):
-                    sums[k] += bias[k]
-                if len(saved):
-                    _copy(c, saved[token, 5 * size :])
-                    _copy(h, saved[token, 6 * size :])
+                target = token * directions + direction
+                indices = row, 0, forms[token], row, target, row, min(token, len(saved) - 1)
                 if cell == LSTM:
-                    _lstm_step(sums, from_input, h, c, tanh_c)
+                    _lstm_step(matrices, indices, size)
                 elif cell == GRU:
-                    _gru_step(sums, from_input, h)
+                    _gru_step(matrices, indices, size)
                 else:
-                    for k in range(size):
-                        h[k] = _tanh(sums[k] + from_input[k])
-                _copy(h, states[token, direction])
-                if len(saved):
-                    _copy(sums[: len(bias)], saved[token])
-                    _copy(tanh_c, saved[token, 4 * size :])
+                    _rnn_step(matrices, indices, size)
 
 
-@helper
+@elementwise
 def _lstm_step(
-    sums: Float32Array,
-    from_input: Float32Array,
-    h: Float32Array,
-    c: Float32Array,
-    tanh_c: Float32Array,
+    sums: Row, bias: Row, from_input: Row, hidden: Row, output: Row, cell: Row, saved: Row
 ) -> None:
-    """Update `h` and `c` in place. `sums` ends as the gates i, f, g and o."""
-    widest_vectors()
-    size = len(h)
-    i = sums
-    f = sums[size:]
-    g = sums[2 * size :]
-    o = sums[3 * size :]
-    input_g = from_input[2 * size :]
-    input_o = from_input[3 * size :]
-    for k in range(2 * size):
-        sums[k] = _sigmoid(sums[k] + from_input[k])
-    for k in range(size):
-        g[k] = _tanh(g[k] + input_g[k])
-    for k in range(size):
-        o[k] = _sigmoid(o[k] + input_o[k])
-    for k in range(size):
-        c[k] = f[k] * c[k] + i[k] * g[k]
-    for k in range(size):
-        tanh_c[k] = _tanh(c[k])
-        h[k] = o[k] * tanh_c[k]
+    i, f, g, o = (sums[gate] + bias[gate] + from_input[gate] for gate in range(LSTM))
+    i, f, g, o = _sigmoid(i), _sigmoid(f), _tanh(g), _sigmoid(o)
+    c = f * cell[0] + i * g
+    tanh_c = _tanh(c)
+    for part, values in enumerate([i, f, g, o, tanh_c, cell[0], hidden[0]]):
+        saved[part] = values
+    cell[0] = c
+    hidden[0] = output[0] = o * tanh_c
 
 
-@helper
-def _gru_step(sums: Float32Array, from_input: Float32Array, h: Float32Array) -> None:
-    widest_vectors()
-    size = len(h)
-    for k in range(2 * size):
-        sums[k] = _sigmoid(sums[k] + from_input[k])
-    reset = sums
-    update = sums[size:]
-    hidden_new = sums[2 * size :]
-    input_new = from_input[2 * size :]
-    for k in range(size):
-        new = _tanh(input_new[k] + reset[k] * hidden_new[k])
-        h[k] = new + update[k] * (h[k] - new)
+@elementwise
+def _gru_step(sums: Row, bias: Row, from_input: Row, hidden: Row, output: Row, *_: Row) -> None:
+    reset, update = (_sigmoid(sums[gate] + bias[gate] + from_input[gate]) for gate in range(2))
+    new = _tanh(from_input[2] + reset * (sums[2] + bias[2]))
+    hidden[0] = output[0] = new + update * (hidden[0] - new)
+
+
+@elementwise
+def _rnn_step(sums: Row, bias: Row, from_input: Row, hidden: Row, output: Row, *_: Row) -> None:
+    hidden[0] = output[0] = _tanh(sums[0] + bias[0] + from_input[0])
 
 
 @compiled
@@ -206,61 +182,57 @@ def _lstm_backward(
     grad_bias: Float32Array,
 ) -> None:
     widest_vectors()
-    size = grad_states.shape[2]
+    _, directions, size = grad_states.shape
     direction = 0 if stride == 1 else 1
     for group in range(0, len(lengths), GROUP):
         count = min(GROUP, len(lengths) - group)
         active = 0
         grad_hidden = np.zeros((count, len(blocks) * COLUMNS), np.float32)
-        grad_cell = np.zeros((count, size), np.float32)
         grad_step = np.empty((count, 4 * size), np.float32)
+        matrices = (
+            saved,
+            grad_states.reshape(-1, size),
+            grad_hidden,
+            np.zeros((count, size), np.float32),
+            grad_step,
+            grad_gates,
+            grad_bias.reshape(1, -1),
+        )
         for time in range(lengths[group] - 1, -1, -1):
             while active < count and lengths[group + active] > time:
                 active += 1
             for row in range(active):
                 token = firsts[group + row] + stride * time
-                activations = saved[token]
-                dh = grad_hidden[row]
-                dc = grad_cell[row]
-                grad_row = grad_step[row]
-                i = activations
-                f = activations[size:]
-                g = activations[2 * size :]
-                o = activations[3 * size :]
-                tanh_c = activations[4 * size :]
-                c_previous = activations[5 * size :]
-                grad_output = grad_states[token, direction]
-                di = grad_row
-                df = grad_row[size:]
-                dg = grad_row[2 * size :]
-                do = grad_row[3 * size :]
-                for k in range(size):
-                    do[k] = (dh[k] + grad_output[k]) * tanh_c[k] * o[k] * (_ONE - o[k])
-                for k in range(size):
-                    dc[k] += (dh[k] + grad_output[k]) * o[k] * (_ONE - tanh_c[k] * tanh_c[k])
-                for k in range(size):
-                    di[k] = dc[k] * g[k] * i[k] * (_ONE - i[k])
-                for k in range(size):
-                    dg[k] = dc[k] * i[k] * (_ONE - g[k] * g[k])
-                for k in range(size):
-                    dc[k] *= f[k]
-                    df[k] = dc[k] * c_previous[k] * (_ONE - f[k])
-                _copy(grad_row, grad_gates[token])
-                for k in range(len(grad_row)):
-                    grad_bias[k] += grad_row[k]
+                source = token * directions + direction
+                _lstm_step_back(matrices, (token, source, row, row, row, token, 0), size)
             if time:
                 multiply(grad_step[:active], blocks, grad_hidden)
 
 
-@helper
-def _copy(source: Float32Array, target: Float32Array) -> None:
-    """Numba's assignment to a slice is several times slower."""
-    widest_vectors()
-    for k in range(len(source)):
-        target[k] = source[k]
+@elementwise
+def _lstm_step_back(
+    saved: Row,
+    grad_output: Row,
+    grad_hidden: Row,
+    grad_cell: Row,
+    grad_step: Row,
+    grad_gates: Row,
+    grad_bias: Row,
+) -> None:
+    i, f, g, o, tanh_c, c_previous = (saved[part] for part in range(6))
+    dh = grad_hidden[0] + grad_output[0]
+    dc = grad_cell[0] + dh * o * (1 - tanh_c * tanh_c)
+    grad_cell[0] = dc * f
+    di = dc * g * i * (1 - i)
+    df = dc * f * c_previous * (1 - f)
+    dg = dc * i * (1 - g * g)
+    do = dh * tanh_c * o * (1 - o)
+    for gate, gradient in enumerate([di, df, dg, do]):
+        grad_step[gate] = grad_gates[gate] = gradient
+        grad_bias[gate] += gradient
 
 
-def _lambert(terms: int) -> list[tuple[np.float32, ...]]:
+def _lambert(terms: int) -> list[list[float]]:
     """Return tanh(x) / x as the coefficients of a numerator and a denominator in x².
 
     It is Lambert's continued fraction, 1 / (1 + x² / (3 + x² / (5 + ...))).
@@ -269,26 +241,25 @@ def _lambert(terms: int) -> list[tuple[np.float32, ...]]:
     for odd in range(2 * terms - 1, 0, -2):
         numerator, denominator = denominator, odd * denominator + Polynomial([0, 1]) * numerator
     scale = denominator.coef[0]
-    return [tuple((p.coef[::-1] / scale).astype(np.float32)) for p in (numerator, denominator)]
+    return [(p.coef[::-1] / scale).tolist() for p in (numerator, denominator)]
 
 
 _NUMERATOR, _DENOMINATOR = _lambert(13)
-_LIMIT = np.float32(8)
 
 
-@helper
-def _tanh(x: np.float32) -> np.float32:
-    """Return tanh to about float32's precision. Unlike `math.tanh`, it vectorises."""
-    x = _LIMIT if x > _LIMIT else x
-    x = -_LIMIT if x < -_LIMIT else x
-    numerator, denominator = _NUMERATOR[0], _DENOMINATOR[0]
-    for n in range(1, len(_NUMERATOR)):
-        numerator = numerator * (x * x) + _NUMERATOR[n]
-    for n in range(1, len(_DENOMINATOR)):
-        denominator = denominator * (x * x) + _DENOMINATOR[n]
-    return x * numerator / denominator
+def _tanh(x: Vector) -> Vector:
+    """Return tanh to about float32's precision."""
+    x = x.clip(8)
+    square = x * x
+    return x * _polynomial(_NUMERATOR, square) / _polynomial(_DENOMINATOR, square)
 
 
-@helper
-def _sigmoid(x: np.float32) -> np.float32:
-    return _HALF * _tanh(_HALF * x) + _HALF
+def _sigmoid(x: Vector) -> Vector:
+    return _tanh(x * 0.5) * 0.5 + 0.5
+
+
+def _polynomial(coefficients: Sequence[float], x: Vector) -> Vector:
+    value = x * coefficients[0] + coefficients[1]
+    for coefficient in coefficients[2:]:
+        value = value * x + coefficient
+    return value

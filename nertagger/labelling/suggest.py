@@ -64,7 +64,7 @@ def already_labelled(run: RunRecord, engine: Engine, train: Data | None) -> Data
     paths = paths_of(train)
     parts: Sequence[Data] = paths if paths else [train]  # Each file may be saved in its own way.
     examples = [e for part in parts for e in read_for(run, engine, part, ReadingOptions())]
-    return seen | DataFingerprints.of(engine.spec.tokenizer, examples)
+    return seen.plus(engine.spec.tokenizer, examples)
 
 
 def suggest(
@@ -115,17 +115,18 @@ def _candidates(
     by_chain = [np.concatenate([values for _, values in parts[n::chains]]) for n in range(chains)]
     text_ids = batch.text_ids.repeat(batch.lengths)
     entropies = np.sum(by_chain, 0) / (np.bincount(text_ids) + OVERHEAD)[text_ids]
+    all_tokens = batch.tokens()
     edges = np.append(0, batch.lengths.cumsum())
     for text_id in np.flatnonzero(np.bincount(text_ids, entropies) >= floor).tolist():
         first, stop = batch.text_ids.searchsorted([text_id, text_id + 1])
         sentences = [slice(*pair) for pair in pairwise(edges[first : stop + 1].tolist())]
-        new = [s for s in sentences if not seen.is_labelled(batch.tokens[s])]
+        new = [s for s in sentences if not seen.is_labelled(all_tokens[s])]
         if (
             new
             and dedup_key(examples[text_id].text)
             and not seen.is_labelled(examples[text_id].text)
         ):
-            tokens = [token for sentence in new for token in batch.tokens[sentence]]
+            tokens = [token for sentence in new for token in all_tokens[sentence]]
             of_tokens = np.concatenate([entropies[sentence] for sentence in new]).tolist()
             yield _candidate(examples[text_id], tokens, of_tokens, engine.spec.tokenizer.unit)
 

@@ -1,12 +1,15 @@
 """Cutting any amount of text into chunks of bounded size, a document at a time."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from nertagger.io.limits import MAX_TOKENS
+from nertagger.kernels.arrays import Integers
+from nertagger.tagging.found import Found
 from nertagger.text.batch import TokenBatch, concatenate
-from nertagger.text.entity import Entity
-from nertagger.text.splitting import Content, Newlines, tokenize_batches
-from nertagger.text.tokenizer import Tokenizer
+from nertagger.text.splitting import Content, Newlines, Splitter
 
 
 class Texts(NamedTuple):
@@ -17,66 +20,95 @@ class Texts(NamedTuple):
     """[text, column, token], or empty if no text has any."""
     documents: Sequence[Hashable] | None = None
     """A key for each text. Without one, or with None, a text is a document of its own."""
-    rule_entities: Mapping[int, Sequence[Entity]] | None = None
-    """The entities that rules make, by text id, or None until the rules are matched."""
+    rule_entities: Found | None = None
+    """The entities that rules make, in order, or None until the rules are matched."""
 
 
 class Chunk(NamedTuple):
     batch: TokenBatch
-    sections: list[int]
+    sections: Integers
     """The first sentence of each section: a document, or a part of a long one."""
 
 
 def chunks(
-    texts: Texts, tokenizer: Tokenizer, newlines: Newlines, tokens: int, section_tokens: int
+    texts: Texts, splitter: Splitter, newlines: Newlines, tokens: int, section_tokens: int
 ) -> Iterator[Chunk]:
     """Yield chunks of whole sections, each with about `tokens` tokens.
 
     A section has one sentence, or at most `section_tokens`. How a document is cut into sections
     does not depend on the other documents.
     """
-    order: Sequence[int] = range(len(texts.contents))
-    document_ids = order
+    document_ids = order = None
     if texts.documents is not None:
         document_ids = _document_ids(texts.documents)
-        order = sorted(order, key=document_ids.__getitem__)
+        order = document_ids.argsort(kind="stable")
 
     pending: list[TokenBatch] = []
-    sections: list[int] = []
-    sentence_count = 0
-    token_count = 0
-    section_room = 0
-    current_document = None
-    for batch in tokenize_batches(tokenizer, texts.contents, order, newlines):
-        first = 0
-        documents = map(document_ids.__getitem__, batch.text_ids.tolist())
-        lengths = batch.lengths.tolist()
-        for index, (document, length) in enumerate(zip(documents, lengths, strict=True)):
-            if document != current_document or length > section_room:
-                if token_count >= tokens:
-                    yield Chunk(concatenate([*pending, batch.part(first, index)]), sections)
-                    pending = []
-                    sections = []
-                    first = index
-                    sentence_count = token_count = 0
-                sections.append(sentence_count)
-                current_document = document
-                section_room = section_tokens
-            sentence_count += 1
-            token_count += length
-            section_room -= length
-        pending.append(batch.part(first, len(lengths)))
+    size = 0
+    for batch in splitter.tokenize_batches(texts.contents, order, newlines, tokens):
+        pending.append(batch)
+        size += len(batch.form_ids)
+        if size > tokens + section_tokens:
+            # The last section may go on in the next batch.
+            *whole, rest = _cut(concatenate(pending), document_ids, tokens, section_tokens)
+            yield from whole
+            pending = [rest.batch]
+            size = len(rest.batch.form_ids)
     if pending:
-        yield Chunk(concatenate(pending), sections)
+        yield from _cut(concatenate(pending), document_ids, tokens, section_tokens)
 
 
-def _document_ids(keys: Sequence[Hashable]) -> list[int]:
+def whole_text(
+    content: Content, splitter: Splitter, newlines: Newlines, section_tokens: int
+) -> list[Chunk]:
+    """Return the one chunk of a short text, or none if it has no token."""
+    batches = splitter.tokenize_batches([content], None, newlines)
+    return [chunk for batch in batches for chunk in _cut(batch, None, MAX_TOKENS, section_tokens)]
+
+
+def _cut(
+    batch: TokenBatch, document_ids: Integers | None, tokens: int, section_tokens: int
+) -> list[Chunk]:
+    count = len(batch.lengths)
+    if count == 1:
+        return [Chunk(batch, np.zeros(1, np.int64))]
+    edges = np.append(0, batch.lengths.cumsum())
+    documents = batch.text_ids if document_ids is None else document_ids[batch.text_ids]
+    sections = np.append(_sections(documents, edges, section_tokens), count)
+    section_edges = edges[sections]
+    cut = []
+    first = 0
+    while first < len(sections) - 1:
+        stop = min(section_edges.searchsorted(section_edges[first] + tokens), len(sections) - 1)
+        part = batch.part(sections[first], sections[stop])
+        cut.append(Chunk(part, sections[first:stop] - sections[first]))
+        first = stop
+    return cut
+
+
+def _sections(documents: Integers, edges: Integers, limit: int) -> Integers:
+    """Return each section's first sentence, from the sentences' documents and first tokens."""
+    if not limit:
+        return np.arange(len(documents))
+    opens = np.ones(len(documents) + 1, bool)
+    opens[1:-1] = documents[1:] != documents[:-1]
+    bounds = np.flatnonzero(opens)
+    for document in np.flatnonzero(np.diff(edges[bounds]) > limit).tolist():
+        first = bounds[document]
+        while first < bounds[document + 1]:
+            opens[first] = True
+            first = max(edges.searchsorted(edges[first] + limit, "right") - 1, first + 1)
+    return np.flatnonzero(opens[:-1])
+
+
+def _document_ids(keys: Sequence[Hashable]) -> Integers:
     """Return, for each text, the id of the first text of its document."""
     first_ids: dict[Hashable, int] = {}
-    return [
+    ids = [
         text_id if key is None else first_ids.setdefault(key, text_id)
         for text_id, key in enumerate(keys)
     ]
+    return np.array(ids, np.int64)
 
 
 def columns_in(batch: TokenBatch, texts: Texts, count: int) -> list[list[str]]:

@@ -4,8 +4,7 @@ A rule's own entity keeps its exact offsets, even inside a token or across a sen
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
-from operator import attrgetter
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,11 +13,10 @@ from nertagger.features.batch import ranges
 from nertagger.kernels.arrays import Integers
 from nertagger.kernels.chain import Booleans, Decoder
 from nertagger.tagging.chunks import Texts
-from nertagger.tagging.nested import nest
-from nertagger.text.batch import TokenBatch
-from nertagger.text.characters import EMOJI, Classifier, code_points, word_interiors
-from nertagger.text.entity import Entity
-from nertagger.text.rules import Match, Rules
+from nertagger.tagging.found import Found, Row, has_same_offsets, in_order, joined, nest, overlaps
+from nertagger.text.batch import TokenBatch, edges_of
+from nertagger.text.characters import EMOJI, Classifier, code_points, decoded, word_interiors
+from nertagger.text.rules import Match
 from nertagger.text.spacing import join_tokens, token_offsets, unmarked
 from nertagger.text.spans import Span
 from nertagger.text.splitting import Content
@@ -36,46 +34,38 @@ _OTHER, _EMOJI = 1, 2
 _classes = Classifier(lambda character: _EMOJI if EMOJI.match(character) else _OTHER)
 
 
-def rule_entities(rules: Rules, contents: Sequence[Content]) -> dict[int, list[Entity]]:
-    """Return the entities that the rules make, by text id."""
+def rule_entities(spec: ModelSpec, contents: Sequence[Content]) -> Found:
+    """Return the entities that the model's rules make, in order."""
+    assert spec.rules is not None
     texts = [content if isinstance(content, str) else join_tokens(content) for content in contents]
-    found: dict[int, list[Entity]] = {}
-    for text_id, matches in rules.find(texts).items():
-        content = contents[text_id]
-        if isinstance(content, str):
-            found[text_id] = [
-                Entity(start, end, label, content[start:end], 1.0, rule)
-                for (start, end, label), rule in matches
-            ]
-        else:
-            found[text_id] = _entities_over_tokens(matches, content)
-    return found
+    rows: list[Row] = []
+    for text_id, matches in sorted(spec.rules.find(texts).items()):
+        if not isinstance(contents[text_id], str):
+            matches = _over_tokens(matches, contents[text_id])
+        rows += [(text_id, *span, 1.0, rule) for span, rule in matches]
+    return Found.of(rows, spec.types)
 
 
-def _entities_over_tokens(matches: Sequence[Match], tokens: Sequence[str]) -> list[Entity]:
+def _over_tokens(matches: Sequence[Match], tokens: Sequence[str]) -> list[Match]:
     """Return the matches with offsets in tokens. Only a pattern may match a part of a token."""
     starts, ends = token_offsets(tokens)
-    entities: list[Entity] = []
+    kept: list[Match] = []
     for (start, end, label), rule in matches:
         first = bisect_right(ends, start)
         stop = bisect_left(starts, end)
         is_aligned = starts[first] == start and ends[stop - 1] == end
-        overlaps = bool(entities) and entities[-1].end > first
-        if (is_aligned or rule == "patterns") and not overlaps:
-            entities.append(Entity(first, stop, label, join_tokens(tokens[first:stop]), 1.0, rule))
-    return entities
+        overlaps_last = bool(kept) and kept[-1].span.end > first
+        if (is_aligned or rule == "patterns") and not overlaps_last:
+            kept.append(Match(Span(first, stop, label), rule))
+    return kept
 
 
 def force_rule_entities(
-    emissions: np.ndarray,
-    batch: TokenBatch,
-    entities: Mapping[int, Sequence[Entity]],
-    spec: ModelSpec,
-    decoder: Decoder,
+    emissions: np.ndarray, batch: TokenBatch, entities: Found, spec: ModelSpec, decoder: Decoder
 ) -> None:
     """Force the tags of the rules' entities, or O for a type that the model lacks."""
     tagset = spec.tagset
-    firsts, stops, labels = _token_spans(entities, batch)
+    firsts, stops, label_ids = _token_spans(entities, batch)
     if not len(firsts):
         return
     if spec.nested:  # A name may lie inside a longer entity, which then stays.
@@ -87,17 +77,15 @@ def force_rule_entities(
         is_outermost = (outer_ends < stops) | (outer_ends - outer_starts == stops - firsts)
         firsts = firsts[is_outermost]
         stops = stops[is_outermost]
-        labels = labels[is_outermost]
+        label_ids = label_ids[is_outermost]
 
     sentence_ends = batch.lengths.cumsum()
     is_edge = np.zeros(len(emissions) + 1, bool)
     is_edge[firsts] = is_edge[stops] = is_edge[sentence_ends] = is_edge[0] = True
     tokens = ranges(firsts, stops - firsts)
     positions = 2 * is_edge[tokens] + is_edge[tokens + 1]
-    tags_by_label = {label: _tags_by_position(label, tagset) for label in set(labels)}
-    entity_tags = np.array([tags_by_label[label] for label in labels], np.int64).reshape(-1, 4)
-    token_tags = entity_tags.repeat(stops - firsts, axis=0)  # [token, position]
-    emissions[tokens, token_tags[np.arange(len(tokens)), positions]] += _FORCE
+    tags = np.array([_tags_by_position(label, tagset) for label in entities.labels])
+    emissions[tokens, tags[label_ids.repeat(stops - firsts), positions]] += _FORCE
 
     # The token after an entity must not continue it.
     continuing_tags = np.flatnonzero([tag.role in "IE" for tag in tagset.tags])
@@ -105,31 +93,24 @@ def force_rule_entities(
     emissions[np.ix_(following, continuing_tags)] -= _FORCE
 
 
-def _token_spans(
-    entities: Mapping[int, Sequence[Entity]], batch: TokenBatch
-) -> tuple[Integers, Integers, np.ndarray]:
-    """Return the first token, the stop and the label of each entity that touches the batch."""
-    text_ids = batch.text_ids.tolist()
+def _token_spans(entities: Found, batch: TokenBatch) -> tuple[Integers, Integers, Integers]:
+    """Return the first token, the stop and the label id of each entity that touches the batch."""
     # The batch's texts need not come in the order of their ids, so they are numbered anew.
-    bases = {text_id: rank << _OFFSET_BITS for rank, text_id in enumerate(dict.fromkeys(text_ids))}
-    token_bases = np.array([bases[text_id] for text_id in text_ids]).repeat(batch.lengths)
+    is_new_text = np.diff(batch.text_ids, prepend=-1) != 0
+    text_ids = batch.text_ids[is_new_text]
+    bases = np.arange(len(text_ids)) << _OFFSET_BITS
+    token_bases = bases[is_new_text.cumsum() - 1].repeat(batch.lengths)
 
-    rows, labels = [], []
-    for text_id in bases.keys() & entities.keys():
-        # A long text has most of its entities in other chunks.
-        in_text = entities[text_id]
-        low, high = 0, len(in_text)
-        if text_id == text_ids[0]:
-            low = bisect_right(in_text, batch.starts[0], key=attrgetter("end"))
-        if text_id == text_ids[-1]:
-            high = bisect_left(in_text, batch.ends[-1], key=attrgetter("start"))
-        for entity in in_text[low:high]:
-            rows.append((bases[text_id] + entity.start, bases[text_id] + entity.end))
-            labels.append(entity.label)
-    starts, ends = np.array(rows, np.int64).reshape(-1, 2).T
-    firsts = (token_bases + batch.ends).searchsorted(starts, "right")
-    stops = (token_bases + batch.starts).searchsorted(ends)
-    return firsts, stops, np.array(labels, object)
+    lows = entities.text_ids.searchsorted(text_ids)
+    highs = entities.text_ids.searchsorted(text_ids, "right")
+    # A long text has most of its entities in other chunks.
+    highs[-1] = lows[-1] + entities.starts[lows[-1] : highs[-1]].searchsorted(batch.ends[-1])
+    lows[0] += entities.ends[lows[0] : highs[0]].searchsorted(batch.starts[0], "right")
+    touching = entities[ranges(lows, highs - lows)]
+    entity_bases = bases.repeat(highs - lows)
+    firsts = (token_bases + batch.ends).searchsorted(entity_bases + touching.starts, "right")
+    stops = (token_bases + batch.starts).searchsorted(entity_bases + touching.ends)
+    return firsts, stops, touching.label_ids
 
 
 def _tags_by_position(label: str, tagset: TagSet) -> list[int]:
@@ -151,7 +132,7 @@ def forbid_listed_texts(
     assert spec.rules is not None
     text_ids = batch.text_ids.repeat(batch.lengths)
     for _ in range(_ROUNDS):
-        _, firsts, lasts, _ = decoder.mentions(emissions, batch.lengths, spec.tagset.reader)
+        _, firsts, lasts, _ = decoder.spans(emissions, batch.lengths, spec.tagset.reader)
         offsets = zip(
             text_ids[firsts].tolist(),
             batch.starts[firsts].tolist(),
@@ -167,35 +148,31 @@ def forbid_listed_texts(
         emissions[ranges(firsts[is_forbidden], lengths[is_forbidden]), 0] += _FORCE
 
 
-def with_rules(found: list[Entity], from_rules: Sequence[Entity], spec: ModelSpec) -> list[Entity]:
+def with_rules(
+    found: Found, from_rules: Found, contents: Sequence[Content], spec: ModelSpec
+) -> Found:
     """Return the rules' entities, and those of the model's that do not clash with them."""
     if spec.rules and spec.rules.never:
-        found = [entity for entity in found if not spec.rules.forbids(entity.text)]
-    if not from_rules:
-        return found
+        found = found[~np.fromiter(map(spec.rules.forbids, found.covered(contents)), bool)]
     if spec.nested:
-        taken = {(entity.start, entity.end) for entity in from_rules}
-        others = [entity for entity in found if (entity.start, entity.end) not in taken]
-        return nest(list(from_rules), others)
-    entities = list(from_rules)
-    ends = [entity.end for entity in from_rules]
-    for entity in found:
-        following = bisect_right(ends, entity.start)
-        if following == len(from_rules) or from_rules[following].start >= entity.end:
-            entities.append(entity)
-    return sorted(entities, key=attrgetter("start"))
+        return nest(from_rules, found[~has_same_offsets(found, from_rules)])
+    return in_order(joined([from_rules, found[~overlaps(found, from_rules)]]))
 
 
-def leave_out_emoji(emissions: np.ndarray, tokens: Sequence[str]) -> None:
+def leave_out_emoji(emissions: np.ndarray, batch: TokenBatch) -> None:
     """Make every tag but O impossible for the tokens that hold an emoji."""
-    joined = "".join(tokens)
-    if joined.isascii():
-        return
-    offsets = np.flatnonzero(_classes(joined) == _EMOJI)
-    if not len(offsets):
-        return
-    token_ends = np.fromiter(map(len, tokens), np.int64).cumsum()
-    emissions[token_ends.searchsorted(offsets, "right"), 1:] = -np.inf
+    tokens = batch.forms.derived("emoji", _have_emoji)[batch.form_ids].nonzero()[0]
+    if len(tokens):
+        emissions[tokens, 1:] = -np.inf
+
+
+def _have_emoji(forms: Sequence[str]) -> Booleans:
+    have_emoji = np.zeros(len(forms), bool)
+    text = "".join(forms)
+    if not text.isascii():
+        offsets = np.flatnonzero(_classes(text) == _EMOJI)
+        have_emoji[edges_of(forms)[1:].searchsorted(offsets, "right")] = True
+    return have_emoji
 
 
 def keep_words_whole(
@@ -230,8 +207,8 @@ def _joined_to_previous(batch: TokenBatch, texts: Texts, kinds: tuple[str, ...])
     firsts = lengths.cumsum() - lengths
     lasts = firsts + lengths - 1
     # The characters of a given word touch each other. Given characters touch their neighbours.
-    text_ids = batch.text_ids.tolist()
-    is_raw = np.array([isinstance(texts.contents[text_id], str) for text_id in text_ids])
+    contents = map(texts.contents.__getitem__, batch.text_ids.tolist())
+    is_raw = np.fromiter(map(str.__instancecheck__, contents), bool)
     in_characters = is_raw | (ends[lasts] - starts[firsts] == lengths)
     previous = np.where(in_characters.repeat(lengths), np.roll(ends, 1), np.roll(starts, 1))
     touching = starts == previous
@@ -240,6 +217,9 @@ def _joined_to_previous(batch: TokenBatch, texts: Texts, kinds: tuple[str, ...])
     # Each token's first character, after a space if it touches none: `3. 5` has no decimal point.
     positions = np.arange(len(starts)) + (~touching).cumsum()
     codes = np.full(positions[-1] + 1, ord(" "), np.uint32)
-    codes[positions] = code_points("".join([token[:1] or " " for token in unmarked(batch.tokens)]))
-    initials = codes.tobytes().decode("utf-32-le", "surrogatepass")
-    return word_interiors(initials, kinds)[positions]
+    codes[positions] = batch.forms.derived("initial", _initials)[batch.form_ids]
+    return word_interiors(decoded(codes), kinds)[positions]
+
+
+def _initials(forms: Sequence[str]) -> np.ndarray:
+    return code_points("".join([form[:1] or " " for form in unmarked(forms)]))

@@ -1,10 +1,10 @@
 """From texts to entities, in bounded memory, on any back end."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, cycle
+from itertools import chain
 from threading import Event
 from typing import TypeVar
 
@@ -14,10 +14,10 @@ from nertagger.bundle.spec import ModelSpec
 from nertagger.errors import UserError
 from nertagger.io.threads import parallel_map
 from nertagger.kernels.arrays import Float64Array, Integers
-from nertagger.kernels.chain import Decoder, SpanArrays
+from nertagger.kernels.chain import Decoder
 from nertagger.tagging import documents
-from nertagger.tagging.backend import Backend
-from nertagger.tagging.chunks import Chunk, Texts, chunks, columns_in
+from nertagger.tagging.backend import Backend, by_chain
+from nertagger.tagging.chunks import Chunk, Texts, chunks, columns_in, whole_text
 from nertagger.tagging.constraints import (
     forbid_listed_texts,
     force_rule_entities,
@@ -26,13 +26,17 @@ from nertagger.tagging.constraints import (
     rule_entities,
     with_rules,
 )
-from nertagger.tagging.nested import by_chain, nest
+from nertagger.tagging.found import Found, apart, by_text, joined, nest
 from nertagger.text.batch import TokenBatch
-from nertagger.text.entity import Entity, append_apart
-from nertagger.text.spacing import join_tokens
-from nertagger.text.splitting import Newlines
+from nertagger.text.entity import Entity
+from nertagger.text.splitting import CHARACTERS_A_TOKEN, Newlines
 
 T = TypeVar("T")
+
+# One text of up to so many characters or tokens, as a server gets, takes a shorter way.
+_SHORT = 500
+_CHUNKS_A_THREAD = 6
+_FEWEST_TOKENS = 2048  # in a chunk that is made smaller for threads
 
 _COLUMNS = (
     "this model reads {0} beside each token, which raw text and bare tokens lack. Give a column "
@@ -49,57 +53,72 @@ class Engine:
     cancelled: Event | None = None
     """Once it is set, tagging ends with `CancelledError`."""
 
-    def tag(self, texts: Texts) -> tuple[list[list[Entity]], int]:
-        """Return each text's entities, and how many of them all had ill-formed tags."""
-        tagset = self.spec.tagset
-        texts = self.match_rules(texts)
+    def tag(self, texts: Texts) -> list[list[Entity]]:
+        """Return each text's entities as objects. They are made while later chunks are tagged."""
+        return by_text(self._parts(texts), texts.contents)
 
-        def work(batch: TokenBatch, emissions: np.ndarray) -> tuple[TokenBatch, SpanArrays]:
-            return batch, self.backend.decoder.mentions(emissions, batch.lengths, tagset.reader)
-
-        chains: list[list[list[Entity]]] = [
-            [[] for _ in texts.contents] for _ in range(self.spec.chains)
-        ]
-        ill_formed = 0
-        for found, (batch, spans) in zip(cycle(chains), self.run(texts, work)):
-            tags, firsts, lasts, confidences = spans
-            openers = tags[firsts]
-            ill_formed += tagset.ill_formed(openers, tags[lasts])
-            made = self.entities(texts, batch, firsts, lasts, openers, confidences)
-            for text_id, entity in zip(*made, strict=True):
-                append_apart(found[text_id], entity)
-        found = list(map(nest, *chains)) if self.spec.nested else chains[0]
-        if texts.rule_entities is not None:
-            found = [
-                with_rules(e, texts.rule_entities.get(n, ()), self.spec)
-                for n, e in enumerate(found)
-            ]
-        return found, ill_formed
+    def find(self, texts: Texts) -> Found:
+        """Return the entities of all the texts as arrays, in the order of `tag`."""
+        parts = list(self._parts(texts))
+        found = joined(parts) if parts else Found.of([], self.spec.types)
+        return found if texts.documents is None else found[found.text_ids.argsort(kind="stable")]
 
     def match_rules(self, texts: Texts) -> Texts:
         """Return the texts with the entities that the model's rules make, if it has rules."""
         if self.spec.rules is None or texts.rule_entities is not None:
             return texts
-        return texts._replace(rule_entities=rule_entities(self.spec.rules, texts.contents))
+        return texts._replace(rule_entities=rule_entities(self.spec, texts.contents))
 
-    def entities(
+    def in_texts(
         self,
-        texts: Texts,
         batch: TokenBatch,
         firsts: Integers,
         lasts: Integers,
-        tags: Integers,  # any of each one's tags
+        first_tags: Integers,
+        last_tags: Integers,
         confidences: Float64Array,
-    ) -> tuple[list[int], list[Entity]]:
-        """Return, for some runs of tokens, the number of each one's text and its entity."""
-        text_ids = batch.text_ids.repeat(batch.lengths)[firsts].tolist()
-        starts, ends = batch.starts[firsts].tolist(), batch.ends[lasts].tolist()
-        parts = [texts.contents[n][a:b] for n, a, b in zip(text_ids, starts, ends, strict=True)]
-        covered = [part if isinstance(part, str) else " ".join(part) for part in parts]
-        if not "".join(covered).isascii():  # Some scripts have no spaces.
-            covered = [part if isinstance(part, str) else join_tokens(part) for part in parts]
-        labels = self.spec.tagset.labels[tags].tolist()
-        return text_ids, list(map(Entity, starts, ends, labels, covered, confidences.tolist()))
+    ) -> Found:
+        """Return some runs of a batch's tokens as entities of its texts."""
+        return Found(
+            text_ids=batch.text_ids.repeat(batch.lengths)[firsts],
+            starts=batch.starts[firsts],
+            ends=batch.ends[lasts],
+            label_ids=self.spec.tagset.kinds[first_tags] - 1,
+            confidences=confidences,
+            rule_ids=np.zeros(len(firsts), np.int64),
+            ill_formed=self.spec.tagset.ill_formed(first_tags, last_tags),
+            labels=self.spec.types,
+        )
+
+    def _parts(self, texts: Texts) -> Iterable[Found]:
+        texts = self.match_rules(texts)
+        parts = self._model_parts(texts)
+        if texts.rule_entities is None:
+            return parts
+        found = joined([Found.of([], self.spec.types), *parts])
+        return [with_rules(found, texts.rule_entities, texts.contents, self.spec)]
+
+    def _model_parts(self, texts: Texts) -> Iterator[Found]:
+        """Yield the model's own entities, a chunk at a time."""
+
+        def decode(batch: TokenBatch, emissions: np.ndarray) -> Found:
+            tables = self.spec.tagset.reader
+            tags, firsts, lasts, confidences = self.backend.decoder.spans(
+                emissions, batch.lengths, tables
+            )
+            return self.in_texts(batch, firsts, lasts, tags[firsts], tags[lasts], confidences)
+
+        # Each chain's entities in the last chunk that had any. A given token may lie in two chunks.
+        earlier: dict[int, Found] = {}
+        chains: list[Found] = []
+        for found in self.run(texts, decode):
+            found = apart(found, earlier.get(len(chains)))
+            if len(found):
+                earlier[len(chains)] = found
+            chains.append(found)
+            if len(chains) == self.spec.chains:
+                yield nest(*chains)
+                chains = []
 
     def run(
         self, texts: Texts, work: Callable[[TokenBatch, np.ndarray], T], adjusted: bool = True
@@ -118,7 +137,7 @@ class Engine:
                 raise CancelledError
             batch = chunk.batch
             columns = columns_in(batch, texts, len(spec.config.columns))
-            chains = by_chain(backend.emit(batch.tokens, batch.lengths, columns), spec.chains)
+            chains = by_chain(backend.emit(batch, columns), spec.chains)
             if adjusted and texts.rule_entities:
                 force_rule_entities(chains[0], batch, texts.rule_entities, spec, backend.decoder)
             if adjusted:
@@ -126,22 +145,34 @@ class Engine:
                     self._adjust_emissions(emissions, chunk, texts)
             return [work(batch, emissions) for emissions in chains]
 
-        cut = chunks(
+        section_tokens = documents.section_tokens(spec)
+        if len(texts.contents) == 1 and len(texts.contents[0]) <= _SHORT:
+            cut = whole_text(texts.contents[0], backend.splitter, self.newlines, section_tokens)
+            return chain.from_iterable(map(finished, cut))
+        many = chunks(
             texts,
-            spec.tokenizer,
+            backend.splitter,
             self.newlines,
-            tokens=backend.chunk_tokens,
-            section_tokens=documents.section_tokens(spec),
+            tokens=min(backend.chunk_tokens, self._most_tokens(texts)),
+            section_tokens=section_tokens,
         )
-        return chain.from_iterable(parallel_map(finished, cut, self.threads))
+        return chain.from_iterable(parallel_map(finished, many, self.threads))
+
+    def _most_tokens(self, texts: Texts) -> int:
+        """Return a size of chunk at which every thread gets several, so that they end together."""
+        if self.threads == 1 or not texts.contents:
+            return self.backend.chunk_tokens
+        size = sum(map(len, texts.contents))
+        tokens = size // CHARACTERS_A_TOKEN if isinstance(texts.contents[0], str) else size
+        return max(tokens // (_CHUNKS_A_THREAD * self.threads), _FEWEST_TOKENS)
 
     def _adjust_emissions(self, emissions: np.ndarray, chunk: Chunk, texts: Texts) -> None:
         batch = chunk.batch
         if len(chunk.sections) < len(batch.lengths):
-            marginals = self._first_pass_decoder.marginals(emissions, batch.lengths)
-            documents.add_evidence(emissions, marginals, chunk, self.spec)
+            decoder = self._first_pass_decoder
+            documents.add_evidence(emissions, chunk, self.spec, decoder, self.backend.compiled)
         if not self.spec.tokenizer.emoji_entities:
-            leave_out_emoji(emissions, batch.tokens)
+            leave_out_emoji(emissions, batch)
         if self.spec.tokenizer.forbidden_boundaries:
             keep_words_whole(emissions, batch, texts, self.spec, self.backend.decoder)
         if self.spec.rules and self.spec.rules.never:

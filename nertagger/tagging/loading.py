@@ -28,9 +28,6 @@ from nertagger.text.rules import RulesSource, read_rules
 
 log = logging.getLogger(__name__)
 
-# Beyond this, the work that Python does for each token keeps further threads waiting.
-_MOST_THREADS = 4
-
 Precision = Literal["auto", "int8", "float32"]
 
 # `auto` takes int8 for a model that lost no more F1 than this on dev.
@@ -51,6 +48,8 @@ class ModelFiles(NamedTuple):
         for label in given.types if given else ():
             if (alike := by_casefold.get(label.casefold())) and label not in spec.tagset.types:
                 log.warning(f"The rules' {label} is a type beside the model's {alike}.")
+        if not isinstance(content, bytes):
+            spec = _with_input_rms(spec, content)
         return cls(replace(spec, rules=given or spec.rules), content)
 
     def write(self, folder: Path) -> None:
@@ -62,7 +61,7 @@ class ModelFiles(NamedTuple):
     def engine(
         self, device: str = "auto", threads: int | None = None, precision: Precision = "auto"
     ) -> Engine:
-        threads = threads or min(cores(), _MOST_THREADS)
+        threads = threads or cores()
         backend: Backend
         if not isinstance(self.content, bytes):
             backend = backend_for(self.spec, self.content, device, threads, precision)
@@ -80,6 +79,16 @@ class ModelFiles(NamedTuple):
 
 def _restored(spec: dict[str, Any], tuning: dict[str, Any], content: Arrays | bytes) -> ModelFiles:
     return ModelFiles(ModelSpec.from_json(spec, Tuning(**tuning)), content)
+
+
+def _with_input_rms(spec: ModelSpec, weights: Arrays) -> ModelSpec:
+    """Before format version 3, int8 measured it on the model's first words, which were in clear."""
+    if spec.salt is not None or not (runtime.has_int8(spec) and kernels.compiles()):
+        return spec
+    from nertagger.tagging.runtime.emitter import input_rms
+
+    rms = input_rms(spec, weights, spec.featurizer.vocabularies["word"].entries)
+    return replace(spec, tuning=replace(spec.tuning, input_rms=rms))
 
 
 def backend_for(
@@ -119,6 +128,6 @@ def decoder_for(spec: ModelSpec, weights: Arrays) -> Decoder:
     transitions, temperature = whole_matrix(start, between, end, forbidden), weights["temperature"]
     if not kernels.compiles():
         return NumpyDecoder(transitions, float(temperature))
-    from nertagger.tagging.runtime.backend import CompiledDecoder
+    from nertagger.kernels.decoding import CompiledDecoder
 
     return CompiledDecoder(transitions, float(temperature))

@@ -1,6 +1,6 @@
 """The backend that runs an ONNX export. It needs neither torch nor Numba."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from nertagger.features.featurizer import Columns
 from nertagger.kernels.arrays import Integers
 from nertagger.kernels.chain import NumpyDecoder
 from nertagger.tagging.backend import MOST_SCORES, in_batches
+from nertagger.text.batch import TokenBatch
+from nertagger.text.splitting import Splitter
 
 _BATCH_TOKENS = 2048
 
@@ -37,8 +39,10 @@ class OnnxBackend:
     """
 
     int8 = False
+    compiled = False
 
     def __init__(self, spec: ModelSpec, graph: bytes) -> None:
+        self.splitter = Splitter(spec.tokenizer)
         self._featurizer = spec.featurizer
         self._session = session(without_decoder(graph))
         self.chunk_tokens = min(8192, MOST_SCORES // spec.outputs)
@@ -48,8 +52,8 @@ class OnnxBackend:
         temperature = spec.tuning.temperature
         self.decoder = NumpyDecoder(scaled * temperature, temperature)
 
-    def emit(self, tokens: Sequence[str], lengths: Integers, columns: Columns) -> np.ndarray:
-        return self.emit_batch(self._featurizer.encode_flat(tokens, lengths, columns))
+    def emit(self, batch: TokenBatch, columns: Columns) -> np.ndarray:
+        return self.emit_batch(self._featurizer.encode_flat(batch.tokens(), batch.lengths, columns))
 
     def emit_batch(self, whole: Batch) -> np.ndarray:
         return in_batches(self._emit, whole, _BATCH_TOKENS)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from heapq import nlargest
 from itertools import chain, islice
@@ -16,9 +16,10 @@ from nertagger.kernels.chain import path_scores
 from nertagger.tagging.chunks import Texts
 from nertagger.tagging.constraints import with_rules
 from nertagger.tagging.engine import Engine
+from nertagger.tagging.found import Found
 from nertagger.tagging.onnx_backend import OnnxBackend
 from nertagger.text.batch import TokenBatch
-from nertagger.text.entity import Entity, Reading, append_apart
+from nertagger.text.entity import Entity, Reading
 
 # A sentence's paths: each one's log probability, and its entities.
 _Paths = list[tuple[float, list[Entity]]]
@@ -50,7 +51,7 @@ def best_readings(engine: Engine, texts: Texts, n: int) -> list[list[Reading]]:
     if texts.rule_entities is None:
         return readings
     return [
-        _under_rules(text_readings, texts.rule_entities.get(text_id, ()), engine)
+        _under_rules(text_readings, text_id, texts, engine)
         for text_id, text_readings in enumerate(readings)
     ]
 
@@ -88,8 +89,9 @@ def _best_paths(
     confidences = posterior.span_probabilities(
         first_tokens, last_tokens, tags_of_type, tagset.continues
     )
-    first_tags = tags[firsts[distinct]]
-    _, entities = engine.entities(texts, batch, first_tokens, last_tokens, first_tags, confidences)
+    edge_tags = tags[firsts[distinct]], tags[lasts[distinct]]
+    distinct_spans = engine.in_texts(batch, first_tokens, last_tokens, *edge_tags, confidences)
+    entities = distinct_spans.entities(texts.contents)
 
     in_path_order = map(entities.__getitem__, entity_ids.tolist())
     entity_counts = np.bincount(path_ids, minlength=len(path_lengths)).tolist()
@@ -121,17 +123,25 @@ def _unlinked(link: _Link) -> list[Entity]:
 def _without_overlaps(entities: Iterable[Entity]) -> list[Entity]:
     kept: list[Entity] = []
     for entity in entities:
-        append_apart(kept, entity)
+        if not kept or kept[-1].end <= entity.start:
+            kept.append(entity)
     return kept
 
 
 def _under_rules(
-    readings: list[Reading], from_rules: Sequence[Entity], engine: Engine
+    readings: list[Reading], text_id: int, texts: Texts, engine: Engine
 ) -> list[Reading]:
     """Return the readings with the rules applied. Those that then agree are merged."""
+    assert texts.rule_entities is not None
+    first, stop = texts.rule_entities.text_ids.searchsorted([text_id, text_id + 1])
+    from_rules = texts.rule_entities[first:stop]
     totals = defaultdict[tuple[Entity, ...], float](float)
     for entities, probability in readings:
-        totals[tuple(with_rules(entities, from_rules, engine.spec))] += probability
+        rows = ((text_id, e.start, e.end, e.label, e.confidence, None) for e in entities)
+        found = with_rules(
+            Found.of(rows, from_rules.labels), from_rules, texts.contents, engine.spec
+        )
+        totals[tuple(found.entities(texts.contents))] += probability
     ranked = sorted(totals.items(), key=itemgetter(1), reverse=True)
     return [Reading(list(entities), probability) for entities, probability in ranked]
 

@@ -36,7 +36,7 @@ def redacted(
     """
     check_types(engine, types)
     texts = engine.match_rules(texts)
-    found, _ = engine.tag(texts)
+    found = engine.tag(texts)
     spans = [
         [
             Span(entity.start, entity.end, entity.label)

@@ -11,26 +11,30 @@ from functools import partial
 from io import BufferedReader
 from itertools import chain, zip_longest
 from pathlib import Path
+from typing import TypeVar, cast
 
 from nertagger.corpus.example import Example
 from nertagger.corpus.serialising import record_json
 from nertagger.io.compressed import open_unpacked
 from nertagger.io.files import STANDARD_STREAM, exact_line_blocks, line_blocks, safe_json
 from nertagger.io.outputs import TEXT_SUFFIXES, Output
-from nertagger.io.tables import TableOptions, kind_of, read_blocks
+from nertagger.io.tables import KINDS, TableOptions, kind_of, read_blocks
 from nertagger.io.terminal import printable
 from nertagger.io.threads import parallel_map
 from nertagger.tagging.chunks import Texts
 from nertagger.tagging.engine import Engine
+from nertagger.tagging.found import by_text
 from nertagger.tagging.readings import best_readings
+from nertagger.tagging.records import entity_lists, record_lines
 from nertagger.tagging.redaction import check_types, redacted
-from nertagger.tagging.tables import rewrite
+from nertagger.tagging.tables import Values, rewrite
 from nertagger.text.entity import Entity, Reading, confident
 from nertagger.text.paragraphs import WRAPPED, looks_wrapped, paragraph_blocks
 from nertagger.text.splitting import Newlines
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 
 _JUDGED_LINES = 200
 # Cyan, yellow, magenta, green, blue and red, which types take in turn.
@@ -60,21 +64,25 @@ def tag_text(
 ) -> None:
     """Write a record for each document, or if `marked` each with its entities as `[Ada|PER]`."""
 
-    def work(engine: Engine, texts: list[str]) -> str:
+    def work(engine: Engine, texts: list[str]) -> bytes | memoryview:
         with_rules = engine.match_rules(Texts(texts))
-        found = confident(engine.tag(with_rules)[0], min_confidence)
+        found = engine.find(with_rules).confident(min_confidence)
+        if not (marked or n_best):
+            return record_lines(texts, found, engine.backend.compiled)
         readings = best_readings(engine, with_rules, n_best) if n_best else ()
-        rows = zip_longest(texts, found, readings)
+        rows = zip_longest(texts, by_text([found], texts), readings)
         if marked:
-            return "".join(_marked(*row, engine.spec.types) for row in rows)
-        return safe_json("".join([record_json(*row) + "\n" for row in rows]))
+            lines = "".join(_marked(*row, engine.spec.types) for row in rows)
+        else:
+            lines = safe_json("".join([record_json(*row) + "\n" for row in rows]))
+        return lines.encode(errors="backslashreplace")
 
     output.check_suffix("JSON lines", ".jsonl", ".ndjson")
     with open_unpacked(file.path) as source, output.open(escape=not marked) as stream:
         # A pipe's lines are answered as they come, without waiting for the next.
         read_ahead = source.seekable() and not n_best
-        for text in _for_each_block(work, engine, _documents(source, file), read_ahead):
-            stream.write(text.encode(errors="backslashreplace"))
+        for lines in _for_each_block(work, engine, _documents(source, file), read_ahead):
+            stream.write(lines)
             stream.flush()
 
 
@@ -83,9 +91,12 @@ def tag_table(
 ) -> None:
     """Write each record with its text's entities under `key`."""
     one_thread = replace(engine, threads=1)
+    is_parquet = KINDS.get(output.suffix) == "parquet"
 
-    def work(texts: Texts) -> list[list[Entity]]:
-        return confident(one_thread.tag(texts)[0], min_confidence)
+    def work(texts: Texts) -> Values:
+        found = one_thread.find(texts).confident(min_confidence)
+        contents = cast(Sequence[str], texts.contents)
+        return found if is_parquet else entity_lists(contents, found, engine.backend.compiled)
 
     options = TableOptions(file.fields, file.encoding, file.skip_bad)
     rewrite(file.path, output, options, key, work, engine.threads)
@@ -140,7 +151,7 @@ def example_blocks(file: TextFile) -> Iterator[list[Example]]:
 def prelabelled(engine: Engine, file: TextFile, min_confidence: float) -> Iterator[Example]:
     """Yield the file's texts with the model's entities."""
     for examples in example_blocks(file):
-        found, _ = engine.tag(Texts([example.text for example in examples]))
+        found = engine.tag(Texts([example.text for example in examples]))
         yield from map(Example.with_predictions, examples, confident(found, min_confidence))
 
 
@@ -194,11 +205,11 @@ def _encoded(texts: Iterable[str], encoding: str | None) -> Iterator[bytes]:
 
 
 def _for_each_block(
-    work: Callable[[Engine, list[str]], str],
+    work: Callable[[Engine, list[str]], T],
     engine: Engine,
     blocks: Iterator[list[str]],
     read_ahead: bool,
-) -> Iterator[str]:
+) -> Iterator[T]:
     """Return the results in order. With `read_ahead`, the threads each take a whole block."""
     if not read_ahead or engine.threads == 1:
         return map(partial(work, engine), blocks)

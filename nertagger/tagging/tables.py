@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import chain, islice
-from operator import attrgetter
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from nertagger.corpus.serialising import entities_json, plain
+import numpy as np
+
+from nertagger.corpus.serialising import plain
 from nertagger.errors import UserError, count, needs_extra, quote
 from nertagger.io.files import STANDARD_STREAM, on_disk, safe_json, to_json
 from nertagger.io.outputs import Output
@@ -21,12 +22,13 @@ from nertagger.io.parquet import python_rows
 from nertagger.io.tables import KINDS, Block, TableOptions, kind_of, read_blocks
 from nertagger.io.threads import parallel_map
 from nertagger.tagging.chunks import Texts
+from nertagger.tagging.found import RULES, Found
 from nertagger.text.characters import normalize
-from nertagger.text.entity import Entity
 
 log = logging.getLogger(__name__)
 
-Values = Sequence[str] | Sequence[Sequence[Entity]]
+Values = Any
+"""For each text a new text, or its entities as JSON. For Parquet, the entities as one `Found`."""
 Results = Iterable[tuple[Block, Values]]
 """Without an `added` key, the values take the place of the texts."""
 
@@ -134,7 +136,7 @@ def _json_records(block: Block, values: Values, added: str | None) -> list[str]:
         return list(map(_changed_json, lines, _changes(block, values)))
     key = to_json(added)
     ends = (f"{', ' if line[1:-1].strip() else ''}{key}: " for line in lines)
-    parts = zip(lines, ends, map(entities_json, values), strict=True)  # type: ignore[arg-type]
+    parts = zip(lines, ends, values, strict=True)
     return [f"{line[:-1]}{end}{entities}}}" for line, end, entities in parts]
 
 
@@ -207,7 +209,7 @@ def write_csv(
         if added:
             for record, entities in zip(block.records(), values, strict=True):
                 cells = [_cell(record.get(title)) for title in titles]
-                pending.append([*cells, entities_json(entities)])  # type: ignore[arg-type]
+                pending.append([*cells, entities])
         else:
             records = map(_changed, block.records(), _changes(block, values))
             pending += [[_cell(record.get(title)) for title in titles] for record in records]
@@ -257,14 +259,6 @@ def write_parquet(
         import pyarrow as pa
         from pyarrow import parquet
 
-    fields = {
-        "start": pa.int64(),
-        "end": pa.int64(),
-        "label": pa.string(),
-        "text": pa.string(),
-        "confidence": pa.float64(),
-        "rule": pa.string(),
-    }
     writer = schema = None
     try:
         for block, values in results:
@@ -276,8 +270,7 @@ def write_parquet(
             else:
                 table = pa.Table.from_batches([block.rows])
             if added:
-                found = [list(map(attrgetter(*fields), entities)) for entities in values]
-                table = table.append_column(added, pa.array(found, pa.list_(pa.struct(fields))))
+                table = table.append_column(added, _entity_column(values, block.texts, pa))
             else:
                 table = _changed_table(table, _changes(block, values), pa)
             writer = writer or parquet.ParquetWriter(stream, table.schema)
@@ -289,6 +282,21 @@ def write_parquet(
             writer.close()
     if writer is None:
         raise UserError("there is no record, so a Parquet file would have no columns.")
+
+
+def _entity_column(found: Found, texts: Sequence[str], pa: Any) -> Any:
+    """Return an Arrow array with a list of entities for each text."""
+    fields = {
+        "start": pa.array(found.starts),
+        "end": pa.array(found.ends),
+        "label": pa.array(found.labels, pa.string()).take(found.label_ids),
+        "text": pa.array(found.covered(texts), pa.string()),
+        "confidence": pa.array(found.confidences),
+        "rule": pa.array(RULES, pa.string()).take(found.rule_ids),
+    }
+    entities = pa.StructArray.from_arrays(list(fields.values()), list(fields))
+    edges = found.text_ids.searchsorted(np.arange(len(texts) + 1))
+    return pa.ListArray.from_arrays(pa.array(edges, pa.int32()), entities)
 
 
 def _changed_table(table: Any, by_row: list[Changes], pa: Any) -> Any:

@@ -1,6 +1,5 @@
 """The backend for a GPU, and for a model that the runtime does not cover."""
 
-from collections.abc import Sequence
 from threading import Lock
 
 import numpy as np
@@ -10,13 +9,14 @@ from nertagger.bundle.spec import ModelSpec
 from nertagger.bundle.storage import Arrays
 from nertagger.features.batch import Batch
 from nertagger.features.featurizer import Columns
-from nertagger.kernels.arrays import Integers
 from nertagger.kernels.chain import Decoder
 from nertagger.model.accelerated import accelerate
 from nertagger.model.bilstm_crf import CrfTagger
 from nertagger.model.building import load_model
 from nertagger.model.device import choose_device, torch_settings
 from nertagger.tagging.backend import MOST_SCORES, in_batches
+from nertagger.text.batch import TokenBatch
+from nertagger.text.splitting import Splitter
 
 # torch's settings belong to the whole process, so calls that change them take turns.
 _SETTINGS_LOCK = Lock()
@@ -26,8 +26,10 @@ class TorchBackend:
     """Runs the emitter on the model's device, and the decoder on the host."""
 
     int8 = False
+    compiled = False
 
     def __init__(self, spec: ModelSpec, model: CrfTagger, decoder: Decoder, threads: int) -> None:
+        self.splitter = Splitter(spec.tokenizer)
         self._featurizer = spec.featurizer
         self._model = model
         self._threads = threads
@@ -43,8 +45,8 @@ class TorchBackend:
         chosen = choose_device(device)
         return cls(spec, accelerate(load_model(spec, weights), chosen), decoder, threads)
 
-    def emit(self, tokens: Sequence[str], lengths: Integers, columns: Columns) -> np.ndarray:
-        return self.emit_batch(self._featurizer.encode_flat(tokens, lengths, columns))
+    def emit(self, batch: TokenBatch, columns: Columns) -> np.ndarray:
+        return self.emit_batch(self._featurizer.encode_flat(batch.tokens(), batch.lengths, columns))
 
     def emit_batch(self, whole: Batch) -> np.ndarray:
         with _SETTINGS_LOCK, torch_settings(self._threads), torch.inference_mode():

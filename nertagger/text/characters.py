@@ -13,6 +13,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
+from nertagger.kernels.arrays import Codes
 from nertagger.text.spans import Span
 
 UNSPACED = regex.compile(
@@ -47,21 +48,28 @@ def normalize(form: Literal["NFC", "NFD", "NFKC"], text: str) -> str:
     return "".join(unicodedata.normalize(form, part) for part in _THIRTY_MARKS.split(text))
 
 
-def code_points(text: str) -> NDArray[np.uint32]:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+def code_points(text: str) -> Codes:
+    # Numba would compile its loops a second time for an array that cannot be written to.
+    return np.frombuffer(bytearray(text, "utf-32-le", "surrogatepass"), np.uint32)
+
+
+def decoded(codes: Codes) -> str:
+    return codes.tobytes().decode("utf-32-le", "surrogatepass")
 
 
 class Classifier:
-    """Maps each character of a text to its class, from 1 to 255. It calls `classify` once each."""
+    """Maps each character of a text to its class, above 0. It calls `classify` once each."""
 
-    def __init__(self, classify: Callable[[str], int]) -> None:
+    def __init__(self, classify: Callable[[str], int], dtype: type = np.uint8) -> None:
         self._classify = classify
-        self._known = np.zeros(sys.maxunicode + 1, np.uint8)  # 0 until a character is seen
+        self._known: np.ndarray = np.zeros(sys.maxunicode + 1, dtype)  # 0 until a character is seen
 
-    def __call__(self, text: str) -> NDArray[np.uint8]:
-        codes = code_points(text)
+    def __call__(self, text: str) -> np.ndarray:
+        return self.of_codes(code_points(text))
+
+    def of_codes(self, codes: Codes) -> np.ndarray:
         classes = self._known.take(codes)
-        if classes.all():
+        if np.count_nonzero(classes) == len(classes):
             return classes
         for code in set(codes[classes == 0].tolist()):
             self._known[code] = self._classify(chr(code))

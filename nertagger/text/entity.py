@@ -7,8 +7,6 @@ from html import escape
 from operator import itemgetter
 from typing import Any, NamedTuple, NoReturn
 
-import numpy as np
-
 from nertagger.errors import quote
 from nertagger.io.notebook import inert
 from nertagger.kernels.arrays import Float64Array, Integers
@@ -53,9 +51,9 @@ class Entity(dict[str, Any]):
         confidence: float,
         rule: str | None = None,
     ) -> None:
-        super().__init__(start=start, end=end, label=label, text=text, confidence=confidence)
+        dict.__init__(self, start=start, end=end, label=label, text=text, confidence=confidence)
         if rule:
-            super().__setitem__("rule", rule)
+            dict.__setitem__(self, "rule", rule)
 
     @property
     def rule(self) -> str | None:
@@ -96,12 +94,6 @@ class Reading(NamedTuple):
 
     entities: list[Entity]
     probability: float
-
-
-def append_apart(entities: list[Entity], entity: Entity) -> None:
-    """Two entities among the characters of one given token cannot both have it."""
-    if not entities or entities[-1].end <= entity.start:
-        entities.append(entity)
 
 
 def confident(found: list[list[Entity]], min_confidence: float) -> list[list[Entity]]:
@@ -152,19 +144,6 @@ class SpanArrays(NamedTuple):
     ends: Integers
     label_ids: Integers
     confidences: Float64Array
-
-
-def as_arrays(found: Sequence[Sequence[Entity]], labels: Sequence[str]) -> SpanArrays:
-    """Return each text's entities as arrays."""
-    label_ids = {label: number for number, label in enumerate(labels)}
-    rows = [
-        (text_id, entity.start, entity.end, label_ids[entity.label])
-        for text_id, entities in enumerate(found)
-        for entity in entities
-    ]
-    text_ids, starts, ends, ids = np.array(rows, np.int64).reshape(-1, 4).T.copy()
-    confidences = np.array([e.confidence for entities in found for e in entities], np.float64)
-    return SpanArrays(text_ids, starts, ends, ids, confidences)
 
 
 def marked_html(text: str, entities: Sequence[Entity]) -> str:

@@ -6,7 +6,7 @@ The tokenizer reads the plain text, and its offsets are then mapped back to the 
 import html
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -16,6 +16,8 @@ import numpy as np
 import regex
 
 from nertagger.kernels.arrays import Integers
+from nertagger.text.batch import edges_of
+from nertagger.text.characters import Classifier
 
 _VALUE = r""""[^"<]*+"|'[^'<]*+'|[^\s"'<>]++"""
 _ATTRIBUTE = rf"\s++(?:(?P<key>[\w:.@-]++)\s*+=\s*+(?P<value>{_VALUE})|(?P<flag>[\w:.@-]++))"
@@ -51,7 +53,13 @@ _PATTERNS = {
 MARKUP = tuple(_PATTERNS)
 _INVISIBLE = re.compile(_PATTERNS["invisible"])
 # Where any of them can begin. `re` finds these several times as fast as `regex` finds the whole.
-_OPENER = re.compile(r"[<&\\%_\x1b\xad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+_OPENERS = (
+    "<&\\%_\x1b\xad\u200b\u200e\u200f\u2060\ufeff"
+    "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+)
+_OPENER = re.compile(f"[{re.escape(_OPENERS)}]")
+_IS_OPENER = 2
+_opener_classes = Classifier(lambda character: _IS_OPENER if character in _OPENERS else 1)
 _INLINE_ELEMENT = re.compile(
     "a|abbr|b|bdi|bdo|big|cite|code|del|dfn|em|font|i|ins|kbd|mark|q|s|samp|small|span|strike"
     "|strong|sub|sup|time|tt|u|var|wbr"
@@ -131,6 +139,17 @@ def plain_text(text: str, kinds: Collection[str] = MARKUP) -> PlainText:
         before = replacement or before
         done = end
     return PlainText("".join([*parts, text[done:]]), edits)
+
+
+def plain_texts(texts: Sequence[str], kinds: Collection[str]) -> dict[int, PlainText]:
+    """Return the `plain_text` of those texts that hold markup, by their index."""
+    joined = "".join(texts) if kinds else ""
+    if not any(map(joined.__contains__, _OPENERS)):
+        return {}
+    openers = np.flatnonzero(_opener_classes(joined) == _IS_OPENER)
+    indices = dict.fromkeys((edges_of(texts).searchsorted(openers, "right") - 1).tolist())
+    plain = {index: plain_text(texts[index], kinds) for index in indices}
+    return {index: text for index, text in plain.items() if text.edits}
 
 
 def is_html_element(name: str) -> bool:

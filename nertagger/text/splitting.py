@@ -3,35 +3,41 @@
 No sentence is longer than `MAX_TOKENS`, and how a text is split never depends on the others.
 """
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import accumulate, chain, pairwise
-from typing import Literal
+from itertools import accumulate, chain, groupby
+from typing import Literal, NamedTuple
 
 import numpy as np
 import regex
 
 from nertagger.io.limits import MAX_TOKENS
 from nertagger.kernels.arrays import Integers
-from nertagger.text.batch import TokenBatch, by_sentence
+from nertagger.text.batch import Forms, TokenBatch, by_sentence, edges_of
 from nertagger.text.characters import UNSPACED, Classifier
-from nertagger.text.markup import PlainText, plain_text
+from nertagger.text.markup import PlainText, plain_texts
 from nertagger.text.spacing import NEW_LINE, unmarked
 from nertagger.text.tokenizer import TITLES, Tokenizer, Tokens
 
 Content = str | Sequence[str]
 Newlines = Literal["break", "space"]
 
-# So many characters, or given tokens, are split at a time.
+# A longer text is split a window of so many characters at a time.
 _CHARACTERS = 2**15
-_TOKENS = 2**13
+CHARACTERS_A_TOKEN = 6
 # What follows can still change a sentence that ends this near the end of a part of a text.
 _MARGIN = 256
 
+LINE_BREAKS = "\n\r\v\x85\u2028"
+PARAGRAPH_BREAKS = "\f\u2029"
+WIDE_STOPS = "。！？｡።"
+CLOSER = r"""[\p{Pe}\p{Pf}"']"""
+
 _SPACE, _LINE, _PARAGRAPH, _PLAIN, _STOP = range(1, 6)
 _IS_STOP = regex.compile(r"\p{STerm}")
-_CLOSERS = r"""[\p{Pe}\p{Pf}"']*+"""
+_CLOSERS = f"{CLOSER}*+"
 _WORD_BEFORE = regex.compile(r"(?r)[\p{Lu}\p{Ll}]{0,6}")
 # A single letter, or one with a slash, as abbreviations such as `c/` have.
 _INITIAL_BEFORE = regex.compile(r"(?r)(?<![\p{Lu}\p{Ll}]\p{M}{0,3})[\p{Lu}\p{Ll}]\p{M}{0,3}/?")
@@ -41,163 +47,199 @@ _BEFORE_BREAK = regex.compile(
     regex.V1,
 )
 _NUMBER_NEXT = regex.compile(r"\s++\d")
-_LINE_BREAK = regex.compile(r"\r\n|[\n\r\v\x85\u2028]")
+_LINE_BREAK = regex.compile(f"\r\n|[{LINE_BREAKS}]")
 _TITLES = {title.lower() for title in TITLES}
 
 
 def _class_of(character: str) -> int:
     if character.isspace():
-        if character in "\f\u2029":
+        if character in PARAGRAPH_BREAKS:
             return _PARAGRAPH
-        return _LINE if character in "\n\r\v\x85\u2028" else _SPACE
+        return _LINE if character in LINE_BREAKS else _SPACE
     return _STOP if _IS_STOP.match(character) else _PLAIN
 
 
 _classes = Classifier(_class_of)
 
 
+class Scanned(NamedTuple):
+    """The tokens of some joined texts, with offsets into the whole."""
+
+    forms: Forms
+    form_ids: Integers
+    starts: Integers
+    ends: Integers
+    firsts: Integers  # [sentence]: its first token
+
+
 def sentences(tokenizer: Tokenizer, text: str, newlines: Newlines = "break") -> Iterator[Tokens]:
-    """Yield the sentences of one text. `tokenize_batches` is faster for many."""
-    for batch in tokenize_batches(tokenizer, [text], [0], newlines):
-        tokens = by_sentence(batch.tokens, batch.lengths)
+    """Yield the sentences of one text. A `Splitter` is faster for many."""
+    for batch in Splitter(tokenizer).tokenize_batches([text], newlines=newlines):
+        tokens = by_sentence(batch.tokens(), batch.lengths)
         starts = by_sentence(batch.starts.tolist(), batch.lengths)
         ends = by_sentence(batch.ends.tolist(), batch.lengths)
         yield from map(Tokens, tokens, starts, ends)
 
 
-def tokenize_batches(
-    tokenizer: Tokenizer, contents: Sequence[Content], order: Iterable[int], newlines: Newlines
-) -> Iterator[TokenBatch]:
-    """Yield the sentences of the texts whose ids are in `order`, some thousand tokens at a time."""
-    for ids in _group_texts(contents, order):
-        group = [contents[text_id] for text_id in ids]
-        text_ids = np.array(ids)
-        if not isinstance(group[0], str):
-            yield _from_tokens(tokenizer, group, text_ids)
-            continue
-        plain = [plain_text(text, tokenizer.markup) for text in group]  # type: ignore[arg-type]
-        texts = [text.text for text in plain]
+class Splitter:
+    """Turns texts into batches. The runtime has `scan` and `number` compiled."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.tokenizer = tokenizer
+
+    def tokenize_batches(
+        self,
+        contents: Sequence[Content],
+        order: Integers | None = None,
+        newlines: Newlines = "break",
+        tokens: int = 2**13,
+    ) -> Iterator[TokenBatch]:
+        """Yield the texts' sentences, about so many `tokens` at a time. `order` lists text ids."""
+        if order is None:
+            order = np.arange(len(contents))
+        else:
+            contents = list(map(contents.__getitem__, order.tolist()))
+        first = 0
+        for group in _groups(contents, tokens):
+            text_ids = order[first : first + len(group)]
+            first += len(group)
+            if isinstance(group[0], str):
+                yield from self._from_raw(group, text_ids, newlines)  # type: ignore[arg-type]
+            elif any(group):
+                yield self._from_tokens(group, text_ids)
+
+    def number(self, tokens: list[str]) -> tuple[Forms, Integers]:
+        """Return forms that hold these tokens, and each token's number among them."""
+        return Forms(tokens), np.arange(len(tokens))
+
+    def scan(self, joined: str, text_starts: Integers, newlines: Newlines) -> Scanned | None:
+        """Return the tokens of texts that are joined by line breaks, or None if they have none."""
+        tokenizer = self.tokenizer
+        tokens = tokenizer.tokens(joined)
+        if not tokens:
+            return None
+        # The tokens hold every character but white space, in order.
+        classes = _classes(joined.replace("\r\n", " \n"))
+        edges = edges_of(unmarked(tokens) if tokenizer.fine else tokens)
+        starts = np.flatnonzero(classes >= _PLAIN)[edges[:-1]]
+
+        # Each of these marks the first token at or after some places as the first of a sentence.
+        opens = np.zeros(len(tokens) + 1, bool)
+        opens[starts.searchsorted(np.flatnonzero(classes == _PARAGRAPH))] = True
+        line_starts = starts.searchsorted(np.flatnonzero(classes == _LINE))
+        if newlines != "break":  # Only an empty line counts: two line breaks before one token.
+            line_starts = line_starts[1:][line_starts[1:] == line_starts[:-1]]
+        opens[line_starts] = True
+        opens_line = opens.copy()
+        stops = starts[classes[starts] == _STOP]
+        opens[starts.searchsorted(_sentence_ends(tokenizer, joined, text_starts, stops))] = True
+        if tokenizer.non_breaking:
+            candidates = np.flatnonzero(opens[:-1])
+            opens[candidates] = [self.may_break(joined, n) for n in starts[candidates].tolist()]
+        opens[starts.searchsorted(text_starts)] = True
+        if tokenizer.fine:
+            for index in np.flatnonzero(opens_line & ~opens).tolist():
+                tokens[index] = NEW_LINE + tokens[index]
+        ends = starts + np.diff(edges)
+        return Scanned(*self.number(tokens), starts, ends, np.flatnonzero(opens[:-1]))
+
+    def may_break(self, text: str, offset: int) -> bool:
+        """Whether the tokenizer has not learned that no sentence ends in such a place."""
+        return not any(map(self.tokenizer.is_non_breaking, break_contexts(text, offset)))
+
+    def _from_tokens(self, given: Sequence[Sequence[str]], text_ids: Integers) -> TokenBatch:
+        if not all(given):
+            text_ids = text_ids[list(map(bool, given))]
+            given = list(filter(None, given))
+        tokens = list(chain.from_iterable(given))
+        if self.tokenizer.splits_any(tokens):
+            units = list(map(self.tokenizer.units, given))
+            given = [sentence.tokens for sentence in units]
+            tokens = list(chain.from_iterable(given))
+            starts = np.fromiter(chain.from_iterable(unit.starts for unit in units), np.int64)
+            lengths = np.fromiter(map(len, given), np.int64)
+        else:
+            starts = np.arange(len(tokens))
+            lengths = np.fromiter(map(len, given), np.int64)
+            if len(lengths) > 1:
+                starts -= (lengths.cumsum() - lengths).repeat(lengths)
+        batch = TokenBatch(*self.number(tokens), starts, starts + 1, lengths, text_ids)
+        return _cut_long_sentences(batch)
+
+    def _from_raw(
+        self, texts: Sequence[str], text_ids: Integers, newlines: Newlines
+    ) -> Iterator[TokenBatch]:
+        edited = plain_texts(texts, self.tokenizer.markup)
+        if edited:
+            texts = list(texts)
+            for index, plain in edited.items():
+                texts[index] = plain.text
+            edited = {int(text_ids[index]): plain for index, plain in edited.items()}
         batches: Iterable[TokenBatch | None]
         if len(texts[0]) > _CHARACTERS:
-            batches = _from_long_text(tokenizer, texts[0], text_ids, newlines)
+            batches = self._from_long_text(texts[0], text_ids, newlines)
         else:
-            batches = [_from_texts(tokenizer, texts, text_ids, newlines)]
-        edited = {text_id: text for text_id, text in zip(ids, plain, strict=True) if text.edits}
+            batches = [self._from_texts(texts, text_ids, newlines)]
         for batch in filter(None, batches):
             yield _with_original_offsets(batch, edited)
 
+    def _from_long_text(
+        self, text: str, text_ids: Integers, newlines: Newlines
+    ) -> Iterator[TokenBatch]:
+        """Yield a batch for each window of the text. The next rereads unfinished sentences."""
+        offset = 0
+        window = _CHARACTERS
+        while offset < len(text):
+            batch = self._from_texts([text[offset : offset + window]], text_ids, newlines)
+            if batch is None:
+                offset += window
+                continue
+            finished = len(batch.lengths)
+            advance = window
+            if offset + window < len(text):
+                sentence_starts = batch.starts[batch.lengths.cumsum() - batch.lengths]
+                finished = max(int(sentence_starts.searchsorted(window - _MARGIN)) - 1, 0)
+                advance = int(sentence_starts[finished])
+            if finished:
+                batch = batch.part(0, finished)
+                yield batch._replace(starts=batch.starts + offset, ends=batch.ends + offset)
+            offset += advance
+            window = _CHARACTERS if finished else 2 * window
 
-def _group_texts(contents: Sequence[Content], order: Iterable[int]) -> Iterator[list[int]]:
-    """Yield the ids of texts that fit one batch, or the id of one that is too long for any.
+    def _from_texts(
+        self, texts: Sequence[str], text_ids: Integers, newlines: Newlines
+    ) -> TokenBatch | None:
+        """Return the sentences of plain texts, or None if they hold only white space."""
+        text_starts = edges_of(texts) + np.arange(len(texts) + 1)
+        scanned = self.scan("\n".join(texts), text_starts, newlines)
+        if scanned is None:
+            return None
+        forms, form_ids, starts, ends, firsts = scanned
+        lengths = np.concatenate([firsts[1:], [len(starts)]]) - firsts
+        text_indices = text_starts.searchsorted(starts[firsts], "right") - 1
+        offsets = text_starts[text_indices].repeat(lengths)
+        batch = TokenBatch(
+            forms, form_ids, starts - offsets, ends - offsets, lengths, text_ids[text_indices]
+        )
+        return _cut_long_sentences(batch)
 
-    A group is all raw text or all given tokens. Empty texts are left out.
+
+def _groups(contents: Sequence[Content], tokens: int) -> Iterator[Sequence[Content]]:
+    """Yield runs of texts that fit one batch, or one that is too long for any.
+
+    A group is all raw text or all given tokens.
     """
-    group: list[int] = []
-    group_is_raw = False
-    room = 0
-    for text_id in order:
-        size = len(contents[text_id])
-        if not size:
-            continue
-        is_raw = isinstance(contents[text_id], str)
-        if size > room or is_raw != group_is_raw:
-            if group:
-                yield group
-            group = []
-            group_is_raw = is_raw
-            room = _CHARACTERS if is_raw else _TOKENS
-        group.append(text_id)
-        room -= size
-    if group:
-        yield group
-
-
-def _from_tokens(
-    tokenizer: Tokenizer, given: Sequence[Sequence[str]], text_ids: Integers
-) -> TokenBatch:
-    tokens = list(chain.from_iterable(given))
-    lengths = list(map(len, given))
-    if tokenizer.splits_any(tokens):
-        units = list(map(tokenizer.units, given))
-        tokens = list(chain.from_iterable(sentence.tokens for sentence in units))
-        lengths = [len(sentence.tokens) for sentence in units]
-        starts = np.fromiter(chain.from_iterable(sentence.starts for sentence in units), np.int64)
-    else:
-        starts = np.arange(len(tokens))
-        if len(lengths) > 1:
-            starts -= (np.cumsum(lengths) - lengths).repeat(lengths)
-    return _cut_long_sentences(TokenBatch(tokens, starts, starts + 1, np.array(lengths), text_ids))
-
-
-def _from_long_text(
-    tokenizer: Tokenizer, text: str, text_ids: Integers, newlines: Newlines
-) -> Iterator[TokenBatch]:
-    """Yield a batch for each window of the text. The next window rereads unfinished sentences."""
-    offset = 0
-    window = _CHARACTERS
-    while offset < len(text):
-        batch = _from_texts(tokenizer, [text[offset : offset + window]], text_ids, newlines)
-        if batch is None:
-            offset += window
-            continue
-        finished = len(batch.lengths)
-        advance = window
-        if offset + window < len(text):
-            sentence_starts = batch.starts[batch.lengths.cumsum() - batch.lengths]
-            finished = max(int(sentence_starts.searchsorted(window - _MARGIN)) - 1, 0)
-            advance = int(sentence_starts[finished])
-        if finished:
-            batch = batch.part(0, finished)
-            yield batch._replace(starts=batch.starts + offset, ends=batch.ends + offset)
-        offset += advance
-        window = _CHARACTERS if finished else 2 * window
-
-
-def _from_texts(
-    tokenizer: Tokenizer, texts: Sequence[str], text_ids: Integers, newlines: Newlines
-) -> TokenBatch | None:
-    """Return the sentences of raw texts, or None if they hold only white space."""
-    joined = "\n".join(texts)
-    tokens = tokenizer.tokens(joined)
-    if not tokens:
-        return None
-    # The tokens hold every character but white space, in order.
-    classes = _classes(joined.replace("\r\n", " \n"))
-    written = unmarked(tokens) if tokenizer.fine else tokens
-    sizes = np.fromiter(map(len, written), np.int64, len(tokens))
-    starts = np.flatnonzero(classes >= _PLAIN)[sizes.cumsum() - sizes]
-    text_starts = np.fromiter(accumulate((len(text) + 1 for text in texts), initial=0), np.int64)
-
-    # Each of these marks the first token at or after some places as the first of a sentence.
-    opens = np.zeros(len(tokens) + 1, bool)
-    opens[starts.searchsorted(np.flatnonzero(classes == _PARAGRAPH))] = True
-    line_starts = starts.searchsorted(np.flatnonzero(classes == _LINE))
-    if newlines != "break":  # Only an empty line counts: two line breaks before one token.
-        line_starts = line_starts[1:][line_starts[1:] == line_starts[:-1]]
-    opens[line_starts] = True
-    opens_line = opens.copy()
-    stops = starts[classes[starts] == _STOP]
-    sentence_ends = _sentence_ends(tokenizer, joined, texts, text_starts, stops)
-    opens[starts.searchsorted(sentence_ends)] = True
-    if tokenizer.non_breaking:
-        candidates = np.flatnonzero(opens[:-1])
-        opens[candidates] = _may_break(tokenizer, joined, starts[candidates].tolist())
-    opens[starts.searchsorted(text_starts)] = True
-    if tokenizer.fine:
-        for index in np.flatnonzero(opens_line & ~opens).tolist():
-            tokens[index] = NEW_LINE + tokens[index]
-
-    edges = np.flatnonzero(opens)
-    lengths = edges[1:] - edges[:-1]
-    text_indices = text_starts.searchsorted(starts[edges[:-1]], "right") - 1
-    starts -= text_starts[text_indices].repeat(lengths)
-    batch = TokenBatch(tokens, starts, starts + sizes, lengths, text_ids[text_indices])
-    return _cut_long_sentences(batch)
-
-
-def _may_break(tokenizer: Tokenizer, text: str, offsets: Sequence[int]) -> list[bool]:
-    non_breaking = tokenizer.non_breaking_set
-    return [non_breaking.isdisjoint(break_contexts(text, offset)) for offset in offsets]
+    for is_raw, run in groupby(contents, str.__instancecheck__):
+        texts = list(run)
+        ends = list(accumulate(map(len, texts), initial=0))
+        room = CHARACTERS_A_TOKEN * tokens if is_raw else tokens
+        if is_raw and max(map(len, texts)) > _CHARACTERS:
+            room = min(room, _CHARACTERS)
+        first = 0
+        while first < len(texts):
+            stop = max(bisect_right(ends, ends[first] + room) - 1, first + 1)
+            yield texts[first:stop]
+            first = stop
 
 
 def break_contexts(text: str, offset: int) -> tuple[str, str]:
@@ -232,7 +274,7 @@ def _ending_pattern(run_on: str) -> regex.Pattern[str]:
     A run of stops is tried only from its first, since it would fail alike from each of the others.
     """
     return regex.compile(
-        rf"(?P<wide>[。！？｡።]\p{{STerm}}*+{_CLOSERS})"
+        rf"(?P<wide>[{WIDE_STOPS}]\p{{STerm}}*+{_CLOSERS})"
         rf"|(?<!\p{{STerm}})\p{{STerm}}++"
         rf"(?:{_CLOSERS}(?=\s++(?:(?P<small>\p{{Ll}})|.))|(?P<run_on>{run_on})"
         rf"|(?<=[!?]){_CLOSERS}(?P<unspaced>(?={UNSPACED.pattern})))"
@@ -240,7 +282,7 @@ def _ending_pattern(run_on: str) -> regex.Pattern[str]:
 
 
 def _sentence_ends(
-    tokenizer: Tokenizer, joined: str, texts: Sequence[str], text_starts: Integers, stops: Integers
+    tokenizer: Tokenizer, joined: str, text_starts: Integers, stops: Integers
 ) -> list[int]:
     """Return where sentences end in the joined texts, from where each text and stop begins."""
     text_indices = text_starts.searchsorted(stops, "right") - 1
@@ -258,6 +300,9 @@ def _sentence_ends(
     if tokenizer.version == 1:
         return [end for _, end, kind, _ in found if kind in (None, "wide")]
 
+    def text(index: int) -> str:
+        return joined[text_starts[index] : text_starts[index + 1] - 1]
+
     # Some writers begin their sentences with small letters, whatever they do with names.
     before_small = Counter(
         index for stop, _, kind, index in found if kind == "small" and joined[stop] == "."
@@ -266,10 +311,10 @@ def _sentence_ends(
     open_in_lower_case = {
         index
         for index, count in before_small.items()
-        if count > max(1, 1.5 * before_capital[index]) or texts[index].islower()
+        if count > max(1, 1.5 * before_capital[index]) or text(index).islower()
     }
     stops_apart = tokenizer.fine or tokenizer.unit == "character"
-    in_capitals = cache(lambda index: texts[index].isupper())
+    in_capitals = cache(lambda index: text(index).isupper())
 
     def ends_sentence(stop: int, end: int, kind: str | None, index: int) -> bool:
         if kind == "small" and index not in open_in_lower_case:
@@ -299,17 +344,18 @@ def _with_original_offsets(batch: TokenBatch, edited: Mapping[int, PlainText]) -
         return batch
     starts, ends = batch.starts.copy(), batch.ends.copy()
     text_ids = batch.text_ids.repeat(batch.lengths)
-    firsts = np.flatnonzero(np.diff(text_ids, prepend=-1)).tolist()
-    for first, stop in pairwise([*firsts, len(text_ids)]):
-        if text := edited.get(int(text_ids[first])):
-            rows = slice(first, stop)
-            starts[rows], ends[rows] = text.original_offsets(starts[rows], ends[rows])
+    firsts = np.flatnonzero(np.diff(text_ids, prepend=-1))
+    stops = np.append(firsts[1:], len(text_ids))
+    for run in np.flatnonzero(np.isin(text_ids[firsts], list(edited))).tolist():
+        rows = slice(firsts[run], stops[run])
+        text = edited[int(text_ids[rows.start])]
+        starts[rows], ends[rows] = text.original_offsets(starts[rows], ends[rows])
     return batch._replace(starts=starts, ends=ends)
 
 
 def _cut_long_sentences(batch: TokenBatch) -> TokenBatch:
     """Return the batch with each sentence of more than `MAX_TOKENS` cut into several."""
-    if len(batch.tokens) <= MAX_TOKENS or batch.lengths.max() <= MAX_TOKENS:
+    if len(batch.form_ids) <= MAX_TOKENS or batch.lengths.max() <= MAX_TOKENS:
         return batch
     counts = (batch.lengths + MAX_TOKENS - 1) // MAX_TOKENS
     lengths = np.full(counts.sum(), MAX_TOKENS)

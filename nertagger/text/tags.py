@@ -90,7 +90,7 @@ class TagSet:
         self.kinds = np.repeat(range(len(tags_per_kind)), tags_per_kind)
         """[tag]: the number of its type from 1, or 0 for O."""
         self.reader = TagTables(self.continues, self.kinds)
-        self._well_formed = _table(lambda a, b: well_formed(a, b, scheme), self.tags)
+        self._ill_formed = ~_table(lambda a, b: well_formed(a, b, scheme), self.tags)
         self._ids = {name: number for number, name in enumerate(self.names)}
 
     def __len__(self) -> int:
@@ -104,9 +104,9 @@ class TagSet:
         """Return the first and last token of each entity in `tags` [token], of many sentences."""
         return entity_edges(tags, lengths, self.continues)
 
-    def ill_formed(self, first_tags: Integers, last_tags: Integers) -> int:
-        """Return how many entities have a first and a last tag that the scheme never writes."""
-        return len(first_tags) - int(np.count_nonzero(self._well_formed[first_tags, last_tags]))
+    def ill_formed(self, first_tags: Integers, last_tags: Integers) -> NDArray[np.bool_]:
+        """Return whether each entity has a first and a last tag that the scheme never writes."""
+        return self._ill_formed[first_tags, last_tags]
 
 
 def allowed_transitions(tags: Sequence[str], scheme: str = "bio") -> NDArray[np.bool_]:

@@ -6,20 +6,22 @@ every change in the class of character, so that any span can be a run of its tok
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, chain, pairwise
-from string import ascii_lowercase
 from typing import NamedTuple
 
 import regex
 
 from nertagger.config.models import Unit
+from nertagger.kernels.hashing import salted_hash
 from nertagger.text.characters import UNSPACED
 from nertagger.text.spacing import JOINED, gaps, mark_joined
 
 _KINDS = {"a": r"[\p{L}\p{M}]", "0": r"\p{N}"}
 _APOSTROPHES = "'’"
+SPELLING_MARKS = ".．:'’＇"
+"""Abbreviations, clitics and URLs hold one. In any other word, the rules treat a to z alike."""
 
 # In a run of flags, \X counts back to the run's start, so only the last flag is left to it.
 _FLAG_HALF = r"[\U0001F1E6-\U0001F1FF]"
@@ -52,6 +54,8 @@ _AFTER_STOP = regex.compile(rf"(?<=[{_STOPS}])(?=[\p{{L}}\p{{N}}\p{{P}}])")
 TITLES = "Dr", "Gen", "Gov", "Jr", "Mr", "Mrs", "Ms", "Mt", "Prof", "Rev", "Sen", "Sr", "St"
 # These mean nothing else in another case, as MS and rev do.
 _IN_ANY_CASE = "dr.", "jr.", "mr.", "mrs.", "mt.", "prof.", "st."
+# A learned abbreviation has up to six letters, and in another case up to three times as many.
+_MAY_BE_LISTED = regex.compile(r"[\p{L}\p{M}]{1,18}+\.")
 # Full-width letters and digits, and the marks that occur inside words.
 _NARROW = {
     code + 0xFEE0: code for code in range(128) if chr(code).isalnum() or chr(code) in ".'-&@/"
@@ -92,11 +96,13 @@ class Tokenizer:
     joined_suffixes: tuple[str, ...] = ()
     """What a fine tokenizer also cuts from a run of letters, such as Arabic's و or Korean's 은."""
     special_cases: tuple[str, ...] = ()
-    """The further tokens that it cuts, each written with a space at its cuts."""
+    """The further tokens that it cuts: each with spaces at its cuts, or its hash and offsets."""
     non_breaking: tuple[str, ...] = ()
     """The `splitting.break_contexts` in which no sentence ends."""
     markup: tuple[str, ...] = ()
     """The kinds of markup that are taken out of raw text before it is split."""
+    salt: int | None = None
+    """With one, the words in `abbreviations`, `special_cases` and `non_breaking` are hashes."""
     emoji_entities: bool = True
     """Whether an emoji can be part of an entity."""
     version: int = 3
@@ -105,6 +111,30 @@ class Tokenizer:
     def tokens(self, text: str) -> list[str]:
         """Return the text's tokens. Every character but white space lands in exactly one."""
         return list(chain.from_iterable(map(self._word_cache.__getitem__, text.split())))
+
+    def split_word(self, word: str) -> Sequence[str]:
+        """Return the tokens of a word, which here is whatever lies between white space."""
+        return self._split_finely(word) if self.fine else self._split_by_rules(word)
+
+    def is_non_breaking(self, context: str) -> bool:
+        return self._key(context) in self._non_breaking
+
+    def hashed(self, salt: int) -> "Tokenizer":
+        """Return the same tokenizer without its words in clear, unless it already has none."""
+        if self.salt is not None:
+            return self
+        key = replace(self, salt=salt)._key
+        cases = (" ".join([key(run), *map(str, cuts)]) for run, cuts in self._special_cuts.items())
+        return replace(
+            self,
+            salt=salt,
+            abbreviations=tuple(sorted(map(key, self.abbreviations))),
+            special_cases=tuple(sorted(cases)),
+            non_breaking=tuple(sorted(map(key, self.non_breaking))),
+        )
+
+    def _key(self, text: str) -> str:
+        return text if self.salt is None else f"{salted_hash(text, self.salt):016x}"
 
     def splits_any(self, tokens: Sequence[str]) -> bool:
         """Whether some of these given tokens may hold several of the model's units."""
@@ -130,7 +160,7 @@ class Tokenizer:
         if self.fine:
             return self.tokens(token) or [token]
         if len(token) > 1 and (self.unit == "character" or UNSPACED.search(token)):
-            return self._pattern.findall(token) or [token]
+            return self._find_tokens(token) or [token]
         return [token]
 
     @property
@@ -139,17 +169,16 @@ class Tokenizer:
         return _RUN_ON if self.version > 2 else _RUN_ON_BEFORE_VERSION_3
 
     @cached_property
-    def non_breaking_set(self) -> frozenset[str]:
+    def _non_breaking(self) -> frozenset[str]:
         return frozenset(self.non_breaking)
 
     @cached_property
     def _word_cache(self) -> "_WordCache":
-        return _WordCache(self._split_finely if self.fine else self._split_word)
+        return _WordCache(self.split_word)
 
     @cached_property
-    def _may_be_abbreviations(self) -> set[str]:
-        initials = (f"{letter}." for letter in ascii_lowercase)
-        return {*map(str.lower, self.abbreviations), *_IN_ANY_CASE, *initials}
+    def _abbreviations(self) -> frozenset[str]:
+        return frozenset(self.abbreviations)
 
     def _split_finely(self, word: str) -> Sequence[str]:
         parts = [word]
@@ -172,7 +201,7 @@ class Tokenizer:
 
     def _cut_run(self, run: str) -> Sequence[str]:
         """Cut at every affix that fits, since the longest need not be the one that is meant."""
-        cuts = set(self._special_cuts.get(run, ()))
+        cuts = set(self._special_cuts.get(self._key(run), ()) if self.special_cases else ())
         if run.startswith(self.joined_prefixes) or run.endswith(self.joined_suffixes):
             cuts.update(len(prefix) for prefix in self.joined_prefixes if has_prefix(run, prefix))
             cuts.update(
@@ -185,22 +214,52 @@ class Tokenizer:
     @cached_property
     def _special_cuts(self) -> dict[str, list[int]]:
         cases = (case.split() for case in self.special_cases)
+        if self.salt is not None:
+            return {key: list(map(int, cuts)) for key, *cuts in cases}
         return {"".join(pieces): list(accumulate(map(len, pieces[:-1]))) for pieces in cases}
 
-    def _split_word(self, word: str) -> Sequence[str]:
-        """Return the tokens of a word, which here is whatever lies between white space."""
+    def _split_by_rules(self, word: str) -> Sequence[str]:
         if self.unit == "word" and (plain := _PLAIN.fullmatch(word)):
             letters, marks = plain.groups()
-            if marks[:1] != "." or f"{letters.lower()}." not in self._may_be_abbreviations:
+            if marks[:1] != "." or not self._may_be_abbreviation(f"{letters}."):
                 return letters, *marks
         if self.version == 1 or self.unit == "character":
-            return tuple(self._pattern.findall(word))
+            return self._find_tokens(word)
         narrow = word if word.isascii() else word.translate(_NARROW)
-        tokens = tuple(chain.from_iterable(map(self._pattern.findall, self._cut_run_ons(narrow))))
+        tokens = tuple(chain.from_iterable(map(self._find_tokens, self._cut_run_ons(narrow))))
         if narrow == word:
             return tokens
         offsets = accumulate(map(len, tokens), initial=0)
         return [word[start:end] for start, end in pairwise(offsets)]
+
+    def _may_be_abbreviation(self, word: str) -> bool:
+        is_built_in = len(word) == 2 or word.lower() in _IN_ANY_CASE
+        return is_built_in or self._is_listed(word)
+
+    def _is_listed(self, word: str) -> bool:
+        return self._key(word) in self._abbreviations
+
+    def _find_tokens(self, word: str) -> list[str]:
+        """Return the pattern's matches, or a listed abbreviation where one begins a token."""
+        if self.unit == "character" or "." not in word or not _MAY_BE_LISTED.search(word):
+            return self._pattern.findall(word)
+        tokens = []
+        done = 0
+        while match := self._pattern.search(word, done):
+            listed = _MAY_BE_LISTED.match(word, match.start())
+            is_listed = listed and self._is_listed(listed[0])
+            if listed and is_listed and not self._url_or_acronym.match(word, match.start()):
+                match = listed
+            tokens.append(match[0])
+            done = match.end()
+        return tokens
+
+    @cached_property
+    def _url_or_acronym(self) -> regex.Pattern[str]:
+        url = _URL if self.version > 2 else _URL_BEFORE_VERSION_3
+        stop = r"\p{M}{0,3}\." if self.version > 2 else r"\."
+        acronym = rf"(?:\p{{L}}{stop}){{2,12}}|\p{{Lu}}{stop}"
+        return regex.compile(f"{url}|{acronym}" if self.abbreviations else url, regex.V1)
 
     @cached_property
     def _pattern(self) -> regex.Pattern[str]:
@@ -223,14 +282,10 @@ class Tokenizer:
         word = (
             rf"{opening}{run}(?:(?=[\p{{P}}+])(?!{endings})(?:{infixes or '(?!)'}){opening}{run})*+"
         )
-        stop = r"\p{M}{0,3}\." if self.version > 2 else r"\."
-        listed = _any_of(self.abbreviations, flags="")
-        abbreviation = rf"(?:\p{{L}}{stop}){{2,12}}|\p{{Lu}}{stop}|{listed}"
-        if self.version > 1:
-            abbreviation += rf"|^[\p{{Lu}}\p{{Ll}}]\p{{M}}*+\.$|{_any_of(_IN_ANY_CASE)}"
+        initial_or_title = rf"^[\p{{Lu}}\p{{Ll}}]\p{{M}}*+\.$|{_any_of(_IN_ANY_CASE)}"
         alternatives = [
-            _URL if self.version > 2 else _URL_BEFORE_VERSION_3,
-            abbreviation if self.abbreviations else "(?!)",
+            self._url_or_acronym.pattern,
+            initial_or_title if self.abbreviations and self.version > 1 else "(?!)",
             endings,
             _any_of(proclitics),
             rf"[{regex.escape(self.prefixes)}]?{word}" if self.prefixes else word,
@@ -271,7 +326,7 @@ class _WordCache(dict[str, Sequence[str]]):
         return tokens
 
 
-def _any_of(words: Iterable[str], flags: str = "i") -> str:
-    """Return a pattern for any of the words, with either apostrophe."""
+def _any_of(words: Iterable[str]) -> str:
+    """Return a pattern for any of the words, in any case and with either apostrophe."""
     escaped = (regex.escape(word).replace("'", f"[{_APOSTROPHES}]") for word in words)
-    return f"(?{flags}:{'|'.join(escaped) or '(?!)'})"
+    return f"(?i:{'|'.join(escaped) or '(?!)'})"

@@ -122,7 +122,7 @@ def train_folds(
     findings.log()
     tokenizer = tokenizer or choose_tokenizer(examples, model)
     if config.training.start_from:
-        _check_unseen(config.training.start_from, DataFingerprints.of(tokenizer, examples))
+        _check_unseen(config.training.start_from, tokenizer, examples)
     examples, keys = _grouped(examples, tokenizer, folds)
     fold_of = _assigned(keys, folds)
     for share in shares:
@@ -143,8 +143,9 @@ def train_folds(
             yield Fold(share, len(train), held, scores, engine)
 
 
-def _check_unseen(base: Path, train: DataFingerprints) -> None:
-    if shared := (DataFingerprints.read(base) or DataFingerprints()).trained & train.trained:
+def _check_unseen(base: Path, tokenizer: Tokenizer, train: Sequence[Example]) -> None:
+    seen = DataFingerprints.read(base) or DataFingerprints()
+    if shared := seen.trained.intersection(seen.sentence_keys(train, tokenizer)):
         log.warning(
             f"{base} has learned from {count(len(shared), 'sentence')} of train, which flatters "
             "the folds' scores."

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from nertagger.bundle.storage import load_bundle, save_weights
+from nertagger.bundle.storage import digest, load_bundle, save_weights
 from nertagger.errors import UserError, count
 from nertagger.evaluation.run_record import DataFingerprints
 from nertagger.evaluation.scoring import quick_f1
@@ -74,7 +74,7 @@ def _start_or_resume(job: Job, trainer: Trainer, folder: RunFolder, resume: bool
             log.warning(f"{folder.path} has no checkpoint, so the run starts from epoch 1.")
         folder.clear()
     folder.save_config(job.config)
-    _fingerprints(job, folder).save(folder.seen)
+    _fingerprints(job, folder, progress).save(folder.seen)
     _log_start(job, trainer.distributed)
     return progress
 
@@ -90,15 +90,14 @@ def _log_start(job: Job, distributed: Distributed) -> None:
     )
 
 
-def _fingerprints(job: Job, folder: RunFolder) -> DataFingerprints:
+def _fingerprints(job: Job, folder: RunFolder, progress: Progress) -> DataFingerprints:
     """Return those of this run's data, and of the data of the model that it starts from."""
     splits = job.splits
-    fingerprints = DataFingerprints.of(splits.tokenizer, splits.train, [*splits.dev, *splits.test])
     base = job.config.training.start_from
-    if not base:
-        return fingerprints
-    earlier = DataFingerprints.read(folder.path if job.resumed else base)
-    return fingerprints | earlier if earlier else fingerprints
+    earlier = base and DataFingerprints.read(folder.path if job.resumed else base)
+    salt = bytes.fromhex(digest([job.config.seed, progress.data])[:32])
+    fingerprints = earlier or DataFingerprints(salt=salt)
+    return fingerprints.plus(splits.tokenizer, splits.train, [*splits.dev, *splits.test])
 
 
 def _fit(

@@ -2,9 +2,11 @@
 
 import logging
 import math
-import sys
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from itertools import chain
+from typing import Final
 
 import numpy as np
 import torch
@@ -17,9 +19,10 @@ from nertagger.corpus.example import Example
 from nertagger.evaluation.cases import texts_of
 from nertagger.evaluation.metrics import scorable
 from nertagger.evaluation.scoring import quick_f1
+from nertagger.features.attributes import words
 from nertagger.features.featurizer import Columns
-from nertagger.kernels.arrays import Integers
-from nertagger.kernels.chain import SpanArrays
+from nertagger.io.limits import MAX_TOKENS
+from nertagger.kernels.chain import TokenSpans
 from nertagger.model.bilstm_crf import CrfTagger
 from nertagger.model.building import weights_of
 from nertagger.tagging import runtime
@@ -34,6 +37,7 @@ from nertagger.tagging.loading import (
     runs_without_torch,
 )
 from nertagger.tagging.torch_backend import TorchBackend
+from nertagger.text.batch import TokenBatch
 from nertagger.training.job import Job
 
 log = logging.getLogger(__name__)
@@ -42,6 +46,9 @@ _DOCUMENT_WEIGHTS = 1.0, 1.5, 2.0
 # A smaller gain in F1, or one worth fewer entities, may well be chance.
 _MIN_GAIN = 0.001
 _MIN_ENTITIES = 3
+
+_INT8_BITS: Final = 7, 8
+_COMMON_FORMS = 1000
 
 # Calibration needs so many entities, and so many each of right and of wrong ones.
 _MIN_TO_CALIBRATE = 100
@@ -59,11 +66,17 @@ def tune(job: Job, model: CrfTagger) -> ModelSpec:
         spec = replace(spec, tuning=Tuning(_document_weight(job, engine)))
         engine = replace(engine, spec=spec)
     if runtime.has_int8(spec) and kernels.compiles():
-        int8 = backend_for(spec, weights_of(model), "cpu", engine.threads, "int8")
-        loss = _int8_loss(engine, replace(engine, backend=int8), dev)
-        spec = replace(spec, tuning=replace(spec.tuning, int8_loss=loss))
+        spec = _with_int8(spec, job, model, engine)
     model.temperature.fill_(fit_temperature(engine, dev))
     return spec
+
+
+def _input_rms(job: Job, model: CrfTagger) -> list[float]:
+    from nertagger.tagging.runtime.emitter import input_rms
+
+    forms = Counter(chain.from_iterable(sentence.tokens for sentence in job.splits.train))
+    common = words(job.spec.featurizer.fold([form for form, _ in forms.most_common(_COMMON_FORMS)]))
+    return input_rms(job.spec, weights_of(model), list(dict.fromkeys(common)))
 
 
 def engine_of(spec: ModelSpec, model: CrfTagger, precision: Precision = "auto") -> Engine:
@@ -81,14 +94,16 @@ class _CachingBackend:
     def __init__(self, backend: Backend) -> None:
         self.chunk_tokens = backend.chunk_tokens
         self.int8 = backend.int8
+        self.compiled = backend.compiled
+        self.splitter = backend.splitter
         self.decoder = backend.decoder
         self._emit = backend.emit
         self._emissions: dict[Hashable, np.ndarray] = {}
 
-    def emit(self, tokens: Sequence[str], lengths: Integers, columns: Columns) -> np.ndarray:
-        key = tuple(tokens), lengths.tobytes(), *map(tuple, columns)
+    def emit(self, batch: TokenBatch, columns: Columns) -> np.ndarray:
+        key = tuple(batch.tokens()), batch.lengths.tobytes(), *map(tuple, columns)
         if key not in self._emissions:
-            self._emissions[key] = self._emit(tokens, lengths, columns)
+            self._emissions[key] = self._emit(batch, columns)
         return self._emissions[key].copy()
 
 
@@ -128,26 +143,37 @@ def _has_documents(engine: Engine, examples: Sequence[Example]) -> bool:
     """Whether any document has several sentences."""
     documents = chunks(
         texts_of(examples),
-        engine.spec.tokenizer,
+        engine.backend.splitter,
         engine.newlines,
-        tokens=1,
-        section_tokens=sys.maxsize,
+        tokens=MAX_TOKENS,
+        section_tokens=2 * MAX_TOKENS,
     )
-    return any(len(document.batch.lengths) > 1 for document in documents)
+    return any(len(sections) < len(batch.lengths) for batch, sections in documents)
 
 
-def _int8_loss(float32: Engine, int8: Engine, dev: Sequence[Example]) -> float:
-    """Return the F1 that int8 loses, or 0 if the loss is so few entities that it may be chance."""
-    loss = quick_f1(float32, dev) - quick_f1(int8, dev)
-    change = f"{-100 * loss:+z.2f}"
-    if loss > 0 and loss * sum(len(example.spans) for example in dev) < _MIN_ENTITIES:
-        loss = 0.0
-        change += ", which may be chance"
+def _with_int8(spec: ModelSpec, job: Job, model: CrfTagger, float32: Engine) -> ModelSpec:
+    """Return the spec with the fewest bits that lose next to nothing on dev, or else with 8.
+
+    A loss of so few entities that it may be chance counts as none.
+    """
+    dev = job.splits.dev
+    exact_f1 = quick_f1(float32, dev)
+    tuning = replace(spec.tuning, input_rms=_input_rms(job, model))
+    for bits in _INT8_BITS:
+        spec = replace(spec, tuning=replace(tuning, int8_bits=bits))
+        int8 = backend_for(spec, weights_of(model), "cpu", float32.threads, "int8")
+        loss = exact_f1 - quick_f1(replace(float32, backend=int8), dev)
+        change = f"{-100 * loss:+z.2f}"
+        if 0 < loss * job.splits.dev_entities < _MIN_ENTITIES:
+            loss = 0.0
+            change += ", which may be chance"
+        if loss <= MOST_INT8_LOSS:
+            break
     log.info(
         f"int8 changes dev F1 by {change}, so the model tags in "
         f"{'int8' if loss <= MOST_INT8_LOSS else 'float32'} by default."
     )
-    return loss
+    return replace(spec, tuning=replace(spec.tuning, int8_loss=loss))
 
 
 def fit_temperature(engine: Engine, dev: Sequence[Example]) -> float:
@@ -156,16 +182,17 @@ def fit_temperature(engine: Engine, dev: Sequence[Example]) -> float:
     gold = [set(example.spans) for example in dev]
     batches = list(engine.run(texts, lambda batch, emissions: (batch, emissions)))
 
-    def spans_at(temperature: float) -> list[SpanArrays]:
+    def spans_at(temperature: float) -> list[TokenSpans]:
         decoder = engine.backend.decoder.at(temperature)
         tables = engine.spec.tagset.reader
-        return [decoder.mentions(emissions, batch.lengths, tables) for batch, emissions in batches]
+        return [decoder.spans(emissions, batch.lengths, tables) for batch, emissions in batches]
 
     is_right, is_scorable = [], []
     for (batch, _), spans in zip(batches, spans_at(1), strict=True):
         tags, firsts, lasts, confidences = spans
-        text_ids, entities = engine.entities(texts, batch, firsts, lasts, tags[firsts], confidences)
-        for text_id, entity in zip(text_ids, entities, strict=True):
+        found = engine.in_texts(batch, firsts, lasts, tags[firsts], tags[lasts], confidences)
+        entities = found.entities(texts.contents)
+        for text_id, entity in zip(found.text_ids.tolist(), entities, strict=True):
             is_right.append((entity.start, entity.end, entity.label) in gold[text_id])
             is_scorable.append(bool(scorable([entity], dev[text_id])))
     outcomes = np.array(is_right, bool)[is_scorable]

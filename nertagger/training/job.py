@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from nertagger.bundle.spec import OUTSIDE, ModelSpec, Tuning
-from nertagger.bundle.storage import Arrays, load_bundle
+from nertagger.bundle.storage import Arrays, load_bundle, without_words
 from nertagger.config.schema import Config
 from nertagger.corpus.example import columns_of, types_of
 from nertagger.errors import UserError, quote
@@ -21,7 +21,7 @@ from nertagger.training.augmentation import CASES
 from nertagger.training.distill.labels import TeacherLabels
 from nertagger.training.distill.student import to_be_labelled
 from nertagger.training.pseudo_labels import MORE_VARIED, add_pseudo_labels, with_finetuning_rate
-from nertagger.training.resources import blank_model, check_unchanged
+from nertagger.training.resources import blank_model, check_unchanged, with_vector_words
 from nertagger.training.splits import DataSplits, chains_for, read_splits
 
 log = logging.getLogger(__name__)
@@ -89,7 +89,9 @@ def assemble(
         splits = splits or read_splits(config.data, config.model, spec.tokenizer)
         splits = _completed(splits, config)
         check_unchanged(config, splits, spec, weights)
-        taught = to_be_labelled(config, spec, splits)
+        makes_copies = config.distillation and config.distillation.copies
+        with_words = with_vector_words(config, splits, spec) if makes_copies else spec
+        taught = to_be_labelled(config, with_words, splits)
         return Job(config, splits, spec, taught, spec, weights, resumed=True)
     if base := config.training.start_from:
         origin, weights = load_bundle(base)
@@ -102,6 +104,7 @@ def assemble(
         if not (splits and splits.tokenizer == origin.tokenizer):
             splits = read_splits(config.data, config.model, origin.tokenizer)
         splits = _completed(splits, config)
+        origin = without_words(origin, weights)  # As a resumed run will find it.
     else:
         splits = splits or read_splits(config.data, config.model)
         origin, weights = blank_model(config, splits)

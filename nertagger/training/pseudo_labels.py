@@ -1,8 +1,9 @@
 """Fine-tuning on data labelled for only some types. The base model labels the other types."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 
 from nertagger.config.schema import Config
@@ -12,10 +13,9 @@ from nertagger.evaluation.cases import spans_of, texts_of
 from nertagger.evaluation.metrics import scorable
 from nertagger.evaluation.scoring import evaluate
 from nertagger.tagging.engine import Engine
+from nertagger.tagging.found import Found, by_text, nest
 from nertagger.tagging.loading import ModelFiles
-from nertagger.tagging.nested import nest
-from nertagger.text.entity import Entity
-from nertagger.text.spans import layers, outer_first
+from nertagger.text.spans import Span, layers, outer_first
 from nertagger.training.splits import DataSplits
 
 log = logging.getLogger(__name__)
@@ -96,20 +96,23 @@ def _with_pseudo_labels(
     examples: list[Example], types: Collection[str], engine: Engine, nested: bool
 ) -> list[Example]:
     """Return the examples with the engine's entities of other types added to their spans."""
-    gold_layers = [
-        [[Entity(*span, "", 1.0) for span in layer] for layer in layers(example.spans, 1)]
-        for example in examples
-    ]
-    texts = texts_of(examples)
-    if not nested:  # The labelled entities then constrain the model, as rules would.
-        outermost = {text_id: gold[0] for text_id, gold in enumerate(gold_layers)}
-        texts = texts._replace(rule_entities=outermost)
-    predictions, _ = engine.tag(texts)
+    gold_layers = [layers(example.spans, 1) for example in examples]
+    labels = [*engine.spec.types, *sorted(types_of(examples))]
 
-    completed = []
-    for example, gold, entities in zip(examples, gold_layers, predictions, strict=True):
-        others = [entity for entity in entities if entity.label not in types]
-        merged = nest(gold[0], *gold[1:], scorable(others, example))
-        spans = {*example.spans, *spans_of(merged)}
-        completed.append(example.replace(spans=tuple(sorted(spans, key=outer_first))))
-    return completed
+    def as_found(by_example: Iterable[Iterable[Span]]) -> Found:
+        rows = ((n, *span, 1.0, None) for n, spans in enumerate(by_example) for span in spans)
+        return Found.of(rows, labels)
+
+    gold = list(map(as_found, zip_longest(*gold_layers, fillvalue=[])))
+    texts = texts_of(examples)
+    if gold and not nested:  # The labelled entities then constrain the model, as rules would.
+        texts = texts._replace(rule_entities=gold[0])
+    others = (
+        spans_of(scorable([entity for entity in entities if entity.label not in types], example))
+        for example, entities in zip(examples, engine.tag(texts), strict=True)
+    )
+    merged = by_text([nest(*gold, as_found(others))], texts.contents)
+    return [
+        example.replace(spans=tuple(sorted({*example.spans, *spans_of(entities)}, key=outer_first)))
+        for example, entities in zip(examples, merged, strict=True)
+    ]

@@ -13,7 +13,7 @@ from nertagger.config.models import Pretrained
 from nertagger.config.schema import Config
 from nertagger.corpus.example import Example, types_of
 from nertagger.errors import UserError
-from nertagger.features.attributes import SPACING
+from nertagger.features.attributes import SPACING, Vocabulary
 from nertagger.features.featurizer import Featurizer, flat
 from nertagger.features.gazetteer import Gazetteer
 from nertagger.features.lexicon import CONTINUES, Lexicon, word_sets
@@ -98,7 +98,7 @@ def load_vectors(
         covers = False
     covers = covers and any(len(entry) > 1 and UNSPACED.match(entry) for entry in entries)
     vectors = standardised(table, config.vector_dim)
-    return Lexicon(entries, vectors.shape[1], normaliser, shared_rows, covers), vectors
+    return Lexicon.of(entries, vectors.shape[1], normaliser, shared_rows, covers), vectors
 
 
 def _is_vectors_file(source: str) -> bool:
@@ -113,9 +113,9 @@ def _log_coverage(source: str, lexicon: Lexicon, sentences: Sequence[Example]) -
         what = "the characters of train with longer words"
         expected = 0.1
     else:
-        rows = list(map(lexicon.rows, set(tokens)))
-        covered = 1 - rows.count([0]) / len(rows)
-        by_parts = np.mean([len(word_rows) > 1 for word_rows in rows])
+        rows = lexicon.rows(list(set(tokens)))
+        covered = (rows.values[rows.starts] > 0).mean()
+        by_parts = (rows.lengths > 1).mean()
         what = f"the distinct words of train ({by_parts:.1%} by their parts)"
         expected = 0.5
     log.log(
@@ -148,16 +148,33 @@ def check_unchanged(config: Config, splits: DataSplits, spec: ModelSpec, weights
         raise resume_error("data.train")
     for path, saved in zip(model.gazetteers, featurizer.gazetteers.values(), strict=False):
         listed = Gazetteer.read(path, splits.tokenizer, config.data.encoding, model.fold)
-        if listed.entries != saved.entries:
+        if not _same_words(listed.names, saved.names):
             raise resume_error(f"the gazetteer {path}")
     for source, name in zip(model.pretrained.vectors, featurizer.lexicons, strict=False):
         if _is_vectors_file(source):
             covers = featurizer.lexicons[name].covers
             lexicon, table = load_vectors(source, model.pretrained, splits.train, covers)
             saved_table = weights[f"emitter.readers.{name}.table"]
-            same_words = lexicon.entries == featurizer.lexicons[name].entries
+            same_words = _same_words(lexicon.words, featurizer.lexicons[name].words)
             if not (same_words and _same_geometry(table, saved_table)):
                 raise resume_error(f"the file of vectors {source}")
+
+
+def _same_words(given: Vocabulary, saved: Vocabulary) -> bool:
+    salt = saved.salt or 0
+    return np.array_equal(given.hashed(salt).keys, saved.hashed(salt).keys)
+
+
+def with_vector_words(config: Config, splits: DataSplits, spec: ModelSpec) -> ModelSpec:
+    """Return a resumed run's spec with its vectors' words in clear, read from their sources."""
+    pretrained = config.model.pretrained
+    lexicons = dict(spec.featurizer.lexicons)
+    for source, name in zip(pretrained.vectors, spec.featurizer.lexicons, strict=False):
+        if not lexicons[name].words.entries:
+            lexicons[name], _ = load_vectors(
+                source, pretrained, splits.train, lexicons[name].covers
+            )
+    return replace(spec, featurizer=replace(spec.featurizer, lexicons=lexicons))
 
 
 def _same_geometry(a: np.ndarray, b: np.ndarray) -> bool:

@@ -83,8 +83,8 @@ class DataSplits:
 
     def tokens_in(self, examples: Sequence[Example]) -> int:
         contents = [example.content for example in examples]
-        parts = splitting.tokenize_batches(self.tokenizer, contents, range(len(contents)), "break")
-        return sum(len(part.tokens) for part in parts)
+        parts = splitting.Splitter(self.tokenizer).tokenize_batches(contents)
+        return sum(len(part.form_ids) for part in parts)
 
     def fingerprints(self) -> dict[str, str]:
         """Checksums of the content, which moving a file or saving it anew leaves unchanged."""

@@ -64,7 +64,7 @@ class Batcher:
         cancelled = Event()
         tag = replace(self._engine, cancelled=cancelled).tag
         try:
-            found, _ = await asyncio.wrap_future(self._large.submit(tag, Texts(texts)))
+            found = await asyncio.wrap_future(self._large.submit(tag, Texts(texts)))
         finally:
             cancelled.set()
         return found
@@ -92,4 +92,4 @@ class Batcher:
                 result.set_result(entities)
 
     def _tag(self, texts: list[str]) -> Found:
-        return self._engine.tag(Texts(texts))[0]
+        return self._engine.tag(Texts(texts))

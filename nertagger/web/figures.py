@@ -9,7 +9,7 @@ import numpy as np
 
 from nertagger.evaluation.cases import Case, places
 from nertagger.evaluation.metrics import Kind, Metrics, score
-from nertagger.evaluation.run_record import DataFingerprints, name_key
+from nertagger.evaluation.run_record import DataFingerprints
 from nertagger.evaluation.significance import Tally, intervals, tally
 from nertagger.kernels.chain import END, START
 from nertagger.tagging.engine import Engine
@@ -58,7 +58,9 @@ def type_scores(cases: Sequence[Case], seen: DataFingerprints | None) -> Metrics
     for case in cases if seen else ():
         found = {*case.predicted}
         for span in case.gold:
-            known = seen and name_key(case.example.content[span.start : span.end]) in seen.names
+            known = (
+                seen and seen.name_key(case.example.content[span.start : span.end]) in seen.names
+            )
             for row in (scores, rows[span.label]):
                 counts = row["seen" if known else "unseen"]
                 counts[0] += span in found

@@ -119,7 +119,7 @@ def _learned_from(
 def _fingerprints(train: Data, options: ReadingOptions) -> tuple[DataFingerprints, list[str]]:
     examples = read_data(train, options, name="train").examples
     names = dict.fromkeys(example.location.file for example in examples)
-    return DataFingerprints.of(Tokenizer(), examples), list(names)
+    return DataFingerprints().plus(Tokenizer(), examples), list(names)
 
 
 def page_output(path: Path, overwrite: bool) -> Output:

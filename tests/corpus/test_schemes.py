@@ -63,4 +63,4 @@ def test_entities_of_a_batch_stop_at_the_end_of_each_sentence():
     tagset = TagSet(["X"], "bio")
     tags, lengths = np.array([0, 1, 2, 2, 0, 1]), np.array([3, 3])
     assert [side.tolist() for side in tagset.entities(tags, lengths)] == [[1, 3, 5], [2, 3, 5]]
-    assert tagset.ill_formed(tags[[1, 3, 5]], tags[[2, 3, 5]]) == 1
+    assert tagset.ill_formed(tags[[1, 3, 5]], tags[[2, 3, 5]]).sum() == 1

@@ -1,11 +1,12 @@
 from itertools import product
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from nertagger.text import splitting
-from nertagger.text.splitting import sentences, tokenize_batches
+from nertagger.text.splitting import Splitter, sentences
 from nertagger.text.tokenizer import Tokenizer
 from nertagger.text.tokenizer_rules import choose_unit, learn_tokenizer
 from tests.corpus.generated import texts
@@ -111,9 +112,14 @@ def test_a_text_is_split_alike_alone_and_among_others(batch, newlines):
     def rows(numbers):
         return [
             row
-            for s in tokenize_batches(TREEBANK, batch, numbers, newlines)
+            for s in Splitter(TREEBANK).tokenize_batches(batch, np.array(numbers, int), newlines)
             for row in zip(
-                s.text_ids.repeat(s.lengths), s.lengths.repeat(s.lengths), *s[:3], strict=True
+                s.text_ids.repeat(s.lengths),
+                s.lengths.repeat(s.lengths),
+                s.tokens(),
+                s.starts,
+                s.ends,
+                strict=True,
             )
         ]
 
@@ -141,4 +147,4 @@ def test_learned_abbreviations_hold_in_another_case_unless_they_are_words_there(
 def test_plain_words_are_split_as_the_whole_pattern_splits_them(tokenizer):
     stems = ["Oslo", "St", "st", "ST", "Gen", "gen", "F", "f", "do", "www", "http"]
     for word in map("".join, product(stems, ["", *".,;:!?"], ["", '"', ")"])):
-        assert tokenizer.tokens(word) == tokenizer._pattern.findall(word)
+        assert tokenizer.tokens(word) == tokenizer._find_tokens(word)

@@ -80,7 +80,7 @@ def test_words_that_the_model_reads_by_character_are_judged_as_words(chinese):
 def test_seen_entities_are_known_however_the_text_was_split(engine, english):
     cases = examine(engine, [Example.unchecked(TOKENS, (ADA, Span(2, 3, "ORG")), PLACE)])
     train = [Example.unchecked("Ask A da.", (Span(4, 8, "PER"),), PLACE)]
-    scores = figures.type_scores(cases, DataFingerprints.of(engine.spec.tokenizer, train))
+    scores = figures.type_scores(cases, DataFingerprints().plus(engine.spec.tokenizer, train))
     assert (scores["seen"], scores["unseen"]) == ([1, 1], [0, 1])
 
 

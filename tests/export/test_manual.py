@@ -14,7 +14,7 @@ import nertagger
 from nertagger.features.attributes import shape
 from nertagger.features.lexicon import Lexicon, Normaliser
 from tests.encoders import spacy_pipeline
-from tests.support import ROOT, SAMPLE, read, train_tiny, write
+from tests.support import ROOT, SAMPLE, read, rows_of, train_tiny, write
 
 PAGE = (ROOT / "docs/onnx.md").read_text("utf-8")
 TYPES = {"int64": "tensor(int64)", "float64": "tensor(double)"}
@@ -46,11 +46,49 @@ def shape_of(token):
     return "".join(symbol for symbol, _ in groupby(token))[:8]
 
 
+class Hashes(list):
+    """A list of model.json that holds hashes, in which strings can be sought all the same."""
+
+    def __init__(self, hashes, salt):
+        super().__init__(hashes)
+        self.salt = int(salt, 16)
+
+    def __contains__(self, text):
+        return super().__contains__(self.hash(text))
+
+    def index(self, text):
+        return super().index(self.hash(text))
+
+    def hash(self, text):
+        state = self.salt
+        for character in text:
+            x = (state ^ ord(character)) * 0x9E3779B97F4A7C15 % 2**64
+            x = (x ^ x >> 32) * 0xBF58476D1CE4E5B9 % 2**64
+            state = (state + (x ^ x >> 32)) % 2**64
+        return f"{state:016x}"
+
+
+def with_hashes(description):
+    if salt := description.get("salt"):
+        for lists in description["vocabularies"], description["gazetteers"]:
+            lists |= {name: Hashes(hashes, salt) for name, hashes in lists.items()}
+        for lexicon in description["lexicons"].values():
+            lexicon["entries"] = Hashes(lexicon["entries"], salt)
+    return description
+
+
+def pieces_of(entries):
+    pieces = [entry for entry in entries if entry.startswith(" ")]
+    return "none" if not pieces else "uncased" if all(p == p.lower() for p in pieces) else "cased"
+
+
 def number(entries, value):
     return entries.index(value) + 1 if value in entries else 0
 
 
-def vector_numbers(entries, token, normaliser=None):
+def vector_numbers(entries, token, normaliser=None, pieces=None):
+    pieces = pieces or pieces_of(entries)
+
     def look_up(text):
         spellings = [text, text.lower(), text.title(), word(text)]
         if len(text) > 3 and text.isupper():
@@ -58,13 +96,12 @@ def vector_numbers(entries, token, normaliser=None):
         return [number(entries, s) for s in spellings if s in entries][:1]
 
     def cut(part):
-        pieces = [entry for entry in entries if entry.startswith(" ")]
-        if not normaliser and all(piece == piece.lower() for piece in pieces):
+        if not normaliser and pieces == "uncased":
             part = regex.sub(r"\p{Mn}", "", unicodedata.normalize("NFD", part.lower()))
         elif part.isupper():
             part = part.title()
         start = 0
-        while pieces and start < len(part):
+        while pieces != "none" and start < len(part):
             mark = " " if start else ""
             sizes = [n for n in range(1, 19) if mark + part[start : start + n] in entries]
             if sizes:
@@ -82,13 +119,13 @@ def vector_numbers(entries, token, normaliser=None):
 
 def covering_numbers(lexicon, tokens):
     entries = lexicon["entries"]
-    numbers = dict(zip(entries, lexicon.get("rows", range(1, len(entries) + 1)), strict=True))
-    n, found = 1 + max(numbers.values()), [[numbers.get(token, 0)] for token in tokens]
+    rows = [0, *lexicon.get("rows", range(1, len(entries) + 1))]
+    n, found = 1 + max(rows), [[rows[number(entries, token)]] for token in tokens]
     for first, last in combinations(range(len(tokens)), 2):
-        if last - first < 8 and (number := numbers.get("".join(tokens[first : last + 1]))):
+        if last - first < 8 and (row := rows[number(entries, "".join(tokens[first : last + 1]))]):
             for place in range(first, last + 1):
                 word_set = 1 if place == first else 3 if place == last else 2
-                found[place].append(number + n * word_set)
+                found[place].append(row + n * word_set)
     return found
 
 
@@ -127,7 +164,7 @@ def padded(rows, filler):
 def call(folder, sentences, spacings=None):
     """Each sentence's entities, as (start, end, type, confidence)."""
     text = (folder / "model.json").read_text("utf-8")
-    description = json.loads(text, object_pairs_hook=lambda pairs: dict(sorted(pairs)))
+    description = with_hashes(json.loads(text, object_pairs_hook=lambda pairs: dict(sorted(pairs))))
     known, alphabet = description["vocabularies"], description["alphabet"]
     order = version_1_order(known)
     if spacings:
@@ -159,7 +196,10 @@ def call(folder, sentences, spacings=None):
             found = [row for tokens in sentences for row in covering_numbers(lexicon, tokens)]
         else:
             found = [
-                vector_numbers(lexicon["entries"], f, lexicon.get("normaliser")) for f in forms
+                vector_numbers(
+                    lexicon["entries"], f, lexicon.get("normaliser"), lexicon.get("pieces")
+                )
+                for f in forms
             ]
         inputs[name] = padded(found, -1)
     if alphabet is not None:
@@ -256,14 +296,26 @@ def test_the_words_that_cover_each_character():
 @pytest.mark.parametrize("entries", [ENTRIES, [*ENTRIES, " FT"], ENTRIES[:5]])
 def test_the_rule_for_vectors(entries):
     for token in [*ODD, "", " Ada "]:
-        assert vector_numbers(entries, token) == Lexicon(entries, 3).rows(token)
+        assert vector_numbers(entries, token) == rows_of(Lexicon.of(entries, 3), token)
 
 
 def test_the_rule_for_vectors_with_a_normaliser():
     normaliser = {"characters": {"q": "le", "#": " "}, "composes": True}
-    lexicon = Lexicon(ENTRIES, 3, Normaliser(**normaliser))
+    lexicon = Lexicon.of(ENTRIES, 3, Normaliser(**normaliser))
     for token in [*ODD, "le\u200dft", "cafe\u0301", "#Ada"]:
-        assert vector_numbers(ENTRIES, token, normaliser) == lexicon.rows(token)
+        assert vector_numbers(ENTRIES, token, normaliser) == rows_of(lexicon, token)
+
+
+def test_the_page_s_javascript_gives_the_saved_hashes(browser):
+    folder = ROOT / "tests/fixtures/version-3/onnx"
+    description = json.loads((folder / "model.json").read_text("utf-8"))
+    script = regex.search(r"```js\n(.*?)```", PAGE, regex.S)[1]
+    run = f"([texts, salt]) => {{ {script}; return texts.map(text => hash(text, salt)); }}"
+    texts = ["oslo", "", "李😀"]
+    hashes = browser.new_page().evaluate(run, [texts, description["salt"]])
+    assert hashes == list(map(Hashes([], description["salt"]).hash, texts))
+    assert f"`oslo` is `{Hashes([], '1').hash('oslo')}`" in PAGE
+    assert hashes[0] in description["vocabularies"]["word"]
 
 
 def test_the_rule_for_shapes():

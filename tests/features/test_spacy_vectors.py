@@ -5,7 +5,7 @@ from nertagger.config.models import Pretrained
 from nertagger.features.vectors import find_vocabulary, read_spacy_vectors
 from nertagger.training.resources import load_vectors
 from tests.encoders import spacy_pipeline
-from tests.support import read, write
+from tests.support import read, rows_of, write
 
 ROWS = {"the": 3, " ": 2, "The": 3, "of": 1, "rare": 0, "Oslo": 2}
 
@@ -42,11 +42,11 @@ def test_a_pipeline_without_vectors_is_refused(source, message):
 
 def test_words_that_share_a_row_share_it_in_the_model():
     lexicon, table = load_vectors(str(spacy_pipeline("en", ROWS)), Pretrained(), [], covers=False)
-    assert lexicon.rows("the") == lexicon.rows("The") != lexicon.rows("of")
+    assert rows_of(lexicon, "the") == rows_of(lexicon, "The") != rows_of(lexicon, "of")
     assert len(lexicon) == len(table) == 5
 
 
 def test_an_encoder_s_table_is_cut_down_to_the_script_of_train(bert):
     train = read(write("a", "bad B-X\n")).examples
     lexicon, _ = load_vectors(str(bert), Pretrained(vector_limit=13), train, covers=False)
-    assert sorted(lexicon.entries) == sorted(["Ada", *"abdABD", *(f" {c}" for c in "abdABD")])
+    assert sorted(lexicon.words.entries) == sorted(["Ada", *"abdABD", *(f" {c}" for c in "abdABD")])

@@ -10,7 +10,7 @@ from hypothesis import given, strategies
 from nertagger import UserError
 from nertagger.features.lexicon import Lexicon
 from nertagger.features.vectors import read_vectors, standardised
-from tests.support import write
+from tests.support import rows_of, write
 
 WORDS, TABLE = ["the", "Øslo", "a\u00a0b"], [[0.5, -1, 2], [1e-3, 0, 4], [7, 8, 9]]
 GLOVE = "".join(
@@ -101,8 +101,8 @@ def test_reduction_keeps_which_words_are_alike():
 
 
 def test_a_word_falls_back_on_its_other_spellings_and_its_parts():
-    lexicon = Lexicon(["oslo", "Ada", "00"], 2)
-    found = [lexicon.rows(token) for token in ("Oslo", "ada", "19", "Ada-Oslo", "Oslove", "")]
+    lexicon = Lexicon.of(["oslo", "Ada", "00"], 2)
+    found = [rows_of(lexicon, token) for token in ("Oslo", "ada", "19", "Ada-Oslo", "Oslove", "")]
     assert found == [[1], [2], [3], [2, 1], [0], [0]]
 
 

@@ -6,7 +6,7 @@ from nertagger.features.lexicon import Lexicon, word_sets
 from nertagger.model.embeddings import WordSets
 
 WORDS = ["长", "长江", "市长", "长江大桥", "大桥", "桥市"]
-LEXICON = Lexicon(WORDS, 1, covers=True)
+LEXICON = Lexicon.of(WORDS, 1, covers=True)
 
 
 def test_a_character_gets_the_words_that_it_is_begins_runs_through_and_ends():
@@ -26,7 +26,7 @@ def test_a_character_gets_the_words_that_it_is_begins_runs_through_and_ends():
 
 
 def test_a_character_falls_back_on_its_other_spellings():
-    assert word_sets(Lexicon(["a", "0"], 1), *flat(["A7?"])).values.tolist() == [1, 2, 0]
+    assert word_sets(Lexicon.of(["a", "0"], 1), *flat(["A7?"])).values.tolist() == [1, 2, 0]
 
 
 def test_each_set_is_the_mean_of_its_words():

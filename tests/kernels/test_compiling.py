@@ -72,3 +72,39 @@ def test_only_the_features_that_numba_uses_are_counted_on(monkeypatch):
     monkeypatch.setattr(config, "CPU_FEATURES", None)
     monkeypatch.setattr(config, "ENABLE_AVX", False)
     assert not any(map(has_cpu_feature, ("avx2", "avx512f", "avx512vnni", "avxvnni")))
+
+
+def test_a_cache_is_read_where_nothing_can_be_written_and_the_files_times_are_new(kernels):
+    run()
+    for source in kernels.glob("*.py"):
+        os.utime(source, (1, 1))
+    read_only = "import os, pathlib; os.makedirs = pathlib.Path.mkdir = lambda *_, **__: 1 / 0;"
+    done = run(read_only)
+    assert (done.stdout, done.stderr) == ("1\n", "")
+
+
+NEWLY_COMPILED = """
+import sys, nertagger
+from numba.core.dispatcher import Dispatcher
+from nertagger.cli import app
+
+def signatures():
+    modules = [m for name, m in sys.modules.items() if name.startswith("nertagger.kernels.")]
+    kernels = [k for m in modules for k in vars(m).values() if isinstance(k, Dispatcher)]
+    return {(k.__name__, str(signature)) for k in kernels for signature in k.signatures}
+
+app(["compile"], standalone_mode=False)
+before = signatures()
+for model in sys.argv[1:]:
+    for flags in ["--precision", "int8"], ["--precision", "float32"], ["--n-best", "2"]:
+        app(["predict", model, "text", "-o", "/dev/null", *flags], standalone_mode=False)
+    nertagger.load(model).predict([["Ada", "left"]])
+print(len(before) > 20, signatures() - before)
+"""
+
+
+def test_after_compile_no_model_needs_anything_compiled(english, chinese, notes):
+    write("text", "Ada left Oslo. 李娜 is at Avda. Sol.\n")
+    old = [ROOT / "tests/fixtures/version-1/hmm", ROOT / "tests/fixtures/version-2/bundle"]
+    done = python("-c", NEWLY_COMPILED, english, chinese, notes, *old, check=True)
+    assert done.stdout == "True set()\n"

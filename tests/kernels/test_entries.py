@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from nertagger.kernels import adam, embeddings, int8, products, recurrent
+from nertagger.kernels import adam, embeddings, int8, keys, products, recurrent, scanning, strings
 from nertagger.kernels.crf import Lattice
 
 
@@ -17,24 +17,35 @@ def calls():
     walk, _ = recurrent.directions(lengths)
     square, wide, tall = (products.pack(zeros(*shape)) for shape in ((2, 2), (2, 8), (8, 2)))
     places = np.zeros((2, 5), np.int32)
+    coding = int8.Coding.of(7)
+    codes, starts, ends = np.full(4, 97, np.uint32), np.array([0, 2]), np.array([1, 4])
+    flags = np.full(4, scanning.KNOWN, np.uint32)
+    table = keys.KeyTable.of(np.ones(1, np.uint64), 1)
     return {
+        keys.hashes: [codes, starts, ends, 1],
+        keys.find: [table, codes, starts, ends],
+        keys.gazetteer_roles: [table, table, codes, starts, ends, np.array([1, 1])],
+        strings.gather: [codes, starts, ends],
+        scanning.words: [flags, True],
+        scanning.patterns: [codes, flags, starts, ends],
+        scanning.context_starts: [codes, flags, starts],
         adam.update_rows: [rows, zeros(4, 3), *(zeros(2, 3) for _ in range(3)), zeros(5) + 1],
         embeddings.char_cnn: [zeros(2, 3, 5), rows, lengths],
         embeddings.char_cnn_backward: [zeros(2, 5), places, rows, lengths, zeros(2, 3, 5)],
         products.product: [zeros(3, 2), square],
         recurrent.forward: [zeros(2, 8), rows, walk, wide, zeros(8), zeros(4, 2, 2)],
         recurrent.lstm_backward: [zeros(4, 2, 2), zeros(4, 14), walk, tall],
-        int8.encode: [zeros(3, 2)],
+        int8.encode: [zeros(3, 2), coding],
         int8.product: [
-            *int8.encode(zeros(3, 2)),
-            int8.quantise(zeros(2, 5)),
+            *int8.encode(zeros(3, 2), coding),
+            int8.quantise(zeros(2, 5), coding),
             zeros(5),
         ],
         int8.lstm: [
             np.zeros((2, 64), np.int16),
             rows,
             lengths,
-            int8.pack([zeros(8, 2)]),
+            int8.pack([zeros(8, 2)], coding),
         ],
         embeddings.sum_rows: [zeros(2, 3), np.array([rows, rows])],
         embeddings.add_windows: [zeros(2, 6), rows, lengths, zeros(4, 2)],

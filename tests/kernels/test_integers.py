@@ -10,29 +10,32 @@ from nertagger.kernels import int8
 from tests.support import SAMPLE, python, read
 
 
-def exact_product(rows, inner, columns):
-    """Both sides hold a 127 in every row or column, so that no scale or rounding comes in."""
+def exact_product(rows, inner, columns, bits):
+    """Both sides hold the largest code in every row or column, so that nothing is rounded."""
+    coding = int8.Coding.of(bits)
+    most = coding.max_code
     random = np.random.default_rng(0)
     left, right = (
-        random.choice([-127, -90, 0, 1, 127], size) for size in ((rows, inner), (inner, columns))
+        random.choice([-most, -40, 0, 1, most], size) for size in ((rows, inner), (inner, columns))
     )
-    left[:, 0], right[0] = 127, -127
-    codes, weight = (
-        int8.encode(left.astype(np.float32)),
-        int8.quantise(right.astype(np.float32)),
-    )
+    left[:, 0], right[0] = most, -most
+    left[-1], right[:, -1] = most, most  # The sum that is likeliest to overflow.
+    codes = int8.encode(left.astype(np.float32), coding)
+    weight = int8.quantise(right.astype(np.float32), coding)
     return int8.product(*codes, weight, np.zeros(columns, np.float32)), left @ right
 
 
+@pytest.mark.parametrize("bits", [7, 8])
 @pytest.mark.parametrize("shape", [(1, 1, 1), (5, 7, 3), (50, 128, 65), (104, 301, 130)])
-def test_a_product_of_whole_numbers_is_exact(shape):
-    assert np.array_equal(*exact_product(*shape))
+def test_a_product_of_whole_numbers_is_exact(shape, bits):
+    assert np.array_equal(*exact_product(*shape, bits))
 
 
 def test_int16_results_are_rounded_and_clipped():
-    codes = int8.encode(np.array([[1.0], [0.0]], np.float32))
-    weight = int8.quantise(np.array([[2.6, -2.6, 1e6, -1e6]], np.float32))
-    result = int8.product(*codes, weight, np.zeros(4, np.float32), np.int16)
+    coding = int8.Coding.of(8)
+    codes = int8.encode(np.array([[1.0], [0.0]], np.float32), coding)
+    weight = int8.quantise(np.array([[2.6, -2.6, 1e6, -1e6]], np.float32), coding)
+    result = int8.product(*codes, weight, np.zeros(4, np.float32), np.empty((2, 4), np.int16))
     assert result.tolist() == [[3, -3, 32767, -32767], [0] * 4]
 
 
@@ -40,10 +43,11 @@ PROGRAM = """
 import json, sys, numpy as np, nertagger
 from nertagger.kernels import int8
 random = np.random.default_rng(0)
-left, right = random.integers(-127, 128, (50, 301)), random.integers(-127, 128, (301, 70))
-left[:, 0] = right[0] = 127
-codes, weight = int8.encode(left.astype("f")), int8.quantise(right.astype("f"))
-assert int8.DEPTH == 2
+left, right = random.integers(-63, 64, (50, 301)), random.integers(-63, 64, (301, 70))
+left[:, 0] = right[0] = 63
+coding = int8.Coding.of(7)
+codes, weight = int8.encode(left.astype("f"), coding), int8.quantise(right.astype("f"), coding)
+assert not coding.in_bytes
 assert (int8.product(*codes, weight, np.zeros(70, "f")) == left @ right).all()
 found = nertagger.load(sys.argv[1], "cpu", precision="int8").predict(json.load(sys.stdin))
 print(json.dumps([[[e.start, e.end, e.label] for e in entities] for entities in found]))
@@ -51,7 +55,7 @@ print(json.dumps([[[e.start, e.end, e.label] for e in entities] for entities in 
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")
-def test_a_processor_without_vnni_gives_the_same_integers_and_tags(english):
+def test_a_processor_without_avx2_gives_the_same_integers_and_tags(english):
     texts = [sentence.tokens for sentence in read(SAMPLE / "en/test.conll").examples]
     target = os.environ | {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": ""}
     done = python("-c", PROGRAM, english, input=json.dumps(texts), env=target, check=True)

@@ -10,10 +10,10 @@ from hypothesis import given, strategies
 from nertagger import CRF
 from nertagger.crf import functional
 from nertagger.kernels.chain import NumpyDecoder
+from nertagger.kernels.decoding import CompiledDecoder
 from nertagger.model.bilstm_crf import NestedCrfTagger
-from nertagger.tagging.nested import by_chain, nest
-from nertagger.tagging.runtime.backend import CompiledDecoder
-from nertagger.text.entity import Entity
+from nertagger.tagging.backend import by_chain
+from nertagger.tagging.found import Found, nest
 from tests.corpus.generated import span_lists
 from tests.corpus.test_nested import crosses
 from tests.crf.enumeration import all_paths
@@ -70,7 +70,9 @@ def test_an_entity_gives_way_only_to_an_earlier_chain_that_it_repeats_or_crosses
     for depth, spans in enumerate(chains):
         fitting = [s for s in spans if not any(crosses(s, other) for other in expected)]
         expected = dict.fromkeys(fitting, depth) | expected
-    found = nest(*([Entity(*s, "", depth) for s in spans] for depth, spans in enumerate(chains)))
+    rows = [[(0, *span, depth, None) for span in spans] for depth, spans in enumerate(chains)]
+    labels = sorted({span.label for spans in chains for span in spans}, reverse=True)
+    found = nest(*(Found.of(of_chain, labels) for of_chain in rows)).entities([" " * 8])
     assert [((e.start, e.end, e.label), e.confidence) for e in found] == sorted(
         expected.items(), key=lambda item: (item[0].start, -item[0].end, item[0].label)
     )

@@ -46,7 +46,7 @@ def test_the_batches_penalties_add_up_to_l2(trainer):
 
 
 def test_a_gazetteer_marks_every_match():
-    gazetteer = Gazetteer(["new york", "york", "new york city hall"])
+    gazetteer = Gazetteer.of(["new york", "york", "new york city hall"])
     assert gazetteer.roles(["in", "new", "york", "city"]) == ["", "B", "ES", ""]
 
 

@@ -23,7 +23,7 @@ from nertagger.model.transformer import TransformerFeatures, pieces_of
 from nertagger.text.tags import TagSet
 from nertagger.training.distill import teacher
 from tests.encoders import byte_level, sentence_piece, tiny_encoder
-from tests.support import ROOT, python, write
+from tests.support import ROOT, python, rows_of, write
 
 CPU = torch.device("cpu")
 RELEASED = ROOT / "tests/fixtures/version-1/transformer"
@@ -39,12 +39,14 @@ def saved(**features):
 
 def saved_lexicon(folder, cutter):
     entries, _, normaliser = pretrained.encoder_table(str(tiny_encoder(folder, cutter)))
-    return saved(lexicons={"vectors0": Lexicon(entries, 16, normaliser)})
+    return saved(lexicons={"vectors0": Lexicon.of(entries, 16, normaliser)})
 
 
 def cut(description, words):
     lexicon = ModelSpec.from_json(description).featurizer.lexicons["vectors0"]
-    return [[lexicon.entries[row - 1] for row in lexicon.rows(word) if row] for word in words]
+    return [
+        [lexicon.words.entries[row - 1] for row in rows_of(lexicon, word) if row] for word in words
+    ]
 
 
 def own_pieces(cutter, words):
@@ -88,7 +90,7 @@ def test_a_saved_normaliser_needs_no_tokenizer(tmp_path):
         "from nertagger.bundle.spec import ModelSpec\n"
         "spec = ModelSpec.from_json(json.load(open('model.json')))\n"
         "known = spec.featurizer.lexicons['vectors0']\n"
-        "print(known.entries[known.rows('\\ufb01x')[0] - 1])"
+        "print(known.words.entries[known.rows(['\\ufb01x']).values[0] - 1])"
     )
     assert python("-c", script).stdout.split() == ["fix"]
 

@@ -13,7 +13,7 @@ from nertagger.features.featurizer import Featurizer
 from nertagger.features.lexicon import Lexicon
 from nertagger.model.pretrained import encoder_table, load_pretrained
 from nertagger.model.transformer import TransformerFeatures, over_pieces
-from tests.support import SAMPLE, python, read, train_tiny
+from tests.support import SAMPLE, python, read, rows_of, train_tiny
 
 FEW = {"data.train": SAMPLE / "en/dev.conll", "data.test": None}
 
@@ -58,9 +58,10 @@ def test_a_second_run_finds_the_features_in_the_cache(bert, monkeypatch):
 
 def test_an_encoder_s_pieces_cover_unseen_words(bert):
     entries, table, _ = encoder_table(str(bert))
-    lexicon = Lexicon(entries, table.shape[1])
+    lexicon = Lexicon.of(entries, table.shape[1])
     pieces = {
-        word: [entries[row - 1] for row in lexicon.rows(word)] for word in ("OSLO", "Adaville-in")
+        word: [entries[row - 1] for row in rows_of(lexicon, word)]
+        for word in ("OSLO", "Adaville-in")
     }
     assert pieces == {"OSLO": ["Oslo"], "Adaville-in": ["Ada", " ville", "-", "in"]}
 

@@ -10,6 +10,7 @@ import nertagger
 from nertagger.bundle.storage import load_bundle
 from nertagger.tagging import documents
 from nertagger.tagging.chunks import Texts, chunks
+from nertagger.text.splitting import Splitter
 from nertagger.text.tokenizer import Tokenizer
 from tests.support import DEFAULT, settings, write
 
@@ -107,10 +108,10 @@ def test_a_long_document_is_pooled_a_section_at_a_time(tagger, monkeypatch):
 
 def test_chunks_are_bounded_and_hold_every_sentence_once():
     texts = Texts(["Ab cd. " * 20_000, "", ["x"] * 7, "Ef."])
-    cut = list(chunks(texts, Tokenizer(), "break", 1000, 100))
-    assert max(len(chunk.batch.tokens) for chunk in cut) < 1100
+    cut = list(chunks(texts, Splitter(Tokenizer()), "break", 1000, 100))
+    assert max(len(chunk.batch.form_ids) for chunk in cut) < 1100
     assert [n for chunk in cut for n in chunk.batch.text_ids] == [0] * 20_000 + [2, 3]
-    assert cut[1].sections[:3] == [0, 33, 66]
+    assert cut[1].sections[:3].tolist() == [0, 33, 66]
 
 
 @pytest.mark.parametrize("keys", [[0], "ab", {0, 1}, 7, [[1], [1]]])

@@ -26,7 +26,7 @@ def test_the_temperature_makes_confidence_the_share_that_is_right():
     spans = [(Span(0, 1, "X"),)] * 160 + [()] * 40
     dev = [Example.unchecked(("Ada",), gold, Location("dev", 1)) for gold in spans]
     before, after = (
-        at(temperature, *model).tag(Texts([["Ada"]]))[0][0][0].confidence
+        at(temperature, *model).tag(Texts([["Ada"]]))[0][0].confidence
         for temperature in (1, fit_temperature(at(1, *model), dev))
     )
     assert before > 0.95 and after == pytest.approx(0.8, abs=0.01)

@@ -109,7 +109,7 @@ def test_the_document_pass_carries_an_inner_name_to_its_other_mentions(nested):
     def inner_confidence(weight):
         engine = nertagger.load(nested).engine
         engine = replace(engine, spec=replace(engine.spec, tuning=Tuning(weight)))
-        (entities,), _ = engine.tag(Texts([TEXT.replace("Cork", "Oslo")]))
+        (entities,) = engine.tag(Texts([TEXT.replace("Cork", "Oslo")]))
         return next(e.confidence for e in entities if (e.text, e.label) == ("Oslo", "ORG"))
 
     assert inner_confidence(2.0) > inner_confidence(0.0)

@@ -9,7 +9,7 @@ import torch
 
 import nertagger
 from tests.standin import DEVICE, OnDevice, standing_in
-from tests.support import DEFAULT, TINY, write
+from tests.support import DEFAULT, TINY, emit, write
 
 # The stand-in does hold values, whatever torch says of the meta device.
 pytestmark = pytest.mark.filterwarnings(
@@ -35,7 +35,7 @@ MODELS = {
 
 def emissions(device):
     backend = nertagger.load(Path("run"), device, threads=1, precision="float32").engine.backend
-    return backend.emit(["Ada", "left", "Oslo", "Bo"], np.array([3, 1]), ())
+    return emit(backend, [["Ada", "left", "Oslo"], ["Bo"]])
 
 
 def test_the_stand_in_refuses_what_a_card_would():

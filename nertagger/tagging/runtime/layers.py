@@ -5,6 +5,7 @@ distinct form.
 """
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +18,12 @@ from nertagger.kernels.embeddings import char_cnn, mean_rows
 from nertagger.kernels.int8 import STEP, to_gate_layout
 from nertagger.kernels.products import pack, product
 
-# From inputs [item, feature] to some tables [item, ...] of what they add to the gates.
-Projection = Callable[[Float32Array], Sequence[np.ndarray]]
+
+class Projection(NamedTuple):
+    """From inputs [item, feature] to some tables [item, gate] of what they add to the gates."""
+
+    empty: Callable[[int], list[np.ndarray]]
+    fill: Callable[[Float32Array, Sequence[np.ndarray]], None]
 
 
 def with_prefix(weights: Arrays, prefix: str) -> Arrays:
@@ -98,7 +103,8 @@ class CharacterCNN:
 
     def __call__(self, words: Ragged) -> Float32Array:
         pooled, _ = char_cnn(self._table, words.values + 1, words.lengths)
-        return pooled + self._bias
+        pooled += self._bias
+        return pooled
 
 
 class CharacterLSTM:
@@ -148,12 +154,18 @@ class Float32Encoder:
         self._upper = list(map(_ProjectedRecurrent, upper))
         self._output = _Linear(weights["output.weight"], weights["output.bias"])
 
-    def projection(
-        self, features: Integers, biased: bool, sample: Callable[[], Float32Array]
-    ) -> Projection:
-        """Return the projection of those input features. Only int8 needs a `sample` of them."""
+    def projection(self, features: Integers, rms: Float32Array, biased: bool) -> Projection:
+        """Return the projection of those input features. Only int8 needs their typical size."""
         directions = self._first.projections(features, biased)
-        return lambda inputs: [project(inputs) for project in directions]
+
+        def empty(count: int) -> list[np.ndarray]:
+            return [np.empty((count, self._first.gates), np.float32) for _ in directions]
+
+        def fill(inputs: Float32Array, tables: Sequence[np.ndarray]) -> None:
+            for project, table in zip(directions, tables, strict=True):
+                table[:] = project(inputs)
+
+        return Projection(empty, fill)
 
     @staticmethod
     def add(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -172,28 +184,31 @@ class Float32Encoder:
 class Int8Encoder:
     """`Float32Encoder` in int8, for LSTMs only. The states stay quantised between layers."""
 
-    def __init__(self, weights: Arrays) -> None:
+    def __init__(self, weights: Arrays, coding: int8.Coding) -> None:
+        self._coding = coding
         layers = [
             _module_list(with_prefix(layer, "directions"))
             for layer in _module_list(with_prefix(weights, "layers"))
         ]
         self._size = layers[0][0]["weight_hh_l0"].shape[1]
         self._recurrences = [
-            int8.pack([cell["weight_hh_l0"] for cell in cells]) for cells in layers
+            int8.pack([cell["weight_hh_l0"] for cell in cells], coding) for cells in layers
         ]
         (self._weight, self._bias), *upper = map(_input_weights, layers)
         self._upper = [(self._quantise_padded(weight), bias) for weight, bias in upper]
         self._output = self._quantise_padded(weights["output.weight"]), weights["output.bias"]
 
-    def projection(
-        self, features: Integers, biased: bool, sample: Callable[[], Float32Array]
-    ) -> Projection:
+    def projection(self, features: Integers, rms: Float32Array, biased: bool) -> Projection:
         # A row's features share one scale, so each is first divided by its typical size.
-        rms = np.sqrt(np.square(sample()).mean(0))
         rms = np.maximum(rms, max(0.1 * rms.mean(), 1e-6))
-        weight = int8.quantise((self._weight[:, features] * rms).T)
+        weight = int8.quantise((self._weight[:, features] * rms).T, self._coding)
         bias = self._bias if biased else np.zeros_like(self._bias)
-        return lambda inputs: [int8.product(*int8.encode(inputs / rms), weight, bias, np.int16)]
+
+        def fill(inputs: Float32Array, tables: Sequence[np.ndarray]) -> None:
+            inputs /= rms
+            int8.product(*int8.encode(inputs, self._coding), weight, bias, tables[0])
+
+        return Projection(lambda count: [np.empty((count, len(bias)), np.int16)], fill)
 
     @staticmethod
     def add(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -206,9 +221,10 @@ class Int8Encoder:
     ) -> Float32Array:
         codes = int8.lstm(projected[0], forms, lengths, self._recurrences[0])
         scales = np.empty(len(forms), np.float32)
-        scales.fill(1 / int8.MAX_CODE)
-        for weights, recurrence in zip(self._upper, self._recurrences[1:], strict=True):
-            from_input = int8.product(codes, scales, *weights, np.int16)
+        scales.fill(1 / self._coding.max_code)
+        for (weight, bias), recurrence in zip(self._upper, self._recurrences[1:], strict=True):
+            from_input = np.empty((len(forms), len(bias)), np.int16)
+            int8.product(codes, scales, weight, bias, from_input)
             codes = int8.lstm(from_input, np.arange(len(forms)), lengths, recurrence)
         return int8.product(codes, scales, *self._output)
 
@@ -217,7 +233,7 @@ class Int8Encoder:
         extra_units = int8.padded_size(self._size) - self._size
         by_direction = weight.reshape(len(weight), -1, self._size)
         padded = np.pad(by_direction, [(0, 0), (0, 0), (0, extra_units)])
-        return int8.quantise(padded.reshape(len(weight), -1).T)
+        return int8.quantise(padded.reshape(len(weight), -1).T, self._coding)
 
 
 def _input_weights(cells: Sequence[Arrays]) -> tuple[Float32Array, Float32Array]:

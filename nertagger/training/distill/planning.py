@@ -18,7 +18,7 @@ from nertagger.io.progress import duration
 from nertagger.model.device import has_bf16
 from nertagger.model.pretrained import for_unit, open_encoder
 from nertagger.model.transformer import pieces_of
-from nertagger.text.splitting import Content, tokenize_batches
+from nertagger.text.splitting import Content, Splitter
 from nertagger.training.distill.recipe import BATCH_SIZE, DEV_TOKENS
 from nertagger.training.distill.student import check_student
 from nertagger.training.distill.text import unlabelled
@@ -220,8 +220,8 @@ def sizes_of(splits: DataSplits, text: Iterable[Content], max_tokens: float) -> 
     """Return the sizes of the data. Counting the text stops soon after `most` tokens."""
     tokens = sentences = 0
     for lines in _batched(text):
-        for batch in tokenize_batches(splits.tokenizer, lines, range(len(lines)), "break"):
-            tokens += len(batch.tokens)
+        for batch in Splitter(splits.tokenizer).tokenize_batches(lines):
+            tokens += len(batch.form_ids)
             sentences += len(batch.lengths)
         if tokens >= max_tokens:
             break

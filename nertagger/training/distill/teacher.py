@@ -23,8 +23,8 @@ from nertagger.model.caching import Cache, cached, identity
 from nertagger.model.device import has_bf16, send
 from nertagger.model.pretrained import load_classifier
 from nertagger.model.transformer import over_pieces, pieces_of
+from nertagger.tagging.backend import by_chain
 from nertagger.tagging.loading import decoder_for
-from nertagger.tagging.nested import by_chain
 from nertagger.tagging.torch_backend import TorchBackend
 from nertagger.text.tags import ROLES, Tag, TagSet, continues
 

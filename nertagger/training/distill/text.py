@@ -106,8 +106,8 @@ def _sample(texts: Iterable[Content], size: int) -> list[Content]:
 def _sentences(texts: Sequence[Content], tokenizer: Tokenizer) -> list[list[Tokens]]:
     """Those of each text."""
     parts: list[list[Tokens]] = [[] for _ in texts]
-    for batch in splitting.tokenize_batches(tokenizer, texts, range(len(texts)), "break"):
-        sentences = by_sentence(batch.tokens, batch.lengths)
+    for batch in splitting.Splitter(tokenizer).tokenize_batches(texts):
+        sentences = by_sentence(batch.tokens(), batch.lengths)
         for text_id, tokens in zip(batch.text_ids.tolist(), sentences, strict=True):
             parts[text_id].append(tuple(tokens))
     return parts
@@ -136,7 +136,7 @@ def _copies(
     words = [token for sentence in splits.train for token in sentence.tokens]
     words += chain.from_iterable(text)
     for lexicon in spec.featurizer.lexicons.values():
-        entries = (entry for entry in lexicon.entries if not entry.startswith(CONTINUES))
+        entries = (entry for entry in lexicon.words.entries if not entry.startswith(CONTINUES))
         words += (entry for entry in entries if len(spec.tokenizer.units([entry]).tokens) == 1)
     augmenter, scrambler, random = Augmenter(splits.train), Scrambler(words), Random(0)
     return [

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from nertagger.bundle.spec import ModelSpec
+from nertagger.bundle.spec import ModelSpec, Tuning
 from nertagger.config.models import FeatureConfig, HmmConfig, NeuralConfig
 from nertagger.crf import functional
 from nertagger.features.featurizer import Featurizer, flat
@@ -25,9 +25,10 @@ from nertagger.tagging.runtime import emitter
 from nertagger.tagging.runtime.backend import RuntimeBackend
 from nertagger.text.tags import TagSet
 from nertagger.text.tokenizer import Tokenizer
+from tests.support import emit
 
-KNOWN = ["Ada", "left", "Oslo", "New", ".", "1999", "北", "京", "McCoy-19"]
-WORDS = [*KNOWN, "unseen", "ÆØ", "x" * 40, "oslo"]
+KNOWN = ["Ada", "left", "Oslo", "New", ".", "1999", "北", "京", "McCoy-19", "İz", "ΟΔΟΣ", "٣"]
+WORDS = [*KNOWN, "unseen", "ÆØ", "x" * 40, "oslo", "İzmir", "ΟΔΟΣ", "New Oslo", ""]
 
 sizes = st.integers(1, 20)
 shared = {"scheme": st.sampled_from(["bio", "iobes"]), "constraints": st.booleans()}
@@ -57,14 +58,16 @@ texts = st.lists(st.lists(st.sampled_from(WORDS), min_size=1, max_size=9), min_s
 
 
 def random_model(config, unit="word", resources=False, word_sets=False):
-    gazetteers = [Gazetteer(["new oslo", "ada"])] if resources and not config.counted else []
+    gazetteers = [Gazetteer.of(["new oslo", "ada"])] if resources and not config.counted else []
     attributes, count = config.attributes(unit), len(config.columns)
     featurizer = Featurizer.empty(attributes, config.spells(unit), count, gazetteers)
     featurizer = featurizer.learn([KNOWN], [KNOWN] * count)
     if resources and config.kind == "neural":
-        featurizer = replace(featurizer, lexicons={"vectors0": Lexicon(["ada", "un", " seen"], 3)})
+        featurizer = replace(
+            featurizer, lexicons={"vectors0": Lexicon.of(["ada", "un", " seen"], 3)}
+        )
     if word_sets and config.kind == "neural":
-        covering = Lexicon(
+        covering = Lexicon.of(
             ["京", *map("".join, product(KNOWN, repeat=2)), "AdaAdaAda"], 2, covers=True
         )
         featurizer = replace(featurizer, lexicons=featurizer.lexicons | {"vectors1": covering})
@@ -90,9 +93,11 @@ def test_all_three_agree(kind, data, unit, resources, sentences):
     emissions, tags = plain.emitter(batch), plain.decode(batch)
     loss = plain.loss(batch, tags)
 
-    backend = backend_for(spec, weights_of(plain), "cpu", 1)
+    saved = ModelSpec.from_json(spec.hashed(7).to_json())
+    assert_same_batch(saved.featurizer.encode(sentences, cells), batch)
+    backend = backend_for(data.draw(st.sampled_from([spec, saved])), weights_of(plain), "cpu", 1)
     assert isinstance(backend, RuntimeBackend)
-    emitted = backend.emit(tokens, lengths, cells)
+    emitted = emit(backend, sentences, cells)
     decoded = backend.decoder.decode(emitted, lengths)
     assert_close(torch.from_numpy(emitted), emissions, atol=1e-4, rtol=1e-4)
     assert plain.loss(batch, torch.from_numpy(decoded.tags)).item() == pytest.approx(
@@ -110,6 +115,12 @@ def test_all_three_agree(kind, data, unit, resources, sentences):
         assert_close(gradients(fast, fast_loss), gradients(plain, loss), atol=2e-3, rtol=1e-3)
 
 
+def assert_same_batch(actual, expected):
+    assert np.array_equal(actual.attributes, expected.attributes)
+    for name, part in expected.parts.items():
+        assert np.array_equal(actual.parts[name].values, part.values)
+
+
 def gradients(model, loss):
     """Equal responses of a filter tie, and which of them takes the gradient makes no difference."""
     loss.backward()
@@ -121,27 +132,29 @@ def test_neither_the_batch_nor_a_full_cache_of_forms_changes_a_bit(monkeypatch, 
     spec, model = random_model(NeuralConfig(hidden_size=4))
     sentences = [[WORDS[(3 * n + k) % len(WORDS)] for k in range(1 + n % 7)] for n in range(70)]
     opened = partial(backend_for, spec, weights_of(model), "cpu", 1, precision)
-    expected = opened().emit(*flat(sentences), [])
+    expected = emit(opened(), sentences)
     monkeypatch.setattr(emitter, "_MOST_BYTES", 3000)
     backend = opened()
-    actual = [backend.emit(*flat([sentence]), []) for sentence in sentences]
+    actual = [emit(backend, [sentence]) for sentence in sentences]
     assert np.array_equal(np.concatenate(actual), expected)
 
 
-@settings(max_examples=40)
+@pytest.mark.parametrize("bits", [7, 8])
+@settings(max_examples=25)
 @given(configs["neural"], st.sampled_from(["word", "character"]), st.booleans(), texts)
-def test_int8_stays_near_the_plain_model(config, unit, resources, sentences):
+def test_int8_stays_near_the_plain_model(bits, config, unit, resources, sentences):
     config = config.model_copy(update={"encoder": "lstm", "window": None})
     spec, plain = random_model(config, unit, resources)
+    spec = replace(spec, tuning=Tuning(int8_bits=bits))
     for weight in plain.emitter.layers.parameters():
         weight.detach().mul_(0.3)  # With larger weights, the recurrence is chaotic.
     plain.emitter.output.bias.detach().zero_()
-    tokens, lengths = flat(sentences)
+    tokens, _ = flat(sentences)
     cells = [tokens] * len(config.columns)
     expected = plain.emitter(spec.featurizer.encode(sentences, cells)).detach().numpy()
     backend = backend_for(spec, weights_of(plain), "cpu", 1, "int8")
-    error = abs(backend.emit(tokens, lengths, cells) - expected).max()
-    assert backend.int8 and error < 0.01 + 0.05 * abs(expected).max()
+    error = abs(emit(backend, sentences, cells) - expected).max()
+    assert backend.int8 and error < (0.01 + 0.05 * abs(expected).max()) * 2 ** (8 - bits)
 
 
 def test_int8_stays_near_the_plain_model_with_word_sets():
@@ -151,5 +164,5 @@ def test_int8_stays_near_the_plain_model_with_word_sets():
     sentences = [KNOWN, ["Ada"] * 4, ["京", "unseen"]]
     expected = plain.emitter(spec.featurizer.encode(sentences)).detach().numpy()
     backend = backend_for(spec, weights_of(plain), "cpu", 1, "int8")
-    error = abs(backend.emit(*flat(sentences), []) - expected).max()
+    error = abs(emit(backend, sentences) - expected).max()
     assert backend.int8 and error < 0.01 + 0.05 * abs(expected).max()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nertagger.kernels.chain import NumpyDecoder
-from nertagger.tagging.runtime.backend import CompiledDecoder
+from nertagger.kernels.decoding import CompiledDecoder
 from nertagger.text.spans import Span
 from nertagger.text.tags import TagSet, allowed_transitions, find_spans
 
@@ -43,7 +43,7 @@ def test_mentions_are_those_of_enumeration(decoder, scale, scheme, constrained):
         for offset, n in zip(lengths.cumsum() - lengths, lengths, strict=True)
         for first, last, probability in by_enumeration(emissions[offset:][:n], matrix, tagset, 1.7)
     ]
-    found = decoder(matrix, 1.7).mentions(emissions, lengths, tagset.reader)
+    found = decoder(matrix, 1.7).spans(emissions, lengths, tagset.reader)
     assert list(zip(*found[1:], strict=True)) == expected
     _, posterior = CompiledDecoder(matrix, 1.7).decode(emissions, lengths)
     assert decoder(matrix, 1.7).marginals(emissions, lengths) == pytest.approx(posterior.marginals)
