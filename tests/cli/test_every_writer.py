@@ -130,7 +130,7 @@ def terminated(monkeypatch):
 def test_no_command_escapes_these_tests():
     commands = typer.main.get_command(app).commands
     writers = {case.command.split()[0] for case in CASES}
-    others = {command.split()[0] for command in WRITE_NOTHING} | {"serve"}
+    others = {command.split()[0] for command in WRITE_NOTHING} | {"serve", "compile"}
     assert writers | others == commands.keys()
     assert writers == {n for n, c in commands.items() if "overwrite" in [p.name for p in c.params]}
 

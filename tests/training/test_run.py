@@ -27,7 +27,8 @@ def test_a_run_folder_holds_what_it_promises(english, cli):
     assert epochs[-1]["loss"] < epochs[0]["loss"] / 3
     highest = max(entry["dev_f1"] for entry in epochs)
     near = [e["dev_f1"] for e in epochs if e["dev_f1"] + e["margin"] >= highest]
-    assert scores["dev"]["f1"] == near[-1] > 0.3
+    # Epochs are scored in float32, and the finished model in int8.
+    assert scores["dev"]["f1"] == pytest.approx(near[-1], abs=0.02) and near[-1] > 0.3
     evaluated = json.loads(cli("evaluate", english, SAMPLE / "en/test.conll", "--json").out)
     assert evaluated == scores["test"]
 

@@ -84,7 +84,7 @@ def test_a_full_queue_is_refused_and_what_waits_is_tagged_together(monkeypatch):
     def tag(texts):
         released.wait(60)
         batches.append(len(texts.contents))
-        return [[] for _ in texts.contents], 0
+        return [[] for _ in texts.contents]
 
     app, statuses = server.make_app(SimpleNamespace(tag=tag), "id"), []
 
@@ -237,11 +237,11 @@ def test_an_abandoned_request_is_not_tagged_to_its_end(english, monkeypatch):
     begun, released, chunks = threading.Event(), threading.Event(), []
     emit = engine.backend.emit
 
-    def held_emit(tokens, *rest):
-        chunks.append(tokens[0])
+    def held_emit(batch, *rest):
+        chunks.append(batch.tokens()[0])
         begun.set()
         released.wait(60)
-        return emit(tokens, *rest)
+        return emit(batch, *rest)
 
     monkeypatch.setattr(engine.backend, "emit", held_emit)
     app = server.make_app(engine, "id")
