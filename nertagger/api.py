@@ -419,6 +419,7 @@ def fit(
             text=text,
             minutes=minutes,
             overwrite=overwrite,
+            scratch=output is None,
         )
         tagger = load(config.output, config.device, threads=config.threads)
         if output is None:

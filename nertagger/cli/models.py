@@ -1,5 +1,6 @@
 """The commands that make, score and export models."""
 
+import gc
 import logging
 import os
 from pathlib import Path
@@ -41,6 +42,8 @@ def train(
 ) -> None:
     """Train a model from a config."""
     keys = config_overrides(overrides, device, threads)
+    # torch and a corpus are millions of objects that last, and each search for garbage visits all.
+    gc.set_threshold(100_000)
     if os.environ.get("RANK", "0") != "0":  # Under torchrun, one process speaks for all.
         logging.getLogger("nertagger").setLevel(logging.ERROR)
     try:

@@ -124,8 +124,9 @@ def blocks_of(right: np.ndarray) -> np.ndarray:
     """Return the matrix as blocks [block, row, COLUMNS], with the last one padded by zeros."""
     rows, columns = right.shape
     blocks = aligned_zeros((-(-columns // COLUMNS), rows, COLUMNS), right.dtype.type)
-    for block, first in zip(blocks, range(0, columns, COLUMNS), strict=True):
-        block[:, : columns - first] = right[:, first : first + COLUMNS]
+    whole, rest = divmod(columns, COLUMNS)
+    blocks[:whole] = right[:, : columns - rest].reshape(rows, whole, COLUMNS).swapaxes(0, 1)
+    blocks[whole:, :, :rest] = right[:, columns - rest :]
     return blocks
 
 

@@ -1,7 +1,7 @@
 """Data augmentation: swapping entities, changing letter case, joining and scrambling sentences."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, pairwise
 from random import Random
 from typing import NamedTuple
@@ -64,28 +64,26 @@ class Augmenter:
         self._cases = [CASES[name] for name in cases]
 
     def altered(self, sentence: Example, swap: float, recase: float, random: Random) -> Example:
-        """Return a copy with entities swapped for others of their type, or in another letter case.
+        """Return it with entities swapped for others of their type, or in another letter case.
 
         `swap` is the probability for each entity, and `recase` that for the sentence.
         """
         if sentence.unknown or sentence.columns:
             return sentence
-        tokens: list[str] = []
-        spans: list[Span] = []
-        done = 0
-        for (start, end, label), mention in mentions_of(sentence.tokens, sentence.spans):
-            if random.random() < swap:
-                mention = self._substitute(label, random)
-            tokens += sentence.tokens[done:start]
-            spans += shifted(mention.spans, len(tokens))
-            tokens.append(mark_of(sentence.tokens[start]) + mention.tokens[0])
-            tokens += mention.tokens[1:]
-            done = end
-        tokens += sentence.tokens[done:]
-        altered = self.recased(tuple(tokens), recase, random)
-        if len(altered) > MAX_TOKENS:
+        substitutes = {}
+        end = 0
+        for span in sentence.spans:
+            if span.start >= end:  # It is outermost.
+                end = span.end
+                if random.random() < swap:
+                    substitutes[span] = self._substitute(span.label, random)
+        tokens, spans = sentence.tokens, sentence.spans
+        if substitutes:
+            tokens, spans = _substituted(sentence, substitutes)
+        tokens = self.recased(tokens, recase, random)
+        if tokens is sentence.tokens or len(tokens) > MAX_TOKENS:
             return sentence
-        return Example.unchecked(altered, tuple(spans), sentence.location)
+        return Example.unchecked(tokens, spans, sentence.location)
 
     def _substitute(self, label: str, random: Random) -> Mention:
         """Return a known entity of that type, or the start of one with the end of another."""
@@ -107,6 +105,23 @@ class Augmenter:
         # A choice among one would still draw a number, and so alter a resumed run.
         case = random.choice(self._cases) if len(self._cases) > 1 else self._cases[0]
         return tuple(map(case, tokens))
+
+
+def _substituted(
+    sentence: Example, substitutes: Mapping[Span, Mention]
+) -> tuple[tuple[str, ...], tuple[Span, ...]]:
+    """Return the sentence's tokens and spans, with these mentions in place of outermost spans."""
+    tokens: list[str] = []
+    spans: list[Span] = []
+    done = 0
+    for span, original in mentions_of(sentence.tokens, sentence.spans):
+        mention = substitutes.get(span, original)
+        tokens += sentence.tokens[done : span.start]
+        spans += shifted(mention.spans, len(tokens))
+        tokens.append(mark_of(sentence.tokens[span.start]) + mention.tokens[0])
+        tokens += mention.tokens[1:]
+        done = span.end
+    return (*tokens, *sentence.tokens[done:]), tuple(spans)
 
 
 def lacking_stops(sentences: Sequence[Example]) -> set[int]:

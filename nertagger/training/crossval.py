@@ -137,7 +137,9 @@ def train_folds(
             splits = make_splits(data, tokenizer, train, dev, held, Findings())
             with TemporaryDirectory() as name, _without_each_epoch():
                 of_fold = config.model_copy(update={"output": Path(name)})
-                scores = run(of_fold, resume=False, overwrite=False, splits=splits)["test"]
+                scores = run(of_fold, resume=False, overwrite=False, splits=splits, scratch=True)[
+                    "test"
+                ]
                 engine = ModelFiles.read(of_fold.output).engine(config.device, config.threads)
             log.info(f"Its F1 is {100 * scores['f1']:.2f}.")
             yield Fold(share, len(train), held, scores, engine)

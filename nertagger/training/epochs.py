@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from nertagger.bundle.storage import digest, load_bundle, save_weights
+from nertagger.bundle.storage import digest, save_weights
 from nertagger.errors import UserError, count
 from nertagger.evaluation.run_record import DataFingerprints
 from nertagger.evaluation.scoring import quick_f1
@@ -44,8 +44,7 @@ def train_main(
     progress = _start_or_resume(job, trainer, folder, resume)
     _fit(job, trainer, progress, folder, logger)
     model = trainer.model
-    _, best_weights = load_bundle(folder.best)
-    model.load_state_dict(as_tensors(best_weights))
+    model.load_state_dict(as_tensors(folder.best_weights()))
     spec = tune(job, model)
     save_weights(folder.best, weights_of(model), spec.tuning)
     return engine_of(spec, model), progress

@@ -80,6 +80,7 @@ def fit(
     text: Text | None,
     minutes: float | None,
     overwrite: bool,
+    scratch: bool,
 ) -> Config:
     """Train into the run folder that the `settings` name, and return the run's config."""
     config, in_memory = config_for(train, dev, settings, overrides)
@@ -94,7 +95,7 @@ def fit(
         planned |= best_recipe(config, splits, text_files, encoder, minutes).settings()
     given = flatten(config.model_dump(exclude_unset=True))
     config = make_config(planned, given, "settings")
-    run(config, resume=False, overwrite=overwrite, splits=splits)
+    run(config, resume=False, overwrite=overwrite, splits=splits, scratch=scratch)
     return config
 
 

@@ -264,7 +264,34 @@ class RunFolder:
                 save_weights(self.best, weights, spec.tuning)
             else:
                 save_bundle(self.best, spec, weights)
+        self._save_metrics(progress)
+
+    def best_weights(self) -> Arrays:
+        """Return those of the epoch that is kept. From then on, `best/` holds them."""
+        return load_bundle(self.best)[1]
+
+    def _save_metrics(self, progress: Progress) -> None:
         write_file(self._metrics, "".join(to_json(entry) + "\n" for entry in progress.history))
+
+
+class ScratchFolder(RunFolder):
+    """The folder of a run that nobody can resume, as it is removed afterwards.
+
+    Saving each epoch would take a fifth of a small run's time, so only the end is saved.
+    """
+
+    def save_checkpoint(self, state: Arrays, progress: Progress) -> None:
+        pass
+
+    def publish(self, progress: Progress, spec: ModelSpec, weights: Arrays) -> None:
+        if progress.best is progress.history[-1]:
+            self._kept = spec, {name: weight.copy() for name, weight in weights.items()}
+        self._progress = progress
+
+    def best_weights(self) -> Arrays:
+        save_bundle(self.best, *self._kept)
+        self._save_metrics(self._progress)
+        return self._kept[1]
 
 
 def _is_run_file(path: Path) -> bool:

@@ -22,7 +22,7 @@ from nertagger.training.distill.student import labelled
 from nertagger.training.distill.teacher_run import figures, train_teacher
 from nertagger.training.distributed import Distributed, process_group
 from nertagger.training.epochs import memory_advice, train_main, train_worker
-from nertagger.training.folder import RunFolder
+from nertagger.training.folder import RunFolder, ScratchFolder
 from nertagger.training.history import Progress, TensorBoardLogger
 from nertagger.training.job import Job, assemble
 from nertagger.training.pseudo_labels import say_what_was_kept
@@ -34,12 +34,18 @@ log = logging.getLogger(__name__)
 
 
 def run(
-    config: Config, resume: bool, overwrite: bool, splits: DataSplits | None = None
+    config: Config,
+    resume: bool,
+    overwrite: bool,
+    splits: DataSplits | None = None,
+    scratch: bool = False,
 ) -> dict[str, Any]:
-    """`splits` take the place of the config's data."""
+    """`splits` take the place of the config's data. A `scratch` run cannot be resumed."""
     if resume and overwrite:
         raise UserError("--resume and --overwrite contradict each other. Choose one.")
-    folder = RunFolder(config.output, _teaches(config))
+    # A student carries on from its teacher's checkpoint.
+    kind = ScratchFolder if scratch and not _teaches(config) else RunFolder
+    folder = kind(config.output, _teaches(config))
     with (
         process_group(config.device) as distributed,
         _own_torch_state(config.threads, distributed.device),
