@@ -32,7 +32,11 @@ def compare_records(model: Path, sentences: list[str]) -> None:
             seconds = {}
             for kind in ("txt", "jsonl", "parquet"):
                 flags = ["--newlines", "break"] if kind == "txt" else ["--columns", "text=body"]
-                files = folder / f"in.{kind}", "-o", folder / f"out.{kind}"
+                files = (
+                    folder / f"in.{kind}",
+                    "-o",
+                    folder / f"out-{size}.{kind.replace('txt', 'ndjson')}",
+                )
                 seconds[kind], peak = measured("predict", model, *files, *flags)
                 share = seconds["txt"] / seconds[kind]
                 record(

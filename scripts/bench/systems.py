@@ -35,23 +35,27 @@ def trained(module: str, splits: DataSplits) -> Path:
     return folder
 
 
+def run_worker(module: str, folder: Path, splits: DataSplits) -> dict:
+    """One system's figures on the test set, from a fresh process."""
+    texts = FOLDER / "texts.json"
+    texts.write_text(json.dumps([sentence.content for sentence in splits.test]), "utf-8")
+    started = time.time()
+    printed = python("-m", "scripts.bench.worker", module, folder, texts)
+    result = json.loads(printed.splitlines()[-1])
+    return result | {"start": result["ready"] - started}
+
+
 def compare_systems(splits: DataSplits, more: Mapping[str, Path], skipped: Sequence[str]) -> None:
     """`more` are further nertagger models."""
     modules = {name: module for name, module in MODULES.items() if module not in skipped}
     systems = {name: (module, trained(module, splits)) for name, module in modules.items()}
     systems |= {name: ("ours", folder) for name, folder in more.items()}
-    texts = FOLDER / "texts.json"
-    texts.write_text(json.dumps([sentence.content for sentence in splits.test]), "utf-8")
     runs: dict[str, list[dict]] = {name: [] for name in systems}
     for _ in range(ROUNDS):
         for name, system in systems.items():
             if runs[name] and runs[name][0]["seconds"] > LONG_SECONDS:
                 continue
-            started = time.time()
-            result = json.loads(
-                _python("-m", "scripts.bench.worker", *system, texts).splitlines()[-1]
-            )
-            runs[name].append(result | {"start": result["ready"] - started})
+            runs[name].append(run_worker(*system, splits))
 
     tokens, gold = sum(len(s.content) for s in splits.test), [s.spans for s in splits.test]
     rows, points = [], {}
@@ -82,14 +86,14 @@ def compare_systems(splits: DataSplits, more: Mapping[str, Path], skipped: Seque
 
 def _cold_start(run: Path) -> None:
     jobs = {
-        "predict": lambda: _python("-m", "nertagger", "predict", run),
-        "torch": lambda: _python("-c", "import torch"),
+        "predict": lambda: python("-m", "nertagger", "predict", run),
+        "torch": lambda: python("-c", "import torch"),
     }
     seconds = interleaved(jobs, ROUNDS)
     record("cold-start", **seconds)
     print(f"Cold `predict`: {seconds['predict']:.2f} s. `import torch`: {seconds['torch']:.2f} s.")
 
 
-def _python(*arguments: object) -> str:
+def python(*arguments: object) -> str:
     command = [sys.executable, *map(str, arguments)]
     return subprocess.check_output(command, input="Ada left Oslo.\n", text=True)

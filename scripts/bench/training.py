@@ -3,21 +3,29 @@
 `python -m scripts.bench.training RECIPE` is the textbook model's run, for one epoch.
 """
 
+import logging
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from random import Random
 
 import torch
 
+import nertagger
 from nertagger.cli.output import print_table
 from nertagger.config.loading import load_config
+from nertagger.corpus.example import Example
 from nertagger.corpus.reading import read_corpus
 from nertagger.model.device import has_bf16
 from scripts.bench.rates import OPERATIONS, print_share
 from scripts.bench.textbook import Textbook
+from scripts.bench.timing import interleaved
 from scripts.results import record
+
+SHORT_SCHEDULE = {"training.batch_size": 16, "training.learning_rate": 0.01}
 
 
 def compare_training(recipe: str, tokens: int) -> None:
@@ -31,6 +39,22 @@ def compare_training(recipe: str, tokens: int) -> None:
     record("training/time", ours=ours, textbook=theirs, ratio=theirs / ours)
     kind = "bf16" if has_bf16(torch.device("cpu")) else "float32"
     print_share("Training", 3 * OPERATIONS * epochs * tokens / ours, kind)
+
+
+def compare_small_run(train: Sequence[Example]) -> None:
+    """`fit` in a warm process, with every default and with a short schedule."""
+    sentences = Random(0).sample(train, 200)
+    textbook = Textbook(sentences)
+    examples = textbook.examples(sentences)
+    logging.getLogger("nertagger").setLevel(logging.ERROR)
+    jobs = {
+        "ours": lambda: nertagger.fit(sentences),
+        "short": lambda: nertagger.fit(sentences, epochs=15, overrides=SHORT_SCHEDULE),
+        "textbook": lambda: [textbook.train_epoch(examples) for _ in range(5)],
+    }
+    seconds = interleaved(jobs, 3)
+    record("training/small", **seconds)
+    print_table(["seconds", *seconds], [["200 sentences", *(f"{s:.1f}" for s in seconds.values())]])
 
 
 def _ours(recipe: str) -> float:

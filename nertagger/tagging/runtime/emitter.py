@@ -27,7 +27,7 @@ from nertagger.text.batch import Forms, TokenBatch
 
 _Fill = Callable[[Sequence[str], Sequence[np.ndarray]], None]
 
-_MOST_BYTES = 48 * 2**20
+_MOST_BYTES = 40 * 2**20
 
 _Attributes = Mapping[str, Integers]
 _Reader = layers.StaticVectors | layers.WordSets | layers.CharacterCNN | layers.CharacterLSTM

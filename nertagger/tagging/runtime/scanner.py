@@ -18,8 +18,8 @@ from nertagger.text.splitting import Newlines, Scanned, Splitter
 from nertagger.text.tokenizer import SPELLING_MARKS, TITLES, Tokenizer
 
 # A table of strings starts empty again once it has so many, or so many characters.
-_CAPACITY = 2**17
-_CHARACTERS = 2**21
+_CAPACITY = 2**16
+_CHARACTERS = 2**20
 
 _PATTERNS = {
     scanning.BLANK: r"\s",
