@@ -69,7 +69,7 @@ class Tagger:
         self._folder = folder and folder.absolute()
         self._has_warned = False
         engine = files.engine(settings.device, settings.threads, settings.precision)
-        # For the package's own commands. It is no part of the public API.
+        # The commands use it too. It is no part of the public API.
         self.engine = replace(engine, newlines=settings.newlines or "break")
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -535,6 +535,9 @@ def compile_kernels() -> None:
 
     Otherwise that happens on first use. Call it while building an image or an install that will be
     read-only. It needs no model.
+
+    Raises:
+        UserError: If the code cannot be saved anywhere.
     """
     from nertagger.tagging.warming import compile_all
 

@@ -41,8 +41,8 @@ _CELLS = {
 
 
 # The sentence lengths of each batch that `check_export` tries.
-_CHECKED_IDS = 2000
 _CHECK_LENGTHS = [[1], [2], [9], [150], [4, 4], [30, 1, 7], list(range(1, 41))]
+_CHECKED_IDS = 2000
 # The most by which the marginals of any one token, or in int8 of the average token, may differ.
 _EXACT_TOLERANCE = 2e-3
 _INT8_TOLERANCE = 0.05

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache, partial
 from itertools import count, groupby, pairwise, repeat
 from operator import itemgetter
+from zlib import crc32
 
 import numpy as np
 
@@ -24,6 +25,7 @@ _ZEROS = str.maketrans("123456789", "0" * 9)
 
 UNKNOWN = 0
 _NO_KEYS = np.empty(0, np.uint64)
+_FIXED_SALT = 2**63  # With 0, a string's leading NULs would leave no trace.
 _LONGEST_REMEMBERED = 40
 
 
@@ -135,14 +137,23 @@ class Vocabulary:
         return self._id_of(value) != UNKNOWN
 
     def plus(self, values: Iterable[str]) -> "Vocabulary":
-        """Return a vocabulary with any new values appended, commonest first."""
-        new = (value for value, _ in Counter(values).most_common() if value not in self)
+        """Return a vocabulary with any new values appended, commonest first.
+
+        Ties go by a checksum. In the order of the text, the saved list would spell passages of it.
+        """
+        counts = Counter(values)
+        new = [value for value in counts if value not in self]
+        new.sort(key=lambda value: (-counts[value], crc32(value.encode(errors="surrogatepass"))))
         return Vocabulary([*self.entries, *new], self.keys, self.salt)
 
     def hashed(self, salt: int) -> "Vocabulary":
         """Return the same vocabulary with nothing in clear. Any keys must have this salt."""
         assert self.salt in (None, salt)
         return Vocabulary(keys=np.append(self.keys, _hashes(self.entries, salt)), salt=salt)
+
+    def hashed_like(self, other: "Vocabulary") -> "Vocabulary":
+        """Return it hashed with the other's salt, or with a fixed one if that has none."""
+        return self.hashed(_FIXED_SALT if other.salt is None else other.salt)
 
     def number(self, values: Iterable[str]) -> Integers:
         """Return the id of each value."""

@@ -300,7 +300,9 @@ def _workbook_blocks(reader: _Reader) -> Iterator[Block]:
     head = cells[:HEADER_ROWS] or [[]]
     header_index = _find_header(reader.options.fields[0], head)
     above = _checked_header(header_index, list(map(" ".join, head)), reader)
-    width = len(head[above])
+    titles = head[above]
+    width = max(map(len, cells[above:]))
+    titles += [f"column {number}" for number in range(len(titles) + 1, width + 1)]
     rows = (
         Row(number, number, row + [""] * (width - len(row)))
         for number, row in enumerate(cells[above:], above + 1)

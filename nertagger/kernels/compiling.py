@@ -25,6 +25,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 _INLINED = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
 
+NOT_SAVED = (
+    "Compiled code cannot be saved, so every start compiles it again. To keep it, set "
+    "NUMBA_CACHE_DIR to a writable folder that has room."
+)
+unsaved: list[str] = []
+"""The functions that this process has compiled, and could not save."""
+
 
 def compiled(function: F) -> F:
     """Return the function under `njit`, cached until any module of this package changes."""
@@ -86,7 +93,9 @@ class _Cache(NullCache):  # type: ignore[misc]
                 folder.mkdir(parents=True, exist_ok=True)
                 self._file_in(folder).save(key, result._reduce())
                 return
-        _warn_not_cached()
+        if not unsaved:
+            log.warning(NOT_SAVED)
+        unsaved.append(self._name)
 
     def _file_in(self, folder: Path) -> Any:
         return IndexDataCacheFile(str(folder), self._name, source_stamp=None)
@@ -116,13 +125,4 @@ def _checksum_of_sources() -> str:
 def _log_compiling() -> None:
     log.info(
         "Compiling for this processor. That takes up to half a minute, and only the first time."
-    )
-
-
-@cache
-def _warn_not_cached() -> None:
-    log.warning(
-        "Compiled code cannot be saved, so every start compiles it again. To keep it, set "
-        "NUMBA_CACHE_DIR to a writable folder that has room, or run `nertagger compile` where "
-        "nertagger is installed."
     )

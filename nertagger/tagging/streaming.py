@@ -15,12 +15,14 @@ from typing import TypeVar, cast
 
 from nertagger.corpus.example import Example
 from nertagger.corpus.serialising import record_json
+from nertagger.errors import UserError
 from nertagger.io.compressed import open_unpacked
 from nertagger.io.files import STANDARD_STREAM, exact_line_blocks, line_blocks, safe_json
 from nertagger.io.outputs import TEXT_SUFFIXES, Output
 from nertagger.io.tables import KINDS, TableOptions, kind_of, read_blocks
 from nertagger.io.terminal import printable
 from nertagger.io.threads import parallel_map
+from nertagger.io.workbook import is_workbook
 from nertagger.tagging.chunks import Texts
 from nertagger.tagging.engine import Engine
 from nertagger.tagging.found import by_text
@@ -174,6 +176,8 @@ def _unless_structured(blocks: Iterator[list[str]], path: Path, name: str) -> It
             "To take one field of each, give --columns text=FIELD."
         )
 
+    if is_workbook(path) or kind_of(path) == "parquet":
+        raise UserError(f"{name} is a table. Name the field to read with --columns text=FIELD.")
     may_warn = kind_of(path) is None
     if not may_warn:
         warn()

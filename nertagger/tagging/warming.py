@@ -7,9 +7,11 @@ import numpy as np
 from nertagger.bundle.spec import ModelSpec, Tuning
 from nertagger.bundle.storage import Arrays
 from nertagger.config.models import NeuralConfig
+from nertagger.errors import UserError
 from nertagger.features.featurizer import Featurizer
 from nertagger.features.gazetteer import Gazetteer
 from nertagger.features.lexicon import SETS, Lexicon
+from nertagger.kernels import compiling
 from nertagger.kernels.decoding import CompiledDecoder
 from nertagger.tagging.chunks import Texts
 from nertagger.tagging.engine import Engine
@@ -35,6 +37,8 @@ def compile_all() -> None:
         tuned = replace(spec, tuning=tuning)
         engine = Engine(tuned, RuntimeBackend(tuned, _weights(spec), decoder, int8))
         record_lines([_TEXT], engine.find(Texts([_TEXT])), compiled=True)
+    if compiling.unsaved:
+        raise UserError(compiling.NOT_SAVED)
 
 
 def _weights(spec: ModelSpec) -> Arrays:

@@ -161,8 +161,7 @@ def check_unchanged(config: Config, splits: DataSplits, spec: ModelSpec, weights
 
 
 def _same_words(given: Vocabulary, saved: Vocabulary) -> bool:
-    salt = saved.salt or 0
-    return np.array_equal(given.hashed(salt).keys, saved.hashed(salt).keys)
+    return np.array_equal(given.hashed_like(saved).keys, saved.hashed_like(saved).keys)
 
 
 def with_vector_words(config: Config, splits: DataSplits, spec: ModelSpec) -> ModelSpec:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import nertagger
+from nertagger.features.attributes import Vocabulary
 from nertagger.kernels.hashing import salted_hash
 from tests.support import ROOT, train_tiny, write
 
@@ -68,3 +69,9 @@ def test_exporting_an_old_model_hashes_its_words_and_changes_nothing_else(versio
             for model in (old, "new")
         )
         assert list(map(dict, before)) == list(map(dict, after)) != []
+
+
+def test_the_order_of_a_vocabulary_tells_nothing_of_the_order_of_the_text():
+    text = "aa王晓峰Жуков"
+    entries = Vocabulary().plus(text).entries
+    assert entries == Vocabulary().plus(reversed(text)).entries and entries[0] == "a"

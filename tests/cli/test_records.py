@@ -484,12 +484,14 @@ def test_a_small_parquet_file_that_unpacks_past_the_limit_is_refused(
 
 @pytest.mark.parametrize("out", ["out.csv", "out.jsonl", "out.parquet"])
 @pytest.mark.parametrize("above", [[], [["Tickets"], []]])
-def test_a_workbook_is_tagged_as_the_same_table_in_csv(tag, above, out):
+def test_a_workbook_is_tagged_as_the_same_table_in_csv(tag, cli, english, above, out):
     rows = [{"id": "1", "body": "Ada left Oslo.", "note": ""}, {"id": "2", "body": "", "note": "x"}]
+    rows = [row | {"column 4": cell} for row, cell in zip(rows, ["", "y"], strict=True)]
     book = pytest.importorskip("openpyxl").Workbook()
-    for row in [*above, ["id", "body", "note"], [1, "Ada left Oslo."], [], [2, None, "x"]]:
+    for row in [*above, ["id", "body", "note"], [1, "Ada left Oslo."], [], [2, None, "x", "y"]]:
         book.active.append(row)
     book.save("tickets.xlsx")
+    assert "--columns" in cli("predict", english, "tickets.xlsx", status=2).err
     tag("tickets.xlsx", out)
     tag(save("tickets.csv", rows), f"csv-{out}")
     found = load(out)

@@ -24,9 +24,10 @@ _ROLES = [
 
 class CompiledVocabulary(Vocabulary):
     def __init__(self, plain: Vocabulary) -> None:
-        salt = plain.salt or 0
-        self.table = keys.KeyTable.of(plain.hashed(salt).keys, salt)
-        super().__init__(keys=self.table.keys, salt=salt)
+        hashed = plain.hashed_like(plain)
+        assert hashed.salt is not None
+        super().__init__(keys=hashed.keys, salt=hashed.salt)
+        self.table = keys.KeyTable.of(hashed.keys, hashed.salt)
 
     def number(self, values: Iterable[str]) -> Integers:
         codes, edges = _strings(list(values))

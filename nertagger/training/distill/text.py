@@ -153,7 +153,7 @@ def most_instructive(
     if sum(map(len, pool)) <= tokens:
         return pool
     text, lengths = flat([*pool, *(sentence.tokens for sentence in train)])
-    forms = Vocabulary([]).plus(text)  # The commonest first.
+    forms = Vocabulary(form for form, _ in Counter(text).most_common())
     known = Vocabulary(dict.fromkeys(lowered := words(forms.entries)))
     items = known.number(lowered)[forms.number(text) - 1]
     usual = dict(zip(reversed(lowered), reversed(forms.entries), strict=True))

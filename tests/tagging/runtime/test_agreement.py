@@ -28,7 +28,7 @@ from nertagger.text.tokenizer import Tokenizer
 from tests.support import emit
 
 KNOWN = ["Ada", "left", "Oslo", "New", ".", "1999", "北", "京", "McCoy-19", "İz", "ΟΔΟΣ", "٣"]
-WORDS = [*KNOWN, "unseen", "ÆØ", "x" * 40, "oslo", "İzmir", "ΟΔΟΣ", "New Oslo", ""]
+WORDS = [*KNOWN, "unseen", "ÆØ", "x" * 40, "oslo", "İzmir", "ΟΔΟΣ", "New Oslo", "", "\0Ada"]
 
 sizes = st.integers(1, 20)
 shared = {"scheme": st.sampled_from(["bio", "iobes"]), "constraints": st.booleans()}
