@@ -6,6 +6,7 @@ from nertagger.kernels import crf_loops as loops
 from nertagger.kernels.arrays import (
     Float64Array,
     Integers,
+    longest_first,
     require,
     require_indices,
     require_lengths,
@@ -28,7 +29,7 @@ class Lattice:
         self.transitions = transitions
         require(transitions, np.float64, self.size + 2, self.size + 2)
         require_lengths(lengths, len(emissions))
-        order = (-lengths).argsort(kind="stable")
+        order = longest_first(lengths)
         self.links, self.steps = loops.arrange(lengths.cumsum() - lengths, lengths, order)
         self.tokens = self.links[loops.TOKEN]
         self.emissions = emissions.take(self.tokens, 0).astype(np.float64, copy=False)

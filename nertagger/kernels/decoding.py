@@ -12,6 +12,7 @@ from nertagger.kernels.arrays import (
     Float32Array,
     Float64Array,
     Integers,
+    longest_first,
     require,
     require_lengths,
 )
@@ -73,7 +74,7 @@ class CompiledDecoder:
         emissions = np.ascontiguousarray(emissions, np.float32)
         require(emissions, np.float32, len(emissions), self._size)
         require_lengths(lengths, len(emissions))
-        order = (-lengths).argsort(kind="stable")
+        order = longest_first(lengths)
         return emissions, lengths, order, self._factors, 1 / self.temperature
 
 

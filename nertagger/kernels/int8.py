@@ -22,6 +22,7 @@ from numba.core import cgutils
 from nertagger.kernels.arrays import (
     Float32Array,
     Integers,
+    longest_first,
     require,
     require_indices,
     require_lengths,
@@ -296,7 +297,7 @@ def lstm(
     require_lengths(lengths, len(forms))
     weights = recurrence[:-1]
     codes: np.ndarray = np.empty((len(forms), directions * size), recurrence.coding.code_type)
-    order = (-lengths).argsort(kind="stable")
+    order = longest_first(lengths)
     _lstm(projected, forms, lengths, order, *weights, codes)
     return codes
 

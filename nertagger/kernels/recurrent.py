@@ -13,6 +13,7 @@ from numpy.polynomial import Polynomial
 from nertagger.kernels.arrays import (
     Float32Array,
     Integers,
+    longest_first,
     require,
     require_indices,
     require_lengths,
@@ -42,7 +43,7 @@ def directions(lengths: Integers) -> tuple[Direction, Direction]:
     """Return the forward and the backward reading order of sentences of these lengths."""
     tokens = int(lengths.sum())
     require_lengths(lengths, tokens)
-    order = (-lengths).argsort(kind="stable")
+    order = longest_first(lengths)
     ends = lengths.cumsum()[order]
     lengths = lengths[order]
     forwards = Direction(firsts=ends - lengths, lengths=lengths, stride=1, tokens=tokens)

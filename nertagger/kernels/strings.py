@@ -51,7 +51,9 @@ class StringTable:
 
 
 def _require_strings(strings: Strings) -> None:
-    require_slices(strings.codes, strings.edges, strings.edges)
+    codes, edges = strings
+    require(codes, np.uint32, codes.size)
+    require(edges, np.int64, edges.size)
 
 
 @helper

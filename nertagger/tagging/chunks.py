@@ -45,17 +45,22 @@ def chunks(
 
     pending: list[TokenBatch] = []
     size = 0
-    for batch in splitter.tokenize_batches(texts.contents, order, newlines, tokens):
+    enough = tokens
+    # A little more than a chunk, so that the first batch is enough for one.
+    for batch in splitter.tokenize_batches(texts.contents, order, newlines, tokens * 9 // 8):
         pending.append(batch)
         size += len(batch.form_ids)
-        if size > tokens + section_tokens:
+        if size > enough:
             # The last section may go on in the next batch.
-            *whole, rest = _cut(concatenate(pending), document_ids, tokens, section_tokens)
+            *whole, rest = _cut(
+                concatenate(pending, splitter.number), document_ids, tokens, section_tokens
+            )
             yield from whole
             pending = [rest.batch]
             size = len(rest.batch.form_ids)
+            enough = max(tokens, 2 * size)
     if pending:
-        yield from _cut(concatenate(pending), document_ids, tokens, section_tokens)
+        yield from _cut(concatenate(pending, splitter.number), document_ids, tokens, section_tokens)
 
 
 def whole_text(

@@ -117,7 +117,7 @@ class Engine:
                 earlier[len(chains)] = found
             chains.append(found)
             if len(chains) == self.spec.chains:
-                yield nest(*chains)
+                yield nest(*chains) if self.spec.nested else found
                 chains = []
 
     def run(
@@ -137,7 +137,8 @@ class Engine:
                 raise CancelledError
             batch = chunk.batch
             columns = columns_in(batch, texts, len(spec.config.columns))
-            chains = by_chain(backend.emit(batch, columns), spec.chains)
+            emitted = backend.emit(batch, columns)
+            chains = list(by_chain(emitted, spec.chains)) if spec.nested else [emitted]
             if adjusted and texts.rule_entities:
                 force_rule_entities(chains[0], batch, texts.rule_entities, spec, backend.decoder)
             if adjusted:

@@ -18,7 +18,7 @@ Row = tuple[int, int, int, str, float, str | None]
 """An entity's text id, start, end, label, confidence and rule."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Found:
     """The fields of `SpanArrays`, and what made each entity. A text's entities are in order."""
 
@@ -64,13 +64,11 @@ class Found:
         """Return the text of each entity."""
         offsets = zip(self.text_ids.tolist(), self.starts.tolist(), self.ends.tolist(), strict=True)
         parts = [contents[text_id][start:end] for text_id, start, end in offsets]
-        covered = [part if isinstance(part, str) else " ".join(part) for part in parts]
-        if "".join(covered).isascii():
-            return covered
-        # Some scripts have no spaces.
         return [part if isinstance(part, str) else join_tokens(part) for part in parts]
 
     def entities(self, contents: Sequence[Content]) -> list[Entity]:
+        if not len(self):
+            return []
         return list(
             map(
                 Entity,
@@ -112,6 +110,8 @@ def apart(found: Found, earlier: Found | None = None) -> Found:
     """
     if earlier is not None:
         return apart(joined([earlier[-1:], found]))[1:]
+    if len(found) < 2:
+        return found
     overlapping = (found.starts[1:] < found.ends[:-1]).nonzero()[0]
     if len(overlapping):
         overlapping = overlapping[found.text_ids[overlapping] == found.text_ids[overlapping + 1]]

@@ -11,6 +11,8 @@ from nertagger.kernels.arrays import Integers
 
 T = TypeVar("T")
 
+_NOTHING_DERIVED = 0, 0, np.empty(0)
+
 
 class Forms:
     """Numbered strings. What is derived from each is computed once, for any thread."""
@@ -29,8 +31,11 @@ class Forms:
 
     def derived(self, key: Hashable, compute: Callable[[list[str]], np.ndarray]) -> np.ndarray:
         """Return `compute(self.strings)`, of which only the part for new strings is computed."""
+        done, size, values = self._derived.get(key, _NOTHING_DERIVED)
+        if done == len(self.strings):
+            return values[:size]
         with self._lock:
-            done, size, values = self._derived.get(key, (0, 0, np.empty(0)))
+            done, size, values = self._derived.get(key, _NOTHING_DERIVED)
             if new := self.strings[done:]:
                 added = compute(new)
                 if size + len(added) > len(values):
@@ -83,15 +88,24 @@ class TokenBatch(NamedTuple):
         )
 
 
-def concatenate(batches: Sequence[TokenBatch]) -> TokenBatch:
+def each_its_own(tokens: list[str]) -> tuple[Forms, Integers]:
+    """Return the tokens as forms, whether or not they repeat, and their numbers."""
+    return Forms(tokens), np.arange(len(tokens))
+
+
+def concatenate(
+    batches: Sequence[TokenBatch],
+    number: Callable[[list[str]], tuple[Forms, Integers]] = each_its_own,
+) -> TokenBatch:
+    """Return them as one. If their forms differ, all the tokens are given to `number`."""
     if len(batches) == 1:
         return batches[0]
     all_forms, *arrays = zip(*batches, strict=True)
     whole = TokenBatch(all_forms[0], *map(np.concatenate, arrays))
     if len(set(all_forms)) == 1:
         return whole
-    tokens = list(chain.from_iterable(map(TokenBatch.tokens, batches)))
-    return whole._replace(forms=Forms(tokens), form_ids=np.arange(len(tokens)))
+    forms, form_ids = number(list(chain.from_iterable(map(TokenBatch.tokens, batches))))
+    return whole._replace(forms=forms, form_ids=form_ids)
 
 
 def by_sentence(values: Sequence[T], lengths: Integers) -> list[Sequence[T]]:

@@ -15,7 +15,7 @@ import regex
 
 from nertagger.io.limits import MAX_TOKENS
 from nertagger.kernels.arrays import Integers
-from nertagger.text.batch import Forms, TokenBatch, by_sentence, edges_of
+from nertagger.text.batch import Forms, TokenBatch, by_sentence, each_its_own, edges_of
 from nertagger.text.characters import UNSPACED, Classifier
 from nertagger.text.markup import PlainText, plain_texts
 from nertagger.text.spacing import NEW_LINE, unmarked
@@ -110,7 +110,7 @@ class Splitter:
 
     def number(self, tokens: list[str]) -> tuple[Forms, Integers]:
         """Return forms that hold these tokens, and each token's number among them."""
-        return Forms(tokens), np.arange(len(tokens))
+        return each_its_own(tokens)
 
     def scan(self, joined: str, text_starts: Integers, newlines: Newlines) -> Scanned | None:
         """Return the tokens of texts that are joined by line breaks, or None if they have none."""
@@ -160,7 +160,7 @@ class Splitter:
             lengths = np.fromiter(map(len, given), np.int64)
         else:
             starts = np.arange(len(tokens))
-            lengths = np.fromiter(map(len, given), np.int64)
+            lengths = np.array(list(map(len, given)), np.int64)
             if len(lengths) > 1:
                 starts -= (lengths.cumsum() - lengths).repeat(lengths)
         batch = TokenBatch(*self.number(tokens), starts, starts + 1, lengths, text_ids)
@@ -229,6 +229,9 @@ def _groups(contents: Sequence[Content], tokens: int) -> Iterator[Sequence[Conte
 
     A group is all raw text or all given tokens.
     """
+    if len(contents) == 1:
+        yield contents
+        return
     for is_raw, run in groupby(contents, str.__instancecheck__):
         texts = list(run)
         ends = list(accumulate(map(len, texts), initial=0))

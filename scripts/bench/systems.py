@@ -15,7 +15,6 @@ from nertagger.evaluation.metrics import score
 from nertagger.text.spans import Span
 from nertagger.training.splits import DataSplits
 from scripts.bench.peers import MODULES
-from scripts.bench.rates import RECURRENT_OPERATIONS, print_share
 from scripts.bench.timing import interleaved
 from scripts.results import record
 
@@ -81,7 +80,6 @@ def compare_systems(splits: DataSplits, more: Mapping[str, Path], skipped: Seque
             )
     print_table(["system", "F1", "tokens/s", "our lead", "20 tokens, ms", "start, s", "MB"], rows)
     _cold_start(FOLDER / "ours")
-    print_share("Tagging", RECURRENT_OPERATIONS * points["nertagger"][0], "int8")
 
 
 def _cold_start(run: Path) -> None:

@@ -1,5 +1,6 @@
 """One system in a fresh process: `python -m scripts.bench.worker MODULE FOLDER TEXTS.json`."""
 
+import gc
 import json
 import re
 import sys
@@ -14,6 +15,7 @@ predict([["Ada", "left", "Oslo", "."]])
 ready = time.time()
 
 texts = json.loads(Path(file).read_text("utf-8"))
+gc.collect()  # Or a search through all that start-up made would fall on some systems, by chance.
 started = time.perf_counter()
 spans = predict(texts)
 seconds = time.perf_counter() - started

@@ -59,7 +59,9 @@ class Emitter:
         """Return the emissions [token, tag]."""
         lengths = batch.lengths
         (scores, *projected), rows = self._cache.look_up(batch.forms, batch.form_ids)
-        context, parts = self._featurizer.in_context(batch, columns)
+        context, parts = (
+            ({}, {}) if self.reads_forms_alone else self._featurizer.in_context(batch, columns)
+        )
         if self._network:
             emissions = self._network(projected, rows, context, parts, lengths)
         else:

@@ -70,8 +70,6 @@ class CompiledFeaturizer(Featurizer):
     ) -> tuple[dict[str, Integers], dict[str, Ragged]]:
         """Return the attributes and the parts of each token that depend on its context."""
         covering = {name: lexicon for name, lexicon in self.lexicons.items() if lexicon.covers}
-        if not (self.contextual or covering):
-            return {}, {}
         distinct, inverse = np.unique(batch.form_ids, return_inverse=True)
         forms = self.fold(batch.forms.take(distinct))
         attributes = self._attributes_in_context(forms, inverse, batch.lengths, columns)
