@@ -56,6 +56,7 @@ nav:
       - labelling.md
       - tagging.md
       - rules.md
+      - redaction.md
       - deployment.md
       - serving.md
       - integrations.md

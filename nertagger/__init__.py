@@ -20,6 +20,9 @@ if TYPE_CHECKING:
         fit,
         load,
         read,
+        read_documents,
+        restore,
+        restore_files,
         score,
         train,
     )
@@ -58,6 +61,9 @@ __all__ = [
     "fit",
     "load",
     "read",
+    "read_documents",
+    "restore",
+    "restore_files",
     "score",
     "train",
 ]
@@ -85,6 +91,9 @@ _MODULES = {
     "fit": "api",
     "load": "api",
     "read": "api",
+    "read_documents": "api",
+    "restore": "api",
+    "restore_files": "api",
     "score": "api",
     "train": "api",
 }

@@ -5,7 +5,7 @@ Tagging needs few packages, so everything else is imported when it is first used
 
 import logging
 import os
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, MutableMapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -15,15 +15,15 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from nertagger.config.loading import load_config, reading_options
 from nertagger.corpus.example import Example
-from nertagger.errors import quote
+from nertagger.errors import UserError, quote, withholding_text
 from nertagger.io.limits import MAX_READINGS
 from nertagger.io.notebook import as_path, naming_keywords, showing_progress
+from nertagger.io.outputs import Output
 from nertagger.tagging.chunks import Texts
 from nertagger.tagging.engine import Engine
 from nertagger.tagging.inputs import Input, checked_texts, example_batches
 from nertagger.tagging.loading import ModelFiles, Precision
 from nertagger.tagging.readings import best_readings, log_likelihoods
-from nertagger.tagging.redaction import redacted
 from nertagger.text.entity import Document, Entity, Reading, SpanArrays, confident
 from nertagger.text.paragraphs import WRAPPED, holds_wrapped
 from nertagger.text.rules import RulesSource
@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from nertagger.corpus.data import Data
     from nertagger.evaluation.run_record import RunRecord
     from nertagger.evaluation.scores import Comparison, Scores
+    from nertagger.tagging.redaction.finding import Finder
+    from nertagger.tagging.redaction.placeholders import Key
     from nertagger.training.crossval import CrossValidation
     from nertagger.training.fitting import Text
     from nertagger.web.report import Report
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 StrPath = str | os.PathLike[str]
+KeySource = MutableMapping[str, str] | StrPath
 
 
 class Settings(NamedTuple):
@@ -89,7 +92,7 @@ class Tagger:
             raise TypeError(f"expected a string, got {text!r:.60}; for many, call pipe(texts)")
         return Document(text, self.predict([text])[0])
 
-    def pipe(self, texts: Iterable[str], *, min_confidence: float = 0.0) -> Iterator[Document]:
+    def pipe(self, texts: Iterable[str | Example], *, min_confidence: float = 0.0) -> Iterator[Document]:
         """Yield each string with its entities, in order. Any iterable is streamed."""
         for examples in example_batches(texts):
             batch = [example.text for example in examples]
@@ -143,6 +146,20 @@ class Tagger:
         checked = checked_texts(texts, documents)
         return best_readings(self._engine_for(checked, newlines), checked, n)
 
+    def mentions(
+        self, texts: Iterable[str | Example], *, min_confidence: float = 0.0
+    ) -> list[dict[str, Any]]:
+        """Return a row for each distinct entity of any number of texts, the commonest first.
+
+        A row has `text`, `label` and `count`. It also has the `files` that mention the entity, if
+        the texts are from `nertagger.read_documents`, or else the number of such `records`.
+        """
+        from nertagger.tagging.mentions import mentions
+
+        _check_confidence(min_confidence)
+        return mentions(self.engine, example_batches(texts), min_confidence)
+
+    @naming_keywords()
     def redact(
         self,
         texts: Iterable[str],
@@ -151,25 +168,114 @@ class Tagger:
         number: bool = False,
         threshold: float | None = None,
         newlines: Newlines | None = None,
+        key: KeySource | None = None,
+        audit: list[dict[str, Any]] | None = None,
     ) -> list[str]:
-        """Return each string with its entities replaced by their types, as `[PER]`.
+        """Return each string with a placeholder, such as `[PER]`, for all that is likely a name.
 
-        A model misses some names.
+        A model misses some names. `evaluate_redaction` says how many.
 
         Args:
-            texts: Strings.
-            types: Replace only these.
+            texts: Strings. What is hidden in one is hidden throughout that one.
+            types: Replace only these. By default, the model's, the rules', and the built-in EMAIL,
+                PHONE, IBAN, CARD and IP.
             number: Give a name one placeholder throughout its text, as `[PER_1]`.
-            threshold: Also hide every token that is at least so likely to lie in an entity.
-            newlines: As for `predict`.
+            threshold: Hide each token that is at least so likely to lie in an entity. By default,
+                the one that training chose.
+            newlines: Read a line break only as a `break` or as a `space`. By default, both count.
+            key: A dictionary, or the path of a file. Placeholders are numbered across all texts,
+                and what each stands for is added to it, for `nertagger.restore`.
+            audit: A list, to which `index`, `start`, `end` and `label` of each replacement is added.
         """
-        checked = checked_texts(texts)
-        if not all(isinstance(text, str) for text in checked.contents):
+        from nertagger.tagging.redaction.redactor import Redactor
+
+        contents: Any = checked_texts(texts).contents
+        if not all(isinstance(text, str) for text in contents):
             raise TypeError("redact takes strings, not lists of tokens")
-        if threshold is not None and not 0 < threshold <= 1:
-            raise ValueError(f"threshold must be above 0 and at most 1, got {threshold}")
-        chosen = [types] if isinstance(types, str) else self.labels if types is None else [*types]
-        return redacted(self._engine_for(checked, newlines), checked, chosen, number, threshold)
+        finder = self._finder(types, threshold, newlines)
+        redactor = Redactor(finder, number, _key(key), None if audit is None else audit.extend)
+        return redactor.texts(contents, [{"index": index} for index in range(len(contents))])
+
+    @naming_keywords()
+    @withholding_text()
+    def redact_files(
+        self,
+        source: StrPath,
+        output: StrPath,
+        *,
+        types: Iterable[str] | None = None,
+        number: bool = False,
+        threshold: float | None = None,
+        key: KeySource | None = None,
+        audit: StrPath | None = None,
+        fields: Iterable[str] = (),
+        each_line: bool = False,
+        encoding: str | None = None,
+        skip_bad: bool = False,
+        overwrite: bool = False,
+    ) -> None:
+        """Write a redacted copy of a file or a folder. A document, such as a PDF, becomes text.
+
+        Args:
+            source: A text file, a document, a table, or a folder of text files and documents.
+            output: The file or the folder to write.
+            types: As for `redact`.
+            number: As for `redact`, throughout each file or record.
+            threshold: As for `redact`.
+            key: As for `redact`.
+            audit: A file for JSON lines of `file`, `start`, `end` and `label`.
+            fields: Those of a table that hold the texts.
+            each_line: Take each line of a text file for a document, and write it at once.
+            encoding: Of text files, if it is not UTF-8.
+            skip_bad: Leave out a table's records that cannot be read.
+            overwrite: Replace the output and the audit, if they exist.
+
+        Raises:
+            UserError: Also if a file of a folder cannot be read, once the others are written.
+        """
+        from nertagger.io.tables import TableOptions
+        from nertagger.tagging.redaction.files import redact_files
+        from nertagger.tagging.redaction.redactor import Redactor
+
+        options = TableOptions([fields] if isinstance(fields, str) else [*fields], encoding, skip_bad)
+        with ExitStack() as stack:
+            out = stack.enter_context(Output(as_path(output), overwrite))
+            trail = stack.enter_context(Output(as_path(audit), overwrite)) if audit else None
+            redactor = Redactor(self._finder(types, threshold, None), number, _key(key))
+            redact_files(redactor, as_path(source), out, options, trail, each_line)
+
+    @naming_keywords()
+    def evaluate_redaction(
+        self,
+        data: "Data",
+        *,
+        types: Iterable[str] | None = None,
+        threshold: float | None = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Return how much `redact` hides of labelled data.
+
+        Args:
+            data: Whatever `nertagger.read` takes.
+            types: As for `redact`. Only the spans of these types then have to be hidden.
+            threshold: As for `redact`.
+            **options: As for `nertagger.read`.
+
+        Returns:
+            The `threshold`, and three shares from 0 to 1: the spans that are `hidden` whole, the
+                `clean_documents` in which all are, and the other words that are `over_hidden`.
+                `thresholds` has the same at others.
+        """
+        from nertagger.corpus.data import name_of
+        from nertagger.evaluation import redaction, scoring
+
+        finder = self._finder(types, threshold, None)
+        examples = scoring.read_for(self._run, self.engine, data, reading_options(options))
+        scoring.warn_if_trained_on(examples, name_of(data), self._run.fingerprints, self.engine)
+        figures = redaction.figures(finder, examples, None if types is None else finder.types)
+        if figures is None:
+            raise UserError(f"{name_of(data)}: has no span to hide.")
+        return figures
 
     def log_likelihood(self, texts: Iterable[Input]) -> list[float]:
         """Return the log probability of each text's words under an HMM. `""` is any word."""
@@ -216,7 +322,9 @@ class Tagger:
 
         with ExitStack() as stack:
             output = path and stack.enter_context(page_output(as_path(path), overwrite))
-            report = model_report(self.engine, self._run, data, train, reading_options(options))
+            finder = self._finder(None, None, None)
+            flags = reading_options(options)
+            report = model_report(self.engine, finder, self._run, data, train, flags)
             if output:
                 output.write([report.html])
         return report
@@ -272,6 +380,18 @@ class Tagger:
 
         return RunRecord(self._folder, str(self._name or "The model"))
 
+    def _finder(
+        self, types: Iterable[str] | None, threshold: float | None, newlines: Newlines | None
+    ) -> "Finder":
+        from nertagger.tagging.redaction.finding import Finder
+
+        if threshold is not None and not 0 < threshold <= 1:
+            raise ValueError(f"threshold must be above 0 and at most 1, got {threshold}")
+        _check_choice("newlines", newlines or "break", Newlines)
+        chosen = [types] if isinstance(types, str) else None if types is None else [*types]
+        rules = list(filter(None, (self.engine.spec.rules, self._files.replaced_rules)))
+        return Finder(self.engine, rules, chosen, threshold, newlines or self._settings.newlines)
+
     def _engine_for(self, texts: Texts, newlines: Newlines | None) -> Engine:
         if newlines is not None:
             _check_choice("newlines", newlines, Newlines)
@@ -303,7 +423,8 @@ def load(
         precision: `int8`, `float32`, or `auto`, which takes int8 for a model that lost next to
             nothing by it on its dev set. Only an LSTM on a CPU has int8.
         rules: A YAML file of `patterns`, and of names that are `always` or `never` entities, or a
-            mapping with those keys. They replace any that were exported with the model.
+            mapping with those keys. They replace any that were exported with the model, but
+            redaction applies both.
         newlines: Whether a single line break ends a sentence (`break`) or is a `space`.
 
     Raises:
@@ -343,6 +464,19 @@ def read(data: "Data", **options: Any) -> "Corpus":
     corpus = read_data(data, reading_options(options))
     corpus.findings.log()
     return corpus
+
+
+def read_documents(source: StrPath, *, encoding: str | None = None) -> Iterator[Example]:
+    """Yield the text of each file of a folder, or of one, with its path in `meta["file"]`.
+
+    It reads .txt, .md, .html, .eml, .docx and .pdf. A folder's other files, and those that cannot
+    be read, are named in a warning.
+    """
+    from nertagger.io import documents
+
+    with naming_keywords():
+        for file, text in documents.read_documents(as_path(source), encoding):
+            yield Example(text).replace(meta={"file": file})
 
 
 @naming_keywords()
@@ -530,6 +664,33 @@ def compare(a: Tagger | StrPath, b: Tagger | StrPath, data: "Data", **options: A
     return scoring.compare(engines, [examples, others], [first._run.name, second._run.name])
 
 
+@naming_keywords()
+def restore(texts: Iterable[str], key: KeySource) -> list[str]:
+    """Return each string with the names of a key, from `Tagger.redact`, for its placeholders."""
+    if isinstance(texts, str):
+        raise TypeError("expected a list of texts; for one, call restore([text], key)[0]")
+    names = _existing_key(key)
+    restored = list(map(names.restored, texts))
+    names.warn_of_unknown()
+    return restored
+
+
+@naming_keywords()
+def restore_files(
+    source: StrPath,
+    output: StrPath,
+    key: KeySource,
+    *,
+    encoding: str | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write a copy of a file or a folder, with the names of a key for its placeholders."""
+    from nertagger.tagging.redaction import files
+
+    with Output(as_path(output), overwrite) as out:
+        files.restore_files(_existing_key(key), as_path(source), out, encoding)
+
+
 def compile_kernels() -> None:
     """Compile the code that tags on this processor, and save it for every later process.
 
@@ -542,6 +703,21 @@ def compile_kernels() -> None:
     from nertagger.tagging.warming import compile_all
 
     compile_all()
+
+
+def _key(source: KeySource | None) -> "Key | None":
+    from nertagger.tagging.redaction.placeholders import Key
+
+    if source is None:
+        return None
+    return Key(source if isinstance(source, MutableMapping) else as_path(source))
+
+
+def _existing_key(source: KeySource) -> "Key":
+    key = _key(source)
+    if key is None or (key.path and not key.path.is_file()):
+        raise UserError(f"{source}: there is no such key. Give the file that redact has written.")
+    return key
 
 
 def _check_confidence(min_confidence: float) -> None:

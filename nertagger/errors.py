@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
+
+_is_text_withheld = ContextVar("is_text_withheld", default=False)
 
 
 class UserError(Exception):
@@ -19,6 +22,21 @@ def quote(value: object, limit: int = 60) -> str:
         return repr(value if len(value) <= limit else value[:limit] + "…")
     shown = repr(value)
     return shown if len(shown) <= limit else shown[:limit] + "…"
+
+
+def excerpt(value: object, instead: str, limit: int = 60) -> str:
+    """Return a piece of the user's data for a message, or `instead` under `withholding_text`."""
+    return instead if _is_text_withheld.get() else quote(value, limit)
+
+
+@contextmanager
+def withholding_text() -> Iterator[None]:
+    """Around redaction, whose messages often end in a log that anyone may read."""
+    token = _is_text_withheld.set(True)
+    try:
+        yield
+    finally:
+        _is_text_withheld.reset(token)
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -73,6 +73,7 @@ def test_the_notebook_has_every_block_of_python_and_none_of_their_output():
 def test_the_api_page_has_every_public_name():
     listed = re.findall(r"^::: nertagger\.(\w+)$", prose(DOCS / "api.md"), re.M)
     assert sorted(listed) == sorted(nertagger.__all__)
+    assert all(hasattr(nertagger, name) for name in listed)
 
 
 def test_troubleshooting_quotes_messages_that_the_code_has():
@@ -118,7 +119,7 @@ def test_examples_print_what_the_page_shows(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["analysis.md", "data.md", "labelling.md", "rules.md", "tagging.md"]
+    "name", ["analysis.md", "data.md", "labelling.md", "redaction.md", "rules.md", "tagging.md"]
 )
 def test_a_guide_s_python_runs(name, english):
     """What it prints is not compared, since a trained model differs between processors."""

@@ -35,6 +35,8 @@ class Tuning:
     """With 7, a processor that has only AVX2 is faster."""
     input_rms: list[float] | None = None
     """The typical size of each feature of a word, which int8 divides it by."""
+    redaction_threshold: float | None = None
+    """`redact` hides each token that is at least so likely to lie in an entity."""
     temperature: float = 1.0
     """In an ONNX export, what its graph has divided every score by. A bundle has it as a weight."""
 

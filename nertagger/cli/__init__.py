@@ -31,6 +31,7 @@ _JOBS: dict[str, list[Command]] = {
     "Put a model to work": [
         tagging.predict,
         tagging.redact,
+        tagging.restore,
         tagging.serve,
         models.export,
         tagging.compile,

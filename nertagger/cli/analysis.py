@@ -12,6 +12,7 @@ import nertagger
 from nertagger.cli.options import (
     ConfigFile,
     Data,
+    Encoding,
     InferenceOptions,
     Json,
     Model,
@@ -86,13 +87,13 @@ def suggest(
     inference: InferenceOptions,
     model: Model,
     pool: Annotated[
-        Path, Argument(help="Unlabelled texts: one on each line, or JSON, CSV or Parquet.")
+        Path, Argument(help="Unlabelled texts: one on each line, a table, or a folder.")
     ],
     number: Annotated[int, Option("--number", "-n", min=1, help="How many to choose.")] = 100,
     output: OutputFile = STANDARD_STREAM,
     to: To = None,
     columns: Annotated[str | None, Option(help="The field of records, as in text=body.")] = None,
-    encoding: Annotated[str | None, Option(help="If not UTF-8: latin-1, gbk, ...")] = None,
+    encoding: Encoding = None,
     train: Annotated[
         list[Path] | None,
         Option(help="Labelled data whose texts are left out, beside those that the run has seen."),
@@ -103,7 +104,7 @@ def suggest(
     """Choose the texts most worth labelling, and pre-label them."""
     from nertagger.corpus.writing import format_for, write
     from nertagger.io.tables import kind_of
-    from nertagger.tagging.streaming import TextFile, example_blocks
+    from nertagger.tagging.streaming import example_blocks, text_file
 
     field = text_field(parse_columns(columns)) or ("text" if kind_of(pool) else None)
     check_skips_records(skip_bad, bool(field))
@@ -111,15 +112,15 @@ def suggest(
         format = format_for(out, to or "records")
         tagger = inference.load(model)
         out.check(pool)
-        blocks = example_blocks(
-            TextFile(pool, encoding, inference.newlines, [field] if field else [], skip_bad)
-        )
+        text = text_file(pool, encoding, inference.newlines, field, skip_bad)
+        blocks = example_blocks(text)
         chosen = tagger.suggest(chain.from_iterable(blocks), number, train=train or None)
         if not chosen:
             raise UserError(f"{pool}: has no text that is not yet labelled.")
         write(chosen, out, format)
     short = " The pool has no more that are new and distinct." if len(chosen) < number else ""
     log.info(f"Chose {count(len(chosen), 'text')}, the most instructive first.{short}")
+    text.unread.check()
 
 
 def crossval(

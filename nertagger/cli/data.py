@@ -104,7 +104,7 @@ def init(
     ] = False,
     text: Annotated[
         list[Path] | None,
-        Option(help="With --best: a file of unlabelled text. Repeat it for more."),
+        Option(help="With --best: a file or a folder of unlabelled text. Repeat it for more."),
     ] = None,
     encoder: Annotated[
         str | None, Option(help="With --best: a Hugging Face encoder, in place of our choice.")

@@ -18,12 +18,16 @@ from nertagger.cli.options import (
     Overrides,
     Overwrite,
     Threads,
+    Threshold,
+    Types,
     config_overrides,
     keywords,
+    parse_types,
     reads_data,
     runs_model,
 )
-from nertagger.cli.output import print_models, print_scores
+from nertagger.cli.output import print_models, print_redaction, print_scores
+from nertagger.errors import UserError
 from nertagger.io.files import file_id, refusing_to_read
 
 if TYPE_CHECKING:
@@ -70,9 +74,24 @@ def evaluate(
     model: Model,
     file: Data,
     json: Json = False,
+    redaction: Annotated[
+        bool, Option("--redaction", help="Score what `redact` hides, at several thresholds.")
+    ] = False,
+    types: Types = None,
+    threshold: Threshold = None,
 ) -> None:
     """Score a model on labelled data."""
-    print_scores(inference.load(model).evaluate(file, **keywords(options)).to_dict(), json)
+    if not redaction and (types or threshold):
+        raise UserError("--types and --threshold say what is to be hidden. Add --redaction.")
+    tagger = inference.load(model)
+    if redaction:
+        chosen = parse_types(types)
+        figures = tagger.evaluate_redaction(
+            file, types=chosen, threshold=threshold, **keywords(options)
+        )
+        print_redaction(figures, json)
+    else:
+        print_scores(tagger.evaluate(file, **keywords(options)).to_dict(), json)
 
 
 @reads_data

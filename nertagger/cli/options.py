@@ -28,10 +28,20 @@ Overwrite = Annotated[
 SkipBad = Annotated[
     bool, Option("--skip-bad", help="Leave out, and list, the items that cannot be read.")
 ]
+Encoding = Annotated[str | None, Option(help="If not UTF-8: latin-1, gbk, ...")]
 Json = Annotated[bool, Option("--json", help="Print JSON, not a table.")]
 To = Annotated[
     Literal["label-studio", "doccano", "docbin"] | None,
     Option(help="Write a file that this tool imports.", case_sensitive=False),
+]
+Types = Annotated[str | None, Option(help="Hide only these, as in PER,EMAIL.")]
+Threshold = Annotated[
+    float | None,
+    Option(
+        min=1e-6,
+        max=1,
+        help="Hide each token that is so likely to be in an entity. By default, as training chose.",
+    ),
 ]
 ConfigFile = Annotated[Path, Argument(help="A YAML config.", show_default=False)]
 Overrides = Annotated[
@@ -41,7 +51,7 @@ Command = Callable[..., None]
 
 
 def _reading_flags(
-    encoding: Annotated[str | None, Option(help="If not UTF-8: latin-1, gbk, ...")] = None,
+    encoding: Encoding = None,
     format: Annotated[
         str,
         Option(help="columns, tokens, records, inline, doccano, label-studio, prodigy, brat, ..."),
@@ -95,6 +105,10 @@ def parse_columns(columns: str | None) -> dict[str, int | str]:
     if len(dict(named)) < len({*named}):
         raise UserError(f"--columns cannot be {quote(columns)}. Give each role one field.")
     return dict(named)
+
+
+def parse_types(types: str | None) -> list[str] | None:
+    return None if types is None else [name.strip() for name in types.split(",")]
 
 
 def text_fields(flags: Sequence[str]) -> list[str]:

@@ -81,6 +81,26 @@ def _print_left_out(scores: dict[str, Any]) -> None:
         )
 
 
+def print_redaction(figures: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(to_json(figures, indent=2))
+        return
+    keys = "hidden", "clean_documents", "over_hidden"
+    rows = [
+        [
+            f"{row['threshold']:g}" + " (default)" * (row["threshold"] == figures["threshold"]),
+            *(f"{100 * row[key]:.2f}" for key in keys),
+        ]
+        for row in figures["thresholds"]
+    ]
+    print_table(["threshold", *keys], rows)
+    print(
+        f"\nPercentages of {count(figures['spans'], 'span')}, "
+        f"{count(figures['documents'], 'document')} and "
+        f"{count(figures['plain_words'], 'other word')}."
+    )
+
+
 def print_models(models: dict[str, dict[str, float]], split: str) -> None:
     rows = [
         [name, f"{100 * m['f1']:.2f}", f"{m['tokens_per_second']:,.0f}", f"{m['bytes'] / 1e6:,.0f}"]

@@ -8,19 +8,23 @@ from typer import Argument, Option
 
 import nertagger
 from nertagger.cli.options import (
+    Encoding,
     InferenceOptions,
     Model,
     OutputFile,
     Overwrite,
     SkipBad,
+    Threshold,
     To,
+    Types,
     check_skips_records,
+    parse_types,
     reads_data,
     runs_model,
     text_field,
     text_fields,
 )
-from nertagger.errors import UserError, needs_extra
+from nertagger.errors import UserError, needs_extra, withholding_text
 from nertagger.io.files import STANDARD_STREAM, on_disk
 from nertagger.io.limits import MAX_READINGS
 from nertagger.io.outputs import Output
@@ -31,10 +35,13 @@ if TYPE_CHECKING:
 Text = Annotated[
     Path,
     Argument(
-        help="Raw text, a document a line, or with --columns text=FIELD, JSON, CSV or "
-        "Parquet. By default, standard input.",
+        help="Raw text, a document such as a PDF, or a folder of those. With --columns "
+        "text=FIELD, JSON, CSV or Parquet. By default, standard input.",
         show_default=False,
     ),
+]
+OutputTree = Annotated[
+    Path, Option("--output", "-o", help="A file or a folder. By default, standard output.")
 ]
 
 
@@ -57,6 +64,9 @@ def predict(
         Option(min=1, max=MAX_READINGS, help="Add this many of each text's likeliest readings."),
     ] = None,
     json: Annotated[bool, Option("--json", help="Print JSON even to a terminal.")] = False,
+    mentions: Annotated[
+        bool, Option("--mentions", help="Write a table of each distinct entity, and where it is.")
+    ] = False,
     to: To = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -67,11 +77,14 @@ def predict(
         raise UserError("--to writes a tool's file. Leave out --tokenized, --n-best and --json.")
     if tokenized and json:
         raise UserError("--tokenized writes columns. Leave out --json or --tokenized.")
-    field = None if tokenized else _field_to_tag(options, for_tool=bool(to))
+    if mentions and (tokenized or n_best or to):
+        raise UserError("--mentions writes a table. Leave out --tokenized, --n-best and --to.")
+    field = None if tokenized else _field_to_tag(options, for_tool=bool(to or mentions))
     from nertagger.tagging import streaming
 
-    fields = [field] if field else []
-    text = streaming.TextFile(file, options.encoding, inference.newlines, fields, options.skip_bad)
+    text = streaming.text_file(file, options.encoding, inference.newlines, field, options.skip_bad)
+    if n_best and text.fields:
+        raise UserError("--n-best is for a file of raw text. Leave it out.")
     with Output(output, overwrite) as out:
         engine = inference.load(model).engine
         if options.nested and not (engine.spec.nested or tokenized):
@@ -88,12 +101,16 @@ def predict(
 
             out.check(file)
             write(streaming.prelabelled(engine, text, min_confidence), out, format_for(out, to))
-        elif field:
+        elif mentions:
+            out.check(file)
+            streaming.write_mentions(engine, text, out, min_confidence, json)
+        elif text.fields:
             key = str(options.columns.get("entities", "entities"))
             streaming.tag_table(engine, text, out, min_confidence, key)
         else:
             marked = out.is_terminal and not json
             streaming.tag_text(engine, text, out, min_confidence, n_best, marked)
+    text.unread.check()
 
 
 def _field_to_tag(options: "ReadingOptions", for_tool: bool) -> str | None:
@@ -113,32 +130,61 @@ def redact(
     inference: InferenceOptions,
     model: Model,
     file: Text = STANDARD_STREAM,
-    output: OutputFile = STANDARD_STREAM,
-    types: Annotated[str | None, Option(help="Only these, as in PER,LOC.")] = None,
+    output: OutputTree = STANDARD_STREAM,
+    types: Types = None,
     number: Annotated[
-        bool, Option("--number", help="Give each name of a document one number, as in [PER_1].")
+        bool, Option("--number", help="Give each name of a file one number, as in [PER_1].")
     ] = False,
-    threshold: Annotated[
-        float | None,
-        Option(min=1e-6, max=1, help="Also hide each token that is so likely to be in an entity."),
+    threshold: Threshold = None,
+    key: Annotated[
+        Path | None, Option(help="Number names across all files, and keep them here for `restore`.")
     ] = None,
+    audit: Annotated[
+        Path | None, Option(help="Write where each replacement is, as JSON lines without its text.")
+    ] = None,
+    each_line: Annotated[
+        bool, Option("--each-line", help="Take each line for a document, and write it at once.")
+    ] = False,
     columns: Annotated[
         list[str] | None, Option(help="The fields of records, as in text=subject,text=body.")
     ] = None,
-    encoding: Annotated[str | None, Option(help="If not UTF-8: latin-1, gbk, ...")] = None,
+    encoding: Encoding = None,
     skip_bad: SkipBad = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Replace each entity by its type, as [PER]. A model misses some names."""
-    from nertagger.tagging.streaming import TextFile, redact_file
-
+    """Replace what is likely a name by its type, as [PER]. A model misses some names."""
     fields = text_fields(columns or ())
     check_skips_records(skip_bad, bool(fields))
-    text = TextFile(file, encoding, inference.newlines, fields, skip_bad)
-    with Output(output, overwrite) as out:
-        engine = inference.load(model).engine
-        chosen = engine.spec.types if types is None else [name.strip() for name in types.split(",")]
-        redact_file(engine, text, out, chosen, number, threshold)
+    # So that the model's files and the rules count as input too.
+    with Output(output), Output(audit or output), Output(key or output), withholding_text():
+        tagger = inference.load(model)
+    tagger.redact_files(
+        file,
+        output,
+        types=parse_types(types),
+        number=number,
+        threshold=threshold,
+        key=key,
+        audit=audit,
+        fields=fields,
+        each_line=each_line,
+        encoding=encoding,
+        skip_bad=skip_bad,
+        overwrite=overwrite,
+    )
+
+
+def restore(
+    key: Annotated[Path, Argument(help="The file of `redact --key`.", show_default=False)],
+    file: Annotated[
+        Path, Argument(help="A file or a folder. By default, standard input.", show_default=False)
+    ] = STANDARD_STREAM,
+    output: OutputTree = STANDARD_STREAM,
+    encoding: Encoding = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Put the names of a key back in place of their placeholders."""
+    nertagger.restore_files(file, output, key, encoding=encoding, overwrite=overwrite)
 
 
 @runs_model

@@ -166,7 +166,8 @@ class DistillationConfig(Section):
     teacher_epochs: Count = 6
     """That teacher's passes over the data."""
     text: Annotated[list[UserPath], LISTED] = Field(default_factory=list)
-    """Files of raw text, a document a line, for the teacher to label. They may be compressed."""
+    """For the teacher to label: files of raw text, which may be compressed, documents such as
+    PDFs, or folders of those."""
     tokenized: Annotated[list[UserPath], LISTED] = Field(default_factory=list)
     """More text, in any format of labelled data. Its labels are ignored."""
     tokens: Count | None = None

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from nertagger.errors import UserError, quote
+from nertagger.errors import UserError, excerpt, quote
 
 Keys = tuple[str | int, ...]
 """The keys and list positions that lead from a record to one of its values."""
@@ -43,7 +43,8 @@ def find(value: Any, field: str, every_item: bool, keys: Keys = ()) -> Iterator[
             yield keys, MISSING
     elif not is_null(value):
         raise UserError(
-            f"{quote(dotted(keys))} holds {quote(value)}, not an object with {quote(field)}."
+            f"{quote(dotted(keys))} holds {excerpt(value, 'a plain value')}, not an object with "
+            f"{quote(field)}."
         )
 
 
@@ -71,7 +72,17 @@ def matching_key(names: Iterable[str], wanted: str) -> str | None:
 
 def check_distinct(names: Iterable[str], path: Path) -> None:
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
-        raise UserError(f"{path}: two columns have the name {quote(repeated[0])}. Rename one.")
+        name = excerpt(repeated[0], "of one another")
+        raise UserError(f"{path}: two columns have the name {name}. Rename one.")
+
+
+def strings_in(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, str]]:
+    """Yield every string in a record, at any depth."""
+    if isinstance(value, str):
+        yield keys, value
+    elif isinstance(value, dict | list | tuple):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from strings_in(item, (*keys, key))
 
 
 def field_names(record: dict[str, Any], depth: int = 4) -> Iterator[str]:

@@ -23,9 +23,14 @@ STANDARD_STREAM = Path("-")
 _BLOCK = 2**18
 # Valid in JSON, but a terminal obeys them, a line splitter breaks at them, or UTF-8 lacks them.
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_WIDE_CHARACTERS = re.compile("(?:[\0-\x10][^\0]){2}[\0-\x10]|\0\0[^\0]{1,2}\0\0")
 
 FileId = tuple[int, int]
 _outputs: ContextVar[frozenset[FileId]] = ContextVar("outputs", default=frozenset())
+
+
+class OutputIsInput(UserError):
+    """It ends even a command that goes on past the files that it cannot read."""
 
 
 def decode_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) -> Iterator[str]:
@@ -132,6 +137,26 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         return "".join(decode_blocks(stream, str(path), encoding))
 
 
+def exact_encoding(encoding: str | None, opening: bytes) -> str | None:
+    """Return the codec under which a byte-order mark is text, and so is written back as it was."""
+    with suppress(LookupError, ValueError):  # Reading reports it.
+        name = codecs.lookup(encoding or "utf-8").name
+        if name in ("utf-16", "utf-32"):
+            return name + ("-be" if opening.lstrip(b"\0").startswith(b"\xfe\xff") else "-le")
+        if name == "utf-8-sig":
+            return None
+    return encoding
+
+
+def check_is_text(text: str, name: object) -> None:
+    """Refuse UTF-16 or UTF-32 that was read as another encoding. It would show a model no word."""
+    if "\0" in text and _WIDE_CHARACTERS.search(text):
+        raise UserError(
+            f"{name}: holds NUL characters, as UTF-16 does. Give --encoding utf-16-le or "
+            "utf-16-be, or save it as UTF-8."
+        )
+
+
 def decoded(opening: bytes, encoding: str | None) -> str:
     """Return a file's first bytes as text, to tell its format by. Bad bytes are replaced."""
     try:
@@ -194,7 +219,7 @@ def check_not_output(path: Path) -> None:
     """Refuse a path that is also an output. Call it for a file that a library opens by name."""
     if _outputs.get() and file_id(0 if path == STANDARD_STREAM else path) in _outputs.get():
         name = "standard input" if path == STANDARD_STREAM else path
-        raise UserError(f"{name} is part of the input, so it cannot be the output. Choose another.")
+        raise OutputIsInput(f"{name} is part of the input, so it cannot be the output. Choose another.")
 
 
 @contextmanager

@@ -49,8 +49,10 @@ class Output:
     is standard output.
     """
 
-    def __init__(self, path: Path, overwrite: bool = False) -> None:
+    def __init__(self, path: Path, overwrite: bool = False, synced: bool = True) -> None:
+        """Waiting until each of many small files is `synced` to the disk would take longest."""
         self.path = path
+        self._synced = synced
         self.overwrite = overwrite
         self._descriptor = _descriptor_of(path)
         self._compressor = _COMPRESSORS.get(path.suffix.lower())
@@ -136,9 +138,39 @@ class Output:
             with _blaming(self.path), self.path.open("wb") as stream:
                 yield stream
         else:
-            with _replacing(Path(os.path.realpath(self.path))) as stream:
+            with _replacing(Path(os.path.realpath(self.path)), self._synced) as stream:
                 yield stream
                 self.check()  # Someone may have saved a file of that name in the meantime.
+
+
+class OutputFolder:
+    """The folder that a user has named for a copy of another's tree."""
+
+    def __init__(self, path: Path, source: Path, overwrite: bool) -> None:
+        self._path = path
+        self._source = source
+        self._real_source = Path(os.path.realpath(source))
+        self._overwrite = overwrite
+        if Output(path).is_stream or path.is_file():
+            raise UserError(f"{source} is a folder, so -o has to name a folder too.")
+        if is_inside(path, source) or is_inside(source, path):
+            raise UserError(f"{path} is part of the input, or holds it. Choose another folder.")
+        if path.is_dir() and any(path.iterdir()) and not overwrite:
+            raise UserError(f"{path} is not empty. Choose another folder, or give --overwrite.")
+
+    def output_for(self, file: Path, added_suffix: str = "") -> Output:
+        """Return the output that stands for a file of the source."""
+        target = self._path / f"{file.relative_to(self._source)}{added_suffix}"
+        if self._overwrite:  # A link may lead from one tree into the other.
+            real = Path(os.path.realpath(target))
+            if real.is_relative_to(self._real_source) or real == Path(os.path.realpath(file)):
+                raise UserError(f"{target} is part of the input, so it cannot be the output.")
+        return Output(target, self._overwrite, synced=False)
+
+
+def is_inside(path: Path, folder: Path) -> bool:
+    """Whether the path is the folder or lies in it, once links are followed."""
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
 def write_file(path: Path, content: bytes | str) -> None:
@@ -192,14 +224,15 @@ def replace_together(moves: Iterable[tuple[Path, Path]], stale: Iterable[Path] =
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
+def _replacing(path: Path, synced: bool = True) -> Iterator[BinaryIO]:
     with partial_beside(path) as partial:
         with partial.open("xb") as stream:
             if path.exists():
                 shutil.copymode(path, partial)
             yield stream
             stream.flush()
-            os.fsync(stream.fileno())
+            if synced:
+                os.fsync(stream.fileno())
         partial.replace(path)
 
 

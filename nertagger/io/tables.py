@@ -1,5 +1,6 @@
 """Reading records a block at a time, with all that is needed to write them back as they were."""
 
+import json
 import logging
 import re
 from collections import Counter
@@ -11,9 +12,10 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from nertagger.errors import UserError, count, quote
+from nertagger.errors import UserError, count, excerpt, quote
 from nertagger.io import compressed
 from nertagger.io.delimited import HEADER_ROWS, Row, csv_lines, has_quoted_cells, read_rows, sniff
+from nertagger.io.documents import Unread, is_document_source, read_documents
 from nertagger.io.fields import (
     MISSING,
     Keys,
@@ -47,13 +49,16 @@ _NOT_JSON_LINES = re.compile(r"\s*+(?:\[|\{(?:[^\r\n]*[{\[,])?[ \t]*+[\r\n])")
 @dataclass(frozen=True)
 class TableOptions:
     fields: Sequence[str]
-    """Where the texts are: names, or paths such as `message.body`."""
+    """Where the texts are: names, or paths such as `message.body`. There may be none."""
     encoding: str | None = None
     skip_bad: bool = False
     every_item: bool = False
-    """Whether a path goes through every item of a list. If not, a field has one text."""
+    """Whether no text of a field may be passed over. A path then goes through every item of a
+    list, and a record that repeats a key is bad."""
     quiet: bool = False
     """For a second reading, which would repeat the warnings of the first."""
+    unread: Unread | None = None
+    """Counts the files of a folder that cannot be read."""
 
 
 class Block(NamedTuple):
@@ -83,6 +88,13 @@ class Block(NamedTuple):
 
     def records(self) -> list[dict[str, Any]]:
         return self.rows if isinstance(self.rows, list) else python_rows(self.rows)
+
+    def text_records(self) -> list[dict[str, Any]]:
+        """Return the records, but of Parquet only the columns that hold strings or lists."""
+        if isinstance(self.rows, list):
+            return self.rows
+        names = [f.name for f in self.rows.schema if re.search("string|list|json", str(f.type))]
+        return python_rows(self.rows.select(names)) if names else [{}] * len(self.rows)
 
 
 class _Record(NamedTuple):
@@ -117,7 +129,7 @@ class _Reader:
         self.warn(f"Left out: {message}")
 
     def reject_value(self, value: object, location: str) -> None:
-        self.reject(f"{location}: {quote(value)} is not a JSON record, which is in braces.")
+        self.reject(f"{location}: {excerpt(value, 'this')} is not a JSON record, which is in braces.")
 
     def block(self, records: Iterable[_Record]) -> Block:
         """Return a block of the records whose texts can be read."""
@@ -142,7 +154,7 @@ class _Reader:
         return Block(texts, locations, fields, rows, [r.line for r in kept if r.line])
 
     def no_field(self, field: str, names: Iterable[str]) -> UserError:
-        known = quote([*dict.fromkeys(names)], 200)
+        known = excerpt([*dict.fromkeys(names)], "only others", 200)
         return UserError(f"{self.path}: has no field {quote(field)}. It has {known}.")
 
     def finish(self) -> None:
@@ -172,7 +184,8 @@ class _Reader:
                     continue
                 self._found.add(field)
                 if not (isinstance(value, str) or is_null(value)):
-                    raise UserError(f"{quote(dotted(keys))} holds {quote(value)}, not a text.")
+                    held = excerpt(value, "a number, an object or the like")
+                    raise UserError(f"{quote(dotted(keys))} holds {held}, not a text.")
                 texts[keys] = value if isinstance(value, str) else ""
         return texts or {(): ""}
 
@@ -186,12 +199,25 @@ def kind_of(path: Path) -> Kind | None:
 
 
 def read_blocks(path: Path, options: TableOptions) -> Iterator[Block]:
-    """Yield a file's records in blocks. A pipe, or a file of no known suffix, is read as JSON."""
+    """Yield a file's records in blocks. A pipe, or a file of no known suffix, is read as JSON.
+
+    A folder, or a document, has a record with `file` and `text` for each file.
+    """
+    if is_document_source(path):
+        yield from _document_blocks(_Reader(path, options))
+        return
     by_kind = {"jsonl": _json_blocks, "csv": _csv_blocks, "parquet": _parquet_blocks}
     read = _workbook_blocks if is_workbook(path) else by_kind[kind_of(path) or "jsonl"]
     reader = _Reader(path, options)
     yield from read(reader)
     reader.finish()
+
+
+def _document_blocks(reader: _Reader) -> Iterator[Block]:
+    documents = read_documents(reader.path, reader.options.encoding, reader.options.unread)
+    batches = _in_batches(_Record({"file": name, "text": text}, name) for name, text in documents)
+    for batch in chain([next(batches, [])], batches):
+        yield reader.block(batch)._replace(titles=("file", "text"))
 
 
 def _json_blocks(reader: _Reader) -> Iterator[Block]:
@@ -220,7 +246,9 @@ def _json_records(items: Iterable[JsonItem], reader: _Reader, array: bool) -> It
     name = str(reader.path)
     for value, text, line, record, fault in items:
         location = describe_location(name, line, record)
-        if isinstance(value, dict):
+        if isinstance(value, dict) and reader.options.every_item and _repeats_key(text):
+            reader.reject(f"{location}: an object has the same key twice. Keep one.")
+        elif isinstance(value, dict):
             yield _Record(value, location, to_json(value) if array or "\n" in text else text)
         elif fault is None:
             reader.reject_value(value, location)
@@ -233,9 +261,15 @@ def _json_records(items: Iterable[JsonItem], reader: _Reader, array: bool) -> It
             )
 
 
+def _repeats_key(text: str) -> bool:
+    objects: list[list[tuple[str, Any]]] = []
+    json.loads(text, object_pairs_hook=objects.append)
+    return any(len(dict(pairs)) < len(pairs) for pairs in objects)
+
+
 def _wrapper_key(record: dict[str, Any], fields: Sequence[str]) -> str | None:
     """Return the key of the records, if the object is a wrapper such as `{"data": [...]}`."""
-    if any(first_key(record, field) for field in fields):
+    if not fields or any(first_key(record, field) for field in fields):
         return None
     keys = [
         key
@@ -273,14 +307,13 @@ def _in_batches(records: Iterable[_Record]) -> Iterator[list[_Record]]:
 
 def _csv_blocks(reader: _Reader) -> Iterator[Block]:
     path = reader.path
-    field = reader.options.fields[0]
     read_lines = partial(csv_lines, path, reader.options.encoding)
     with closing(read_lines()) as lines:
         head = [*islice(lines, HEADER_ROWS)] or [""]
         mark = "\ufeff" if head[0].startswith("\ufeff") else ""
         head[0] = head[0].removeprefix(mark)
         separators = "\t,;|" if ".tsv" in map(str.lower, path.suffixes) else ",;\t|"
-        dialect = sniff(head, partial(_find_header, field), separators)[0]
+        dialect = sniff(head, partial(_find_header, reader.options.fields), separators)[0]
         above = _checked_header(dialect.header_index, head, reader)
         if path.is_file():  # A pipe can be read only once.
             dialect = dialect._replace(quoted=has_quoted_cells(read_lines, dialect))
@@ -296,9 +329,10 @@ def _workbook_blocks(reader: _Reader) -> Iterator[Block]:
         reader.warn(f"{path}: only its first sheet is read, and not {quote(other_sheets)}.")
     if formatted_cells:
         _, first = formatted_cells[0]
-        reader.warn(f"{path}: dates and numbers are read without their format, so {first}.")
+        example = excerpt(first, "some may look otherwise", 200).strip("'")
+        reader.warn(f"{path}: dates and numbers are read without their format, so {example}.")
     head = cells[:HEADER_ROWS] or [[]]
-    header_index = _find_header(reader.options.fields[0], head)
+    header_index = _find_header(reader.options.fields, head)
     above = _checked_header(header_index, list(map(" ".join, head)), reader)
     titles = head[above]
     width = max(map(len, cells[above:]))
@@ -316,7 +350,7 @@ def _checked_header(index: int | None, lines: Sequence[str], reader: _Reader) ->
     """Return the header's index among the first lines, after a warning of any text above it."""
     if index is None:
         field = quote(reader.options.fields[0])
-        first = quote(lines[0].strip(), 200) if lines[0] else "nothing"
+        first = excerpt(lines[0].strip(), "no such title", 200) if lines[0] else "nothing"
         raise UserError(f"{reader.path}: has no column {field}. Its first line holds {first}.")
     if "".join(lines[:index]).strip():
         reader.warn(f"{reader.path}: {count(index, 'line')} above the header will be left out.")
@@ -331,16 +365,18 @@ def _row_blocks(rows: Iterator[Row], reader: _Reader) -> Iterator[Block]:
         yield reader.block(batch)._replace(titles=titles)
 
 
-def _find_header(field: str, rows: list[list[str]]) -> int | None:
-    """Return the index of the row that names the field. One of several cells is preferred.
+def _find_header(fields: Sequence[str], rows: list[list[str]]) -> int | None:
+    """Return the index of the row that names the first field. One of several cells is preferred.
 
     Under a row that is as wide and as full, a cell that reads as the field's name is data.
     """
+    if not fields:
+        return 0
     sizes = [(len(cells), sum(map(bool, cells))) for cells in rows]
     headers = []
     for index, (width, filled) in enumerate(sizes):
         is_data = any(other == width and full >= filled for other, full in sizes[:index])
-        if not is_data and folded(field) in map(folded, rows[index]):
+        if not is_data and folded(fields[0]) in map(folded, rows[index]):
             headers.append(index)
     return min(headers, key=lambda index: sizes[index][1] == 1, default=None)
 

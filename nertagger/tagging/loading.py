@@ -24,7 +24,7 @@ from nertagger.tagging import runtime
 from nertagger.tagging.backend import Backend
 from nertagger.tagging.engine import Engine
 from nertagger.tagging.onnx_backend import OnnxBackend
-from nertagger.text.rules import RulesSource, read_rules
+from nertagger.text.rules import Rules, RulesSource, read_rules
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +38,8 @@ class ModelFiles(NamedTuple):
     spec: ModelSpec
     content: Arrays | bytes
     """A bundle's weights, or an ONNX graph."""
+    replaced_rules: Rules | None = None
+    """The model's own, if others were given. Redaction applies both."""
 
     @classmethod
     def read(cls, model: Path, rules: RulesSource | None = None) -> "ModelFiles":
@@ -50,7 +52,7 @@ class ModelFiles(NamedTuple):
                 log.warning(f"The rules' {label} is a type beside the model's {alike}.")
         if not isinstance(content, bytes):
             spec = _with_input_rms(spec, content)
-        return cls(replace(spec, rules=given or spec.rules), content)
+        return cls(replace(spec, rules=given or spec.rules), content, given and spec.rules)
 
     def write(self, folder: Path) -> None:
         if isinstance(self.content, bytes):
@@ -74,11 +76,15 @@ class ModelFiles(NamedTuple):
         return Engine(self.spec, backend, threads)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (self.spec.to_json(), asdict(self.spec.tuning), self.content)
+        replaced = self.replaced_rules and self.replaced_rules.to_json()
+        return _restored, (self.spec.to_json(), asdict(self.spec.tuning), self.content, replaced)
 
 
-def _restored(spec: dict[str, Any], tuning: dict[str, Any], content: Arrays | bytes) -> ModelFiles:
-    return ModelFiles(ModelSpec.from_json(spec, Tuning(**tuning)), content)
+def _restored(
+    spec: dict[str, Any], tuning: dict[str, Any], content: Arrays | bytes, replaced: Any
+) -> ModelFiles:
+    rules = replaced and Rules(**replaced)
+    return ModelFiles(ModelSpec.from_json(spec, Tuning(**tuning)), content, rules)
 
 
 def _with_input_rms(spec: ModelSpec, weights: Arrays) -> ModelSpec:

@@ -1,35 +1,35 @@
-"""Tagging and redacting files of any size, in flat memory."""
+"""Tagging files of any size, in flat memory."""
 
-import codecs
 import json
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from io import BufferedReader
-from itertools import chain, zip_longest
+from itertools import zip_longest
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from nertagger.corpus.example import Example
 from nertagger.corpus.serialising import record_json
 from nertagger.errors import UserError
 from nertagger.io.compressed import open_unpacked
-from nertagger.io.files import STANDARD_STREAM, exact_line_blocks, line_blocks, safe_json
-from nertagger.io.outputs import TEXT_SUFFIXES, Output
-from nertagger.io.tables import KINDS, TableOptions, kind_of, read_blocks
+from nertagger.io.documents import Unread, is_document_source
+from nertagger.io.files import STANDARD_STREAM, line_blocks, safe_json
+from nertagger.io.outputs import Output
+from nertagger.io.tables import KINDS, Block, TableOptions, kind_of, read_blocks
 from nertagger.io.terminal import printable
 from nertagger.io.threads import parallel_map
 from nertagger.io.workbook import is_workbook
 from nertagger.tagging.chunks import Texts
 from nertagger.tagging.engine import Engine
 from nertagger.tagging.found import by_text
+from nertagger.tagging.mentions import mentions
 from nertagger.tagging.readings import best_readings
 from nertagger.tagging.records import entity_lists, record_lines
-from nertagger.tagging.redaction import check_types, redacted
-from nertagger.tagging.tables import Values, rewrite
+from nertagger.tagging.tables import Values, rewrite, write_rows
 from nertagger.text.entity import Entity, Reading, confident
 from nertagger.text.paragraphs import WRAPPED, looks_wrapped, paragraph_blocks
 from nertagger.text.splitting import Newlines
@@ -45,7 +45,7 @@ _COLOURS = 36, 33, 35, 32, 34, 31
 
 @dataclass(frozen=True)
 class TextFile:
-    """A file of raw text or of records to read, which `-` makes standard input."""
+    """Raw text, records or documents to read. `-` is standard input."""
 
     path: Path
     encoding: str | None = None
@@ -54,6 +54,22 @@ class TextFile:
     fields: Sequence[str] = ()
     """Where records hold their texts. Without any, the file is raw text."""
     skip_bad: bool = False
+    unread: Unread = field(default_factory=Unread)
+
+    @property
+    def options(self) -> TableOptions:
+        return TableOptions(self.fields, self.encoding, self.skip_bad, unread=self.unread)
+
+
+def text_file(
+    path: Path, encoding: str | None, newlines: Newlines | None, field: str | None, skip_bad: bool
+) -> TextFile:
+    """Return what a command's flags describe. Documents are read as records with a `text`."""
+    if is_document_source(path):
+        if field not in (None, "text"):
+            raise UserError(f"{path} is a folder or a document, not a table. Leave out --columns.")
+        field = "text"
+    return TextFile(path, encoding, newlines, [field] if field else [], skip_bad)
 
 
 def tag_text(
@@ -95,44 +111,20 @@ def tag_table(
     one_thread = replace(engine, threads=1)
     is_parquet = KINDS.get(output.suffix) == "parquet"
 
-    def work(texts: Texts) -> Values:
-        found = one_thread.find(texts).confident(min_confidence)
-        contents = cast(Sequence[str], texts.contents)
-        return found if is_parquet else entity_lists(contents, found, engine.backend.compiled)
+    def work(block: Block) -> Values:
+        found = one_thread.find(Texts(block.texts)).confident(min_confidence)
+        return found if is_parquet else entity_lists(block.texts, found, engine.backend.compiled)
 
-    options = TableOptions(file.fields, file.encoding, file.skip_bad)
-    rewrite(file.path, output, options, key, work, engine.threads)
+    rewrite(file.path, output, file.options, key, work, engine.threads)
 
 
-def redact_file(
-    engine: Engine,
-    file: TextFile,
-    output: Output,
-    types: Sequence[str],
-    number: bool,
-    threshold: float | None,
+def write_mentions(
+    engine: Engine, file: TextFile, output: Output, min_confidence: float, as_json: bool
 ) -> None:
-    """Write the file with placeholders for its entities, and all else as it is."""
-    check_types(engine, types)
-    redact = partial(redacted, types=types, number=number, threshold=threshold)
-    if file.fields:
-        options = TableOptions(file.fields, file.encoding, file.skip_bad, every_item=True)
-        work = partial(redact, replace(engine, threads=1))
-        rewrite(file.path, output, options, None, work, engine.threads)
-        return
-
-    def redact_block(engine: Engine, texts: list[str]) -> str:
-        return "".join(redact(engine, Texts(texts)))
-
-    # The text keeps its format, which only a file's name tells.
-    suffixes = map(str.lower, file.path.suffixes) if file.path.is_file() else TEXT_SUFFIXES
-    output.check_suffix("plain text", ".txt", *suffixes)
-    with open_unpacked(file.path) as source, output.open() as stream:
-        blocks = _documents(source, file, exact=True)
-        texts = _for_each_block(redact_block, engine, blocks, source.seekable())
-        for part in _encoded(texts, None if output.is_terminal else file.encoding):
-            stream.write(part)
-            stream.flush()
+    output.check_suffix("a table", ".csv", *KINDS)
+    rows = mentions(engine, example_blocks(file), min_confidence)
+    where = "files" if is_document_source(file.path) else "records"
+    write_rows(rows, list(rows[0]) if rows else ["text", "label", "count", where], output, as_json)
 
 
 def example_blocks(file: TextFile) -> Iterator[list[Example]]:
@@ -142,7 +134,7 @@ def example_blocks(file: TextFile) -> Iterator[list[Example]]:
             for texts in _documents(stream, file):
                 yield list(map(Example, texts))
         return
-    for block in read_blocks(file.path, TableOptions(file.fields, file.encoding, file.skip_bad)):
+    for block in read_blocks(file.path, file.options):
         examples = []
         for text, record in zip(block.texts, block.records(), strict=True):
             meta = {key: value for key, value in record.items() if key not in block.fields}
@@ -157,13 +149,13 @@ def prelabelled(engine: Engine, file: TextFile, min_confidence: float) -> Iterat
         yield from map(Example.with_predictions, examples, confident(found, min_confidence))
 
 
-def _documents(source: BufferedReader, file: TextFile, exact: bool = False) -> Iterator[list[str]]:
-    """Yield them a block at a time. With `exact` they keep their line ends."""
+def _documents(source: BufferedReader, file: TextFile) -> Iterator[list[str]]:
+    """Yield them a block at a time."""
     name = "standard input" if file.path == STANDARD_STREAM else str(file.path)
-    read = exact_line_blocks if exact else partial(line_blocks, lone_cr=False)
-    blocks = _unless_structured(read(source, name, file.encoding), file.path, name)
+    lines = line_blocks(source, name, file.encoding, lone_cr=False)
+    blocks = _unless_structured(lines, file.path, name)
     if file.newlines == "space":
-        return paragraph_blocks(blocks, name, exact=exact)
+        return paragraph_blocks(blocks, name)
     return blocks if file.newlines else _unless_wrapped(blocks)
 
 
@@ -199,13 +191,6 @@ def _unless_wrapped(blocks: Iterator[list[str]]) -> Iterator[list[str]]:
                 log.warning(WRAPPED)
             may_warn = not wrapped and len(opening) < _JUDGED_LINES
         yield lines
-
-
-def _encoded(texts: Iterable[str], encoding: str | None) -> Iterator[bytes]:
-    """Yield them in the encoding that they were read in. Only a type can be foreign to it."""
-    texts = iter(texts)
-    for first in texts:  # Reading it has shown that the encoding exists.
-        yield from codecs.iterencode(chain([first], texts), encoding or "utf-8", "backslashreplace")
 
 
 def _for_each_block(

@@ -16,24 +16,24 @@ import numpy as np
 
 from nertagger.corpus.serialising import plain
 from nertagger.errors import UserError, count, needs_extra, quote
+from nertagger.io.fields import Keys
 from nertagger.io.files import STANDARD_STREAM, on_disk, safe_json, to_json
 from nertagger.io.outputs import Output
 from nertagger.io.parquet import python_rows
 from nertagger.io.tables import KINDS, Block, TableOptions, kind_of, read_blocks
 from nertagger.io.threads import parallel_map
-from nertagger.tagging.chunks import Texts
 from nertagger.tagging.found import RULES, Found
 from nertagger.text.characters import normalize
 
 log = logging.getLogger(__name__)
 
 Values = Any
-"""For each text a new text, or its entities as JSON. For Parquet, the entities as one `Found`."""
+"""Each text's entities as JSON, or for Parquet one `Found`. Or each record's new values by keys."""
 Results = Iterable[tuple[Block, Values]]
-"""Without an `added` key, the values take the place of the texts."""
+"""Without an `added` key, the values take the place of the old ones."""
 
 Changes = dict[str | int, Any]
-"""By key or list position: a new text, or the changes inside that value."""
+"""By key or list position: a new text, None, or the changes inside that value."""
 
 _BEFORE_MEMBER, _BEFORE_VALUE = re.compile(r"[\s,]*"), re.compile(r"[\s:]*")
 
@@ -55,13 +55,10 @@ def rewrite(
     out: Output,
     options: TableOptions,
     added: str | None,
-    work: Callable[[Texts], Values],
+    work: Callable[[Block], Values],
     threads: int,
 ) -> None:
-    """Write the records with `work`'s results under the key `added`, or in place of the texts.
-
-    Only the latter takes several texts of a record, which are then one document.
-    """
+    """Write the records with `work`'s results under the key `added`, or in place of old values."""
     input_kind = kind_of(path) or "jsonl"
     kind = KINDS.get(out.suffix) or (input_kind if input_kind == "csv" else "jsonl")
     if out.suffix not in KINDS and not out.is_stream:
@@ -75,9 +72,7 @@ def rewrite(
                 f"{path}: already has a field {quote(added)}. Name another for the result, as in "
                 f"--columns text={options.fields[0]},entities=found."
             )
-        has_several_texts = len(block.texts) > len(block.rows)
-        records = [row for row, _ in block.locations] if has_several_texts else None
-        return block, work(Texts(block.texts, documents=records))
+        return block, work(block)
 
     # Columns have to be known before the first row, so JSON is then read twice.
     with (
@@ -89,12 +84,10 @@ def rewrite(
             return read_blocks(source, replace(options, quiet=True))
 
         blocks = read_blocks(source, options)
-        can_read_ahead = source != STANDARD_STREAM and source.is_file()
+        can_read_ahead = source != STANDARD_STREAM and (source.is_file() or source.is_dir())
         results = parallel_map(process, blocks, threads) if can_read_ahead else map(process, blocks)
         first = [*islice(results, 1)]
         results = chain(first, results)
-        if not added and any("entities" in block.names() for block, _ in first):
-            log.warning(f"{path}: its field 'entities' is kept, with any names that it holds.")
         array = any(block.array for block, _ in first) or not keeps_suffix
         if kind == "jsonl" and array and out.suffix not in (".jsonl", ".ndjson"):
             write_json_array(results, added, stream)
@@ -103,12 +96,27 @@ def rewrite(
         elif kind == "parquet":
             write_parquet(results, added, stream, read_again)
         else:
-            every = read_again() if input_kind == "jsonl" else (block for block, _ in first)
+            is_json = input_kind == "jsonl" and not any(block.titles for block, _ in first)
+            every = read_again() if is_json else (block for block, _ in first)
             titles = [*dict.fromkeys(name for block in every for name in block.names())]
             separator = None
             if not keeps_suffix:
                 separator = "\t" if out.suffix == ".tsv" else ","
             write_csv(results, added, stream, titles, separator)
+
+
+def write_rows(rows: list[dict[str, Any]], titles: Sequence[str], out: Output, as_json: bool) -> None:
+    """Write a table in the kind that the suffix says. A stream gets CSV, unless `as_json`."""
+    block = Block([], [], set(), rows)
+    results = [(block, [{}] * len(rows))]
+    kind = KINDS.get(out.suffix) or ("jsonl" if as_json else "csv")
+    with out.open() as stream:
+        if kind == "csv":
+            write_csv(results, None, stream, titles, "\t" if out.suffix == ".tsv" else ",")
+        elif kind == "parquet":
+            write_parquet(results, None, stream, lambda: iter([block]))
+        else:
+            (write_json_array if out.suffix == ".json" else write_json_lines)(results, None, stream)
 
 
 def write_json_lines(results: Results, added: str | None, stream: BinaryIO) -> None:
@@ -133,38 +141,36 @@ def _json_records(block: Block, values: Values, added: str | None) -> list[str]:
     """Return each record as a line of JSON, which keeps the input's spelling of all the rest."""
     lines = block.lines or [_json(record) for record in block.records()]
     if not added:
-        return list(map(_changed_json, lines, _changes(block, values)))
+        return list(map(_changed_json, lines, map(_nested, values)))
     key = to_json(added)
     ends = (f"{', ' if line[1:-1].strip() else ''}{key}: " for line in lines)
     parts = zip(lines, ends, values, strict=True)
     return [f"{line[:-1]}{end}{entities}}}" for line, end, entities in parts]
 
 
-def _changes(block: Block, values: Values) -> list[Changes]:
-    """Return the new texts of each record."""
-    by_row: list[Changes] = [{} for _ in range(len(block.rows))]
-    for (row, keys), old, new in zip(block.locations, block.texts, values, strict=True):
-        if new != old:
-            changes = by_row[row]
-            for key in keys[:-1]:
-                changes = changes.setdefault(key, {})
-            changes[keys[-1]] = new
-    return by_row
+def _nested(values: dict[Keys, str | None]) -> Changes:
+    nested: Changes = {}
+    for keys, value in values.items():
+        changes = nested
+        for key in keys[:-1]:
+            changes = changes.setdefault(key, {})
+        changes[keys[-1]] = value
+    return nested
 
 
-def _changed(value: Any, changes: Changes | str) -> Any:
-    """Return a copy of a dictionary, a list or a text, with the changes made."""
-    if isinstance(changes, str):
+def _changed(value: Any, changes: Changes | str | None) -> Any:
+    """Return a copy of a value, with the changes made."""
+    if not isinstance(changes, dict):
         return changes
-    copy = value.copy()
+    copy: Any = dict(value) if isinstance(value, dict) else list(value)
     for key, change in changes.items():
         copy[key] = _changed(value[key], change)
-    return copy
+    return tuple(copy) if isinstance(value, tuple) else copy  # Parquet's maps are lists of pairs.
 
 
-def _changed_json(text: str, changes: Changes | str) -> str:
-    """Return a value's JSON with the changes made. A repeated key is changed each time."""
-    if isinstance(changes, str):
+def _changed_json(text: str, changes: Changes | str | None) -> str:
+    """Return a value's JSON with the changes made."""
+    if not isinstance(changes, dict):
         return to_json(changes)
     if not changes or text[0] not in "{[":
         return text
@@ -211,7 +217,7 @@ def write_csv(
                 cells = [_cell(record.get(title)) for title in titles]
                 pending.append([*cells, entities])
         else:
-            records = map(_changed, block.records(), _changes(block, values))
+            records = map(_changed, block.records(), map(_nested, values))
             pending += [[_cell(record.get(title)) for title in titles] for record in records]
         text = io.StringIO()
         if number == 0:
@@ -265,6 +271,8 @@ def write_parquet(
             if not block.names():
                 continue
             if isinstance(block.rows, list):
+                if block.titles:
+                    schema = pa.schema([(title, pa.string()) for title in block.titles])
                 schema = schema or _schema(blocks(), pa)
                 table = pa.Table.from_pylist(block.rows, schema)
             else:
@@ -272,7 +280,7 @@ def write_parquet(
             if added:
                 table = table.append_column(added, _entity_column(values, block.texts, pa))
             else:
-                table = _changed_table(table, _changes(block, values), pa)
+                table = _changed_table(table, list(map(_nested, values)), pa)
             writer = writer or parquet.ParquetWriter(stream, table.schema)
             writer.write_table(table)
     except (pa.ArrowException, OverflowError, UnicodeError) as error:

@@ -15,6 +15,7 @@ from urllib.parse import unquote
 import numpy as np
 import regex
 
+from nertagger.io.html import INLINE_ELEMENTS
 from nertagger.kernels.arrays import Integers
 from nertagger.text.batch import edges_of
 from nertagger.text.characters import Classifier
@@ -60,10 +61,7 @@ _OPENERS = (
 _OPENER = re.compile(f"[{re.escape(_OPENERS)}]")
 _IS_OPENER = 2
 _opener_classes = Classifier(lambda character: _IS_OPENER if character in _OPENERS else 1)
-_INLINE_ELEMENT = re.compile(
-    "a|abbr|b|bdi|bdo|big|cite|code|del|dfn|em|font|i|ins|kbd|mark|q|s|samp|small|span|strike"
-    "|strong|sub|sup|time|tt|u|var|wbr"
-)
+_INLINE_ELEMENT = re.compile("|".join(INLINE_ELEMENTS))
 _BLOCK_ELEMENT = re.compile(
     "address|article|aside|blockquote|body|button|caption|center|dd|details|div|dl|dt|figcaption"
     "|figure|footer|form|h[1-6]|head|header|hr|html|label|li|link|main|meta|nav|ol|option|p|pre"
@@ -78,6 +76,10 @@ _LAYOUT_ATTRIBUTE = re.compile(
 )
 _TEXT_ATTRIBUTE = re.compile(r"(?i)alt|title|value|content|placeholder|aria-label|data-.*")
 _KEYWORD = re.compile(r"[a-z_-]*")
+_PERCENT_ESCAPE = re.compile(
+    rf"(?i)%[0-7][0-9A-F]|%[CD][0-9A-F]{_NEXT_BYTE}|%E[0-9A-F](?:{_NEXT_BYTE}){{2}}"
+    rf"|%F[0-4](?:{_NEXT_BYTE}){{3}}"
+)
 _PARAGRAPH = "\u2029"
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "0": "\xa0"}
 
@@ -150,6 +152,13 @@ def plain_texts(texts: Sequence[str], kinds: Collection[str]) -> dict[int, Plain
     indices = dict.fromkeys((edges_of(texts).searchsorted(openers, "right") - 1).tolist())
     plain = {index: plain_text(texts[index], kinds) for index in indices}
     return {index: text for index, text in plain.items() if text.edits}
+
+
+def percent_decoded(text: str) -> PlainText:
+    """Return the text with every percent escape decoded, even those inside a URL."""
+    matches = _PERCENT_ESCAPE.finditer(text)
+    edits = [Edit(*match.span(), unquote(match[0])[:1], "percent") for match in matches]
+    return PlainText(_PERCENT_ESCAPE.sub(lambda match: unquote(match[0])[:1], text), edits)
 
 
 def is_html_element(name: str) -> bool:

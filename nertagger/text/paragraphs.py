@@ -16,6 +16,10 @@ _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 4000
 _SENTENCE_END = regex.compile(r"""[\p{STerm}:][\p{Pe}\p{Pf}"']*$""")
 
+_ENDED_LINE = regex.compile(
+    r"""(?r)(?<!\b\p{Lu}\p{Ll}{0,3})\p{STerm}[\p{Pe}\p{Pf}"']{0,3}\s*+"""  # Not `Dr.` or `J.`
+)
+
 WRAPPED = (
     "The text looks wrapped, and each line break ends a sentence. Give --newlines space to read "
     "across them, or --newlines break if they are meant."
@@ -46,21 +50,48 @@ def holds_wrapped(contents: Sequence[object]) -> bool:
     return any(looks_wrapped(opening.split("\n")) for opening in openings if "\n" in opening)
 
 
+def runs_of_open_lines(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each run of lines in which a sentence may cross every break."""
+    lines = text.split("\n")
+    start = end = 0
+    is_run = False
+    for line, following in pairwise([*lines, ""]):
+        end += len(line) + 1
+        if line.strip() and following.strip() and not _ENDED_LINE.match(line):
+            is_run = True
+            continue
+        if is_run:
+            yield start, end - 1
+        start = end
+        is_run = False
+
+
 def _width(line: str) -> int:
     if line.isascii():
         return len(line)
     return sum(2 if east_asian_width(character) in "WF" else 1 for character in line)
 
 
-def paragraph_blocks(
-    blocks: Iterable[Sequence[str]], name: str, *, exact: bool = False
-) -> Iterator[list[str]]:
+def sections(lines: Iterable[str], size: int) -> Iterator[str]:
+    """Yield the lines joined into parts of about that size, cut where no sentence goes on."""
+    pending: list[str] = []
+    length = 0
+    for line in lines:
+        pending.append(line)
+        length += len(line)
+        if length > size and (length > 2 * size or not line.strip() or _ENDED_LINE.match(line)):
+            yield "".join(pending)
+            pending = []
+            length = 0
+    if pending:
+        yield "".join(pending)
+
+
+def paragraph_blocks(blocks: Iterable[Sequence[str]], name: str) -> Iterator[list[str]]:
     """Turn blocks of lines into blocks of paragraphs, which empty lines separate.
 
-    With `exact`, the lines have their own line ends and the empty ones are kept, so the paragraphs
-    add up to the file. Without it, the lines before an error are still yielded.
+    The lines before an error are still yielded.
     """
-    separator = "" if exact else "\n"
     pending: list[str] = []
     size = 0
     line_number = 0
@@ -69,19 +100,16 @@ def paragraph_blocks(
             paragraphs = []
             for line in lines:
                 line_number += 1
-                is_empty = not line.strip()
-                if exact or not is_empty:
+                if line.strip():
                     pending.append(line)
-                    size += len(line) + len(separator)
-                if is_empty and pending:
-                    paragraphs.append(separator.join(pending))
+                    size += len(line) + 1
+                elif pending:
+                    paragraphs.append("\n".join(pending))
                     pending = []
                     size = 0
             if paragraphs:
                 yield paragraphs
             if size > MAX_LINE:
-                if exact:
-                    raise UserError(f"{name}: a document is over the limit of 16 MB. Split it.")
                 first_line = line_number - len(pending) + 1
                 pending = []
                 raise UserError(
@@ -89,8 +117,8 @@ def paragraph_blocks(
                     "with empty lines."
                 )
     except UserError:
-        if pending and not exact:
-            yield [separator.join(pending)]
+        if pending:
+            yield ["\n".join(pending)]
         raise
-    if pending or exact:
-        yield [separator.join(pending)]
+    if pending:
+        yield ["\n".join(pending)]

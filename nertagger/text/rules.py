@@ -1,12 +1,7 @@
-"""A user's rules: patterns and names that are entities, and texts that never are.
+"""A user's rules: patterns and names that are entities, and texts that never are."""
 
-A run of whole words is hashed by a polynomial over its characters. All runs grow at once, a word at
-a time, while a table of hashes says that some name begins so. The few that it takes for whole names
-are compared with the names themselves.
-"""
-
+import logging
 import os
-import unicodedata
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,30 +10,18 @@ from itertools import accumulate, chain
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-import numpy as np
 import regex
-from numpy.typing import NDArray
 from pydantic import Field, ValidationError
 
 from nertagger.config.loading import read_yaml
 from nertagger.config.section import LISTED, Section
 from nertagger.errors import UserError, quote
+from nertagger.io.delimited import has_quoted_cells, read_rows, sniff
 from nertagger.io.files import read_lines
-from nertagger.text.characters import UNSPACED, Classifier, code_points
+from nertagger.text.names import MAX_NAME, Names, folded, word_orders
 from nertagger.text.spans import Span, longest_apart
 
-_MAX_NAME = 200  # characters
-
-# A text is searched a window at a time. A match that starts in a window may end in its margin.
-_WINDOW = 2**16
-_MARGIN = 5 * _MAX_NAME
-_NAMES_AT_ONCE = 2**14
-_BASE = 0x9E3779B97F4A7C15
-_POWERS = np.full(_WINDOW + _MARGIN, _BASE, np.uint64).cumprod()
-_INVERSES = np.full(_WINDOW + _MARGIN, pow(_BASE, -1, 2**64), np.uint64).cumprod()
-_SPACE, _IN_WORD, _ALONE = 1, 2, 3
-# The bits of the filter: a hash may be that of a whole name, or of a name's first words.
-_WHOLE, _PREFIX = 1, 2
+log = logging.getLogger(__name__)
 
 RulesSource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -47,98 +30,7 @@ _CHARACTERS_A_SECOND = 200_000
 _Type = Annotated[str, Field(pattern=r"\S")]
 
 
-def _class_of(character: str) -> int:
-    if character.isspace():
-        return _SPACE
-    in_word = character.isalnum() or unicodedata.category(character)[0] == "M"
-    return _IN_WORD if in_word and not UNSPACED.match(character) else _ALONE
-
-
-_classes = Classifier(_class_of)
-
-
-class Names:
-    """A name matches whole words, in its own letter case, whatever white space parts them."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        """Each name has single spaces between its words, and none around them."""
-        self._names = names
-        bits = min(len(names).bit_length() + 6, 26)
-        self._shift = np.uint64(64 - bits)
-        self._filter = np.zeros(2**bits, np.uint8)
-        parts = []
-        for start in range(0, len(names), _NAMES_AT_ONCE):
-            whole, prefixes = _hashes(names[start : start + _NAMES_AT_ONCE])
-            self._filter[whole >> self._shift] |= _WHOLE
-            self._filter[prefixes >> self._shift] |= _PREFIX
-            parts.append(whole)
-        hashes = np.concatenate(parts)
-        self._order = hashes.argsort(kind="stable")
-        self._hashes = hashes[self._order]
-
-    def find(self, text: str) -> Iterator[tuple[int, int, int]]:
-        """Yield the start, the end and the name's index of every match, in no order."""
-        for offset in range(0, len(text), _WINDOW):
-            part = text[offset : offset + _WINDOW + _MARGIN]
-            before = text[max(offset - 1, 0) : offset]
-            for start, end, rank in self._candidates(part, before):
-                if start >= _WINDOW:  # The next window finds it.
-                    continue
-                words = " ".join(part[start:end].split())
-                name_hash = self._hashes[rank]
-                while rank < len(self._hashes) and self._hashes[rank] == name_hash:
-                    index = self._order[rank]
-                    if self._names[index] == words:
-                        yield offset + start, offset + end, int(index)
-                    rank += 1
-
-    def _candidates(self, text: str, before: str) -> Iterator[tuple[int, int, int]]:
-        """Yield the start and end of each run that has a name's hash, and that hash's rank."""
-        offsets, edges = _words(text, before)
-        sums = _prefix_sums(_codes(text)[offsets] * _POWERS[: len(offsets)])[edges]
-        inverses = _INVERSES[edges[:-1]] * _POWERS[0]
-        growing = np.arange(len(edges) - 1)  # The first word of each run that may yet be a name.
-        words = 1
-        while len(growing) and words <= _MAX_NAME:
-            hashes = (sums[growing + words] - sums[growing]) * inverses[growing]
-            flags = self._filter[hashes >> self._shift]
-            whole = np.flatnonzero(flags & _WHOLE)
-            ranks = self._hashes.searchsorted(hashes[whole]).clip(0, len(self._hashes) - 1)
-            known = self._hashes[ranks] == hashes[whole]
-            firsts = growing[whole[known]]
-            starts = offsets[edges[firsts]]
-            ends = offsets[edges[firsts + words] - 1] + 1
-            yield from zip(starts.tolist(), ends.tolist(), ranks[known].tolist(), strict=True)
-            words += 1
-            growing = growing[(flags & _PREFIX > 0) & (growing + words < len(edges))]
-
-
-def _words(text: str, before: str = "") -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Return the offsets of all but white space, and the words' edges as indices into those."""
-    classes = _classes((before or " ") + text)
-    offsets = np.flatnonzero(classes[1:] != _SPACE)
-    joined = ((classes[1:] == _IN_WORD) & (classes[:-1] == _IN_WORD))[offsets]
-    return offsets, np.append(np.flatnonzero(~joined), len(offsets))
-
-
-def _hashes(names: Sequence[str]) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
-    """Return the hashes of the names, and of their prefixes: a first word, two words, and so on."""
-    text = " ".join(names)
-    offsets, edges = _words(text)
-    lengths = np.fromiter((len(name) - name.count(" ") for name in names), np.int64)
-    stops = lengths.cumsum()
-    firsts = (stops - lengths).repeat(lengths)
-    sums = _prefix_sums(_codes(text)[offsets] * _POWERS[np.arange(len(offsets)) - firsts])
-    inner = np.setdiff1d(edges[1:], stops, assume_unique=True)
-    return sums[stops] - sums[stops - lengths], sums[inner] - sums[firsts[inner]]
-
-
-def _prefix_sums(terms: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    return np.append(np.uint64(0), terms.cumsum())
-
-
-def _codes(text: str) -> NDArray[np.uint64]:
-    return code_points(text).astype(np.uint64) + 1
+_NAME_TITLE = regex.compile(r"(?i)(?:full[ _-]?)?names?")
 
 
 class _RulesFile(Section):
@@ -183,31 +75,41 @@ class Rules:
     def find(self, texts: Sequence[str]) -> dict[int, list[Match]]:
         """Return the matches by text id, for the texts that have any. Of overlaps, the longest."""
         found: defaultdict[int, dict[Span, str]] = defaultdict(dict)
-        for text_id, span in self._name_matches(texts):
+        for text_id, span in self.name_matches(texts):
             found[text_id].setdefault(span, "always")
-        for text_id, span in self._pattern_matches(texts):
+        for text_id, span in self.pattern_matches(texts):
             found[text_id].setdefault(span, "patterns")
         return {
             text_id: [Match(span, rule_of[span]) for span in longest_apart(rule_of)]
             for text_id, rule_of in found.items()
         }
 
+    def name_matches(self, texts: Sequence[str]) -> Iterator[tuple[int, Span]]:
+        """Yield each listed name with its text id, whatever it overlaps."""
+        for text_id, start, end, index in self._names.find(texts):
+            yield text_id, Span(start, end, self._types[bisect_right(self._type_ends, index)])
+
+    def loose_name_matches(self, texts: Sequence[str]) -> Iterator[tuple[int, Span]]:
+        """Yield the same in any letter case, Unicode form, punctuation and order of words."""
+        for label, names in self._folded_names.items():
+            for text_id, start, end, _ in names.find_loosely(texts):
+                yield text_id, Span(start, end, label)
+
     @cached_property
-    def _names(self) -> Names | None:
-        names = list(chain.from_iterable(self.always.values()))
-        return Names(names) if names else None
+    def _names(self) -> Names:
+        return Names(list(chain.from_iterable(self.always.values())))
 
-    def _name_matches(self, texts: Sequence[str]) -> Iterator[tuple[int, Span]]:
-        if self._names is None:
-            return
-        offsets = list(accumulate((len(text) + 1 for text in texts), initial=0))
-        for start, end, index in self._names.find("\0".join(texts)):
-            text_id = bisect_right(offsets, start) - 1
-            if end < offsets[text_id + 1]:
-                label = self._types[bisect_right(self._type_ends, index)]
-                yield text_id, Span(start - offsets[text_id], end - offsets[text_id], label)
+    @cached_property
+    def _folded_names(self) -> dict[str, Names]:
+        def spellings(names: list[str]) -> list[str]:
+            # Of `C++`, too little is left.
+            usable = (name for name in map(folded, names) if 1 < len(name) <= MAX_NAME)
+            return list(chain.from_iterable(map(word_orders, usable)))
 
-    def _pattern_matches(self, texts: Sequence[str]) -> Iterator[tuple[int, Span]]:
+        return {label: Names(spellings(names)) for label, names in self.always.items()}
+
+    def pattern_matches(self, texts: Sequence[str]) -> Iterator[tuple[int, Span]]:
+        """Yield each pattern's matches with their text ids."""
         for label, pattern in self._compiled:
             for text_id, text in enumerate(texts):
                 timeout = 1 + len(text) / _CHARACTERS_A_SECOND
@@ -216,7 +118,7 @@ class Rules:
                 except TimeoutError:
                     raise UserError(
                         f"the pattern {quote(pattern.pattern)} for {label} was stopped, as it "
-                        f"backtracks too long on {quote(text)}. Avoid a repeat inside a repeat."
+                        "backtracks too long. Avoid a repeat inside a repeat."
                     ) from None
                 for match in matches:
                     words = match[0].strip()
@@ -265,14 +167,40 @@ def _read_names(given: list[str] | str, folder: Path) -> list[str]:
         path = folder / Path(given).expanduser()
         if not path.is_file():
             raise UserError(f"{quote(given)} is no file. If it is a name, put it in [brackets].")
-        given = [line for _, line in read_lines(path)]
+        given = [line for _, line in read_lines(path) if line.strip()]
+        if given and path.suffix.lower() in (".csv", ".tsv"):
+            given = _column_of_names(given, path)
+        if not given:
+            log.warning(f"{path} holds no name.")
     for name in given:
-        if len(name) > _MAX_NAME or "\t" in name.strip():
+        if len(name) > MAX_NAME or "\t" in name.strip():
             raise UserError(
-                f"{quote(name)} has a tab, or is over the limit of {_MAX_NAME} characters for a "
+                f"{quote(name)} has a tab, or is over the limit of {MAX_NAME} characters for a "
                 "name."
             )
     return [name for name in map(" ".join, map(str.split, given)) if name]
+
+
+def _column_of_names(lines: list[str], path: Path) -> list[str]:
+    """Return a table's only column, or the one that its header calls `name`."""
+
+    def find_header(rows: list[list[str]]) -> int | None:
+        titled = (any(_NAME_TITLE.fullmatch(cell.strip()) for cell in row) for row in rows)
+        return next((index for index, is_header in enumerate(titled) if is_header), None)
+
+    dialect = max(sniff(lines[:5], find_header), key=lambda dialect: dialect.on_most_lines)
+    dialect = dialect._replace(quoted=has_quoted_cells(lambda: lines, dialect))
+    rows = list(read_rows(iter(lines[dialect.header_index or 0 :]), dialect))
+    titles = [] if dialect.header_index is None else rows.pop(0).cells
+    named = [number for number, title in enumerate(titles) if _NAME_TITLE.fullmatch(title.strip())]
+    width = len(titles) or 1
+    if any(row.fault or any(row.cells[width:]) for row in rows):
+        raise UserError(
+            f"{path} has several columns, or a broken row. Call the column of names `name` in a "
+            "header, and put quotes around a name with a comma. Or save it as .txt, with a name on "
+            "each line."
+        )
+    return [cell for row in rows for n, cell in enumerate(row.cells) if n in (named or [0])]
 
 
 def _compiled(pattern: str, label: str) -> regex.Pattern[str]:

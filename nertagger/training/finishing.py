@@ -1,4 +1,4 @@
-"""What dev decides after the last epoch: the document pass, int8, and the temperature."""
+"""What dev decides after the last epoch: the document pass, int8, and two calibrations."""
 
 import logging
 import math
@@ -18,6 +18,7 @@ from nertagger.bundle.storage import load_bundle
 from nertagger.corpus.example import Example
 from nertagger.evaluation.cases import texts_of
 from nertagger.evaluation.metrics import scorable
+from nertagger.evaluation.redaction import choose_threshold
 from nertagger.evaluation.scoring import quick_f1
 from nertagger.features.attributes import words
 from nertagger.features.featurizer import Columns
@@ -36,6 +37,7 @@ from nertagger.tagging.loading import (
     decoder_for,
     runs_without_torch,
 )
+from nertagger.tagging.redaction.finding import Finder
 from nertagger.tagging.torch_backend import TorchBackend
 from nertagger.text.batch import TokenBatch
 from nertagger.training.job import Job
@@ -61,14 +63,31 @@ def tune(job: Job, model: CrfTagger) -> ModelSpec:
     spec = job.spec
     dev = job.splits.dev
     engine = engine_of(spec, model, "float32")
-    engine = replace(engine, backend=_CachingBackend(engine.backend))
+    backend = _CachingBackend(engine.backend)
+    engine = replace(engine, backend=backend)
     if job.config.training.document_pass:
         spec = replace(spec, tuning=Tuning(_document_weight(job, engine)))
         engine = replace(engine, spec=spec)
     if runtime.has_int8(spec) and kernels.compiles():
         spec = _with_int8(spec, job, model, engine)
-    model.temperature.fill_(fit_temperature(engine, dev))
-    return spec
+    temperature = fit_temperature(engine, dev)
+    model.temperature.fill_(temperature)
+    if spec.config.columns:  # Such a model cannot read raw text.
+        return spec
+    backend.decoder = backend.decoder.at(temperature)
+    threshold = _redaction_threshold(engine, dev)
+    return replace(spec, tuning=replace(spec.tuning, redaction_threshold=threshold))
+
+
+def _redaction_threshold(engine: Engine, dev: Sequence[Example]) -> float | None:
+    outcome = choose_threshold(Finder(engine), dev)
+    if outcome is None:
+        return None
+    log.info(
+        f"Redaction gets a threshold of {outcome.threshold:g}. On dev it hides "
+        f"{outcome.hidden:.1%} of the spans, and {outcome.over_hidden:.1%} of the other words."
+    )
+    return outcome.threshold
 
 
 def _input_rms(job: Job, model: CrfTagger) -> list[float]:

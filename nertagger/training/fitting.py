@@ -21,7 +21,7 @@ from nertagger.training.splits import DataSplits, InMemory, read_splits
 from nertagger.training.starter import suited_options
 
 Text = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-"""A file of raw text, a list of such files, or the texts themselves."""
+"""A file or a folder of text, a list of those, or the texts themselves."""
 
 # A run's config.yaml has this in place of a file.
 _IN_MEMORY = "(in memory)"
@@ -120,7 +120,7 @@ def _files_or_texts(text: Text | None) -> tuple[list[Path], list[str]]:
     if text is None:
         return [], []
     items = [text] if isinstance(text, str | os.PathLike) else list(text)
-    if isinstance(text, str) or all(isinstance(i, os.PathLike) or _is_file(i) for i in items):
+    if isinstance(text, str) or all(isinstance(i, os.PathLike) or _is_path(i) for i in items):
         return [as_path(item) for item in items], []
     texts = [item for item in items if isinstance(item, str)]
     if len(texts) < len(items):
@@ -131,6 +131,6 @@ def _files_or_texts(text: Text | None) -> tuple[list[Path], list[str]]:
     return [], texts
 
 
-def _is_file(item: object) -> bool:
+def _is_path(item: object) -> bool:
     """Unlike pathlib's, this takes a name of any length."""
-    return isinstance(item, str) and os.path.isfile(item)  # noqa: PTH113
+    return isinstance(item, str) and os.path.exists(item)  # noqa: PTH110

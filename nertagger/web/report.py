@@ -16,6 +16,7 @@ from nertagger import __version__
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.data import Data, name_of, read_data
 from nertagger.errors import UserError, count
+from nertagger.evaluation import redaction
 from nertagger.evaluation.cases import Case, examine, suspects
 from nertagger.evaluation.metrics import count_errors
 from nertagger.evaluation.run_record import DataFingerprints, Epoch, RunRecord
@@ -23,6 +24,7 @@ from nertagger.evaluation.scoring import read_for, warn_if_trained_on
 from nertagger.io.notebook import as_path, naming_keywords
 from nertagger.io.outputs import Output
 from nertagger.tagging.engine import Engine
+from nertagger.tagging.redaction.finding import Finder
 from nertagger.text.tokenizer import Tokenizer
 from nertagger.training.history import kept_epoch
 from nertagger.web import figures
@@ -61,7 +63,7 @@ class Report:
 
 
 def model_report(
-    engine: Engine, run: RunRecord, data: Data, train: Data | None, options: ReadingOptions
+    engine: Engine, finder: Finder, run: RunRecord, data: Data, train: Data | None, options: ReadingOptions
 ) -> Report:
     """Without `train`, the run says what the model learned from."""
     name = name_of(data)
@@ -77,6 +79,7 @@ def model_report(
         train=train_files,
         trained=warn_if_trained_on(examples, name, seen, engine),
         left_out=sum(len(example.left_out) for example in examples),
+        redaction=None if engine.spec.config.columns else redaction.figures(finder, examples),
         learning=_learning(run.history),
         transitions=figures.transitions(engine, panels["scores"]),
         **panels,
@@ -87,7 +90,7 @@ def folds_report(config: Path, cases: Sequence[Case]) -> Report:
     """Return the report of the out-of-fold predictions, which no one model made."""
     names = [*dict.fromkeys(case.example.location.file for case in cases)]
     panels = _panels(cases, [*{span.label for case in cases for span in case.gold}], None)
-    nothing = dict.fromkeys(("train", "trained", "left_out", "learning", "transitions"))
+    nothing = dict.fromkeys(("train", "trained", "left_out", "redaction", "learning", "transitions"))
     file = names[0] + (f" and {count(len(names) - 1, 'other file')}" if names[1:] else "")
     return _rendered(model=f"Cross-validation of {config}", file=file, **nothing, **panels)
 

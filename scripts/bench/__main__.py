@@ -12,13 +12,13 @@ from scripts.bench.memory import tagging_memory, training_memory
 from scripts.bench.model import compare_models
 from scripts.bench.peers import MODULES
 from scripts.bench.raw_text import compare_raw_text
-from scripts.bench.records import compare_records, compare_rules
+from scripts.bench.records import compare_folders, compare_records, compare_rules
 from scripts.bench.server import compare_servers
 from scripts.bench.systems import compare_systems, trained
 from scripts.bench.training import compare_small_run, compare_training
 
 RECIPE = "configs/speed.yaml"
-PARTS = ["crf", "training", "systems", "raw", "memory", "records", "rules", "server"]
+PARTS = ["crf", "training", "systems", "raw", "memory", "records", "folders", "rules", "server"]
 
 parser = argparse.ArgumentParser(description="Benchmark nertagger on CoNLL-2003.")
 parser.add_argument("--only", nargs="+", choices=[*PARTS, "model"], default=PARTS)
@@ -51,7 +51,7 @@ if "memory" in arguments.only:
     training_memory("configs/conll2003.yaml")
     tagging_memory(trained("ours", job.splits), job.splits)
 sentences = [" ".join(sentence.tokens) for sentence in job.splits.train]
-parts = {"records": compare_records, "rules": compare_rules, "server": compare_servers}
+parts = {"records": compare_records, "folders": compare_folders, "rules": compare_rules, "server": compare_servers}
 for part, compare in parts.items():
     if part in arguments.only:
         compare(trained("ours", job.splits), sentences)

@@ -1,4 +1,4 @@
-"""What records and rules cost, beside raw lines of the same text."""
+"""What records, folders and rules cost, beside raw lines of the same text."""
 
 import json
 import tempfile
@@ -13,7 +13,7 @@ from scripts.bench.memory import measured
 from scripts.bench.timing import interleaved
 from scripts.results import record
 
-ROWS, NAMES = 10**6, 10**6
+ROWS, NAMES, NOTES = 10**6, 10**6, 10**4
 
 
 def compare_records(model: Path, sentences: list[str]) -> None:
@@ -49,6 +49,29 @@ def compare_records(model: Path, sentences: list[str]) -> None:
                     [kind, f"{size:,}", f"{seconds[kind]:.1f}", f"{share:.0%}", f"{peak:.0f}"]
                 )
     print_table(["nertagger predict", "rows", "seconds", "of raw lines' speed", "peak MB"], rows)
+
+
+def compare_folders(model: Path, sentences: list[str]) -> None:
+    lines = cycle(sentences)
+    notes = ["".join(f"{line}\n" for line in islice(lines, 20)) for _ in range(NOTES)]
+    rows = []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "lines.txt").write_text("".join(notes), "utf-8")
+        for tree, size in ("tenth", NOTES // 10), ("all", NOTES):
+            (folder / tree).mkdir()
+            for number, note in enumerate(notes[:size]):
+                (folder / tree / f"{number}.txt").write_text(note, "utf-8")
+        for command, suffix in ("predict", ".jsonl"), ("redact", "-redacted"):
+            (raw, _), (_, tenth_peak), (seconds, peak) = (
+                measured(command, model, folder / source, "-o", folder / f"{source}{suffix}")
+                for source in ("lines.txt", "tenth", "all")
+            )
+            figures = {"lines": raw, "seconds": seconds, "percent": round(100 * raw / seconds)}
+            figures |= {"mb": peak, "tenth_mb": tenth_peak}
+            record(f"folder/{command}", **figures)
+            rows.append([command, *(f"{figure:.1f}" for figure in figures.values())])
+    print_table([f"{NOTES:,} notes", *figures], rows)
 
 
 def compare_rules(model: Path, sentences: list[str]) -> None:

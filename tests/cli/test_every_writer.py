@@ -48,6 +48,10 @@ CASES = [
     Case("predict model text.txt --to label-studio -o {}", "out.json", ["text.txt"]),
     Case("redact model --rules rules.yaml -o {}", "out.txt", [*MODEL, *RULES, "-"]),
     Case("redact model table.csv --columns text=body -o {}", "out.csv", ["table.csv"]),
+    Case("redact model text.txt --audit {}", "out.jsonl", [*MODEL, "text.txt"]),
+    Case("predict model brat -o {}", "out.jsonl", BRAT),
+    Case("predict model brat --mentions -o {}", "out.csv", BRAT),
+    Case("restore key.jsonl text.txt -o {}", "out.txt", ["key.jsonl", "text.txt"]),
 ]
 WRITE_NOTHING = [
     "check fold",
@@ -71,6 +75,7 @@ def run(cli, english, mirror, monkeypatch):
     write("brat/a.ann", "T1\tPER 0 3\tAda\n")
     write("text.txt", "Bo flew from Bergen to Lima, and then went home by sea.\n" * 9)
     write("table.csv", "id,body\n" + "1,Ada left Oslo.\n" * 9)
+    write("key.jsonl", '{"placeholder": "[PER_1]", "text": "Ada"}\n')
     write("towns.txt", "Bergen\n")
     write("rules.yaml", "always:\n  LOC: towns.txt\n")
     write("ner.yaml", "data: {train: fold/a.conll}\ntraining: {epochs: 1}\nthreads: 1\n")

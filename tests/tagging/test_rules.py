@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nertagger
-from nertagger.text.rules import Names
+from nertagger.text.names import Names
 from tests.support import SAMPLE, write
 
 EMAIL = r"[\w.+-]+@[\w-]+\.[\w.]+"
@@ -65,12 +65,12 @@ def test_names_are_found_wherever_a_plain_search_finds_their_words(names, parts)
         for last in words[n:]
         if (name := " ".join(text[first.start() : last.end()].split())) in names
     }
-    assert sorted(Names(names).find(text)) == sorted(expected)
+    assert sorted(found[1:] for found in Names(names).find([text])) == sorted(expected)
 
 
 def test_a_name_is_found_once_wherever_it_lies_in_a_long_text():
     text = "xTarn Mills, Tarn Mills, " * 9000
-    starts = sorted(start for start, _, _ in Names(["Tarn Mills"]).find(text))
+    starts = sorted(start for _, start, _, _ in Names(["Tarn Mills"]).find([text]))
     assert starts == list(range(13, len(text), 25))
 
 

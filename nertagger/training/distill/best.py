@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -112,9 +113,9 @@ def best_recipe(
     minutes = MINUTES if minutes is None else minutes
     if not 0 < minutes <= _MOST_MINUTES:
         raise UserError(f"--minutes must be above 0, and at most {_MOST_MINUTES:,}.")
-    for path in text:
+    for path in filterfalse(Path.is_dir, text):
         if path == STANDARD_STREAM or (path.exists() and not path.is_file()):
-            raise UserError(f"--text: {path} is no file. Give each file of raw text by its name.")
+            raise UserError(f"--text: {path} is no file or folder. Give each by its name.")
         open_input(path).close()
     encoder = encoder or encoder_for(splits.train)
     _say_what_is_downloaded(encoder)

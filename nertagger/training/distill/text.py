@@ -24,6 +24,7 @@ from nertagger.features.attributes import Vocabulary, shapes, words
 from nertagger.features.featurizer import flat
 from nertagger.features.lexicon import CONTINUES
 from nertagger.io.compressed import open_unpacked
+from nertagger.io.documents import is_document_source, read_documents
 from nertagger.io.files import line_blocks
 from nertagger.io.limits import MAX_TOKENS
 from nertagger.text import splitting
@@ -83,6 +84,10 @@ def unlabelled(config: Config, splits: DataSplits) -> Iterator[Content]:
     assert settings is not None
     yield from filter(None, splits.text)
     for path in settings.text:
+        if is_document_source(path):
+            for _, text in read_documents(path, encoding):
+                yield from filter(None, text.replace("\r\n", "\n").split("\n"))
+            continue
         with open_unpacked(path) as stream:
             lines = chain.from_iterable(line_blocks(stream, str(path), encoding))
             yield from tqdm(filter(None, lines), "Reading", unit="line", leave=False, disable=None)

@@ -1,0 +1,1 @@
+"""Hiding what a model, rules and built-in patterns find. Each of them only ever adds."""
