@@ -92,7 +92,9 @@ class Tagger:
             raise TypeError(f"expected a string, got {text!r:.60}; for many, call pipe(texts)")
         return Document(text, self.predict([text])[0])
 
-    def pipe(self, texts: Iterable[str | Example], *, min_confidence: float = 0.0) -> Iterator[Document]:
+    def pipe(
+        self, texts: Iterable[str | Example], *, min_confidence: float = 0.0
+    ) -> Iterator[Document]:
         """Yield each string with its entities, in order. Any iterable is streamed."""
         for examples in example_batches(texts):
             batch = [example.text for example in examples]
@@ -185,7 +187,7 @@ class Tagger:
             newlines: Read a line break only as a `break` or as a `space`. By default, both count.
             key: A dictionary, or the path of a file. Placeholders are numbered across all texts,
                 and what each stands for is added to it, for `nertagger.restore`.
-            audit: A list, to which `index`, `start`, `end` and `label` of each replacement is added.
+            audit: A list, which gets `index`, `start`, `end` and `label` of each replacement.
         """
         from nertagger.tagging.redaction.redactor import Redactor
 
@@ -237,7 +239,9 @@ class Tagger:
         from nertagger.tagging.redaction.files import redact_files
         from nertagger.tagging.redaction.redactor import Redactor
 
-        options = TableOptions([fields] if isinstance(fields, str) else [*fields], encoding, skip_bad)
+        options = TableOptions(
+            [fields] if isinstance(fields, str) else [*fields], encoding, skip_bad
+        )
         with ExitStack() as stack:
             out = stack.enter_context(Output(as_path(output), overwrite))
             trail = stack.enter_context(Output(as_path(audit), overwrite)) if audit else None

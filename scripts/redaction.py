@@ -1,4 +1,4 @@
-"""Record what redaction hides: `python -m scripts.redaction NAME DATA MODEL...`, one for each seed."""
+"""Record what redaction hides: `python -m scripts.redaction NAME DATA MODEL...`, a seed each."""
 
 import sys
 

@@ -56,7 +56,7 @@ def figures(
 
 
 def choose_threshold(finder: Finder, dev: Sequence[Example]) -> Outcome | None:
-    """Return the outcome at the threshold that a model should store, or None if dev is too small."""
+    """Return the outcome at the threshold for a model to store, or None if dev is too small."""
     trade = _Trade(finder.at(_CANDIDATES[-1]), dev, None)
     if not trade.spans or trade.plain_words < _FEWEST_WORDS:
         return None

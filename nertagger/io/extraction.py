@@ -116,7 +116,7 @@ def _word(content: bytes, name: str, _: str | None) -> str:
     markup = (member for member in members if not member.filename.startswith("word/media/"))
     check_size(sum(member.file_size for member in markup), _MAX_MARKUP, name)
     texts = []
-    for part in Package.open(BytesIO(content)).iter_parts():  # type: ignore[arg-type]
+    for part in Package.open(BytesIO(content)).iter_parts():
         if match := _WORD_PART.search(part.content_type):
             text = "".join(_word_text(parse_xml(part.blob))).strip()
             texts.append((_WORD_PARTS.index(match[1]), text))

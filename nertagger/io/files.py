@@ -219,7 +219,9 @@ def check_not_output(path: Path) -> None:
     """Refuse a path that is also an output. Call it for a file that a library opens by name."""
     if _outputs.get() and file_id(0 if path == STANDARD_STREAM else path) in _outputs.get():
         name = "standard input" if path == STANDARD_STREAM else path
-        raise OutputIsInput(f"{name} is part of the input, so it cannot be the output. Choose another.")
+        raise OutputIsInput(
+            f"{name} is part of the input, so it cannot be the output. Choose another."
+        )
 
 
 @contextmanager

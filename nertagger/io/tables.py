@@ -129,7 +129,9 @@ class _Reader:
         self.warn(f"Left out: {message}")
 
     def reject_value(self, value: object, location: str) -> None:
-        self.reject(f"{location}: {excerpt(value, 'this')} is not a JSON record, which is in braces.")
+        self.reject(
+            f"{location}: {excerpt(value, 'this')} is not a JSON record, which is in braces."
+        )
 
     def block(self, records: Iterable[_Record]) -> Block:
         """Return a block of the records whose texts can be read."""

@@ -105,10 +105,12 @@ def rewrite(
             write_csv(results, added, stream, titles, separator)
 
 
-def write_rows(rows: list[dict[str, Any]], titles: Sequence[str], out: Output, as_json: bool) -> None:
+def write_rows(
+    rows: list[dict[str, Any]], titles: Sequence[str], out: Output, as_json: bool
+) -> None:
     """Write a table in the kind that the suffix says. A stream gets CSV, unless `as_json`."""
     block = Block([], [], set(), rows)
-    results = [(block, [{}] * len(rows))]
+    results: Results = [(block, [{}] * len(rows))]
     kind = KINDS.get(out.suffix) or ("jsonl" if as_json else "csv")
     with out.open() as stream:
         if kind == "csv":

@@ -38,6 +38,7 @@ _MARKS = regex.compile(r"\p{M}*+")
 # invisible. The marks of other scripts are part of a word's spelling.
 _IGNORED = regex.compile(r"[\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u0640\p{Cf}\p{VS}]")
 _SEPARATOR = regex.compile(r"[^\p{L}\p{M}\p{N}]|[\u02b9-\u02bf]")  # Those letters are apostrophes.
+_STOP = regex.compile(r"\w\w[.!?;:]\W|\n\s*\n")
 
 Mention = tuple[int, int, int, int]
 """The index of a text, the start and end in it, and the index of a name."""
@@ -174,12 +175,17 @@ def folded(name: str) -> str:
     return " ".join(name.translate(_folds).split())
 
 
-def word_orders(name: str) -> list[str]:
-    """Return a folded name, and each way to put its surnames first or last."""
+def other_orders(name: str) -> list[str]:
+    """Return each other way to put the surnames of a folded name first or last."""
     words = name.split()
     if len(words) > 4 or not all(map(str.isalpha, words)):
-        return [name]
-    return [" ".join(words[first:] + words[:first]) for first in range(len(words))]
+        return []
+    return [" ".join(words[first:] + words[:first]) for first in range(1, len(words))]
+
+
+def crosses_a_stop(mention: str) -> bool:
+    """Whether it is two mentions, as `Pell. Ivo` is, rather than one name in another order."""
+    return _STOP.search(mention) is not None
 
 
 def _spells(found: str, name: str) -> bool:

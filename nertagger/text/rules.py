@@ -18,7 +18,7 @@ from nertagger.config.section import LISTED, Section
 from nertagger.errors import UserError, quote
 from nertagger.io.delimited import has_quoted_cells, read_rows, sniff
 from nertagger.io.files import read_lines
-from nertagger.text.names import MAX_NAME, Names, folded, word_orders
+from nertagger.text.names import MAX_NAME, Names, crosses_a_stop, folded, other_orders
 from nertagger.text.spans import Span, longest_apart
 
 log = logging.getLogger(__name__)
@@ -91,22 +91,25 @@ class Rules:
 
     def loose_name_matches(self, texts: Sequence[str]) -> Iterator[tuple[int, Span]]:
         """Yield the same in any letter case, Unicode form, punctuation and order of words."""
-        for label, names in self._folded_names.items():
-            for text_id, start, end, _ in names.find_loosely(texts):
-                yield text_id, Span(start, end, label)
+        for label, (names, as_listed) in self._folded_names.items():
+            for text_id, start, end, index in names.find_loosely(texts):
+                if index < as_listed or not crosses_a_stop(texts[text_id][start:end]):
+                    yield text_id, Span(start, end, label)
 
     @cached_property
     def _names(self) -> Names:
         return Names(list(chain.from_iterable(self.always.values())))
 
     @cached_property
-    def _folded_names(self) -> dict[str, Names]:
-        def spellings(names: list[str]) -> list[str]:
-            # Of `C++`, too little is left.
-            usable = (name for name in map(folded, names) if 1 < len(name) <= MAX_NAME)
-            return list(chain.from_iterable(map(word_orders, usable)))
+    def _folded_names(self) -> dict[str, tuple[Names, int]]:
+        """Each type's names, and how many of the first of them have their words as listed."""
 
-        return {label: Names(spellings(names)) for label, names in self.always.items()}
+        def index(names: list[str]) -> tuple[Names, int]:
+            # Of `C++`, too little is left.
+            usable = [name for name in map(folded, names) if 1 < len(name) <= MAX_NAME]
+            return Names([*usable, *chain.from_iterable(map(other_orders, usable))]), len(usable)
+
+        return {label: index(names) for label, names in self.always.items()}
 
     def pattern_matches(self, texts: Sequence[str]) -> Iterator[tuple[int, Span]]:
         """Yield each pattern's matches with their text ids."""

@@ -63,7 +63,12 @@ class Report:
 
 
 def model_report(
-    engine: Engine, finder: Finder, run: RunRecord, data: Data, train: Data | None, options: ReadingOptions
+    engine: Engine,
+    finder: Finder,
+    run: RunRecord,
+    data: Data,
+    train: Data | None,
+    options: ReadingOptions,
 ) -> Report:
     """Without `train`, the run says what the model learned from."""
     name = name_of(data)
@@ -90,7 +95,9 @@ def folds_report(config: Path, cases: Sequence[Case]) -> Report:
     """Return the report of the out-of-fold predictions, which no one model made."""
     names = [*dict.fromkeys(case.example.location.file for case in cases)]
     panels = _panels(cases, [*{span.label for case in cases for span in case.gold}], None)
-    nothing = dict.fromkeys(("train", "trained", "left_out", "redaction", "learning", "transitions"))
+    nothing = dict.fromkeys(
+        ("train", "trained", "left_out", "redaction", "learning", "transitions")
+    )
     file = names[0] + (f" and {count(len(names) - 1, 'other file')}" if names[1:] else "")
     return _rendered(model=f"Cross-validation of {config}", file=file, **nothing, **panels)
 

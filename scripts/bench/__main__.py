@@ -51,7 +51,12 @@ if "memory" in arguments.only:
     training_memory("configs/conll2003.yaml")
     tagging_memory(trained("ours", job.splits), job.splits)
 sentences = [" ".join(sentence.tokens) for sentence in job.splits.train]
-parts = {"records": compare_records, "folders": compare_folders, "rules": compare_rules, "server": compare_servers}
+parts = {
+    "records": compare_records,
+    "folders": compare_folders,
+    "rules": compare_rules,
+    "server": compare_servers,
+}
 for part, compare in parts.items():
     if part in arguments.only:
         compare(trained("ours", job.splits), sentences)

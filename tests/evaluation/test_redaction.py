@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import pytest
 
@@ -49,9 +48,10 @@ def test_the_chosen_threshold_keeps_to_the_bound_on_other_words(notes, tmp_path,
     assert redaction.choose_threshold(finder, dev[:1]) is None
 
 
-def test_a_model_s_own_threshold_is_saved_and_used(english):
-    tagger = nertagger.load(english)
-    tuning = tagger.engine.spec.tuning
-    assert tuning.redaction_threshold == Finder(tagger.engine).threshold
-    spec = replace(tagger.engine.spec, tuning=replace(tuning, redaction_threshold=None))
-    assert Finder(replace(tagger.engine, spec=spec)).threshold == DEFAULT_THRESHOLD
+def test_a_model_s_own_threshold_is_saved_and_used(english, tmp_path, monkeypatch):
+    monkeypatch.setattr(redaction, "_CANDIDATES", (0.123,))
+    train, dev = (write_notes(tmp_path / f"{size}.jsonl", size, size) for size in (10, 60))
+    nertagger.fit(train, dev=dev, epochs=1).save("export")
+    assert nertagger.load("export").evaluate_redaction(dev)["threshold"] == 0.123
+    # Its dev is too small to choose one.
+    assert Finder(nertagger.load(english).engine).threshold == DEFAULT_THRESHOLD

@@ -57,7 +57,8 @@ def redact_files(
     each_line: bool,
 ) -> None:
     """Write the source with placeholders. `options` name a table's fields, if it is one."""
-    _check_apart(source, output.path, audit and audit.path, redactor.key and redactor.key.path)
+    key = redactor.key.path if redactor.key else None
+    _check_apart(source, output.path, audit.path if audit else None, key)
     if (options.fields or each_line) and is_document_source(source):
         raise UserError(f"{source} holds documents. Leave out --columns and --each-line.")
     if options.fields and each_line:

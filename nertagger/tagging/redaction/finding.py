@@ -51,7 +51,9 @@ class Finder:
         never = list(chain.from_iterable(each.never for each in rules))
         self._never = Names(never)
         self._only_never = Rules({}, {}, never)
-        self._engine = replace(engine, spec=replace(spec, rules=self._only_never if never else None))
+        self._engine = replace(
+            engine, spec=replace(spec, rules=self._only_never if never else None)
+        )
 
     def at(self, threshold: float) -> "Finder":
         finder = copy(self)

@@ -27,7 +27,8 @@ _DIGITS = re.compile(rf"[+(\d](?:{_GAP}|[()+\d]){{6,}}")
 _DATE = r"\d\d?[./-]\d\d?[./-]\d{4}(?!\d)"
 _PHONE = regex.compile(
     r"(?<!\d[.,]?)(?:"
-    rf"(?:\(?\+|00(?=[1-9]))\d(?:(?:{_GAP}|[()]){{0,3}}\d){{6,14}}"  # +44 (0)20 7946 0958
+    # +44 (0)20 7946 0958
+    rf"(?:\(\+(?=\d{{1,4}}\))|\+|00(?=[1-9]))\d(?:(?:{_GAP}|[()]){{0,3}}\d){{6,14}}"
     rf"|(?:1{_GAP}?)?\(\d{{2,5}}\)(?:{_GAP}?\d){{6,9}}"  # (555) 010-0199
     rf"|(?!{_DATE})0[1-9](?:{_GAP}{{0,3}}\d){{7,10}}"  # 020 7946 0958
     rf"|(?:1{_GAP})?\d{{3}}{_GAP}(?!000)\d{{3,4}}{_GAP}\d{{3,4}}"  # 555-010-0199
@@ -56,7 +57,7 @@ def _emails(text: str) -> Found:
 
 def _numbers(pattern: re.Pattern[str] | regex.Pattern[str], text: str) -> Iterator[re.Match[str]]:
     for run in _DIGITS.finditer(text):
-        yield from pattern.finditer(text, run.start(), run.end() + 2)  # type: ignore[misc]
+        yield from pattern.finditer(text, run.start(), run.end() + 2)
 
 
 def _phones(text: str) -> Found:

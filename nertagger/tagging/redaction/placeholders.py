@@ -61,8 +61,9 @@ class Key:
         content = "".join(lines).encode()
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with open(os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
-                self.path.chmod(0o600)
+            self.path.touch(0o600)
+            self.path.chmod(0o600)
+            with self.path.open("r+b") as file:
                 file.seek(self._size)
                 if b"\n" in file.read():
                     raise UserError(f"{self.path} is in use by another command. Run one at a time.")

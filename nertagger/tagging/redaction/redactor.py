@@ -111,13 +111,19 @@ class Redactor:
         self, block: Block, changes: list[dict[Keys, str | None]]
     ) -> Iterator[tuple[int, Keys, str]]:
         """Yield the strings that no field names, and empty the lists that spell a text out."""
-        named = {(row, keys[:size]) for row, keys in block.locations for size in range(len(keys) + 1)}
+        named = {
+            (row, keys[:size]) for row, keys in block.locations for size in range(len(keys) + 1)
+        }
 
         def walk(row: int, value: Any, keys: Keys) -> Iterator[tuple[int, Keys, str]]:
             is_list = isinstance(value, list) or (isinstance(value, str) and value[:1] == "[")
             if (row, keys) in named and isinstance(value, str):
                 return
-            if is_list and (row, keys) not in named and _SPELLS_TEXT.fullmatch(folded(str(keys[-1]))):
+            if (
+                is_list
+                and (row, keys) not in named
+                and _SPELLS_TEXT.fullmatch(folded(str(keys[-1])))
+            ):
                 changes[row][keys] = None
                 self._emptied.add(str(keys[-1]))
             elif isinstance(value, dict | list):

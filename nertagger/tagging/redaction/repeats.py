@@ -10,10 +10,10 @@ import regex
 from nertagger.tagging.redaction.finding import Finder
 from nertagger.tagging.redaction.hits import REPEAT, Hit, Hits, Views
 from nertagger.text.markup import plain_text
-from nertagger.text.names import MAX_NAME, Names, folded, word_orders
+from nertagger.text.names import MAX_NAME, Names, crosses_a_stop, folded, other_orders
 from nertagger.text.tokenizer import TITLES
 
-Case = Literal["any", "capitalised", "capitals"]
+Case = Literal["any", "capitalised", "capitals", "reordered"]
 
 # A word that the model knows, and that a document has so many times as often in lower case as it
 # was found, is an ordinary one. Or one slip in an archive would hide every `said`.
@@ -63,7 +63,7 @@ class Repeats:
         self._index = None
         if len(text) > 4 * _ORDINARY:
             self._lower_case[document].update(filter(str.isalpha, text.split()))
-        for start, end, label, certainty in hits:
+        for start, end, label, certainty in dict.fromkeys(hits):
             if end - start > MAX_NAME or certainty < _LEAST_LIKELY:
                 continue
             is_weak = certainty < REPEAT
@@ -105,16 +105,20 @@ class Repeats:
             if text[start].isupper() and not (found and found[1] == REPEAT):
                 initials = text[start:end].isupper() and cases.get((document, "capitals"))
                 found = initials or cases.get((document, "capitalised")) or found
+            if not found and not crosses_a_stop(text[start:end]):
+                found = cases.get((document, "reordered"))
             if not found:
                 continue
-            if self._is_ordinary(document, name):
-                if not (text[start].isupper() and _MID_SENTENCE.match(text, 0, start)):
-                    continue
-            yield text_id, Hit(start, end, *found)
+            if not self._is_ordinary(document, name) or _is_capital_mid_sentence(text, start):
+                yield text_id, Hit(start, end, *found)
 
     def _is_ordinary(self, document: Hashable, name: str) -> bool:
         times = self._lower_case[document][name]
         return times >= _ORDINARY * self._times_found[document, name] and self._finder.knows(name)
+
+
+def _is_capital_mid_sentence(text: str, offset: int) -> bool:
+    return text[offset].isupper() and _MID_SENTENCE.match(text, 0, offset) is not None
 
 
 @lru_cache(2**14)
@@ -129,7 +133,8 @@ def _spellings(covered: str, label: str, is_weak: bool) -> list[tuple[str, Case]
         spellings = [(word, "capitalised") for word in capitalised if len(word) > 2]
     elif _PERSON_TYPE.search(label):
         parts = capitalised if any(map(str.isupper, text)) else list(map(folded, words))
-        spellings = [(order, "any") for order in word_orders(name)]
+        spellings = [(name, "any")]
+        spellings += [(order, "reordered") for order in other_orders(name)]
         spellings += [(part, "any" if len(part) > 2 else "capitalised") for part in parts]
         if len(parts) > 1:
             initials = [part[:1] for part in parts]
@@ -147,7 +152,8 @@ def _with_initials(text: str, hits: Iterable[Hit]) -> Iterator[Hit]:
     for start, end, label, certainty in hits:
         if not text[start].isupper():
             continue
-        before = "." in text[max(start - 2, 0) : start] and _INITIALS_BEFORE.match(text, 0, start)
-        after = "." in text[end + 2 : end + 5] and _INITIALS_AFTER.match(text, end)
-        for match in filter(None, (before, after)):
-            yield Hit(min(start, match.start()), max(end, match.end()), label, min(certainty, REPEAT))
+        stop_before = "." in text[max(start - 2, 0) : start]
+        if stop_before and (before := _INITIALS_BEFORE.match(text, 0, start)):
+            yield Hit(before.start(), end, label, min(certainty, REPEAT))
+        if "." in text[end + 2 : end + 5] and (after := _INITIALS_AFTER.match(text, end)):
+            yield Hit(start, after.end(), label, min(certainty, REPEAT))

@@ -81,8 +81,10 @@ def test_a_low_threshold_hides_what_the_best_path_leaves(tagger):
 
 def test_never_holds_against_the_model_the_threshold_and_the_patterns(english):
     tagger = nertagger.load(english, rules={"never": ["Oslo", "help@tarn.org"]})
-    [text] = tagger.redact(["Ada left Oslo help@tarn.org"], threshold=1e-6)
-    assert text.endswith(" Oslo help@tarn.org") and "Ada" not in text
+    [text] = tagger.redact(["Ada left Oslo"], threshold=1e-6)
+    assert text.endswith(" Oslo") and "Ada" not in text
+    addresses = ["help@tarn.org, my.help@tarn.org"]
+    assert tagger.redact(addresses, types=["EMAIL"]) == ["help@tarn.org, [EMAIL]"]
 
 
 def test_given_rules_add_to_stored_ones(english):
@@ -94,10 +96,10 @@ def test_given_rules_add_to_stored_ones(english):
 @pytest.mark.parametrize(
     ("name", "text", "expected"),
     [
-        ("Zoë O'Dare", "ZOE O’DARE, zoe\u0308 o`dare", "[N], [N]"),
-        ("Ivo Pell", "Pell, Ivo; Ivo_Pell; IvoPell; ivo.pell7", "[N]; [N]; [N]; [N]"),
+        ("Zoë O'Dare", "ZOE O’DARE; zoe\u0308 o`dare", "[N]; [N]"),
+        ("Ivo Pell", "Pell, Ivo or Ivo_Pell. IvoPell; ivo.pell7", "[N] or [N]. [N]; [N]"),
         ("Pell, Ivo", "for Ivo\nPell", "for [N]\n[N]"),
-        ("Ivo Pell", "Ivo&nbsp;Pell <i>Ivo</i> Pell", "[N] <i>[N]</i>"),
+        ("Ivo Pell", "Ivo&nbsp;Pell or <i>Ivo</i> Pell", "[N] or <i>[N]</i>"),
         ("Ivo Pell", r"\nIvo Pell http://h/?q=Ivo%20Pell&p", r"\n[N] http://h/?q=[N]&p"),
         ("Ivo Pell", "I\xadvo Pellin, Ｉｖｏ Ｐｅｌｌ", "[N], [N]"),
         ("박새롬", "박새롬에게서 왔다", "[N]에게서 왔다"),
@@ -120,7 +122,7 @@ def hidden_by_pattern(model, label, pattern, text):
 @pytest.mark.parametrize(
     ("label", "rest", "expected"),
     [
-        ("NAME", "ivo pell, PELL, ivo, I.P., ip", "#, #, #, #., ip"),
+        ("NAME", "ivo pell. Ivo or PELL, ivo; I.P., ip", "#. # or #; #., ip"),
         ("NAME", "Dr. Th. Pell and Pell, M.K. said", "Dr. # and # said"),
         ("FIRM", "IVO PELL; Pell; pell; Ivo", "#; #; pell; Ivo"),
     ],
@@ -158,6 +160,7 @@ def test_both_readings_of_a_line_break_count(tagger):
         ("EMAIL", "o'neil+x@mail.example.co.uk"),
         ("EMAIL", "josé@bücher.example"),
         ("PHONE", "+44 (0)20 7946 0958"),
+        ("PHONE", "(+34) 912 345 678"),
         ("PHONE", "(555) 010-0199"),
         ("PHONE", "1-800-555-0199"),
         ("PHONE", "555-0199"),
@@ -184,7 +187,14 @@ def test_a_built_in_pattern_hides_the_value_alone(tagger, label, value, around):
     "text",
     [
         *("2020-01-15", "01/02/2020 10:30:15", "1990-1995", "3.14159265358", "1,234,567,890"),
-        *("999.1.2.3", "std::vector", "x[::2]", "4111111111111112", "DE89370400440532013001", "@ada"),
+        *(
+            "999.1.2.3",
+            "std::vector",
+            "x[::2]",
+            "4111111111111112",
+            "DE89370400440532013001",
+            "@ada",
+        ),
     ],
 )
 def test_the_built_in_patterns_leave_what_only_looks_alike(tagger, text):
@@ -223,7 +233,11 @@ def test_the_tags_inside_an_entity_stay_without_their_attributes(english):
 
 @pytest.mark.parametrize(
     "content",
-    ['Ivo Pell\n"Roe, Una"\n', 'Staff\n\nid;Name\n1;Ivo Pell\n2;Una Roe\n', "name\nIvo Pell\nUna Roe"],
+    [
+        'Ivo Pell\n"Roe, Una"\n',
+        "Staff\n\nid;Name\n1;Ivo Pell\n2;Una Roe\n",
+        "name\nIvo Pell\nUna Roe",
+    ],
 )
 def test_a_table_of_names_is_read_by_its_column(english, content):
     tagger = nertagger.load(english, rules={"always": {"N": str(write("staff.csv", content))}})
