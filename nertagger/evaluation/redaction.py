@@ -1,5 +1,6 @@
 """How much redaction hides of labelled data, and the threshold that training chooses by it."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -17,11 +18,11 @@ from nertagger.text.characters import UNSPACED, Classifier
 from nertagger.text.spans import Span, shifted
 
 _SHOWN_THRESHOLDS = 1.0, 0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005
-_CANDIDATES = 0.2, 0.15, 0.1, 0.07, 0.05, 0.04, 0.03, 0.02, 0.015, 0.01, 0.007, 0.005, 0.003, 0.002
+_CANDIDATES = [float(f"{value:.2g}") for value in np.geomspace(0.2, 0.002, 41)]
 # Training takes the highest threshold that misses at most this share of dev's spans,
 _MOST_MISSED = 0.0025
 # but none that hides more than this share of its other words.
-_MOST_OVER_HIDDEN = 0.015
+_MOST_OVER_HIDDEN = 0.0175
 _FEWEST_WORDS = 500
 
 _WORD = regex.compile(rf"[\p{{L}}\p{{M}}\p{{N}}--{UNSPACED.pattern}]++|\p{{L}}", regex.V1)
@@ -60,15 +61,18 @@ def choose_threshold(finder: Finder, dev: Sequence[Example]) -> Outcome | None:
     trade = _Trade(finder.at(_CANDIDATES[-1]), dev, None)
     if not trade.spans or trade.plain_words < _FEWEST_WORDS:
         return None
-    chosen = trade.at(_CANDIDATES[0])
-    for threshold in _CANDIDATES[1:]:
+
+    def is_low_enough(threshold: float) -> bool:
+        outcome = trade.at(threshold)
         # One more miss is counted, since a small dev set has none by luck.
-        if 1 - chosen.hidden + 1 / trade.spans <= _MOST_MISSED:
-            break
-        if (lower := trade.at(threshold)).over_hidden > _MOST_OVER_HIDDEN:
-            break
-        chosen = lower
-    return chosen
+        missed = 1 - outcome.hidden + 1 / trade.spans
+        return missed <= _MOST_MISSED or outcome.over_hidden > _MOST_OVER_HIDDEN
+
+    index = bisect_left(_CANDIDATES, True, hi=len(_CANDIDATES) - 1, key=is_low_enough)
+    outcome = trade.at(_CANDIDATES[index])
+    if index and outcome.over_hidden > _MOST_OVER_HIDDEN:
+        return trade.at(_CANDIDATES[index - 1])
+    return outcome
 
 
 class _Trade:

@@ -93,7 +93,7 @@ class Names:
         if not self._names:
             return
         plain = text.translate(_folds)
-        ends = (_fold_lengths(text) - 1).cumsum()  # [character]: the end of its fold
+        ends = (_fold_lengths(text) - 1).cumsum(dtype=np.intp)  # [character]: the end of its fold
         for start, end, index in self._candidates(plain, _MAX_ENDING):
             name = self._names[index]
             if not _spells(plain[start:end], name):

@@ -97,7 +97,8 @@ def test_given_rules_add_to_stored_ones(english):
     ("name", "text", "expected"),
     [
         ("Zoë O'Dare", "ZOE O’DARE; zoe\u0308 o`dare", "[N]; [N]"),
-        ("Ivo Pell", "Pell, Ivo or Ivo_Pell. IvoPell; ivo.pell7", "[N] or [N]. [N]; [N]"),
+        ("Ivo Pell", "Pell, Ivo or Ivo_Pell or IvoPell or ivo.pell7", "[N] or [N] or [N] or [N]"),
+        ("Ivo Pell", "Ask Ivo Pell. Ivo knows", "Ask [N]. Ivo knows"),
         ("Pell, Ivo", "for Ivo\nPell", "for [N]\n[N]"),
         ("Ivo Pell", "Ivo&nbsp;Pell or <i>Ivo</i> Pell", "[N] or <i>[N]</i>"),
         ("Ivo Pell", r"\nIvo Pell http://h/?q=Ivo%20Pell&p", r"\n[N] http://h/?q=[N]&p"),
