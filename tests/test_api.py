@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 import nertagger
 from nertagger import Entity, Example, UserError
@@ -34,7 +35,8 @@ def pairs_of(data):
 
 
 def weights(folder):
-    return next(Path(folder).rglob("model.safetensors")).read_bytes()
+    arrays = load_file(next(Path(folder).rglob("model.safetensors")))
+    return {name: array.tobytes() for name, array in arrays.items()}
 
 
 @pytest.fixture(scope="module")

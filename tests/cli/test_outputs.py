@@ -308,7 +308,7 @@ def test_a_new_export_takes_the_place_of_another_kind_and_spares_other_files(cli
         "predict MODEL table.csv --columns text=body",
         "predict MODEL data --tokenized",
         "redact MODEL table.csv --columns text=body",
-        "redact MODEL data",
+        "redact MODEL data --types EMAIL",
         "convert data -",
     ],
 )

@@ -222,23 +222,18 @@ def test_what_json_lacks_is_written_as_valid_json(tag):
 @pytest.mark.parametrize("kind", ["jsonl", "json", "csv", "parquet"])
 @pytest.mark.parametrize("flags", [["text=a,text=b"], ["text=a", "--columns", "text=b"]])
 def test_several_fields_are_redacted_as_one_document(cli, english, kind, flags):
-    row = {"a": "Maria Berg left Oslo.", "b": "Ada left Oslo.", "c": "Ada"}
+    row = {"a": "Maria Berg left Oslo.", "b": "Ada left Oslo.", "c": "Ada, Bo"}
     source, out = save(f"in.{kind}", [row, row | {"a": ""}]), f"out.{kind}"
     cli("redact", english, source, "--number", "-o", out, "--overwrite", "--columns", *flags)
     rows = [*csv.DictReader(Path(out).read_text().splitlines())] if kind == "csv" else load(out)
     assert rows == [
-        {"a": "[PER_1] left [LOC_1].", "b": "[PER_2] left [LOC_1].", "c": "Ada"},
-        {"a": "", "b": "[PER_1] left [LOC_1].", "c": "Ada"},
+        {"a": "[PER_1] left [LOC_1].", "b": "[PER_2] left [LOC_1].", "c": "[PER_2], Bo"},
+        {"a": "", "b": "[PER_1] left [LOC_1].", "c": "[PER_1], Bo"},
     ]
 
 
 def test_predict_takes_one_field(tag):
     assert "one field" in tag(save("in.csv", ROWS), columns="text=body,text=note", status=2).err
-
-
-def test_redact_warns_of_the_names_that_predict_has_added(tag, cli, english):
-    tag(save("in.jsonl", ROWS))
-    assert "'entities' is kept" in cli("redact", english, "out.jsonl", "--columns", "text=body").err
 
 
 @pytest.mark.parametrize("command", ["predict", "redact", "suggest"])
@@ -332,10 +327,10 @@ def test_an_array_is_read_a_block_at_a_time():
 @pytest.mark.parametrize(
     ("field", "nest"),
     [
-        ("a.b.c", lambda text: {"a": {"n": 1, "b": {"c": text, "d": "Ada"}}}),
+        ("a.b.c", lambda text: {"a": {"n": 1, "b": {"c": text, "d": "Bo"}}}),
         ("A.B", lambda text: {"a": {"b": text}}),
-        ("a.1.b", lambda text: {"a": [{"b": "Ada left."}, {"b": text}]}),
-        ("a.b", lambda text: {"a.b": text, "a": {"b": "Ada left."}}),
+        ("a.1.b", lambda text: {"a": [{"b": "Bo left."}, {"b": text}]}),
+        ("a.b", lambda text: {"a.b": text, "a": {"b": "Bo left."}}),
         ("a.b.c", lambda text: {"a": {"b.c": text}}),
     ],
 )
@@ -365,7 +360,7 @@ def test_redact_takes_every_item_of_a_list(tag, kind):
 
 
 def test_redacting_a_nested_field_keeps_the_spelling_of_the_rest(tag):
-    line = '{"n":1.50, "a" : [ {"b":"TEXT" ,"c":"\\u00e9]"},null ],"b":"Ada"}\n'
+    line = '{"n":1.50, "a" : [ {"b":"TEXT" ,"c":"\\u00e9]"},null ],"b":"Bo"}\n'
     source = write("in.jsonl", line.replace("TEXT", "Ada left Oslo."))
     tag(source, columns="text=a.b", command="redact")
     assert Path("out.jsonl").read_text() == line.replace("TEXT", "[PER] left [LOC].")

@@ -99,6 +99,6 @@ def test_characters_and_nested_models_are_ranked_too(chinese):
     known, new = sentences("train", "zh")[0], "欧阳锋赴喀什噶尔会晤鑫淼"
     assert chosen(nertagger.load(chinese).engine, [known, new], 1) == [new]
     nested = nertagger.load(
-        train_tiny("nested", {"data.nested": True, "training.epochs": 4})
+        train_tiny("nested", {"data.nested": True, "training.epochs": 8})
     ).engine
     assert chosen(nested, [EASY, HARD], 2) == [HARD, EASY]

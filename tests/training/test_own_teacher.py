@@ -179,7 +179,7 @@ def test_without_text_the_teacher_labels_copies(cli, bert):
         (["--minutes", "5"], "Add --best"),
         (["--best", "--minutes", "0"], "above 0"),
         (["--best", "--minutes", "nan"], "above 0"),
-        (["--best", "--text", "."], "is no file"),
+        (["--best", "--text", "-"], "is no file"),
         (["--best", "--text", "absent"], "cannot be read"),
     ],
 )
