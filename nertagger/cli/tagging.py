@@ -133,7 +133,7 @@ def redact(
     output: OutputTree = STANDARD_STREAM,
     types: Types = None,
     number: Annotated[
-        bool, Option("--number", help="Give each name of a file one number, as in [PER_1].")
+        bool, Option("--number", help="Number each distinct name of a document: [PER_1].")
     ] = False,
     threshold: Threshold = None,
     key: Annotated[

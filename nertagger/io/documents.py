@@ -9,11 +9,12 @@ from pathlib import Path
 from nertagger.errors import UserError, count
 from nertagger.io import extraction
 from nertagger.io.compressed import MAX_UNPACKED, open_unpacked
-from nertagger.io.files import MAX_LINE, OutputIsInput, check_not_output
+from nertagger.io.files import MAX_LINE, OutputIsInput, check_not_output, decoded
 
 log = logging.getLogger(__name__)
 
 _PLAIN_SUFFIXES = ".txt", ".text", ".log"
+_BINARY_SUFFIXES = ".docx", ".eml", ".pdf"
 # Files that programs keep beside documents: brat's labels, Word's locks, and Windows' own.
 _BESIDE_SUFFIXES = ".ann", "thumbs.db", "desktop.ini", "annotation.conf", "visual.conf"
 _BESIDE_PREFIXES = ".", "~$", "__MACOSX"
@@ -70,7 +71,7 @@ def read_documents(
         yield str(source), read_document(source, encoding)
         return
     unread = unread or Unread()
-    for path in document_paths(source, unread):
+    for path in document_paths(source, encoding, unread):
         text = None
         with unread.catching():
             text = read_document(path, encoding)
@@ -86,7 +87,7 @@ def path_in(folder: Path, path: Path) -> str:
 def read_document(path: Path, encoding: str | None) -> str:
     """Return the text of a document, or all of a plain text file."""
     suffix = format_suffix(path)
-    limit = MAX_UNPACKED if suffix in (".docx", ".eml", ".pdf") else MAX_LINE
+    limit = MAX_UNPACKED if suffix in _BINARY_SUFFIXES else MAX_LINE
     content = bytearray()
     with open_unpacked(path) as stream:
         while block := stream.read1(2**16):
@@ -97,14 +98,30 @@ def read_document(path: Path, encoding: str | None) -> str:
     return extraction.plain(bytes(content), str(path), encoding)
 
 
-def document_paths(folder: Path, unread: Unread) -> Iterator[Path]:
+def document_paths(folder: Path, encoding: str | None, unread: Unread) -> Iterator[Path]:
     """Yield the files of a tree that have a known format, in order."""
     for path in file_paths(folder, unread):
-        if is_document(path) or format_suffix(path) in _PLAIN_SUFFIXES:
+        check_not_output(path)
+        is_readable = False
+        with unread.catching():
+            if not is_document(path) and format_suffix(path) not in _PLAIN_SUFFIXES:
+                raise UserError(f"{path}: is not .txt, .md, .html, .eml, .docx or .pdf.")
+            if encoding and format_suffix(path) not in _BINARY_SUFFIXES:
+                _check_encoding(path, encoding)
+            is_readable = True
+        if is_readable:
             yield path
-        else:
-            check_not_output(path)
-            unread.add(f"{path}: is not .txt, .md, .html, .eml, .docx or .pdf.")
+
+
+def _check_encoding(path: Path, encoding: str) -> None:
+    """Refuse UTF-8 in a folder of another encoding. Misread, its names would not be found."""
+    with open_unpacked(path) as stream:
+        opening = stream.read(2**16)
+    text = decoded(opening, None)
+    is_utf8 = "\0" not in text and "\ufffd" not in text[:-1]
+    # ISO-2022 is made of ASCII, and reads otherwise all the same.
+    if is_utf8 and "\x1b" not in text and decoded(opening, encoding)[:-1] not in ("", text[:-1]):
+        raise UserError(f"{path}: is UTF-8, not {encoding}. Give each encoding its own folder.")
 
 
 def file_paths(folder: Path, unread: Unread) -> Iterator[Path]:

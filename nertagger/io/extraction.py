@@ -12,7 +12,7 @@ from typing import Any
 from nertagger.errors import UserError, count, needs_extra
 from nertagger.io.compressed import MAX_UNPACKED
 from nertagger.io.files import MAX_LINE, check_is_text, decode_blocks
-from nertagger.io.html import declared_encoding, html_text
+from nertagger.io.html import codec_for, declared_encoding, html_text
 
 log = logging.getLogger(__name__)
 
@@ -63,22 +63,24 @@ def _markdown(content: bytes, name: str, encoding: str | None) -> str:
     with needs_extra("documents"):
         from markdown_it import MarkdownIt
 
-    parser = MarkdownIt("commonmark", {"breaks": True, "maxNesting": 200}).enable("table")
+    # As HTML or as a link's definition, `<dose>` and a footnote would be lost.
+    options = {"breaks": True, "html": False, "maxNesting": 200}
+    parser = MarkdownIt("commonmark", options).enable("table").disable("reference")
     return html_text(parser.render(plain(content, name, encoding)))
 
 
-def _mail(content: bytes, name: str, _: str | None) -> str:
+def _mail(content: bytes, name: str, encoding: str | None) -> str:
     from email import message_from_bytes, policy
 
     message = message_from_bytes(content, policy=policy.default)
     if not any(header in message for header in _MAIL_HEADERS):
         raise UserError(f"{name}: has no mail header. If it is plain text, end its name in .txt.")
-    return "\n\n".join(_mail_parts(message, name)) + "\n"
+    return "\n\n".join(_mail_parts(message, name, encoding)) + "\n"
 
 
-def _mail_parts(part: Any, name: str) -> Iterator[str]:
+def _mail_parts(part: Any, name: str, encoding: str | None) -> Iterator[str]:
     """Yield the headers, the body and each attachment that has text."""
-    headers = [f"{key}: {value}" for key in _MAIL_HEADERS for value in part.get_all(key, ())]
+    headers = list(_mail_headers(part, name, encoding))
     if filename := part.get_filename():
         headers.append(f"Attachment: {filename}")
     if headers:
@@ -86,23 +88,31 @@ def _mail_parts(part: Any, name: str) -> Iterator[str]:
     kind = part.get_content_type()
     suffix = ".pdf" if kind == "application/pdf" else PurePath(filename or "").suffix.lower()
     if kind == "multipart/alternative":  # One form may only say that the other is the real one.
-        forms = (list(_mail_parts(form, name)) for form in part.get_payload())
+        forms = (list(_mail_parts(form, name, encoding)) for form in part.get_payload())
         yield from max(forms, key=lambda texts: sum(map(len, texts)), default=[])
     elif part.is_multipart():
         for inner in part.get_payload():
-            yield from _mail_parts(inner, name)
-    elif kind.startswith("text/"):
-        charset = part.get_content_charset("utf-8").replace("us-ascii", "utf-8")
+            yield from _mail_parts(inner, name, encoding)
+    elif kind.startswith("text/") or suffix == ".txt":
+        charset = codec_for(part.get_content_charset()) or encoding
         text = plain(part.get_payload(decode=True), name, charset)
         yield (html_text(text) if kind == "text/html" else text.replace("\r\n", "\n")).rstrip()
     elif suffix in _READERS:
         try:
             content = part.get_payload(decode=True)
-            yield extracted(content, suffix, f"{name}, attachment", None).rstrip()
+            yield extracted(content, suffix, f"{name}, attachment", encoding).rstrip()
         except UserError as error:
-            log.warning(f"Left out: {error}")
+            log.warning(f"{error} The rest of the mail is read.")
     else:
         log.warning(f"{name}: an attachment that is no text or document is left out.")
+
+
+def _mail_headers(part: Any, name: str, encoding: str | None) -> Iterator[str]:
+    """Each is read as a subject is. Read as addresses, a list with semicolons would lose names."""
+    for key in _MAIL_HEADERS:
+        for value in (value for other, value in part.raw_items() if other.lower() == key.lower()):
+            line = "".join(value.splitlines()).encode(errors="surrogateescape")
+            yield f"{key}: {part.policy.header_factory('Subject', plain(line, name, encoding))}"
 
 
 def _word(content: bytes, name: str, _: str | None) -> str:
@@ -171,7 +181,7 @@ def _unwrapped(page: str) -> str:
     lines = [line.strip() for line in page.strip().split("\n")]
     full = max(0.8 * max(map(len, lines)), 40)
     return "".join(
-        line + (" " if following and len(line) >= full and line[-1] not in ".!?:" else "\n")
+        line + (" " if following and len(line) >= full and line[-1] not in ".!?:-" else "\n")
         for line, following in pairwise([*lines, ""])
     ).strip()
 

@@ -157,6 +157,11 @@ class OutputFolder:
             raise UserError(f"{path} is part of the input, or holds it. Choose another folder.")
         if path.is_dir() and any(path.iterdir()) and not overwrite:
             raise UserError(f"{path} is not empty. Choose another folder, or give --overwrite.")
+        self._earlier = {file: file_id(file) for file in path.rglob("*") if file.is_file()}
+
+    def earlier_files(self) -> list[Path]:
+        """Return the files that were there before, and have not been replaced."""
+        return sorted(file for file, old in self._earlier.items() if file_id(file) == old)
 
     def output_for(self, file: Path, added_suffix: str = "") -> Output:
         """Return the output that stands for a file of the source."""

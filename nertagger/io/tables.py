@@ -156,7 +156,7 @@ class _Reader:
         return Block(texts, locations, fields, rows, [r.line for r in kept if r.line])
 
     def no_field(self, field: str, names: Iterable[str]) -> UserError:
-        known = excerpt([*dict.fromkeys(names)], "only others", 200)
+        known = excerpt([*dict.fromkeys(names)], "others, whose names could be the text's", 200)
         return UserError(f"{self.path}: has no field {quote(field)}. It has {known}.")
 
     def finish(self) -> None:
@@ -165,8 +165,11 @@ class _Reader:
             raise UserError(f"{self.path}: none of its records can be read.")
         if self._skipped:
             self.warn(f"{self.path}: left out {count(self._skipped, 'record')}.")
+        unchanged = ", whose other fields are not redacted" if self.options.every_item else ""
         for field, number in self._missing.items():
-            self.warn(f"{self.path}: {quote(field)} is missing from {count(number, 'record')}.")
+            self.warn(
+                f"{self.path}: {quote(field)} is missing from {count(number, 'record')}{unchanged}."
+            )
         for field in self.options.fields:
             if self._kept and field not in self._found:
                 self.warn(f"{self.path}: no record has a text at {quote(field)}.")

@@ -56,7 +56,7 @@ def checked_texts(texts: Iterable[Input], documents: Iterable[Hashable] | None =
 def _check_is_list(texts: object) -> None:
     if isinstance(texts, str):
         raise TypeError(
-            "expected a list of texts; for one, call tagger(text), or predict([text])[0]"
+            "expected a list of texts; for one, give [text], or to tag it call tagger(text)"
         )
     if not isinstance(texts, list) and _is_table(texts):
         raise TypeError(

@@ -37,6 +37,10 @@ _MARKS = regex.compile(r"\p{M}*+")
 # Accents of the Latin, Greek and Cyrillic scripts, Hebrew and Arabic vowel points, and what is
 # invisible. The marks of other scripts are part of a word's spelling.
 _IGNORED = regex.compile(r"[\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u0640\p{Cf}\p{VS}]")
+# Unicode does not take these apart.
+_PLAIN_LETTERS = str.maketrans(
+    dict(zip("ıłøđðħ", "iloddh", strict=True)) | {"æ": "ae", "œ": "oe", "þ": "th"}
+)
 _SEPARATOR = regex.compile(r"[^\p{L}\p{M}\p{N}]|[\u02b9-\u02bf]")  # Those letters are apostrophes.
 _STOP = regex.compile(r"\w\w[.!?;:]\W|\n\s*\n")
 
@@ -161,7 +165,8 @@ class _Folds(dict[int, str]):
     def __missing__(self, code: int) -> str:
         character = chr(code)
         if not _SEPARATOR.match(character):  # NFKD would make letters of ™.
-            character = unicodedata.normalize("NFKD", character).casefold().replace("ı", "i")
+            character = unicodedata.normalize("NFKD", character).casefold()
+            character = character.translate(_PLAIN_LETTERS)
         self[code] = _SEPARATOR.sub(" ", _IGNORED.sub("", character))
         return self[code]
 

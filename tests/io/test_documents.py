@@ -70,6 +70,20 @@ def test_markdown_loses_only_its_marks():
     assert text_of("a.md", source) == "Hi\n\nUna Roe\n\na\tb\nc\td\n"
 
 
+@pytest.mark.parametrize(
+    ("name", "source", "expected"),
+    [
+        ("a.html", "<tr><td>1<td><td>3<tr><td><td>2", "1\t\t3\n\t2\n"),
+        ("a.html", "10<sup>3</sup> mg", "10^3 mg\n"),
+        ("a.md", "2. <dose>\n3. b\n\n[^1]: c", "2. <dose>\n3. b\n\n[^1]: c\n"),
+        ("a.eml", "cc: Ivo; Una\n <u@h.org>\n\nHi", "Cc: Ivo; Una <u@h.org>\n\nHi\n"),
+        ("a.eml", "To: Zoë\nContent-Type: text/plain; charset=x\n\né", "To: Zoë\n\né\n"),
+    ],
+)
+def test_no_cell_number_or_name_is_lost(name, source, expected):
+    assert text_of(name, source) == expected
+
+
 def test_a_word_file_gives_its_headers_tables_and_comments():
     expected = "Tarn Mills\n\nDear Ada,\tsee\nName\tRoe\n\nAsk Bo\n\nPage end\n"
     assert text_of("a.docx", word_file()) == expected

@@ -1,4 +1,3 @@
-
 import pytest
 
 from nertagger.errors import UserError

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from nertagger.errors import UserError, count
 from nertagger.io.compressed import open_unpacked
@@ -115,9 +115,16 @@ class _Text:
         texts = iter(texts)
         for first in texts:  # Reading it has settled the encoding.
             encoding = "utf-8" if is_terminal else self.encoding or "utf-8"
-            for part in codecs.iterencode(chain([first], texts), encoding, "backslashreplace"):
-                stream.write(part)
-                stream.flush()
+            # Only a document's text can hold a lone surrogate.
+            errors = "backslashreplace" if encoding == "utf-8" else "strict"
+            try:
+                for part in codecs.iterencode(chain([first], texts), encoding, errors):
+                    stream.write(part)
+                    stream.flush()
+            except UnicodeEncodeError:
+                raise UserError(
+                    f"{self.name}: {encoding} cannot spell a name or a type. Save it as UTF-8."
+                ) from None
 
 
 def _unless_records(text: _Text) -> Iterator[list[str]]:
@@ -206,60 +213,69 @@ def _holds_name(
     return [path for path, stem, hits in rows if any(is_telling(stem, hit) for hit in hits)]
 
 
+class _Note(NamedTuple):
+    """A file of a folder that is short enough to be tagged along with others."""
+
+    file: str
+    text: _Text
+    output: Output
+    content: str
+
+
 def _redact_folder(
     redactor: Redactor, source: Path, folder: OutputFolder, encoding: str | None, unread: Unread
 ) -> None:
-    """Small files are tagged many at a time, and a long one a section at a time."""
-    batch: list[tuple[str, _Text, Output, str]] = []
+    """Short files are tagged many at a time, and a long one a section at a time."""
+    notes: list[_Note] = []
+    telling_paths: list[str] = []
     size = written = 0
-    telling_paths = 0
-
-    def write_batch() -> None:
-        nonlocal telling_paths
-        files = [file for file, *_ in batch]
-        texts = [content for *_, content in batch]
-        found, repeats = hits_in(redactor.finder, texts)
-        results = redactor.replaced(texts, found, [{"file": file} for file in files])
-        for (_, text, output, _), result in zip(batch, results, strict=True):
-            with output.open() as stream:
-                text.write([result], stream)
-        for file in _holds_name(redactor, repeats, files, range(len(files))):
-            telling_paths += 1
-            if telling_paths <= _PATHS_SHOWN:
-                log.warning(f"{file}: the path holds a name that is hidden. Rename the copy.")
-        batch.clear()
-
-    for path in document_paths(source, unread):
+    for path in document_paths(source, encoding, unread):
         file = path_in(source, path)
         text = _Text(path, None if is_document(path) else encoding)
         output = folder.output_for(path, ".txt" if is_document(path) else "")
-        opening: list[str] | None = None
+        results = None
         with unread.catching():
             if is_document(path) and Path(f"{path}.txt").exists():
                 raise UserError(f"{path}: its text would take the place of {file}.txt. Rename one.")
             rest = _sections(text, encoding)
-            if len(first := list(islice(rest, 2))) > 1:
-                results = _redacted_sections(redactor, chain(first, rest), file, file)
-                first = [next(results)]  # By now it has all been read.
+            opening = list(islice(rest, 2))
+            if len(opening) > 1:
+                redacted = _redacted_sections(redactor, chain(opening, rest), file, file)
+                results = chain([next(redacted)], redacted)  # By now it has all been read.
             else:
-                results = None
-            opening = first
-        if opening is None:
-            continue
-        written += 1
-        if results:
+                notes.append(_Note(file, text, output, "".join(opening)))
+                size += 100 + len(notes[-1].content)
+            written += 1
+        if results:  # A file that cannot be written ends the command.
             with output.open() as stream:
-                text.write(chain(opening, results), stream)
-            continue
-        batch.append((file, text, output, "".join(opening)))
-        size += 100 + sum(map(len, opening))
+                text.write(results, stream)
         if size > _SECTION:
-            write_batch()
-            size = 0
-    write_batch()
-    if telling_paths > _PATHS_SHOWN:
-        log.warning(f"So do {count(telling_paths - _PATHS_SHOWN, 'more path')}.")
+            telling_paths += _redact_notes(redactor, notes)
+            notes, size = [], 0
+    telling_paths += _redact_notes(redactor, notes)
+
+    for file in telling_paths[:_PATHS_SHOWN]:
+        log.warning(f"{file}: the path holds a name that is hidden. Rename the copy.")
+    if len(telling_paths) > _PATHS_SHOWN:
+        log.warning(f"So do {count(len(telling_paths) - _PATHS_SHOWN, 'more path')}.")
+    if earlier := folder.earlier_files():
+        log.warning(
+            f"The copy also holds {count(len(earlier), 'earlier file')}, which this command has "
+            f"not redacted, such as {earlier[0]}. Check or remove what is old."
+        )
     log.info(f"Redacted {count(written, 'file')}.")
+
+
+def _redact_notes(redactor: Redactor, notes: Sequence[_Note]) -> list[str]:
+    """Write each note's copy, and return the paths that hold a hidden name."""
+    files = [note.file for note in notes]
+    texts = [note.content for note in notes]
+    found, repeats = hits_in(redactor.finder, texts)
+    results = redactor.replaced(texts, found, [{"file": file} for file in files])
+    for note, result in zip(notes, results, strict=True):
+        with note.output.open() as stream:
+            note.text.write([result], stream)
+    return _holds_name(redactor, repeats, files, range(len(files)))
 
 
 def _redact_table(redactor: Redactor, path: Path, output: Output, options: TableOptions) -> None:

@@ -3,6 +3,7 @@
 No source constrains another, so a further rule can never uncover a character.
 """
 
+import re
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
@@ -25,6 +26,7 @@ from nertagger.text.splitting import Newlines
 
 DEFAULT_THRESHOLD = 0.05
 """For a model that has none of its own."""
+_LINE = re.compile(r"[^\r\n]+")
 
 
 class Finder:
@@ -45,6 +47,8 @@ class Finder:
             known = quote(self.all_types, 400)
             raise UserError(f"the model has no type {quote(unknown[0])}. It has {known}.")
         self.types = set(self.all_types if types is None else types)
+        if not self.types:
+            raise UserError("--types is empty, so nothing would be hidden. Leave it out for all.")
         self.threshold = threshold or spec.tuning.redaction_threshold or DEFAULT_THRESHOLD
         self._rules = rules
         self._newlines = newlines
@@ -168,11 +172,10 @@ class Finder:
         """Yield what the patterns match in each line alone, where `^` and `$` are its ends."""
         lines, places = [], []
         for text_id, text in enumerate(texts):
-            offset = 0
-            for line in text.split("\n") if "\n" in text else ():
-                lines.append(line.removesuffix("\r"))
-                places.append((text_id, offset))
-                offset += len(line) + 1
+            for line in _LINE.finditer(text):
+                if len(line[0]) < len(text):
+                    lines.append(line[0])
+                    places.append((text_id, line.start()))
         for line_id, (start, end, label) in rules.pattern_matches(lines):
             if label in self.types:
                 text_id, offset = places[line_id]

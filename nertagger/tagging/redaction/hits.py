@@ -2,16 +2,22 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+import regex
 
-from nertagger.text.markup import MARKUP, percent_decoded, plain_texts
+from nertagger.text.markup import MARKUP, Edit, PlainText, percent_decoded, plain_texts
 
 # The certainty of a hit that is more than a likely token.
 REPEAT, MODEL, RULE = 2.0, 3.0, 4.0
 
-_LINE = re.compile(r"\S(?:[^\n\r\v\f\x85\u2028\u2029]*\S)?")
+_LINE = re.compile(r"\S(?:[^\t\n\r\v\f\x85\u2028\u2029]*\S)?")
+# What may stand inside a name: a hyphen at the end of a line, or a middle initial.
+_INTERRUPTION = regex.compile(
+    r"(?<=\p{Ll})(?:[-\u2010] ?\r?\n *+(?=\p{Ll})| \p{Lu}\.?(?= \p{Lu}\p{Ll}))"
+)
 
 
 class Hit(NamedTuple):
@@ -41,7 +47,7 @@ class Hidden(NamedTuple):
 
 
 def merged(text: str, hits: Iterable[Hit], join_weak: bool = True) -> list[Hidden]:
-    """Return the union of the hits, in order. It is cut at line breaks, so that lines stay.
+    """Return the union of the hits, in order. It is cut so that lines and cells stay.
 
     Likely tokens join each other across spaces, and with `join_weak` a sure hit beside them too.
     """
@@ -69,11 +75,12 @@ def _rank(hit: Hit) -> tuple[int, float]:
 
 
 class Views:
-    """Texts as they stand, followed by those that read otherwise once their markup is decoded."""
+    """Texts as they stand, followed by their other readings: without markup or interruptions."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         escaped = ((n, percent_decoded(text)) for n, text in enumerate(texts) if "%" in text)
-        self._decoded = [*plain_texts(texts, MARKUP).items(), *(p for p in escaped if p[1].edits)]
+        others = chain(escaped, enumerate(map(_uninterrupted, texts)))
+        self._decoded = [*plain_texts(texts, MARKUP).items(), *(p for p in others if p[1].edits)]
         self._count = len(texts)
         self.strings = [*texts, *(plain.text for _, plain in self._decoded)]
         self.text_ids = [*range(len(texts)), *(text_id for text_id, _ in self._decoded)]
@@ -86,3 +93,8 @@ class Views:
                 starts, ends = plain.original_offsets(np.array([hit.start]), np.array([hit.end]))
                 hit = hit._replace(start=int(starts[0]), end=int(ends[0]))
             yield self.text_ids[view], hit
+
+
+def _uninterrupted(text: str) -> PlainText:
+    edits = [Edit(*match.span(), "", "interruption") for match in _INTERRUPTION.finditer(text)]
+    return PlainText(_INTERRUPTION.sub("", text) if edits else text, edits)

@@ -21,25 +21,30 @@ _EMAIL = regex.compile(
     regex.V1,
 )
 
-_GAP = r"[ \xa0\u202f.\-\u2010-\u2013/]"
+# A long line may be wrapped inside a number. Short ones are more likely a column of figures.
+_GAP = r"(?:(?<=[^\n]{20}) ?\r?\n {0,8}|[ \xa0\u202f.\-\u2010-\u2013/])"
+_CHECKED_GAP = r"(?:\s{1,9}|[.-])"
 # Where any number that is long enough may be. `re` finds these much faster than `regex` would.
-_DIGITS = re.compile(rf"[+(\d](?:{_GAP}|[()+\d]){{6,}}")
+_DIGITS = re.compile(r"[+(\d][\s.\-\u2010-\u2013/()+\d]{6,}")
 _DATE = r"\d\d?[./-]\d\d?[./-]\d{4}(?!\d)"
 _PHONE = regex.compile(
-    r"(?<!\d[.,]?)(?:"
+    r"(?<!\d\.?)(?:"
     # +44 (0)20 7946 0958
     rf"(?:\(\+(?=\d{{1,4}}\))|\+|00(?=[1-9]))\d(?:(?:{_GAP}|[()]){{0,3}}\d){{6,14}}"
     rf"|(?:1{_GAP}?)?\(\d{{2,5}}\)(?:{_GAP}?\d){{6,9}}"  # (555) 010-0199
     rf"|(?!{_DATE})0[1-9](?:{_GAP}{{0,3}}\d){{7,10}}"  # 020 7946 0958
     rf"|(?:1{_GAP})?\d{{3}}{_GAP}(?!000)\d{{3,4}}{_GAP}\d{{3,4}}"  # 555-010-0199
     rf"|\d{{2,3}}(?P<gap>[ .-])\d{{2,3}}(?:(?P=gap)\d\d){{2,3}}"  # 912 34 56 78
-    r"|\d{3}-\d{4}|\d{2,5}[ -]\d{6,8}|[6-9]\d{4}[ -]\d{5}"
+    r"|[2-9]\d\d-(?!\d\d00)\d{4}|\d{2,5}[ -]\d{6,8}|[6-9]\d{4}[ -]\d{5}"
     r"|(?<!\p{LC})\d{9,11}(?!\p{LC})"
-    r")(?![.,]?\d)"
+    r")(?!\.?\d)"
 )
-_CARD = re.compile(r"(?<!\d)(?=([2-6]\d{12,18}|[2-6]\d{3}(?:[ \xa0-]\d{1,6}){2,4})(?!\d))")
+_CARD = re.compile(
+    rf"(?<!\d)(?=([2-6]\d{{12,18}}|[2-6]\d{{3}}(?:{_CHECKED_GAP}\d{{1,6}}){{2,4}})(?!\d))"
+)
 _IBAN = re.compile(
-    r"(?<![A-Za-z0-9])(?=([A-Za-z]{2}[0-9]{2}(?:[\s-]?[A-Za-z0-9]){11,30})(?![A-Za-z0-9]))"
+    r"(?<![A-Za-z0-9])"
+    rf"(?=([A-Za-z]{{2}}[0-9]{{2}}(?:{_CHECKED_GAP}?[A-Za-z0-9]){{11,30}})(?![A-Za-z0-9]))"
 )
 _IBAN_START = re.compile(r"[0-9](?<=[A-Za-z]{2}[0-9])[0-9]")
 _GROUP = re.compile(r"[^\W_]+")

@@ -102,7 +102,7 @@ class Redactor:
     def warn_of_other_fields(self, file: str) -> None:
         if self._emptied:
             names = quote(sorted(self._emptied), 200)
-            log.warning(f"{file}: {names} would repeat the text, and are now empty.")
+            log.warning(f"{file}: {names} would repeat the text, so their values are removed.")
         if self._changed:
             names = quote(sorted(self._changed), 200)
             log.warning(f"{file}: names that were hidden in a record are hidden in {names} too.")

@@ -144,8 +144,25 @@ def test_a_folder_that_is_not_empty_needs_overwrite(redact):
     write("in/a.txt", "To: Pell\n")
     write("out/a.txt", "mine")
     assert "--overwrite" in redact("in", "-o", "out", status=2).err
-    redact("in", "-o", "out", "--overwrite")
+    assert "earlier" not in redact("in", "-o", "out", "--overwrite").err
     assert tree("out") == {"a.txt": b"To: [NAME]\n"}
+    write("out/old.txt", "To: Roe")
+    assert "old.txt" in redact("in", "-o", "out", "--overwrite").err
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("latin-1", "Zoë Roe"), ("utf-16", "Roe")])
+def test_a_folder_s_encoding_is_not_forced_on_utf_8(redact, encoding, name):
+    write("in/a.txt", f"To: {name}\n".encode(encoding))
+    write("in/b.txt", f"To: {name}\n")
+    assert "b.txt: is UTF-8" in redact("in", "-o", "out", "--encoding", encoding, status=2).err
+    assert tree("out") == {"a.txt": "To: [NAME]\n".encode(encoding)}
+
+
+def test_a_name_that_the_encoding_cannot_spell_is_not_altered():
+    with pytest.raises(nertagger.UserError, match="cp1252 cannot spell"):
+        key = {"[PER_1]": "Łucja"}
+        nertagger.restore_files(write("a.txt", "[PER_1]"), "b.txt", key, encoding="cp1252")
+    assert not Path("b.txt").exists()
 
 
 @pytest.mark.parametrize(

@@ -103,6 +103,9 @@ def test_given_rules_add_to_stored_ones(english):
         ("Ivo Pell", "Ivo&nbsp;Pell or <i>Ivo</i> Pell", "[N] or <i>[N]</i>"),
         ("Ivo Pell", r"\nIvo Pell http://h/?q=Ivo%20Pell&p", r"\n[N] http://h/?q=[N]&p"),
         ("Ivo Pell", "I\xadvo Pellin, Ｉｖｏ Ｐｅｌｌ", "[N], [N]"),
+        ("Ivo Pelling", "Ivo K. Pelling or Ivo Pel-\r\nling", "[N] or [N]\r\n[N]"),
+        ("Łucja Sørø", "lucja soro", "[N]"),
+        ("Ivo Pell", "Ivo\tPell", "[N]\t[N]"),
         ("박새롬", "박새롬에게서 왔다", "[N]에게서 왔다"),
         ("王小二", "见王小\n二了", "见[N]\n[N]了"),
         ("Nora", "Noras book, nor a pen, Norway", "[N] book, nor a pen, Norway"),
@@ -146,7 +149,7 @@ def test_one_slip_does_not_hide_an_ordinary_word_throughout(english, word, is_le
 
 
 def test_a_pattern_holds_for_each_line_and_across_lines(english):
-    assert hidden_by_pattern(english, "N", r"^\d+$|x\sy", "a 1\r\n23\r\nx\ny") == "a 1\r\n#\r\n#\n#"
+    assert hidden_by_pattern(english, "N", r"^\d+$|x\sy", "a 1\r\n23\rx\ny") == "a 1\r\n#\r#\n#"
 
 
 def test_both_readings_of_a_line_break_count(tagger):
@@ -178,7 +181,7 @@ def test_both_readings_of_a_line_break_count(tagger):
         ("IP", "2001:db8:0:0:0:8a2e:370:7334"),
     ],
 )
-@pytest.mark.parametrize("around", ["so {} and", "见{}并", "({}).", "{}"])
+@pytest.mark.parametrize("around", ["so {} and", "见{}并", "({}).", "{}", "1,{},34"])
 def test_a_built_in_pattern_hides_the_value_alone(tagger, label, value, around):
     result = tagger.redact([around.format(value)], types=PATTERNS)
     assert result == [around.format(f"[{label}]")]
@@ -190,6 +193,8 @@ def test_a_built_in_pattern_hides_the_value_alone(tagger, label, value, around):
         *("2020-01-15", "01/02/2020 10:30:15", "1990-1995", "3.14159265358", "1,234,567,890"),
         *(
             "999.1.2.3",
+            "500-1000 mg",
+            "555\n010\n0199",
             "std::vector",
             "x[::2]",
             "4111111111111112",
@@ -200,6 +205,15 @@ def test_a_built_in_pattern_hides_the_value_alone(tagger, label, value, around):
 )
 def test_the_built_in_patterns_leave_what_only_looks_alike(tagger, text):
     assert tagger.redact([text], types=PATTERNS) == [text]
+
+
+@pytest.mark.parametrize("gap", ["\n", " \r\n  "])
+@pytest.mark.parametrize(
+    "value", ["4111 1111{}1111 1111", "+44 20{}7946 0958", "GB82 WEST 1234{}5698 7654 32"]
+)
+def test_a_wrapped_number_is_hidden(tagger, value, gap):
+    [text] = tagger.redact([f"The last words of a line: {value.format(gap)}."], types=PATTERNS)
+    assert not re.search(r"\d", text)
 
 
 def test_two_numbers_side_by_side_are_both_hidden(tagger):
