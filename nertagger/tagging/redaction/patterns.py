@@ -84,7 +84,7 @@ def _checked(match: re.Match[str], lengths: range, is_valid: Callable[[str], obj
     """Yield the first groups of a match that pass the checksum. Another number may follow them."""
     groups = list(_GROUP.finditer(match.string, *match.span(1)))
     for group, number in zip(groups, accumulate(group[0] for group in groups), strict=True):
-        if len(number) in lengths and is_valid(number):
+        if len(number) in lengths and is_valid(number.upper()):
             yield match.start(), group.end()
             return
 
