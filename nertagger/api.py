@@ -520,7 +520,8 @@ def fit(
 
     Args:
         train: Whatever `read` takes.
-        dev: The data that chooses the best epoch. By default, a tenth of train is held out.
+        dev: The data that chooses the best epoch. By default, a tenth of train is held out,
+            unless `best` and `text` are given for under 400 sentences.
         best: Train a transformer as a teacher first, and then a fast student of it. It is more
             accurate, and needs the `transformers` extra.
         text: With `best`, unlabelled text for the teacher to label: strings, or files of raw text.
@@ -586,7 +587,8 @@ def train(
     Returns:
         The best model's scores, as in `scores.json`: `dev`, and `test` (None without test data).
             With `distillation.encoder`, `models` has the teacher's and the student's F1, speed and
-            size. Under torchrun, both are None in every process but the first.
+            size. With `data.holdout: 0`, `dev` is the teacher's cross-validation on train. Under
+            torchrun, both are None in every process but the first.
 
     Raises:
         UserError: For a fault in the config, the data or the folder.

@@ -26,7 +26,13 @@ ADDED_KEYS: dict[int, dict[str, Any]] = {
         "distillation.tokens": None,
         "distillation.alter": False,
     },
-    3: {"training.run_on": 0.0, "training.dev_margin": 0.0, "training.splice": 0.0},
+    3: {
+        "training.run_on": 0.0,
+        "training.dev_margin": 0.0,
+        "training.splice": 0.0,
+        "distillation.self_training": 0,
+        "distillation.context": 0,
+    },
 }
 
 

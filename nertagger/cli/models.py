@@ -61,7 +61,9 @@ def train(
         raise Exit(130) from None
     split = "test" if scores["test"] else "dev"
     if scores[split]:
-        print_scores(scores[split], title=split)
+        print_scores(
+            scores[split], title="teacher, on folds" if "folds" in scores[split] else split
+        )
     if "models" in scores:
         print_models(scores["models"], split)
 

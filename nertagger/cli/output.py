@@ -103,8 +103,13 @@ def print_redaction(figures: dict[str, Any], as_json: bool) -> None:
 
 def print_models(models: dict[str, dict[str, float]], split: str) -> None:
     rows = [
-        [name, f"{100 * m['f1']:.2f}", f"{m['tokens_per_second']:,.0f}", f"{m['bytes'] / 1e6:,.0f}"]
-        for name, m in models.items()
+        [
+            name,
+            "-" if model["f1"] is None else f"{100 * model['f1']:.2f}",
+            f"{model['tokens_per_second']:,.0f}",
+            f"{model['bytes'] / 1e6:,.0f}",
+        ]
+        for name, model in models.items()
     ]
     print()
     print_table(["model", f"{split} F1", "tokens a second", "MB"], rows)

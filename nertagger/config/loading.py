@@ -260,6 +260,9 @@ def _keys(section: type[Section], prefix: str = "") -> Iterator[str]:
 
 def _describe(fault: ErrorDetails) -> str:
     parts = [part for part in fault["loc"] if isinstance(part, str)]
+    problem = fault["msg"].removeprefix("Value error, ")
+    if not parts:  # It lies between keys, which the message names.
+        return f"{problem}."
     kind = parts.pop(1) if parts[0] == "model" and len(parts) > 1 else None
     key = ".".join(parts)
     if fault["type"] == "union_tag_invalid":
@@ -279,7 +282,6 @@ def _describe(fault: ErrorDetails) -> str:
         return f"{key} is a section, which holds `key: value` lines, not {quote(fault['input'])}."
     if fault["input"] is None:
         return f"{key} has no value. Give it one, or remove the key."
-    problem = fault["msg"].removeprefix("Value error, ")
     return f"{key} cannot be {quote(fault['input'])}: {problem[0].lower()}{problem[1:]}."
 
 

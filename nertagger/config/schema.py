@@ -77,8 +77,9 @@ class DataConfig(ReadingOptions):
     """The data on which the best model is scored once, at the end."""
     merge_records: bool = True
     """Count a document once where doccano or Prodigy has several records of it."""
-    holdout: Annotated[Fraction, Field(gt=0)] = 0.1
-    """The share of `train` that is held out when there is no `dev`."""
+    holdout: Fraction = 0.1
+    """The share of `train` that is held out when there is no `dev`. It can be 0 under a teacher
+    with a frozen encoder, which is then cross-validated on `train`."""
     holdout_by: Annotated[Literal["document", "sentence"], ANY_CASE] = "document"
     """What is held out whole. Where `train` marks no documents, runs of neighbouring sentences
     stand in for them."""
@@ -110,7 +111,7 @@ class TrainingConfig(Section):
     keep_last: bool = False
     """Run to the end and keep the last epoch, whatever dev says."""
     document_pass: bool = True
-    """Use a name's other mentions in its document, if that raises F1 on dev."""
+    """Use a name's other mentions in its document, unless that lowers F1 on dev."""
     batch_size: Count | None = None
     """Sentences in one update, over all processes. By default 32, and fewer for a small corpus."""
     accumulation: Count = 1
@@ -165,6 +166,11 @@ class DistillationConfig(Section):
     """How many of the top ones are fine-tuned. With 0, the encoder runs once over the data."""
     teacher_epochs: Count = 6
     """That teacher's passes over the data."""
+    self_training: Annotated[int, Field(ge=0, le=10**7), NUMBER] = 0
+    """That teacher then also learns from its own labels, on this many tokens of the text."""
+    context: Annotated[int, Field(ge=0, le=512), NUMBER] = 0
+    """A teacher's transformer reads neighbouring sentences of the text together, in passages of up
+    to this many tokens. With 0, it reads each alone."""
     text: Annotated[list[UserPath], LISTED] = Field(default_factory=list)
     """For the teacher to label: files of raw text, which may be compressed, documents such as
     PDFs, or folders of those."""
@@ -207,3 +213,14 @@ class Config(Section):
     """How it is trained."""
     distillation: DistillationConfig | None = None
     """A teacher to learn from, beside the gold labels."""
+
+    @model_validator(mode="after")
+    def _has_dev_or_folds(self) -> Self:
+        teaching = self.distillation
+        has_folds = teaching and teaching.encoder and not teaching.tuned_layers
+        if not (self.data.dev or self.data.holdout or has_folds):
+            raise ValueError(
+                "data.holdout can be 0 only with data.dev, or with distillation.encoder and "
+                "distillation.tuned_layers: 0"
+            )
+        return self

@@ -56,8 +56,14 @@ def figures(
     }
 
 
-def choose_threshold(finder: Finder, dev: Sequence[Example]) -> Outcome | None:
-    """Return the outcome at the threshold for a model to store, or None if dev is too small."""
+def choose_threshold(
+    finder: Finder, dev: Sequence[Example], is_complete: bool = True
+) -> Outcome | None:
+    """Return the outcome at the threshold for a model to store, or None if dev is too small.
+
+    Unless dev's labels are complete, it cannot show that little is missed, and only what is hidden
+    beside its spans sets the threshold.
+    """
     trade = _Trade(finder.at(_CANDIDATES[-1]), dev, None)
     if not trade.spans or trade.plain_words < _FEWEST_WORDS:
         return None
@@ -66,7 +72,7 @@ def choose_threshold(finder: Finder, dev: Sequence[Example]) -> Outcome | None:
         outcome = trade.at(threshold)
         # One more miss is counted, since a small dev set has none by luck.
         missed = 1 - outcome.hidden + 1 / trade.spans
-        return missed <= _MOST_MISSED or outcome.over_hidden > _MOST_OVER_HIDDEN
+        return (is_complete and missed <= _MOST_MISSED) or outcome.over_hidden > _MOST_OVER_HIDDEN
 
     index = bisect_left(_CANDIDATES, True, hi=len(_CANDIDATES) - 1, key=is_low_enough)
     outcome = trade.at(_CANDIDATES[index])

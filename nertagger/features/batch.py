@@ -41,6 +41,7 @@ class Batch:
     attributes: Integers  # [attribute, token]
     forms: Integers  # [token]: its index among the forms, which are the distinct tokens
     parts: dict[str, Ragged]  # each form's characters, rows of static vectors, or subwords
+    states: np.ndarray | None = None  # [token, feature]: a frozen transformer's, if already known
 
 
 class Dataset:
@@ -57,7 +58,8 @@ class Dataset:
         tokens = ranges(self._starts[sentences], lengths)
         distinct, forms = np.unique(whole.forms[tokens], return_inverse=True)
         parts = {name: part.take(distinct) for name, part in whole.parts.items()}
-        return Batch(lengths, whole.attributes.take(tokens, 1), forms, parts), tokens
+        states = None if whole.states is None else whole.states[tokens]
+        return Batch(lengths, whole.attributes.take(tokens, 1), forms, parts, states), tokens
 
 
 def positions(lengths: Integers) -> Integers:

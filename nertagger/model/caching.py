@@ -1,4 +1,4 @@
-"""A disk cache for a slow model's outputs, so that it runs once for each sentence."""
+"""A disk cache for a slow model's outputs, so that it runs once for each text."""
 
 import hashlib
 import io
@@ -13,10 +13,12 @@ from tqdm import tqdm
 
 from nertagger.bundle.storage import digest
 from nertagger.errors import UserError
-from nertagger.features.batch import Batch, Dataset, sorted_batches
+from nertagger.features.batch import sorted_batches
 from nertagger.io.progress import Clock
+from nertagger.kernels.arrays import Integers
 
-Compute = Callable[[Batch], Tensor]
+Compute = Callable[[Integers], Tensor]
+"""From the indices of some texts to the rows [token, ...] of those texts."""
 
 _TOKENS_BETWEEN_SAVES = 2048
 
@@ -67,35 +69,34 @@ class Cache:
 
 
 def fill(
-    compute: Compute, data: Batch, keys: Sequence[bytes], cache: Cache, what: str = ""
+    compute: Compute, lengths: Integers, keys: Sequence[bytes], cache: Cache, what: str = ""
 ) -> None:
-    """Save `compute`'s rows [token, ...] for each sentence whose key the cache lacks.
+    """Save `compute`'s rows for each text whose key the cache lacks. `lengths` count tokens.
 
     `what` labels the progress bar. Without it, no progress is shown.
     """
     missing = np.array(cache.missing(keys), np.int64)
     if not len(missing):
         return
-    dataset = Dataset(data)
-    lengths = data.lengths[missing]
-    total = int(lengths.sum())
+    total = int(lengths[missing].sum())
     clock = Clock(what, total)
     disable = None if what else True
     with tqdm(desc=what, total=total, unit="token", leave=False, disable=disable) as bar:
-        for indices in sorted_batches(lengths, _TOKENS_BETWEEN_SAVES):
-            batch, _ = dataset.batch(missing[indices])
-            rows = np.split(compute(batch).numpy(force=True), batch.lengths.cumsum()[:-1])
-            cache.put((keys[index] for index in missing[indices]), rows)
-            bar.update(len(batch.forms))
+        for group in sorted_batches(lengths[missing], _TOKENS_BETWEEN_SAVES):
+            indices = missing[group]
+            rows = compute(indices).numpy(force=True)
+            cuts = lengths[indices].cumsum()[:-1]
+            cache.put((keys[index] for index in indices), np.split(rows, cuts))
+            bar.update(len(rows))
             if what:
-                clock.advance(len(batch.forms))
+                clock.advance(len(rows))
 
 
 def cached(
-    compute: Compute, data: Batch, keys: Sequence[bytes], cache: Cache, what: str = ""
+    compute: Compute, lengths: Integers, keys: Sequence[bytes], cache: Cache, what: str = ""
 ) -> np.ndarray:
-    """Return `compute(data)` [token, ...], computing only the sentences that the cache lacks."""
-    fill(compute, data, keys, cache, what)
+    """Return the rows [token, ...] of all texts, computing only those that the cache lacks."""
+    fill(compute, lengths, keys, cache, what)
     return np.concatenate(cache.get(keys))
 
 

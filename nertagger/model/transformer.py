@@ -12,10 +12,10 @@ from torch.nn import functional
 
 from nertagger.config.models import Pretrained
 from nertagger.errors import needs_extra
-from nertagger.features.batch import Batch, Ragged, ranges, sorted_batches
+from nertagger.features.batch import Batch, Dataset, Ragged, ranges, sorted_batches
 from nertagger.features.subwords import Subwords
 from nertagger.kernels.arrays import Integers
-from nertagger.model.caching import Cache, cached, fill, identity
+from nertagger.model.caching import Cache, Compute, cached, fill, identity
 from nertagger.model.device import has_bf16, send
 from nertagger.model.embeddings import means
 
@@ -55,17 +55,24 @@ class TransformerFeatures(nn.Module):
         """Cache a frozen encoder's states, so that it runs only on sentences not seen before."""
         if self.frozen:
             self.cache = Cache(folder, "features-" + identity(self.encoder, self.bf16))
-            fill(self._states, data, _cache_keys(data), self.cache, "Encoding")
+            fill(self._states_in(data), data.lengths, _cache_keys(data), self.cache, "Encoding")
 
     def forward(self, batch: Batch) -> Tensor:
-        if self.cache is None:
-            states = self._states(batch)
-        else:
-            rows = cached(self._states, batch, _cache_keys(batch), self.cache)
-            states = send(rows, self.projection.weight)
-        return self.projection(functional.dropout(states.float(), 0.2, self.training))
+        states = self.states(batch).float()
+        return self.projection(functional.dropout(states, 0.2, self.training))
 
-    def _states(self, batch: Batch) -> Tensor:
+    def states(self, batch: Batch) -> Tensor:
+        """Return the encoder's states [token, feature], from the batch or the cache if possible."""
+        rows = batch.states
+        if rows is None and self.cache is not None:
+            rows = cached(self._states_in(batch), batch.lengths, _cache_keys(batch), self.cache)
+        return self._encode(batch) if rows is None else send(rows, self.projection.weight)
+
+    def _states_in(self, data: Batch) -> Compute:
+        dataset = Dataset(data)
+        return lambda sentence_ids: self._encode(dataset.batch(sentence_ids)[0])
+
+    def _encode(self, batch: Batch) -> Tensor:
         def run(ids: Tensor, mask: Tensor) -> Tensor:
             output = self.encoder(ids, attention_mask=mask, output_hidden_states=True)
             if self.reads_last_layer:
@@ -90,8 +97,8 @@ class TransformerFeatures(nn.Module):
         return states.half() if self.frozen else states  # As the cache would return them.
 
 
-def holds_transformer(model: nn.Module) -> bool:
-    return any(isinstance(module, TransformerFeatures) for module in model.modules())
+def transformer_of(model: nn.Module) -> TransformerFeatures | None:
+    return next((part for part in model.modules() if isinstance(part, TransformerFeatures)), None)
 
 
 def pieces_of(batch: Batch) -> Ragged:

@@ -76,6 +76,17 @@ def written(tokens: Sequence[str]) -> str:
     return join_tokens(tokens).replace(f" {JOINED}", "").replace(JOINED, "").replace(NEW_LINE, "")
 
 
+def spaced_text(tokens: Sequence[str]) -> tuple[str, list[int], list[int]]:
+    """Return a text that has a model's tokens with their spacing, and their starts and ends."""
+    forms = unmarked(tokens)
+    by_mark = {JOINED: "", NEW_LINE: "\n"}
+    pairs = zip(tokens, gaps(forms), forms, strict=True)
+    parts = [by_mark.get(mark_of(token), gap) + form for token, gap, form in pairs]
+    ends = list(accumulate(map(len, parts)))
+    starts = [end - len(form) for end, form in zip(ends, forms, strict=True)]
+    return "".join(parts), starts, ends
+
+
 def token_offsets(tokens: Sequence[str]) -> tuple[list[int], list[int]]:
     """Return where each token starts and ends in `join_tokens(tokens)`."""
     widths = (len(gap + token) for gap, token in zip(gaps(tokens), tokens, strict=True))

@@ -13,7 +13,7 @@ from nertagger.features.attributes import UNKNOWN
 from nertagger.features.batch import Batch, ranges
 from nertagger.kernels.arrays import Float64Array, Integers
 from nertagger.training.augmentation import Augmenter, lacking_stops, run_on
-from nertagger.training.distill.labels import TeacherLabels
+from nertagger.training.distill.labels import TeacherLabels, sentences_in
 from nertagger.training.objective import Objective
 
 
@@ -55,9 +55,11 @@ class EpochData:
         # The sentences that a teacher has labelled.
         self._taught = teacher_labels.sentences
         self._taught_lengths = np.array(list(map(len, self._taught)), np.int64)
-        self._taught_order = np.random.default_rng(config.seed).permutation(len(self._taught))
+        held_out = len(sentences_in(teacher_labels.held_out))
+        learned = np.arange(held_out, len(self._taught))
+        self._taught_order = np.random.default_rng(config.seed).permutation(learned)
         share = distillation.per_epoch if distillation else 0
-        self._taught_per_epoch = min(round(share * len(gold)), len(self._taught))
+        self._taught_per_epoch = min(round(share * len(gold)), len(learned))
         self.size = len(gold) + self._taught_per_epoch
         """The number of sentences in an epoch."""
 

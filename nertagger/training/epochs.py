@@ -127,6 +127,8 @@ def _fit(
 
 def _keep_last_reason(job: Job, trainer: Trainer) -> str | None:
     """Return why the last epoch is kept, as a key of the history, or None if dev chooses one."""
+    if job.stand_in:
+        return "teacher_dev"
     if trainer.config.keep_last:
         return "keep_last"
     if job.splits.dev_entities < trainer.config.min_dev_entities and trainer.epochs > 1:
@@ -144,13 +146,14 @@ def _train_and_evaluate(job: Job, trainer: Trainer, epoch: int, clock: Clock) ->
     with memory_advice(_ACCUMULATION_ADVICE):
         trainer.distributed.broadcast_int(epoch)
         loss = trainer.train_epoch(epoch, clock)
-    dev_f1 = quick_f1(engine_of(job.spec, trainer.model), job.splits.dev)
+    dev_f1 = quick_f1(engine_of(job.spec, trainer.model), job.dev)
+    entities = sum(len(example.spans) for example in job.dev)
     return {
         "epoch": epoch,
         "loss": loss,
         "dev_f1": dev_f1,
         "seconds": round(time.perf_counter() - started, 2),
-        "margin": trainer.config.dev_margin * _standard_error(dev_f1, job.splits.dev_entities),
+        "margin": trainer.config.dev_margin * _standard_error(dev_f1, entities),
     }
 
 
@@ -161,9 +164,10 @@ def _standard_error(f1: float, entities: int) -> float:
 
 def _log_epoch(entry: Mapping[str, Any], epochs: int, is_best: bool) -> None:
     mark = "  kept" if is_best else ""
+    measure = "agreement with the teacher" if entry.get("teacher_dev") else "dev F1"
     log.info(
         f"epoch {entry['epoch']:>2}/{epochs}  loss {entry['loss']:7.3f}  "
-        f"dev F1 {100 * entry['dev_f1']:5.2f}  {entry['seconds']:.1f} s{mark}"
+        f"{measure} {100 * entry['dev_f1']:5.2f}  {entry['seconds']:.1f} s{mark}"
     )
 
 

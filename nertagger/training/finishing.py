@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Final
@@ -23,6 +23,7 @@ from nertagger.evaluation.scoring import quick_f1
 from nertagger.features.attributes import words
 from nertagger.features.featurizer import Columns
 from nertagger.io.limits import MAX_TOKENS
+from nertagger.kernels.arrays import Float64Array
 from nertagger.kernels.chain import TokenSpans
 from nertagger.model.bilstm_crf import CrfTagger
 from nertagger.model.building import weights_of
@@ -44,9 +45,10 @@ from nertagger.training.job import Job
 
 log = logging.getLogger(__name__)
 
+# The first is taken where dev cannot tell.
 _DOCUMENT_WEIGHTS = 1.0, 1.5, 2.0
-# A smaller gain in F1, or one worth fewer entities, may well be chance.
-_MIN_GAIN = 0.001
+# A smaller change in F1, or one worth fewer entities, may well be chance.
+_MIN_CHANGE = 0.001
 _MIN_ENTITIES = 3
 
 _INT8_BITS: Final = 7, 8
@@ -61,7 +63,6 @@ _LOG_TEMPERATURE_RANGE = math.log(0.25), math.log(16)
 def tune(job: Job, model: CrfTagger) -> ModelSpec:
     """Return the spec with the choices that dev decides, and set the model's temperature."""
     spec = job.spec
-    dev = job.splits.dev
     engine = engine_of(spec, model, "float32")
     backend = _CachingBackend(engine.backend)
     engine = replace(engine, backend=backend)
@@ -70,23 +71,29 @@ def tune(job: Job, model: CrfTagger) -> ModelSpec:
         engine = replace(engine, spec=spec)
     if runtime.has_int8(spec) and kernels.compiles():
         spec = _with_int8(spec, job, model, engine)
-    temperature = fit_temperature(engine, dev)
+    if job.stand_in:
+        temperature = match_precision(engine, job.dev, job.stand_in.precision)
+    else:
+        temperature = fit_temperature(engine, job.dev)
     model.temperature.fill_(temperature)
     if spec.config.columns:  # Such a model cannot read raw text.
         return spec
     backend.decoder = backend.decoder.at(temperature)
-    threshold = _redaction_threshold(engine, dev)
+    threshold = _redaction_threshold(engine, job)
     return replace(spec, tuning=replace(spec.tuning, redaction_threshold=threshold))
 
 
-def _redaction_threshold(engine: Engine, dev: Sequence[Example]) -> float | None:
-    outcome = choose_threshold(Finder(engine), dev)
+def _redaction_threshold(engine: Engine, job: Job) -> float | None:
+    outcome = choose_threshold(Finder(engine), job.dev, is_complete=not job.stand_in)
     if outcome is None:
         return None
-    log.info(
-        f"Redaction gets a threshold of {outcome.threshold:g}. On dev it hides "
-        f"{outcome.hidden:.1%} of the spans, and {outcome.over_hidden:.1%} of the other words."
+    effect = (
+        "How much it hides can only be measured on labelled dev data."
+        if job.stand_in
+        else f"On dev it hides {outcome.hidden:.1%} of the spans, and {outcome.over_hidden:.1%} of "
+        "the other words."
     )
+    log.info(f"Redaction gets a threshold of {outcome.threshold:g}. {effect}")
     return outcome.threshold
 
 
@@ -132,30 +139,28 @@ def _document_weight(job: Job, engine: Engine) -> float:
         # Dev's other types are the old model's pseudo-labels, so they cannot judge its choice.
         base_spec, _ = load_bundle(base)
         return base_spec.tuning.document_weight
-    return _fit_document_weight(engine, job.splits.dev)
+    if job.stand_in or not _has_documents(engine, job.dev):
+        return _DOCUMENT_WEIGHTS[0]
+    return _fit_document_weight(engine, job.dev)
 
 
 def _fit_document_weight(engine: Engine, dev: Sequence[Example]) -> float:
-    """Return the best weight for the document pass, or 0 where it does not help."""
-    if not _has_documents(engine, dev):
-        log.info("Dev has no document of several sentences, so the document pass stays off.")
-        return 0.0
+    """Return the weight for the document pass: the first, unless dev shows another to be better."""
+    entities = sum(len(example.spans) for example in dev)
+    by_chance = max(_MIN_CHANGE, _MIN_ENTITIES / max(entities, 1))
 
     def f1_at(weight: float) -> float:
         spec = replace(engine.spec, tuning=Tuning(weight))
         return quick_f1(replace(engine, spec=spec), dev)
 
-    baseline = f1_at(0.0)
-    scores = {weight: f1_at(weight) for weight in _DOCUMENT_WEIGHTS}
-    weight = max(scores, key=scores.__getitem__)
-    gain = scores[weight] - baseline
-    entities = sum(len(example.spans) for example in dev)
-    helps = gain >= _MIN_GAIN and gain * entities >= _MIN_ENTITIES
-    verdict = "so it is used" if helps else "so it stays off"
-    if gain > 0 and not helps:
-        verdict = f"which may be chance, {verdict}"
-    log.info(f"The document pass changes dev F1 by {100 * gain:+z.2f}, {verdict}.")
-    return weight if helps else 0.0
+    scores = {weight: f1_at(weight) for weight in (*_DOCUMENT_WEIGHTS, 0.0)}
+    default = _DOCUMENT_WEIGHTS[0]
+    best = max(scores, key=scores.__getitem__)
+    weight = best if scores[best] - scores[default] >= by_chance else default
+    change = scores[weight or default] - scores[0.0]
+    verdict = "and is used" if weight else "so it is turned off"
+    log.info(f"The document pass changes dev F1 by {100 * change:+z.2f}, {verdict}.")
+    return weight
 
 
 def _has_documents(engine: Engine, examples: Sequence[Example]) -> bool:
@@ -175,7 +180,8 @@ def _with_int8(spec: ModelSpec, job: Job, model: CrfTagger, float32: Engine) -> 
 
     A loss of so few entities that it may be chance counts as none.
     """
-    dev = job.splits.dev
+    dev = job.dev
+    entities = sum(len(example.spans) for example in dev)
     exact_f1 = quick_f1(float32, dev)
     tuning = replace(spec.tuning, input_rms=_input_rms(job, model))
     for bits in _INT8_BITS:
@@ -183,51 +189,80 @@ def _with_int8(spec: ModelSpec, job: Job, model: CrfTagger, float32: Engine) -> 
         int8 = backend_for(spec, weights_of(model), "cpu", float32.threads, "int8")
         loss = exact_f1 - quick_f1(replace(float32, backend=int8), dev)
         change = f"{-100 * loss:+z.2f}"
-        if 0 < loss * job.splits.dev_entities < _MIN_ENTITIES:
+        if 0 < loss * entities < _MIN_ENTITIES:
             loss = 0.0
             change += ", which may be chance"
         if loss <= MOST_INT8_LOSS:
             break
+    measure = "the agreement" if job.stand_in else "dev F1"
     log.info(
-        f"int8 changes dev F1 by {change}, so the model tags in "
+        f"int8 changes {measure} by {change}, so the model tags in "
         f"{'int8' if loss <= MOST_INT8_LOSS else 'float32'} by default."
     )
     return replace(spec, tuning=replace(spec.tuning, int8_loss=loss))
 
 
+class _Predictions:
+    """A model's entities in some examples. A temperature changes only their confidences."""
+
+    def __init__(self, engine: Engine, examples: Sequence[Example]) -> None:
+        texts = texts_of(examples)
+        gold = [set(example.spans) for example in examples]
+        self._engine = engine
+        self._batches = list(engine.run(texts, lambda batch, emissions: (batch, emissions)))
+        is_right, self._is_scorable = [], []
+        for (batch, _), spans in zip(self._batches, self._spans_at(1), strict=True):
+            tags, firsts, lasts, confidences = spans
+            found = engine.in_texts(batch, firsts, lasts, tags[firsts], tags[lasts], confidences)
+            entities = found.entities(texts.contents)
+            for text_id, entity in zip(found.text_ids.tolist(), entities, strict=True):
+                is_right.append((entity.start, entity.end, entity.label) in gold[text_id])
+                self._is_scorable.append(bool(scorable([entity], examples[text_id])))
+        self.is_right = np.array(is_right, bool)[self._is_scorable]
+
+    def best_temperature(self, loss: Callable[[Float64Array], float]) -> float:
+        """Return the temperature that minimises a loss of the confidences [entity]."""
+
+        def loss_at(log_temperature: float) -> float:
+            found = self._spans_at(math.exp(log_temperature))
+            return loss(np.concatenate([spans.confidences for spans in found])[self._is_scorable])
+
+        best = minimize_scalar(
+            loss_at, bounds=_LOG_TEMPERATURE_RANGE, method="bounded", options={"xatol": 0.01}
+        )
+        return math.exp(best.x)
+
+    def _spans_at(self, temperature: float) -> list[TokenSpans]:
+        decoder = self._engine.backend.decoder.at(temperature)
+        tables = self._engine.spec.tagset.reader
+        return [decoder.spans(scores, batch.lengths, tables) for batch, scores in self._batches]
+
+
 def fit_temperature(engine: Engine, dev: Sequence[Example]) -> float:
     """Return the temperature that minimises the log loss of the entities' confidences on dev."""
-    texts = texts_of(dev)
-    gold = [set(example.spans) for example in dev]
-    batches = list(engine.run(texts, lambda batch, emissions: (batch, emissions)))
-
-    def spans_at(temperature: float) -> list[TokenSpans]:
-        decoder = engine.backend.decoder.at(temperature)
-        tables = engine.spec.tagset.reader
-        return [decoder.spans(emissions, batch.lengths, tables) for batch, emissions in batches]
-
-    is_right, is_scorable = [], []
-    for (batch, _), spans in zip(batches, spans_at(1), strict=True):
-        tags, firsts, lasts, confidences = spans
-        found = engine.in_texts(batch, firsts, lasts, tags[firsts], tags[lasts], confidences)
-        entities = found.entities(texts.contents)
-        for text_id, entity in zip(found.text_ids.tolist(), entities, strict=True):
-            is_right.append((entity.start, entity.end, entity.label) in gold[text_id])
-            is_scorable.append(bool(scorable([entity], dev[text_id])))
-    outcomes = np.array(is_right, bool)[is_scorable]
-    right, wrong = outcomes.sum(), (~outcomes).sum()
-    if len(outcomes) < _MIN_TO_CALIBRATE or min(right, wrong) < _MIN_OF_EACH:
+    predictions = _Predictions(engine, dev)
+    is_right = predictions.is_right
+    if len(is_right) < _MIN_TO_CALIBRATE or min(is_right.sum(), (~is_right).sum()) < _MIN_OF_EACH:
         log.info("Dev has too few right and wrong entities to calibrate confidences on.")
         return 1.0
-
-    def log_loss(log_temperature: float) -> float:
-        found = spans_at(math.exp(log_temperature))
-        confidences = np.concatenate([spans.confidences for spans in found])[is_scorable]
-        return -np.log(np.where(outcomes, confidences, 1 - confidences) + 1e-6).mean()
-
-    best = minimize_scalar(
-        log_loss, bounds=_LOG_TEMPERATURE_RANGE, method="bounded", options={"xatol": 0.01}
+    temperature = predictions.best_temperature(
+        lambda confidences: -np.log(np.where(is_right, confidences, 1 - confidences) + 1e-6).mean()
     )
-    temperature = math.exp(best.x)
     log.info(f"Confidences are calibrated on dev, at a temperature of {temperature:.2f}.")
+    return temperature
+
+
+def match_precision(engine: Engine, texts: Sequence[Example], precision: float | None) -> float:
+    """Return the temperature at which the mean confidence on the texts is that precision.
+
+    A teacher's labels cannot calibrate its student, which shares its errors.
+    """
+    predictions = _Predictions(engine, texts)
+    if precision is None or len(predictions.is_right) < _MIN_OF_EACH:
+        log.info("The folds or the text have too few entities to calibrate confidences on.")
+        return 1.0
+    temperature = predictions.best_temperature(
+        lambda confidences: (confidences.mean() - precision) ** 2
+    )
+    log.info(f"Confidences are calibrated on the folds, at a temperature of {temperature:.2f}.")
     return temperature

@@ -14,6 +14,7 @@ from nertagger.corpus.formats.inline import notation_of
 from nertagger.errors import UserError, quote
 from nertagger.io.notebook import as_path
 from nertagger.training.distill.best import best_recipe
+from nertagger.training.distill.planning import FEWEST_TO_TUNE
 from nertagger.training.folder import RunFolder
 from nertagger.training.job import with_model_of
 from nertagger.training.run import run
@@ -25,6 +26,8 @@ Text = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 # A run's config.yaml has this in place of a file.
 _IN_MEMORY = "(in memory)"
+# With any of these, the user has decided whether part of train is held out.
+_HOLDOUT_KEYS = {"data.holdout", "data.labelled_types", "distillation.tuned_layers"}
 
 
 def reading_keys(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -87,13 +90,14 @@ def fit(
     if not best and (minutes is not None or (text is not None and not config.distillation)):
         raise UserError("--text and --minutes plan a teacher and a student. Add --best.")
     RunFolder(config.output).check(resume=False, overwrite=overwrite)
+    given = flatten(config.model_dump(exclude_unset=True))
     text_files, texts = _files_or_texts(text)
-    splits = _read(config, in_memory._replace(text=texts))
+    plans_holdout = best and (text_files or texts) and _HOLDOUT_KEYS.isdisjoint(given)
+    splits = _read(config, in_memory._replace(text=texts), FEWEST_TO_TUNE if plans_holdout else 0)
     planned: dict[str, Any] = {"distillation.text": text_files} if text_files else {}
     if best:
         encoder = config.distillation.encoder if config.distillation else None
         planned |= best_recipe(config, splits, text_files, encoder, minutes).settings()
-    given = flatten(config.model_dump(exclude_unset=True))
     config = make_config(planned, given, "settings")
     run(config, resume=False, overwrite=overwrite, splits=splits, scratch=scratch)
     return config
@@ -107,13 +111,12 @@ def _are_plain_texts(data: Any) -> bool:
     return all(isinstance(text, str) for text in texts) and not notation_of(texts)
 
 
-def _read(config: Config, in_memory: InMemory) -> DataSplits:
+def _read(config: Config, in_memory: InMemory, whole_below: int) -> DataSplits:
     if not config.training.start_from:
-        return read_splits(config.data, config.model, None, in_memory)
+        return read_splits(config.data, config.model, None, in_memory, whole_below)
     origin, _ = load_bundle(config.training.start_from)
-    return read_splits(
-        config.data, with_model_of(origin, config).model, origin.tokenizer, in_memory
-    )
+    model = with_model_of(origin, config).model
+    return read_splits(config.data, model, origin.tokenizer, in_memory, whole_below)
 
 
 def _files_or_texts(text: Text | None) -> tuple[list[Path], list[str]]:

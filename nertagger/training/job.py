@@ -10,7 +10,7 @@ from torch import Tensor
 from nertagger.bundle.spec import OUTSIDE, ModelSpec, Tuning
 from nertagger.bundle.storage import Arrays, load_bundle, without_words
 from nertagger.config.schema import Config
-from nertagger.corpus.example import columns_of, types_of
+from nertagger.corpus.example import Example, columns_of, types_of
 from nertagger.errors import UserError, quote
 from nertagger.io.limits import MAX_TYPES
 from nertagger.model.bilstm_crf import BiLSTMEmitter, CrfTagger
@@ -18,7 +18,7 @@ from nertagger.model.building import as_tensors, build_model, load_model
 from nertagger.model.feature_crf import WindowFeatures
 from nertagger.text.tags import TagSet
 from nertagger.training.augmentation import CASES
-from nertagger.training.distill.labels import TeacherLabels
+from nertagger.training.distill.labels import StandInDev, TeacherLabels, sentences_in
 from nertagger.training.distill.student import to_be_labelled
 from nertagger.training.pseudo_labels import MORE_VARIED, add_pseudo_labels, with_finetuning_rate
 from nertagger.training.resources import blank_model, check_unchanged, with_vector_words
@@ -44,6 +44,12 @@ class Job:
     """Pretrained weights, or all of the model that is carried on, which `origin` describes."""
     resumed: bool = False
     """Whether that model is the run's own."""
+    stand_in: StandInDev | None = None
+
+    @property
+    def dev(self) -> list[Example]:
+        """What the model is watched and tuned on."""
+        return self.stand_in.examples if self.stand_in else self.splits.dev
 
     def initial_model(self) -> CrfTagger:
         model = build_model(self.spec)
@@ -131,8 +137,8 @@ def assemble(
     if config.model.counted:
         sentences.append(("",))  # The missing word.
     featurizer = spec.featurizer.learn(sentences, columns_of(splits.train))
-    if taught.real:
-        featurizer = featurizer.learn_common(taught.real, _MOST_TAUGHT_VALUES)
+    if taught.text:
+        featurizer = featurizer.learn_common(sentences_in(taught.text), _MOST_TAUGHT_VALUES)
     if config.training.recase and not config.model.counted:
         # Some letters, shapes and words arise only in another case: Ы, or STRASSE from Straße.
         forms = list(dict.fromkeys(token for sentence in splits.train for token in sentence.tokens))

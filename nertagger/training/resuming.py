@@ -38,6 +38,8 @@ _RECORDED: dict[str, Any] = {
         "encoder_layers",
         "tuned_layers",
         "teacher_epochs",
+        "self_training",
+        "context",
     },
 }
 # A resumed run may give these other values. Where that changes its data, a checksum shows it.

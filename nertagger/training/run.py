@@ -17,6 +17,8 @@ from nertagger.io.outputs import write_file
 from nertagger.io.threads import cores
 from nertagger.model.device import torch_settings
 from nertagger.tagging.engine import Engine
+from nertagger.training.distill.head import precision_of
+from nertagger.training.distill.labels import StandInDev
 from nertagger.training.distill.planning import announce
 from nertagger.training.distill.student import labelled
 from nertagger.training.distill.teacher_run import figures, train_teacher
@@ -60,8 +62,13 @@ def run(
                 held.enter_context(folder.replaced_by_successor())
                 log.info(f"The model in {folder.path} stays until this run is finished.")
         scores, epoch = _train(config, splits, distributed, working, resume, overwrite)
-    if not distributed.rank:
-        log.info(f"Epoch {epoch} is kept, with a dev F1 of {100 * scores['dev']['f1']:.2f}.")
+    if distributed.rank:
+        return scores
+    f1 = f"{100 * scores['dev']['f1']:.2f}"
+    if "folds" in scores["dev"]:
+        log.info(f"Nothing was held out. Cross-validated on train, the teacher has an F1 of {f1}.")
+    else:
+        log.info(f"Epoch {epoch} is kept, with a dev F1 of {f1}.")
     return scores
 
 
@@ -114,25 +121,33 @@ def _with_teacher_labels(job: Job, folder: RunFolder, distributed: Distributed) 
         return job
     if distributed.rank:
         rows = job.spec.chains * sum(map(len, job.taught.sentences))
-        taught = job.taught._replace(evidence=np.empty((rows, len(job.spec.tagset)), np.float32))
+        taught = replace(job.taught, evidence=np.empty((rows, len(job.spec.tagset)), np.float32))
     else:
         taught = labelled(job.taught, job.config, job.spec, distributed.device, folder.teacher)
     assert taught.evidence is not None
     distributed.broadcast_array(taught.evidence)
-    return replace(job, taught=taught)
+    job = replace(job, taught=taught)
+    if distributed.rank or not taught.held_out:
+        return job
+    teacher = folder.load_checkpoint()[1].teacher
+    assert teacher is not None
+    examples = taught.held_out_examples(job.spec.tagset, job.spec.tokenizer)
+    return replace(job, stand_in=StandInDev(examples, precision_of(teacher["folds"])))
 
 
 def _scores(
     splits: DataSplits, engine: Engine, progress: Progress, folder: RunFolder, device: torch.device
 ) -> dict[str, Any]:
     types = splits.scored_types
+    teacher = dict(progress.teacher or {})
+    folds = teacher.pop("folds", None)
     scores: dict[str, Any] = {
-        "dev": evaluate(engine, splits.dev, types.get("dev")).to_dict(),
+        "dev": folds or evaluate(engine, splits.dev, types.get("dev")).to_dict(),
         "test": evaluate(engine, splits.test, types.get("test")).to_dict() if splits.test else None,
     }
-    if progress.teacher:
+    if teacher:
         student = figures(folder.best, splits, device)
-        scores["models"] = {"teacher": progress.teacher, "student": student}
+        scores["models"] = {"teacher": teacher, "student": student}
     write_file(folder.scores, to_json(scores, indent=2) + "\n")
     return scores
 

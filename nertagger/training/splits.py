@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,8 @@ _RUNS = 100
 
 # A chain for fewer of the entities would cost more time than it could ever gain in F1.
 _LEAST_SHARE = 0.002
+
+_ONE_SENTENCE = "data.train has one sentence, so none can be held out. Give data.dev."
 
 CROSSING = Kind(
     "crossing",
@@ -64,6 +67,7 @@ class DataSplits:
     train: list[Example]
     """In the model's units."""
     dev: list[Example]
+    """Empty if nothing is held out."""
     test: list[Example]
     held_out: str = ""
     """What dev is made of, if it was taken from train."""
@@ -101,14 +105,18 @@ def read_splits(
     model: ModelConfig,
     tokenizer: Tokenizer | None = None,
     in_memory: InMemory = NOTHING_IN_MEMORY,
+    whole_below: int = 0,
 ) -> DataSplits:
+    """Read and check the data. Nothing is held out of fewer sentences than `whole_below`."""
     findings = Findings()
     train, dev, test = read_examples(data, model, findings, in_memory)
-    splits = make_splits(
-        data, tokenizer or choose_tokenizer(train, model), train, dev, test, findings
-    )
+    tokenizer = tokenizer or choose_tokenizer(train, model)
+    sentences = islice(in_units(train, tokenizer), whole_below)
+    if len(list(sentences)) < whole_below:
+        data = data.model_copy(update={"holdout": 0})
+    splits = make_splits(data, tokenizer, train, dev, test, findings)
     findings.log()
-    if not dev:
+    if splits.held_out:
         log.warning(
             f"No dev data is given, so part of train is held out as dev: "
             f"{count(len(splits.dev), 'sentence')}, in {splits.held_out}."
@@ -162,13 +170,15 @@ def make_splits(
     findings: Findings,
 ) -> DataSplits:
     held = ""
-    if not dev:
+    if not dev and data.holdout:
         parts = [part for example in train for part in cut(example, tokenizer)]
         if data.holdout_by == "document":
             (train, dev), held = by_document(parts, data.holdout)
         else:
             (train, dev), held = by_sentence(parts, data.holdout), "single sentences"
     sentences = list(in_units(train, tokenizer))
+    if not dev and len(sentences) < 2:
+        raise UserError(_ONE_SENTENCE)
     unreachable(train, tokenizer, findings)
     if data.nested:
         sentences = learnable(sentences, findings)
@@ -206,7 +216,7 @@ def by_sentence(sentences: list[Example], share: float) -> Sides:
     """Each sentence is held out with all its repeats."""
     distinct = list(dict.fromkeys(example.content for example in sentences))
     if len(distinct) < 2:
-        raise UserError("data.train has one sentence, so none can be held out. Give data.dev.")
+        raise UserError(_ONE_SENTENCE)
     size = min(max(1, round(share * len(distinct))), len(distinct) - 1)
     held = {distinct[n] for n in np.random.default_rng(0).permutation(len(distinct))[:size]}
     train = [example for example in sentences if example.content not in held]

@@ -31,7 +31,7 @@ _ENCODERS = {"word": "google-bert/bert-base-cased", "character": "google-bert/be
 # Nesting is turned on where a flat model would lose more of the entities than this.
 _MOST_LEFT_OUT = 0.02
 _ABSENT = {
-    "dev": "chooses the best epoch; without it, a tenth of train is held out",
+    "dev": "chooses the best epoch; without it, `holdout` of train does, by default a tenth",
     "test": "scored once, at the end",
 }
 

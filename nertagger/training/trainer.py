@@ -19,7 +19,7 @@ from nertagger.io.progress import Clock
 from nertagger.kernels.arrays import Integers
 from nertagger.model.accelerated import CompiledLSTM, accelerate
 from nertagger.model.device import has_bf16, torch_settings
-from nertagger.model.transformer import TransformerFeatures, holds_transformer, pieces_of
+from nertagger.model.transformer import pieces_of, transformer_of
 from nertagger.training.distributed import Distributed
 from nertagger.training.epoch_data import EpochData
 from nertagger.training.job import Job
@@ -69,9 +69,8 @@ class Trainer:
         if not (job.resumed and job.config.model.counted):  # Or it would count the data twice.
             self.model.emitter.prepare(data, targets[0], self.model.crf)
         with self.distributed.main_process_first():
-            for module in self.model.modules():
-                if isinstance(module, TransformerFeatures):
-                    module.fill_cache(data, job.config.cache)
+            if transformer := transformer_of(self.model):
+                transformer.fill_cache(data, job.config.cache)
 
     def rate(self, step: int, epochs: int) -> float:
         """Return the share of the peak learning rate that this step gets in so many epochs."""
@@ -177,7 +176,7 @@ def _fast_lstm(model: nn.Module, bf16: bool) -> Iterator[Executor | None]:
     """
     layers = [module for module in model.modules() if isinstance(module, CompiledLSTM)]
     threads = torch.get_num_threads()
-    uses_helper = threads > 1 and bool(layers) and not holds_transformer(model)
+    uses_helper = threads > 1 and bool(layers) and not transformer_of(model)
     with ThreadPoolExecutor(1) as pool, torch_settings(1 if uses_helper else threads):
         helper = pool if uses_helper else None
         for layer in layers:

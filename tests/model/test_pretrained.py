@@ -132,7 +132,7 @@ def taught(folder, monkeypatch, bf16=False):
     monkeypatch.setattr(teacher, "has_bf16", lambda device: bf16)
     with torch.nn.modules.module.register_module_forward_pre_hook(record):
         labeller = teacher.Teacher(str(folder), "word", folder / "cache", CPU)
-        labeller.evidence(SENTENCES[:1], TagSet(["PER"], "iobes"))
+        labeller.evidence([(tuple(SENTENCES[0]),)], TagSet(["PER"], "iobes"))
     _, call = calls  # The first only tries the model out.
     return call
 

@@ -51,7 +51,7 @@ def test_a_transformer_travels_in_the_bundle_and_reads_any_sentence(bert, fine_t
 
 def test_a_second_run_finds_the_features_in_the_cache(bert, monkeypatch):
     first = train_tiny("a", FEW | {"model.transformer": bert})
-    monkeypatch.setattr(TransformerFeatures, "_states", None)
+    monkeypatch.setattr(TransformerFeatures, "_encode", None)
     second = train_tiny("b", FEW | {"model.transformer": bert})
     assert (first / "scores.json").read_text() == (second / "scores.json").read_text()
 

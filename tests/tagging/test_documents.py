@@ -8,10 +8,12 @@ import pytest
 
 import nertagger
 from nertagger.bundle.storage import load_bundle
+from nertagger.corpus.example import Example
 from nertagger.tagging import documents
 from nertagger.tagging.chunks import Texts, chunks
 from nertagger.text.splitting import Splitter
 from nertagger.text.tokenizer import Tokenizer
+from nertagger.training.finishing import _fit_document_weight
 from tests.support import DEFAULT, settings, write
 
 PLAIN = {"PER": "ask mr {} now .", "LOC": "fly to {} now ."}
@@ -69,10 +71,33 @@ def test_dev_turns_the_pass_on_and_scores_use_it(run, cli):
     assert json.loads(cli("evaluate", run, unmarked, "--json").out)["f1"] < 0.85
 
 
-@pytest.mark.parametrize("options", [{"marked": False}, {"training.document_pass": False}])
-def test_without_documents_or_when_told_so_it_stays_off(options):
-    assert train(Path(), **options)["test"]["f1"] < 0.85
+def test_when_told_so_it_stays_off():
+    assert train(Path(), **{"training.document_pass": False})["test"]["f1"] < 0.85
     assert load_bundle(Path("run"))[0].tuning.document_weight == 0
+
+
+def test_a_model_whose_data_marks_no_documents_still_uses_them(cli):
+    assert train(Path(), marked=False)["test"]["f1"] < 0.85
+    marked = write("marked", corpus(120, "test"))
+    assert json.loads(cli("evaluate", "run", marked, "--json").out)["f1"] > 0.9
+
+
+def test_it_is_turned_off_where_dev_shows_harm(tagger):
+    def in_one_document(*pairs):
+        return [
+            Example.from_tokens(
+                words := tokens(template),
+                [f"B-{label}" if word == "zorp" else "O" for word in words],
+                document=1,
+            )
+            for template, label in pairs
+        ]
+
+    (guess,) = labels(tagger.predict([tokens(VAGUE)]))[0]
+    other = "LOC" if guess == "PER" else "PER"
+    for truth, is_on in ((guess, False), (other, True)):
+        dev = in_one_document(*[(PLAIN[other], other)] * 20, *[(VAGUE, truth)] * 5)
+        assert bool(_fit_document_weight(tagger.engine, dev)) == is_on
 
 
 def test_equal_keys_make_a_document_wherever_they_stand(tagger):

@@ -76,7 +76,9 @@ def test_a_threshold_drops_just_the_entities_below_it(tagger):
     ]
 
 
-def test_the_readings_of_a_text_multiply_those_of_its_sentences(tagger):
+def test_the_readings_of_a_text_multiply_those_of_its_sentences(tagger, monkeypatch):
+    # The document pass would let one sentence change the other.
+    monkeypatch.setattr("nertagger.tagging.documents.add_evidence", lambda *_: None)
     first, second, whole = tagger.n_best([*TEXT.split("\n"), TEXT], 5)
     products = sorted((a.probability * b.probability for a in first for b in second), reverse=True)
     assert [reading.probability for reading in whole] == pytest.approx(products[:5], rel=1e-3)

@@ -5,13 +5,16 @@ from random import Random
 
 import numpy as np
 import pytest
+import torch
 
 from nertagger import UserError
 from nertagger.config.loading import load_config
+from nertagger.text.spacing import JOINED, NEW_LINE
 from nertagger.text.tags import Tag, TagSet
+from nertagger.text.tokenizer import Tokenizer
 from nertagger.training.augmentation import Augmenter
 from nertagger.training.distill import teacher
-from nertagger.training.distill.labels import TeacherLabels
+from nertagger.training.distill.labels import TeacherLabels, as_examples
 from nertagger.training.distill.teacher import translate_tags
 from nertagger.training.job import assemble
 from tests.encoders import tiny_bert
@@ -41,6 +44,34 @@ def test_dev_and_test_text_never_reaches_the_student(english, caplog):
     job = assemble(load_config(DEFAULT, settings("run", overrides)))
     assert job.taught.sentences == [("Rain", "fell", ".")]
     assert "Dropped 2 sentences" in caplog.text
+
+
+def test_a_passage_is_neighbouring_sentences_of_one_document(english):
+    text = write("text", "A went. C came.\nE sat.\nC came.\nG ran.\n\nI won.\nK" + " lost" * 9)
+    teaching = {"teacher": english, "text": text, "copies": 0, "context": 9}
+    job = assemble(load_config(DEFAULT, settings("run", {"distillation": teaching})))
+    initials = ["".join(sentence[0] for sentence in passage) for passage in job.taught.text]
+    assert initials == ["ACE", "G", "I", "K"]
+
+
+def test_a_teacher_reads_a_sentence_in_its_passage():
+    folder = tiny_bert(Path("teacher"), ["O", "B-PER", "I-PER"])
+    reader = teacher.Teacher(str(folder), "word", Path("cache"), torch.device("cpu"))
+    first, second, tagset = ("Ada", "left"), ("in", "Oslo"), TagSet(["PER"], "bio")
+    alone, together, as_one = (
+        reader.evidence(passages, tagset)[:, 0]
+        for passages in ([(first,), (second,)], [(first, second)], [(first + second,)])
+    )
+    assert together.tolist() == as_one.tolist() != alone.tolist()
+
+
+def test_a_teacher_s_labels_on_marked_tokens_become_spans_of_raw_text():
+    tagset = TagSet(["AGE", "LOC"], "bio")
+    tokens = "aged", "45", JOINED + "years", NEW_LINE + "New", "Town"
+    path = [tagset.names.index(name) for name in ("O", "B-AGE", "O", "B-LOC", "I-LOC")]
+    (example,) = as_examples([(tokens,)], np.array([path]), tagset, Tokenizer(fine=True))
+    assert example.text == "aged 45years\nNew Town"
+    assert [entity.text for entity in example.entities] == ["45", "New Town"]
 
 
 @pytest.mark.parametrize("opening", ["B", "I"])
@@ -88,7 +119,7 @@ def test_the_names_that_the_teacher_is_sure_of_are_swapped_into_gold_sentences()
     tagset = TagSet(["X"], "iobes")
     tags = [tagset.names.index(name) for name in ("B-X", "E-X", "O", "S-X", "S-X")]
     evidence = np.log(np.eye(len(tagset))[tags] * [[0.9], [0.9], [0.9], [0.5], [0.9]] + 0.01)
-    taught = TeacherLabels([("New", "Town", "or", "Doubt"), ("Copy",)], 1, evidence)
+    taught = TeacherLabels([], [(("New", "Town"), ("or", "Doubt"))], [(("Copy",),)], evidence)
     assert list(taught.names(tagset)) == [(("New", "Town"), ((0, 2, "X"),))]
 
     (gold,) = read(write("a", "Old B-X\n")).examples

@@ -62,9 +62,9 @@ def test_two_commands_give_a_teacher_and_a_student_that_needs_no_transformer(cli
     planned = cli("init", *data, "--best", "--text", write("text", TEXT), "--encoder", bert)
     config = yaml.safe_load(planned.out)
     assert "Training will take about" in planned.err and "download" not in planned.err
-    assert config["distillation"]["text"] == ["text"] and config["distillation"]["tokens"] > 4000
+    assert config["distillation"]["text"] == ["text"] and config["distillation"]["tokens"] >= 4000
 
-    fewer = "training.epochs=3", "distillation.teacher_epochs=6", "distillation.per_epoch=1"
+    fewer = "training.epochs=3", "distillation.teacher_epochs=12", "distillation.per_epoch=1"
     result = cli("train", write("ner.yaml", planned.out), *fewer, "distillation.copies=1")
     assert result.err.index("This run takes about") < result.err.index("epoch  1/")
     table = [line.split() for line in result.out.splitlines()[-2:]]

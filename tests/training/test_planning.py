@@ -20,7 +20,7 @@ def sentence(text, *spans):
 
 
 def test_each_stage_s_cost():
-    seconds = seconds_of(Plan(10, 5, 2, 200_000, 0, 5, 10), SMALL, RATES)
+    seconds = seconds_of(Plan(10, 5, 2, 0, 200_000, 0, 5, 10), SMALL, RATES)
     # An epoch is 15,000 tokens through 5 frozen and 5 tuned layers, and 4,000 of dev through all.
     assert seconds.teacher == pytest.approx(60 + 8 + 2 * (7.5 + 30 + 4 + 4) + 45)
     assert seconds.labelling == pytest.approx(200)
@@ -42,6 +42,16 @@ def test_a_plan_fits_its_time_and_its_text(minutes, train, text):
 def test_less_time_takes_a_cheaper_teacher():
     long, short = (plan_for(60 * minutes, SMALL, RATES) for minutes in (30, 6))
     assert long.tuned_layers > short.tuned_layers == 0 and long.tokens > short.tokens > 0
+
+
+def test_train_does_not_drown_in_a_large_text():
+    plan = plan_for(60 * 30, SMALL, RATES)
+    assert plan.copies >= 5 and plan.per_epoch <= 4 and plan.tokens > 400_000
+
+
+def test_few_labels_get_a_frozen_encoder_however_much_time_there_is():
+    plan = plan_for(36_000, SMALL._replace(train=1500), RATES)
+    assert plan.tuned_layers == 0 and plan.self_training > 0
 
 
 @pytest.mark.parametrize(
@@ -67,7 +77,7 @@ def test_new_names_are_chosen_before_known_ones_repeats_and_plain_words():
 
 
 def test_a_long_text_is_sampled_from_end_to_end():
-    kept = _sample((f"{number:010}" for number in range(10_000)), 2000)
+    kept = [text for (text,) in _sample(([f"{number:010}"] for number in range(10_000)), 2000)]
     assert len(kept) == 200 and kept == sorted(kept)
     assert 70 < sum(int(text) < 5000 for text in kept) < 130
 

@@ -10,11 +10,12 @@ import regex
 
 from nertagger.config.schema import Config, ReadingOptions
 from nertagger.corpus.example import Example
-from nertagger.errors import UserError
+from nertagger.errors import UserError, count
 from nertagger.io.files import STANDARD_STREAM, open_input
 from nertagger.io.progress import duration
 from nertagger.model.device import choose_device
 from nertagger.training.distill.planning import (
+    FEWEST_TO_TUNE,
     Plan,
     described,
     measure,
@@ -38,12 +39,14 @@ model:  # the student
 {model}
 training:
   epochs: {plan.epochs}
-  keep_last: true
+{training}
 distillation:
   encoder: {encoder}
   encoder_layers: {plan.encoder_layers}
   tuned_layers: {plan.tuned_layers}
   teacher_epochs: {plan.teacher_epochs}
+  self_training: {plan.self_training}  # tokens that the teacher labels for itself first
+  context: {context}  # it reads neighbouring sentences together, up to so many tokens
 {text}
   copies: {plan.copies}  # altered copies of train, which the teacher labels too
   per_epoch: {plan.per_epoch}
@@ -57,6 +60,12 @@ _STUDENT = {
     "input_dropout": 0.25,
     "dropout": 0.35,
 }
+# A margin distorts the teacher's probabilities, and its text takes the place of most augmentation.
+_STUDENT_TRAINING = {"keep_last": True, "margin": 0, "swap": 0.1, "recase": 0.1}
+_CONTEXT = 120
+_NOTHING_HELD_OUT = (
+    "  holdout: 0  # with so few labels all are learned, and the teacher is cross-validated"
+)
 MINUTES, _MOST_MINUTES = 30, 100_000
 # The machine may be busier during the run than while it is timed.
 _PLANNED_SHARE = 0.95
@@ -85,17 +94,23 @@ class Recipe(NamedTuple):
     """The student's keys."""
     plan: Plan
     seconds: float
+    has_dev: bool
 
     def settings(self) -> dict[str, Any]:
         """Return the dotted keys that `best_config` writes, but for the data and the text."""
         plan = self.plan
-        return {f"model.{key}": value for key, value in self.model.items()} | {
+        keys = {f"model.{key}": value for key, value in self.model.items()}
+        keys |= {f"training.{key}": value for key, value in _STUDENT_TRAINING.items()}
+        if not self.has_dev:
+            keys["data.holdout"] = 0
+        return keys | {
             "training.epochs": plan.epochs,
-            "training.keep_last": True,
             "distillation.encoder": self.encoder,
             "distillation.encoder_layers": plan.encoder_layers,
             "distillation.tuned_layers": plan.tuned_layers,
             "distillation.teacher_epochs": plan.teacher_epochs,
+            "distillation.self_training": plan.self_training,
+            "distillation.context": _CONTEXT,
             "distillation.tokens": plan.tokens or None,
             "distillation.copies": plan.copies,
             "distillation.per_epoch": plan.per_epoch,
@@ -120,7 +135,7 @@ def best_recipe(
     encoder = encoder or encoder_for(splits.train)
     _say_what_is_downloaded(encoder)
     model = {"unit": splits.tokenizer.unit, "vectors": encoder, **_STUDENT}
-    teaching = {"encoder": encoder, "text": list(text)}
+    teaching = {"encoder": encoder, "tuned_layers": 0, "text": list(text)}
     config = Config.model_validate({"data": plain.data, "model": model, "distillation": teaching})
 
     log.info("Timing this machine.")
@@ -132,6 +147,8 @@ def best_recipe(
         log.warning(_NO_TEXT)
     elif not sizes.text:
         raise UserError("--text: the files hold no text.")
+    elif not splits.dev and sizes.text < 2 * _CONTEXT:
+        raise UserError(f"--text has only {count(sizes.text, 'token')}. Give more, or none.")
     elif sizes.text_sentence < min(sizes.sentence / 3, 6):
         log.warning(_SHORT_LINES)
     plan = plan_for(_PLANNED_SHARE * seconds, sizes, rates)
@@ -140,7 +157,7 @@ def best_recipe(
     log.info(f"Training will take {described(needed)}.")
     if sum(needed) > seconds:
         log.warning(f"No teacher and student fit {minutes:g} minutes here. This is the quickest.")
-    return Recipe(encoder, model, plan, sum(needed))
+    return Recipe(encoder, model, plan, sum(needed), bool(splits.dev))
 
 
 def best_config(
@@ -155,7 +172,10 @@ def best_config(
     plain = Config.model_validate(
         {"data": {**files, **options.model_dump()}, "model": {"unit": unit}}
     )
-    recipe = best_recipe(plain, read_splits(plain.data, plain.model), text, encoder, minutes)
+    splits = read_splits(plain.data, plain.model, whole_below=FEWEST_TO_TUNE if text else 0)
+    recipe = best_recipe(plain, splits, text, encoder, minutes)
+    if not recipe.has_dev:
+        data += f"\n{_NOTHING_HELD_OUT}"
     if text:
         sources = f"  text: [{', '.join(as_yaml(location(path)) for path in text)}]\n"
         sources += f"  tokens: {recipe.plan.tokens}  # so many of that text are labelled"
@@ -165,11 +185,17 @@ def best_config(
         header=HEADER,
         time=duration(recipe.seconds),
         data=data,
-        model="\n".join(f"  {key}: {as_yaml(value)}" for key, value in recipe.model.items()),
+        model=_as_lines(recipe.model),
+        training=_as_lines(_STUDENT_TRAINING),
         encoder=as_yaml(recipe.encoder),
         text=sources,
         plan=recipe.plan,
+        context=_CONTEXT,
     )
+
+
+def _as_lines(section: Mapping[str, Any]) -> str:
+    return "\n".join(f"  {key}: {as_yaml(value)}" for key, value in section.items())
 
 
 def _say_what_is_downloaded(encoder: str) -> None:

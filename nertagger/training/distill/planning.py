@@ -19,7 +19,7 @@ from nertagger.model.device import has_bf16
 from nertagger.model.pretrained import for_unit, open_encoder
 from nertagger.model.transformer import pieces_of
 from nertagger.text.splitting import Content, Splitter
-from nertagger.training.distill.recipe import BATCH_SIZE, DEV_TOKENS
+from nertagger.training.distill.recipe import BATCH_SIZE, DEV_TOKENS, FOLDS, augmented_copies
 from nertagger.training.distill.student import check_student
 from nertagger.training.distill.text import unlabelled
 from nertagger.training.distributed import Distributed
@@ -36,6 +36,8 @@ _SECONDS = 1.5
 # A real run also pads its batches, runs the head, and prepares each epoch.
 _ENCODER_OVERHEAD = 1.15
 _STUDENT_OVERHEAD = 1.3
+# A step of a teacher's head, against one of the student on as many tokens.
+_HEAD_COST = 2.0
 
 # Seconds for loading and saving: in all, and for each epoch of a teacher and of a student.
 _FIXED_SECONDS = 60
@@ -43,18 +45,29 @@ _TEACHER_EPOCH_SECONDS = 4
 _STUDENT_EPOCH_SECONDS = 1
 
 # The teacher's share of the time, and the training that it aims at.
-_TEACHER_SHARE = 0.35
+_TEACHER_SHARE = 0.45
 _TEACHER_STEPS = 380
 _TUNED_LAYERS = 6
-_FROZEN_EPOCHS = 10
+_HEAD_STEPS = 300
+FEWEST_TO_TUNE = 400
+"""With fewer sentences, a frozen encoder and self-training make the better teacher."""
+# Tokens for self-training. Over a tuned encoder, it only has to show the head passages.
+_SELF_TRAINING = 60_000
+_SELF_TRAINING_IF_TUNED = 20_000
 # Until the teacher can label this many tokens, more text is worth more than its upper layers.
 _ENOUGH_TOKENS = 400_000
 
 # How often the student sees each of the teacher's sentences: as planned, and if time is left over.
-_PASSES = 8
+_PASSES = 4
 _MAX_PASSES = 20
 _MAX_COPIES = 20
-_MAX_STUDENT_EPOCHS = 40
+_MAX_STUDENT_EPOCHS = 100
+# Train shows kinds of sentence that the text lacks, and must not drown in it. So its copies are
+# this share of what the teacher labels, and an epoch has only so many of the teacher's sentences:
+# for each gold one, or in all.
+_COPIED_SHARE = 0.2
+_TAUGHT_PER_GOLD = 4
+_TAUGHT_PER_EPOCH = 4000
 # What a student gets by default, unless its data is very small.
 _DEFAULT_EPOCHS = 15
 
@@ -77,6 +90,7 @@ class Sizes(NamedTuple):
 
     train: int
     dev: int
+    """0 if nothing is held out."""
     final: int
     text: int
     sentence: float
@@ -90,6 +104,7 @@ class Plan(NamedTuple):
     encoder_layers: int
     tuned_layers: int
     teacher_epochs: int
+    self_training: int = 0
     tokens: int = 0
     copies: int = 0
     per_epoch: float = 0
@@ -113,6 +128,7 @@ def announce(config: Config, splits: DataSplits, device: torch.device) -> None:
         encoder_layers=rates.layers,
         tuned_layers=settings.tuned_layers,
         teacher_epochs=settings.teacher_epochs,
+        self_training=int(min(settings.self_training, sizes.text)),
         tokens=int(min(sizes.text, max_tokens)),
         copies=settings.copies,
         per_epoch=settings.per_epoch,
@@ -244,26 +260,43 @@ def _batched(text: Iterable[Content]) -> Iterable[Sequence[Content]]:
 def seconds_of(plan: Plan, sizes: Sizes, rates: Rates) -> Seconds:
     """Return an estimate of how long each stage of the plan takes."""
     reading = plan.encoder_layers * rates.reading
-    dev = min(sizes.dev, DEV_TOKENS)
-    tuned_layers = min(plan.tuned_layers, plan.encoder_layers)
-    if tuned_layers:
-        learning = reading + tuned_layers * (rates.tuning - rates.reading)
-        once = 2 * dev * reading
-        teacher_epoch = sizes.train * learning + dev * reading
-    else:  # A frozen encoder reads each sentence once, into a cache.
-        once = (sizes.train + dev) * reading
-        teacher_epoch = sizes.train * rates.student
-    training = plan.teacher_epochs * (teacher_epoch + _TEACHER_EPOCH_SECONDS)
+    teacher = _FIXED_SECONDS + sizes.final * reading
+    if plan.tuned_layers:
+        teacher += _tuning_seconds(plan, sizes, rates)
+    if plan.self_training or not plan.tuned_layers:
+        teacher += _head_seconds(plan, sizes, rates)
 
     tokens, sentences = _labelled_size(plan, sizes)
     share_per_epoch = min(plan.per_epoch * sizes.train / sizes.sentence / max(sentences, 1), 1)
     # Scoring dev takes about a tenth of what training on it would.
     epoch_tokens = sizes.train + share_per_epoch * tokens + sizes.dev / 10
     return Seconds(
-        teacher=_FIXED_SECONDS + once + training + sizes.final * reading,
+        teacher=teacher,
         labelling=tokens * reading,
         student=plan.epochs * (epoch_tokens * rates.student + _STUDENT_EPOCH_SECONDS),
     )
+
+
+def _tuning_seconds(plan: Plan, sizes: Sizes, rates: Rates) -> float:
+    reading = plan.encoder_layers * rates.reading
+    tuned_layers = min(plan.tuned_layers, plan.encoder_layers)
+    learning = reading + tuned_layers * (rates.tuning - rates.reading)
+    scoring = min(sizes.dev, DEV_TOKENS) * reading
+    epoch = sizes.train * learning + scoring + _TEACHER_EPOCH_SECONDS
+    return plan.teacher_epochs * epoch + 2 * scoring
+
+
+def _head_seconds(plan: Plan, sizes: Sizes, rates: Rates) -> float:
+    copies = augmented_copies(sizes.train / sizes.sentence)
+    encoded = (1 + copies) * sizes.train + 2 * plan.self_training
+    first_round = plan.teacher_epochs * sizes.train
+    later_round = max(first_round, encoded) if plan.self_training else 0
+    learned = first_round + 2 * later_round
+    if not sizes.dev:
+        learned += FOLDS * (first_round + later_round)
+    dev = min(sizes.dev or DEV_TOKENS, DEV_TOKENS)
+    reading = plan.encoder_layers * rates.reading
+    return (encoded + 2 * dev) * reading + learned * _HEAD_COST * rates.student
 
 
 def plan_for(seconds: float, sizes: Sizes, rates: Rates) -> Plan:
@@ -281,17 +314,33 @@ def plan_for(seconds: float, sizes: Sizes, rates: Rates) -> Plan:
 
 def _teacher_plans(sizes: Sizes, rates: Rates) -> list[Plan]:
     """Return the teachers to choose from, the most accurate first."""
-    batches = sizes.train / sizes.sentence / BATCH_SIZE
-    epochs = min(max(math.ceil(_TEACHER_STEPS / batches), 2), 20)
-    fewer_epochs = max(math.ceil(0.7 * epochs), 2)
+    sentences = sizes.train / sizes.sentence
+    batches = math.ceil(sentences / BATCH_SIZE)
     all_layers = rates.layers
     lower_layers = math.ceil(2 * all_layers / 3)
+
+    def tuned(layers: int, tuned_layers: int, steps: float) -> Plan:
+        epochs = max(math.ceil(steps / batches), 2)
+        self_training = min(_SELF_TRAINING_IF_TUNED, sizes.text)
+        return Plan(layers, min(tuned_layers, layers), epochs, self_training)
+
+    def frozen(layers: int, self_training: int) -> Plan:
+        epochs = max(math.ceil(_HEAD_STEPS / batches), 4)
+        return Plan(layers, 0, epochs, min(self_training, sizes.text))
+
+    plans = []
+    if sizes.dev and sentences >= FEWEST_TO_TUNE:
+        plans += [
+            tuned(all_layers, _TUNED_LAYERS, _TEACHER_STEPS),
+            tuned(lower_layers, _TUNED_LAYERS, _TEACHER_STEPS),
+            tuned(lower_layers, math.ceil(lower_layers / 2), 0.7 * _TEACHER_STEPS),
+        ]
     return [
-        Plan(all_layers, tuned_layers=min(_TUNED_LAYERS, all_layers), teacher_epochs=epochs),
-        Plan(lower_layers, tuned_layers=min(_TUNED_LAYERS, lower_layers), teacher_epochs=epochs),
-        Plan(lower_layers, tuned_layers=math.ceil(lower_layers / 2), teacher_epochs=fewer_epochs),
-        Plan(all_layers, tuned_layers=0, teacher_epochs=_FROZEN_EPOCHS),
-        Plan(lower_layers, tuned_layers=0, teacher_epochs=_FROZEN_EPOCHS),
+        *plans,
+        frozen(all_layers, _SELF_TRAINING),
+        frozen(all_layers, _SELF_TRAINING // 2),
+        frozen(lower_layers, _SELF_TRAINING // 2),
+        frozen(lower_layers, _SELF_TRAINING // 6),
     ]
 
 
@@ -308,22 +357,28 @@ def _with_student(teacher: Plan, seconds: float, sizes: Sizes, rates: Rates) -> 
         plan = _with_labels(teacher, sizes, tokens, _PASSES)
     for passes in range(_MAX_PASSES, _PASSES, -1):
         longer = _with_labels(teacher, sizes, tokens, passes)
-        if fits(longer):
+        if fits(longer) and longer.per_epoch <= _per_epoch(sizes):
             return longer
     return plan
 
 
 def _with_labels(plan: Plan, sizes: Sizes, tokens: int, passes: int) -> Plan:
     """Return the plan in which the student sees so many of the teacher's tokens, so many times."""
-    # Copies of train make up for whatever the text lacks.
-    copies = max((tokens - sizes.text) // sizes.train, 0 if sizes.text else 1)
-    plan = plan._replace(tokens=min(sizes.text, max(round(tokens, -3), 1000)), copies=copies)
+    # Copies of train also make up for whatever the text lacks.
+    copied = max(tokens - sizes.text, _COPIED_SHARE * tokens)
+    copies = min(max(int(copied // sizes.train), 0 if sizes.text else 1), _MAX_COPIES)
+    of_text = max(round(tokens - copies * sizes.train, -3), 1000)
+    plan = plan._replace(tokens=min(sizes.text, of_text), copies=copies)
     _, sentences = _labelled_size(plan, sizes)
-    # With much gold, fewer epochs give the student as many updates.
-    ratio = sentences * sizes.sentence / sizes.train
-    epochs = min(max(round(passes * ratio), 12), _MAX_STUDENT_EPOCHS)
-    per_epoch = max(round(passes * ratio / epochs, 1), 0.1)
-    return plan._replace(per_epoch=per_epoch, epochs=epochs)
+    shown = passes * sentences * sizes.sentence / sizes.train  # For each gold sentence.
+    # With much gold, few epochs give the student enough updates.
+    epochs = min(max(round(shown), 12), 40)
+    epochs = min(max(epochs, math.ceil(shown / _per_epoch(sizes))), _MAX_STUDENT_EPOCHS)
+    return plan._replace(per_epoch=max(round(shown / epochs, 1), 0.1), epochs=epochs)
+
+
+def _per_epoch(sizes: Sizes) -> float:
+    return round(max(_TAUGHT_PER_GOLD, _TAUGHT_PER_EPOCH * sizes.sentence / sizes.train), 1)
 
 
 def _labelled_size(plan: Plan, sizes: Sizes) -> tuple[int, float]:

@@ -11,6 +11,15 @@ BATCH_SIZE = 16
 # A teacher is slow, so it is watched and calibrated on no more of dev than this.
 DEV_TOKENS = 5000
 _DEV_BLOCKS = 10
+FOLDS = 5
+# A small train set is filled up with augmented copies, to about so many more sentences.
+_AUGMENTED_SENTENCES = 500
+_MAX_COPIES = 5
+
+
+def augmented_copies(sentences: float) -> int:
+    """Return how many copies of so large a train set a teacher's head also learns from."""
+    return min(int(_AUGMENTED_SENTENCES / sentences), _MAX_COPIES)
 
 
 def teacher_config(config: Config, output: Path) -> Config:

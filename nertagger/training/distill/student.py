@@ -1,5 +1,6 @@
 """A teacher's labels, in the form that a student learns from."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -21,7 +22,7 @@ def to_be_labelled(config: Config, spec: ModelSpec, splits: DataSplits) -> Teach
     check_student(config, splits)
     if spec.featurizer.subwords:  # The model that is carried on may bring one.
         raise UserError(_UNFIT)
-    return TeacherLabels(*text_to_label(config, spec, splits))
+    return text_to_label(config, spec, splits)
 
 
 def check_student(config: Config, splits: DataSplits) -> None:
@@ -43,5 +44,5 @@ def labelled(
     name = settings.teacher or str(folder)
     teacher = Teacher(name, spec.tokenizer.unit, config.cache, device)
     teacher.check(spec.tagset, spec.chains)
-    evidence = teacher.evidence(taught.sentences, spec.tagset, spec.chains) / settings.temperature
-    return taught._replace(evidence=torch.from_numpy(evidence).log_softmax(1).numpy())
+    evidence = teacher.evidence(taught.passages, spec.tagset, spec.chains) / settings.temperature
+    return replace(taught, evidence=torch.from_numpy(evidence).log_softmax(1).numpy())

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from nertagger.bundle.storage import is_model, load_bundle
 from nertagger.config.models import Unit
 from nertagger.corpus.tags import split_tag, style_of
 from nertagger.errors import UserError, quote
-from nertagger.features.batch import Batch
+from nertagger.features.batch import Batch, Dataset, ranges
 from nertagger.features.featurizer import Featurizer
 from nertagger.io.files import to_json
 from nertagger.kernels.arrays import Integers
@@ -22,11 +22,12 @@ from nertagger.model.building import load_model
 from nertagger.model.caching import Cache, cached, identity
 from nertagger.model.device import has_bf16, send
 from nertagger.model.pretrained import load_classifier
-from nertagger.model.transformer import over_pieces, pieces_of
+from nertagger.model.transformer import over_pieces, pieces_of, transformer_of
 from nertagger.tagging.backend import by_chain
 from nertagger.tagging.loading import decoder_for
 from nertagger.tagging.torch_backend import TorchBackend
 from nertagger.text.tags import ROLES, Tag, TagSet, continues
+from nertagger.training.distill.labels import Passage, joined, sentences_in
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,8 @@ class Teacher:
     tags: list[Tag]
     chains = 1
     _featurizer: Featurizer
-    _probabilities: Callable[[Batch], Tensor]
+    _probabilities: Callable[[Batch, Batch], Tensor]
+    """From the same tokens as sentences and as passages, to [token, chain * tag]."""
 
     def __init__(self, name: str, unit: Unit, cache: Path, device: torch.device) -> None:
         path = Path(name).expanduser()
@@ -66,14 +68,21 @@ class Teacher:
                 f"The teacher's types {quote(extra)} are not in train, and are taught as O."
             )
 
-    def evidence(
-        self, sentences: Sequence[Sequence[str]], tagset: TagSet, chains: int = 1
-    ) -> np.ndarray:
+    def evidence(self, passages: Sequence[Passage], tagset: TagSet, chains: int = 1) -> np.ndarray:
         """Return [chain * token, tag]: log probabilities, in the student's tags and chains."""
-        data = self._featurizer.encode(sentences)
-        keys = [to_json(sentence).encode() for sentence in sentences]
+        data = self._featurizer.encode(sentences_in(passages))
+        sentences = Dataset(data)
+        contexts = Dataset(self._featurizer.encode(list(map(joined, passages))))
+        sizes = np.array(list(map(len, passages)))
+        firsts = sizes.cumsum() - sizes
+
+        def compute(ids: Integers) -> Tensor:
+            batch, _ = sentences.batch(ranges(firsts[ids], sizes[ids]))
+            return self._probabilities(batch, contexts.batch(ids)[0])
+
+        keys = [to_json(passage).encode() for passage in passages]
         with torch.no_grad():
-            probabilities = cached(self._probabilities, data, keys, self._cache, "Labelling")
+            probabilities = cached(compute, contexts.whole.lengths, keys, self._cache, "Labelling")
         result = np.zeros((chains, len(probabilities), len(tagset)), np.float32)
         result[self.chains :, :, 0] = 1  # The teacher knows no entity that lies so deep.
         for depth, chain in enumerate(by_chain(probabilities, self.chains)[:chains]):
@@ -94,8 +103,11 @@ class Teacher:
         self.tags = spec.tagset.tags
         self.chains = spec.chains
         self._featurizer = spec.featurizer
+        transformer = transformer_of(model)
 
-        def probabilities(batch: Batch) -> Tensor:
+        def probabilities(batch: Batch, passages: Batch) -> Tensor:
+            if transformer:
+                batch = replace(batch, states=transformer.states(passages).numpy(force=True))
             chains = by_chain(backend.emit_batch(batch), spec.chains)
             marginals = [
                 backend.decoder.marginals(emissions, batch.lengths) for emissions in chains
@@ -117,14 +129,14 @@ class Teacher:
         key = identity(model, "autocast" if bf16 else "fp32", asdict(subwords))
         model.to(device)
 
-        def probabilities(batch: Batch) -> Tensor:
-            words = pieces_of(batch)
+        def probabilities(_: Batch, passages: Batch) -> Tensor:
+            words = pieces_of(passages)
             # Casting the model would also round its buffers, such as rotary frequencies.
             with torch.autocast(device.type, torch.bfloat16, bf16):
                 logits = over_pieces(
                     lambda ids, mask: model(ids, attention_mask=mask).logits,
                     words,
-                    batch.lengths,
+                    passages.lengths,
                     subwords,
                     device,
                 )

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from nertagger.errors import UserError
 from nertagger.evaluation.scoring import quick_f1
 from nertagger.tagging.engine import Engine
 from nertagger.tagging.loading import backend_for
+from nertagger.training.distill.head import train_head
 from nertagger.training.distill.recipe import teacher_config, teacher_splits
 from nertagger.training.distributed import Distributed
 from nertagger.training.epochs import train_main, train_worker
@@ -43,15 +45,18 @@ def train_teacher(
             _keep_teacher(folder)
         return
 
+    settings = student.config.distillation
+    assert settings is not None
     teacher_folder = folder.teacher_run
     config = teacher_config(student.config, teacher_folder.path)
-    resumes_teacher = bool(saved) and teacher_folder.checkpoint.exists()
+    resumes = bool(saved and settings.tuned_layers) and teacher_folder.checkpoint.exists()
     with distributed.main_process_first():
-        saved_model = teacher_folder.model() if resumes_teacher else None
+        saved_model = teacher_folder.model() if resumes else None
         job = assemble(config, saved_model, teacher_splits(student.splits))
-    trainer = Trainer(job, distributed)
+    trainer = Trainer(job, distributed) if settings.tuned_layers else None
     if distributed.rank:
-        train_worker(trainer)
+        if trainer:
+            train_worker(trainer)
         return
 
     with folder.locked():
@@ -61,12 +66,25 @@ def train_teacher(
             folder.save_checkpoint({}, progress)
         folder.save_config(student.config)
         log.info(f"First the teacher, over {config.model.pretrained.transformer}.")
-        with teacher_folder.locked():
-            logger = TensorBoardLogger(teacher_folder.events, enabled=False)
-            train_main(job, trainer, teacher_folder, resume=resumes_teacher, logger=logger)
-        save_bundle(folder.teacher, *load_bundle(teacher_folder.best))
+        if trainer:
+            with teacher_folder.locked():
+                logger = TensorBoardLogger(teacher_folder.events, enabled=False)
+                train_main(job, trainer, teacher_folder, resume=resumes, logger=logger)
+            del trainer  # With its optimizer, it is several times as large as the encoder.
+            job = replace(job, weights=load_bundle(teacher_folder.best)[1])
+
+        folds = None
+        if settings.tuned_layers and not settings.self_training:
+            save_bundle(folder.teacher, *load_bundle(teacher_folder.best))
+        else:
+            spec, weights, folds = train_head(
+                job, student.taught, settings.self_training, distributed.device
+            )
+            save_bundle(folder.teacher, spec, weights)
         log.info("Scoring the teacher.")
         progress.teacher = figures(folder.teacher, student.splits, distributed.device)
+        if folds:
+            progress.teacher["folds"] = folds
         folder.save_checkpoint({}, progress)
         teacher_folder.remove()
 
@@ -83,15 +101,19 @@ def _keep_teacher(folder: RunFolder) -> None:
 
 
 def figures(bundle: Path, splits: DataSplits, device: torch.device) -> dict[str, Any]:
-    """Return a saved model's size, and its F1 and speed on test, or else on dev."""
+    """Return a saved model's size, and its F1 and speed on test, or else on dev.
+
+    Without either, it is timed on train, and has no F1.
+    """
     spec, weights = load_bundle(bundle)
     threads = torch.get_num_threads()
     engine = Engine(spec, backend_for(spec, weights, str(device), threads), threads)
     quick_f1(engine, splits.train[:1])  # A warm-up, so that loading is not timed.
+    examples = splits.final or splits.train
     started = time.perf_counter()
-    f1 = quick_f1(engine, splits.final)
+    f1 = quick_f1(engine, examples)
     return {
-        "f1": f1,
-        "tokens_per_second": splits.tokens_in(splits.final) / (time.perf_counter() - started),
+        "f1": f1 if splits.final else None,
+        "tokens_per_second": splits.tokens_in(examples) / (time.perf_counter() - started),
         "bytes": sum((bundle / name).stat().st_size for name in (DESCRIPTION, WEIGHTS)),
     }

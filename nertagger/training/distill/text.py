@@ -8,7 +8,8 @@ import heapq
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from random import Random
 
 import numpy as np
@@ -17,7 +18,7 @@ from tqdm import tqdm
 from nertagger.bundle.spec import ModelSpec
 from nertagger.config.models import Unit
 from nertagger.config.schema import Config, ReadingOptions
-from nertagger.corpus.example import Example
+from nertagger.corpus.example import Example, documents_of
 from nertagger.corpus.reading import read_corpus
 from nertagger.errors import UserError, count
 from nertagger.features.attributes import Vocabulary, shapes, words
@@ -33,13 +34,16 @@ from nertagger.text.spacing import dedup_key, join_tokens
 from nertagger.text.splitting import Content
 from nertagger.text.tokenizer import Tokenizer
 from nertagger.training.augmentation import Augmenter, Scrambler
-from nertagger.training.distill.labels import Tokens
+from nertagger.training.distill.labels import Passage, TeacherLabels, Tokens, joined, sentences_in
+from nertagger.training.distill.recipe import DEV_TOKENS
 from nertagger.training.splits import DataSplits
 
 log = logging.getLogger(__name__)
 
 # For each token that is wanted, this many characters of a larger text are drawn to choose from.
 _POOL = {"word": 40, "character": 7}
+# For each token of a passage, this many neighbouring characters are drawn together.
+_RUN = {"word": 16, "character": 3}
 
 _ROUNDS = 30
 # Added to each sentence's length, or lists of bare names would win over names in their context.
@@ -48,64 +52,95 @@ _OVERHEAD = 12
 _LEAST_WORTH = 0.03
 
 
-def text_to_label(config: Config, spec: ModelSpec, splits: DataSplits) -> tuple[list[Tokens], int]:
-    """Distinct sentences that neither dev nor test has, and how many at the end are copies."""
+def text_to_label(config: Config, spec: ModelSpec, splits: DataSplits) -> TeacherLabels:
+    """Return the text and the copies of train: distinct sentences that neither dev nor test has."""
     settings, tokenizer = config.distillation, spec.tokenizer
     assert settings is not None
-    stream = unlabelled(config, splits)
+    run_size = _RUN[tokenizer.unit] * settings.context
+    stream = _neighbouring(unlabelled(config, splits), run_size)
     pool = _POOL[tokenizer.unit] * (settings.tokens or 0)
-    texts = _sample(stream, pool) if pool else list(stream)
+    runs = _sample(stream, pool) if pool else list(stream)
+    texts = list(chain.from_iterable(runs))
     parts = _sentences(texts, tokenizer)
 
     scored = [example.content for example in (*splits.dev, *splits.test)]
     raw = [content if isinstance(content, str) else join_tokens(content) for content in scored]
     held = set(map(dedup_key, chain(scored, *_sentences(raw, tokenizer))))
-    real, dropped = _without(held, texts, parts)
+    kept, dropped = _without(held, texts, parts)
+    passages = _passages(kept, map(len, runs), settings.context)
     if settings.tokens:
-        real = most_instructive(real, splits.train, tokenizer.unit, settings.tokens)
-        parts = [real]
+        by_tokens = {joined(passage): passage for passage in passages}
+        chosen = most_instructive([*by_tokens], splits.train, tokenizer.unit, settings.tokens)
+        passages = [by_tokens[tokens] for tokens in chosen]
+        parts = [sentences_in(passages)]
     copies = _copies(spec, splits, chain.from_iterable(parts), settings.copies)
     altered, more = _without(held, copies, [[copy] for copy in copies])
 
-    sentences = list(dict.fromkeys(real + altered))
+    real = set(sentences_in(passages))
+    distinct = dict.fromkeys(chain.from_iterable(altered))
+    held_out, passages = ([], passages) if splits.dev else _hold_out(passages)
+    taught = TeacherLabels(held_out, passages, [(copy,) for copy in distinct if copy not in real])
     log.info(
-        f"The teacher will label {count(len(sentences), 'distinct sentence')}, with "
-        f"{count(sum(map(len, sentences)), 'token')}. Dropped "
+        f"The teacher will label {count(len(taught.sentences), 'distinct sentence')}, with "
+        f"{count(sum(map(len, taught.sentences)), 'token')}. Dropped "
         f"{count(dropped + more, 'sentence')} that dev or test has too."
     )
-    if not sentences:
+    if not taught.sentences:
         raise UserError("distillation: the teacher has no text. Give text, tokenized or copies.")
-    return sentences, len(sentences) - len(real)
+    return taught
 
 
 def unlabelled(config: Config, splits: DataSplits) -> Iterator[Content]:
-    """Yield each text that the teacher may label."""
+    """Yield each text that the teacher may label, and an empty one between documents."""
     settings, encoding = config.distillation, config.data.encoding
     assert settings is not None
-    yield from filter(None, splits.text)
+    yield from splits.text
     for path in settings.text:
+        yield ""
         if is_document_source(path):
             for _, text in read_documents(path, encoding):
                 yield from filter(None, text.replace("\r\n", "\n").split("\n"))
+                yield ""
             continue
         with open_unpacked(path) as stream:
             lines = chain.from_iterable(line_blocks(stream, str(path), encoding))
-            yield from tqdm(filter(None, lines), "Reading", unit="line", leave=False, disable=None)
+            yield from tqdm(lines, "Reading", unit="line", leave=False, disable=None)
     corpus = read_corpus(settings.tokenized, ReadingOptions(encoding=encoding), labelled=False)
-    yield from (example.content for example in corpus.examples)
+    examples = corpus.examples
+    for _, document in groupby(zip(documents_of(examples), examples, strict=True), itemgetter(0)):
+        yield ""
+        yield from (example.content for _, example in document)
 
 
-def _sample(texts: Iterable[Content], size: int) -> list[Content]:
-    """Texts of about so many characters in all, drawn evenly from a stream, in their order."""
-    kept: list[tuple[float, int, int, Content]] = []
+def _neighbouring(texts: Iterable[Content], size: int) -> Iterator[list[Content]]:
+    """Yield runs of texts of one document. A run ends once it has `size` characters."""
+    run: list[Content] = []
+    length = 0
+    for text in chain(texts, [""]):
+        if text:
+            run.append(text)
+            length += _characters(text)
+        if run and (not text or length >= size):
+            yield run
+            run = []
+            length = 0
+
+
+def _characters(text: Content) -> int:
+    return len(text) if isinstance(text, str) else sum(map(len, text))
+
+
+def _sample(runs: Iterable[list[Content]], size: int) -> list[list[Content]]:
+    """Return runs of about so many characters in all, drawn evenly from a stream, in order."""
+    kept: list[tuple[float, int, int, list[Content]]] = []
     random, total = Random(0), 0
-    for number, text in enumerate(texts):
-        length = len(text) if isinstance(text, str) else sum(map(len, text))
-        heapq.heappush(kept, (random.random(), number, length, text))
+    for number, run in enumerate(runs):
+        length = sum(map(_characters, run))
+        heapq.heappush(kept, (random.random(), number, length, run))
         total += length
         while total - kept[0][2] >= size:
             total -= heapq.heappop(kept)[2]
-    return [text for *_, text in sorted(kept, key=lambda entry: entry[1])]
+    return [run for *_, run in sorted(kept, key=itemgetter(1))]
 
 
 def _sentences(texts: Sequence[Content], tokenizer: Tokenizer) -> list[list[Tokens]]:
@@ -120,16 +155,45 @@ def _sentences(texts: Sequence[Content], tokenizer: Tokenizer) -> list[list[Toke
 
 def _without(
     held: set[str], texts: Sequence[Content], parts: Sequence[Sequence[Tokens]]
-) -> tuple[list[Tokens], int]:
-    """The distinct sentences that are not held, alone or as a text, and how many are."""
+) -> tuple[list[list[Tokens]], int]:
+    """Return each text's sentences that are not held, alone or as a text, and how many are."""
     kept = [
-        sentence
+        []
+        if dedup_key(text[:MAX_TOKENS]) in held
+        else [sentence for sentence in sentences if dedup_key(sentence) not in held]
         for text, sentences in zip(texts, parts, strict=True)
-        if dedup_key(text[:MAX_TOKENS]) not in held
-        for sentence in sentences
-        if dedup_key(sentence) not in held
     ]
-    return list(dict.fromkeys(kept)), sum(map(len, parts)) - len(kept)
+    return kept, sum(map(len, parts)) - sum(map(len, kept))
+
+
+def _passages(parts: Iterable[list[Tokens]], run_sizes: Iterable[int], size: int) -> list[Passage]:
+    """Cut each run of texts into passages of one sentence or up to `size` tokens, less repeats."""
+    parts = iter(parts)
+    passages: list[list[Tokens]] = []
+    seen = set()
+    for run_size in run_sizes:
+        room = 0
+        for sentence in chain.from_iterable(islice(parts, run_size)):
+            if sentence in seen:
+                continue
+            seen.add(sentence)
+            if len(sentence) > room:
+                passages.append([])
+                room = size
+            passages[-1].append(sentence)
+            room -= len(sentence)
+    return list(map(tuple, passages))
+
+
+def _hold_out(passages: list[Passage]) -> tuple[list[Passage], list[Passage]]:
+    """Return up to a tenth of the passages, to stand in for dev, and the others."""
+    if len(passages) < 2:
+        raise UserError(
+            "data.holdout is 0, so part of the teacher's text has to stand in for dev, but there "
+            "is too little. Give more under distillation.text, or remove data.holdout."
+        )
+    step = max(sum(map(len, sentences_in(passages))) // DEV_TOKENS, 10)
+    return passages[::step], [passage for n, passage in enumerate(passages) if n % step]
 
 
 def _copies(
