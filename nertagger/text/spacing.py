@@ -80,16 +80,18 @@ def spaced_text(tokens: Sequence[str]) -> tuple[str, list[int], list[int]]:
     """Return a text that has a model's tokens with their spacing, and their starts and ends."""
     forms = unmarked(tokens)
     by_mark = {JOINED: "", NEW_LINE: "\n"}
-    pairs = zip(tokens, gaps(forms), forms, strict=True)
-    parts = [by_mark.get(mark_of(token), gap) + form for token, gap, form in pairs]
-    ends = list(accumulate(map(len, parts)))
-    starts = [end - len(form) for end, form in zip(ends, forms, strict=True)]
-    return "".join(parts), starts, ends
+    pairs = zip(tokens, gaps(forms), strict=True)
+    spaces = [by_mark.get(mark_of(token), gap) for token, gap in pairs]
+    return "".join(map(str.__add__, spaces, forms)), *_offsets(spaces, forms)
 
 
 def token_offsets(tokens: Sequence[str]) -> tuple[list[int], list[int]]:
     """Return where each token starts and ends in `join_tokens(tokens)`."""
-    widths = (len(gap + token) for gap, token in zip(gaps(tokens), tokens, strict=True))
+    return _offsets(gaps(tokens), tokens)
+
+
+def _offsets(spaces: Sequence[str], tokens: Sequence[str]) -> tuple[list[int], list[int]]:
+    widths = (len(space + token) for space, token in zip(spaces, tokens, strict=True))
     ends = list(accumulate(widths))
     starts = [end - len(token) for end, token in zip(ends, tokens, strict=True)]
     return starts, ends

@@ -131,9 +131,9 @@ def _keep_last_reason(job: Job, trainer: Trainer) -> str | None:
         return "teacher_dev"
     if trainer.config.keep_last:
         return "keep_last"
-    if job.splits.dev_entities < trainer.config.min_dev_entities and trainer.epochs > 1:
+    if job.dev_entities < trainer.config.min_dev_entities and trainer.epochs > 1:
         log.warning(
-            f"Dev has {count(job.splits.dev_entities, 'entity', 'entities')}, too few to choose an "
+            f"Dev has {count(job.dev_entities, 'entity', 'entities')}, too few to choose an "
             "epoch by, so the last one is kept. Dev scores are rough; label more for data.dev."
         )
         return "small_dev"
@@ -147,13 +147,12 @@ def _train_and_evaluate(job: Job, trainer: Trainer, epoch: int, clock: Clock) ->
         trainer.distributed.broadcast_int(epoch)
         loss = trainer.train_epoch(epoch, clock)
     dev_f1 = quick_f1(engine_of(job.spec, trainer.model), job.dev)
-    entities = sum(len(example.spans) for example in job.dev)
     return {
         "epoch": epoch,
         "loss": loss,
         "dev_f1": dev_f1,
         "seconds": round(time.perf_counter() - started, 2),
-        "margin": trainer.config.dev_margin * _standard_error(dev_f1, entities),
+        "margin": trainer.config.dev_margin * _standard_error(dev_f1, job.dev_entities),
     }
 
 

@@ -181,7 +181,6 @@ def _with_int8(spec: ModelSpec, job: Job, model: CrfTagger, float32: Engine) -> 
     A loss of so few entities that it may be chance counts as none.
     """
     dev = job.dev
-    entities = sum(len(example.spans) for example in dev)
     exact_f1 = quick_f1(float32, dev)
     tuning = replace(spec.tuning, input_rms=_input_rms(job, model))
     for bits in _INT8_BITS:
@@ -189,7 +188,7 @@ def _with_int8(spec: ModelSpec, job: Job, model: CrfTagger, float32: Engine) -> 
         int8 = backend_for(spec, weights_of(model), "cpu", float32.threads, "int8")
         loss = exact_f1 - quick_f1(replace(float32, backend=int8), dev)
         change = f"{-100 * loss:+z.2f}"
-        if 0 < loss * entities < _MIN_ENTITIES:
+        if 0 < loss * job.dev_entities < _MIN_ENTITIES:
             loss = 0.0
             change += ", which may be chance"
         if loss <= MOST_INT8_LOSS:

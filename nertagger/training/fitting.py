@@ -1,6 +1,7 @@
 """From data and a few keywords to the config that `init` would write, and to a run."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
@@ -86,6 +87,11 @@ def fit(
     scratch: bool,
 ) -> Config:
     """Train into the run folder that the `settings` name, and return the run's config."""
+    overrides = flatten(overrides or {}, keep_empty=True)
+    # A config is valid with this key only once it has its teacher, so the plan writes the key.
+    learns_all = best and overrides.get("data.holdout") == 0
+    if learns_all:
+        del overrides["data.holdout"]
     config, in_memory = config_for(train, dev, settings, overrides)
     if not best and (minutes is not None or (text is not None and not config.distillation)):
         raise UserError("--text and --minutes plan a teacher and a student. Add --best.")
@@ -93,7 +99,8 @@ def fit(
     given = flatten(config.model_dump(exclude_unset=True))
     text_files, texts = _files_or_texts(text)
     plans_holdout = best and (text_files or texts) and _HOLDOUT_KEYS.isdisjoint(given)
-    splits = _read(config, in_memory._replace(text=texts), FEWEST_TO_TUNE if plans_holdout else 0)
+    whole_below = sys.maxsize if learns_all else FEWEST_TO_TUNE if plans_holdout else 0
+    splits = _read(config, in_memory._replace(text=texts), whole_below)
     planned: dict[str, Any] = {"distillation.text": text_files} if text_files else {}
     if best:
         encoder = config.distillation.encoder if config.distillation else None

@@ -51,6 +51,10 @@ class Job:
         """What the model is watched and tuned on."""
         return self.stand_in.examples if self.stand_in else self.splits.dev
 
+    @property
+    def dev_entities(self) -> int:
+        return sum(len(example.spans) for example in self.dev)
+
     def initial_model(self) -> CrfTagger:
         model = build_model(self.spec)
         if self.resumed or self.config.training.start_from:

@@ -77,10 +77,6 @@ class DataSplits:
     """Unlabelled text for a teacher, beside that of the config's files."""
 
     @property
-    def dev_entities(self) -> int:
-        return sum(len(example.spans) for example in self.dev)
-
-    @property
     def final(self) -> list[Example]:
         """What a finished model is judged on."""
         return self.test or self.dev

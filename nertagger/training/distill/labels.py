@@ -29,7 +29,7 @@ class StandInDev(NamedTuple):
     examples: list[Example]
     """Text that the model has not learned from, with the teacher's labels."""
     precision: float | None
-    """The teacher's, by cross-validation on train. None if it found too few entities to tell."""
+    """The teacher's, by cross-validation on train. None if train has too few entities to tell."""
 
 
 @dataclass(frozen=True)

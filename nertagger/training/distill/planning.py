@@ -19,7 +19,13 @@ from nertagger.model.device import has_bf16
 from nertagger.model.pretrained import for_unit, open_encoder
 from nertagger.model.transformer import pieces_of
 from nertagger.text.splitting import Content, Splitter
-from nertagger.training.distill.recipe import BATCH_SIZE, DEV_TOKENS, FOLDS, augmented_copies
+from nertagger.training.distill.recipe import (
+    BATCH_SIZE,
+    DEV_TOKENS,
+    FOLDS,
+    augmented_copies,
+    has_head_stage,
+)
 from nertagger.training.distill.student import check_student
 from nertagger.training.distill.text import unlabelled
 from nertagger.training.distributed import Distributed
@@ -50,7 +56,7 @@ _TEACHER_STEPS = 380
 _TUNED_LAYERS = 6
 _HEAD_STEPS = 300
 FEWEST_TO_TUNE = 400
-"""With fewer sentences, a frozen encoder and self-training make the better teacher."""
+"""Tuning the encoder gains little from fewer sentences, and needs some of them as dev."""
 # Tokens for self-training. Over a tuned encoder, it only has to show the head passages.
 _SELF_TRAINING = 60_000
 _SELF_TRAINING_IF_TUNED = 20_000
@@ -61,6 +67,7 @@ _ENOUGH_TOKENS = 400_000
 _PASSES = 4
 _MAX_PASSES = 20
 _MAX_COPIES = 20
+_USUAL_STUDENT_EPOCHS = 12, 40
 _MAX_STUDENT_EPOCHS = 100
 # Train shows kinds of sentence that the text lacks, and must not drown in it. So its copies are
 # this share of what the teacher labels, and an epoch has only so many of the teacher's sentences:
@@ -90,7 +97,7 @@ class Sizes(NamedTuple):
 
     train: int
     dev: int
-    """0 if nothing is held out."""
+    """It is 0 in a run that has no dev data and holds nothing out."""
     final: int
     text: int
     sentence: float
@@ -233,7 +240,7 @@ def _time_call(work: Callable[[], object]) -> float:
 
 
 def sizes_of(splits: DataSplits, text: Iterable[Content], max_tokens: float) -> Sizes:
-    """Return the sizes of the data. Counting the text stops soon after `most` tokens."""
+    """Return the sizes of the data. Counting the text stops soon after `max_tokens`."""
     tokens = sentences = 0
     for lines in _batched(text):
         for batch in Splitter(splits.tokenizer).tokenize_batches(lines):
@@ -263,7 +270,7 @@ def seconds_of(plan: Plan, sizes: Sizes, rates: Rates) -> Seconds:
     teacher = _FIXED_SECONDS + sizes.final * reading
     if plan.tuned_layers:
         teacher += _tuning_seconds(plan, sizes, rates)
-    if plan.self_training or not plan.tuned_layers:
+    if has_head_stage(plan.tuned_layers, plan.self_training):
         teacher += _head_seconds(plan, sizes, rates)
 
     tokens, sentences = _labelled_size(plan, sizes)
@@ -372,7 +379,8 @@ def _with_labels(plan: Plan, sizes: Sizes, tokens: int, passes: int) -> Plan:
     _, sentences = _labelled_size(plan, sizes)
     shown = passes * sentences * sizes.sentence / sizes.train  # For each gold sentence.
     # With much gold, few epochs give the student enough updates.
-    epochs = min(max(round(shown), 12), 40)
+    fewest, most = _USUAL_STUDENT_EPOCHS
+    epochs = min(max(round(shown), fewest), most)
     epochs = min(max(epochs, math.ceil(shown / _per_epoch(sizes))), _MAX_STUDENT_EPOCHS)
     return plan._replace(per_epoch=max(round(shown / epochs, 1), 0.1), epochs=epochs)
 

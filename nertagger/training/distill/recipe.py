@@ -22,6 +22,11 @@ def augmented_copies(sentences: float) -> int:
     return min(int(_AUGMENTED_SENTENCES / sentences), _MAX_COPIES)
 
 
+def has_head_stage(tuned_layers: int, self_training: int) -> bool:
+    """Return whether a teacher ends with a new head, trained over an encoder that stays fixed."""
+    return bool(self_training or not tuned_layers)
+
+
 def teacher_config(config: Config, output: Path) -> Config:
     """Return the config of the run that trains the teacher for this student's config."""
     settings = config.distillation

@@ -14,7 +14,7 @@ from nertagger.evaluation.scoring import quick_f1
 from nertagger.tagging.engine import Engine
 from nertagger.tagging.loading import backend_for
 from nertagger.training.distill.head import train_head
-from nertagger.training.distill.recipe import teacher_config, teacher_splits
+from nertagger.training.distill.recipe import has_head_stage, teacher_config, teacher_splits
 from nertagger.training.distributed import Distributed
 from nertagger.training.epochs import train_main, train_worker
 from nertagger.training.folder import RunFolder
@@ -66,21 +66,19 @@ def train_teacher(
             folder.save_checkpoint({}, progress)
         folder.save_config(student.config)
         log.info(f"First the teacher, over {config.model.pretrained.transformer}.")
+        spec, weights, folds = job.spec, job.weights, None
         if trainer:
             with teacher_folder.locked():
                 logger = TensorBoardLogger(teacher_folder.events, enabled=False)
                 train_main(job, trainer, teacher_folder, resume=resumes, logger=logger)
             del trainer  # With its optimizer, it is several times as large as the encoder.
-            job = replace(job, weights=load_bundle(teacher_folder.best)[1])
-
-        folds = None
-        if settings.tuned_layers and not settings.self_training:
-            save_bundle(folder.teacher, *load_bundle(teacher_folder.best))
-        else:
+            spec, weights = load_bundle(teacher_folder.best)
+        if has_head_stage(settings.tuned_layers, settings.self_training):
+            job = replace(job, weights=weights)
             spec, weights, folds = train_head(
                 job, student.taught, settings.self_training, distributed.device
             )
-            save_bundle(folder.teacher, spec, weights)
+        save_bundle(folder.teacher, spec, weights)
         log.info("Scoring the teacher.")
         progress.teacher = figures(folder.teacher, student.splits, distributed.device)
         if folds:
