@@ -94,3 +94,9 @@ def test_the_time_left_is_said_after_some_seconds_and_then_each_minute(monkeypat
         "Training: 4% done, and about 3 min left.",
         "Training: 34% done, and about 2 min left.",
     ]
+
+
+@pytest.mark.parametrize("text", [50_100, 50_900])
+def test_ample_time_gives_all_the_layers_and_all_of_a_small_text(text):
+    plan = plan_for(36_000, SMALL._replace(train=1500, dev=0, text=text), RATES)
+    assert (plan.encoder_layers, plan.tokens) == (12, text)

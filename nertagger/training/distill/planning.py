@@ -374,7 +374,7 @@ def _with_labels(plan: Plan, sizes: Sizes, tokens: int, passes: int) -> Plan:
     # Copies of train also make up for whatever the text lacks.
     copied = max(tokens - sizes.text, _COPIED_SHARE * tokens)
     copies = min(max(int(copied // sizes.train), 0 if sizes.text else 1), _MAX_COPIES)
-    of_text = max(round(tokens - copies * sizes.train, -3), 1000)
+    of_text = 1000 * max(math.ceil((tokens - copies * sizes.train) / 1000), 1)
     plan = plan._replace(tokens=min(sizes.text, of_text), copies=copies)
     _, sentences = _labelled_size(plan, sizes)
     shown = passes * sentences * sizes.sentence / sizes.train  # For each gold sentence.
