@@ -11,7 +11,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt torch==2.13.0 --editable '.[dev,documents,excel,onnx,parquet,serve,spacy,tensorboard,transformers]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt torch==2.13.0 --editable '.[dev,documents,excel,llm,onnx,parquet,serve,spacy,tensorboard,transformers]'
 	@# On every core, as pip would use one. Some packages ship files that are not meant to compile.
 	$(BIN)/python -m compileall -qq -j 0 -x '/tests/|/transformers/models/.*/modeling_' nertagger .venv/lib || true
 	touch $@
@@ -39,7 +39,7 @@ test-integrations: $(INSTALLED)
 $(OLDEST): pyproject.toml
 	$(PYTHON) -m venv --clear .venv-oldest
 	.venv-oldest/bin/pip install --quiet uv
-	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable '.[test,documents,excel,onnx,parquet,serve,spacy,tensorboard,transformers]'
+	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable '.[test,documents,excel,llm,onnx,parquet,serve,spacy,tensorboard,transformers]'
 	touch $@
 
 test-oldest: $(OLDEST)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         cross_validate,
         fit,
         load,
+        prelabel,
         read,
         read_documents,
         restore,
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from nertagger.crf.layer import CRF
     from nertagger.errors import UserError
     from nertagger.evaluation.scores import Comparison, Scores
+    from nertagger.labelling.prelabel import Unfinished
     from nertagger.text.entity import Document, Entity, Reading, SpanArrays
     from nertagger.text.tags import allowed_transitions
     from nertagger.training.crossval import CrossValidation
@@ -52,6 +54,7 @@ __all__ = [
     "Scores",
     "SpanArrays",
     "Tagger",
+    "Unfinished",
     "UserError",
     "allowed_transitions",
     "check",
@@ -60,6 +63,7 @@ __all__ = [
     "cross_validate",
     "fit",
     "load",
+    "prelabel",
     "read",
     "read_documents",
     "restore",
@@ -82,6 +86,7 @@ _MODULES = {
     "Scores": "evaluation.scores",
     "SpanArrays": "text.entity",
     "Tagger": "api",
+    "Unfinished": "labelling.prelabel",
     "UserError": "errors",
     "allowed_transitions": "text.tags",
     "check": "api",
@@ -90,6 +95,7 @@ _MODULES = {
     "cross_validate": "api",
     "fit": "api",
     "load": "api",
+    "prelabel": "api",
     "read": "api",
     "read_documents": "api",
     "restore": "api",

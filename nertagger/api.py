@@ -4,6 +4,7 @@ Tagging needs few packages, so everything else is imported when it is first used
 """
 
 import logging
+import math
 import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, MutableMapping
 from contextlib import ExitStack
@@ -26,7 +27,7 @@ from nertagger.tagging.loading import ModelFiles, Precision
 from nertagger.tagging.readings import best_readings, log_likelihoods
 from nertagger.text.entity import Document, Entity, Reading, SpanArrays, confident
 from nertagger.text.paragraphs import WRAPPED, holds_wrapped
-from nertagger.text.rules import RulesSource
+from nertagger.text.rules import RulesSource, read_rules
 from nertagger.text.splitting import Newlines
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from nertagger.corpus.data import Data
     from nertagger.evaluation.run_record import RunRecord
     from nertagger.evaluation.scores import Comparison, Scores
+    from nertagger.labelling.prompts import TypesSource
     from nertagger.tagging.redaction.finding import Finder
     from nertagger.tagging.redaction.placeholders import Key
     from nertagger.training.crossval import CrossValidation
@@ -498,6 +500,62 @@ def check(
     splits |= {f"test {number}": data for number, data in enumerate(more, 2)}
     given = [(name, data) for name, data in splits.items() if data is not None]
     return check_data(given, reading_options(options))
+
+
+@naming_keywords()
+@showing_progress()
+def prelabel(
+    texts: Iterable[str | Example],
+    *,
+    rules: RulesSource | None = None,
+    llm: str | None = None,
+    llm_model: str | None = None,
+    types: "TypesSource | None" = None,
+    examples: "Data | None" = None,
+    parallel: int = 4,
+    timeout: float = 300,
+    cache: StrPath = "runs/.cache",
+) -> "Corpus":
+    """Return texts with first labels, from lists of names or from a language model.
+
+    Args:
+        texts: Strings, or what `read_documents` yields. Empty ones are left out.
+        rules: A YAML file of names and patterns, or a mapping with its keys. Beside `llm`, they
+            overrule the model.
+        llm: The URL of an OpenAI-compatible API. The texts are sent there, with any key in the
+            environment's `OPENAI_API_KEY`. It needs the `llm` extra.
+        llm_model: The name of the model to ask.
+        types: Each type to ask for, with its description: a mapping, or a YAML file.
+        examples: Checked sentences, as `read` takes them. A request shows the most similar ones.
+        parallel: How many requests are sent at a time.
+        timeout: Seconds to wait for an answer, before it is asked for again.
+        cache: The folder that keeps the answers, so that nothing is asked twice.
+
+    Raises:
+        Unfinished: If the server cannot be asked any further. It holds the texts that were done.
+    """
+    from nertagger.labelling import prelabel
+    from nertagger.labelling.chat import Server
+    from nertagger.labelling.prompts import read_types
+
+    if not llm and (llm_model or types or examples is not None):
+        raise UserError("--llm-model, --types and --examples are for a language model. Add --llm.")
+    if parallel < 1 or not 0 < timeout < math.inf:
+        raise UserError("--parallel and --timeout must be above 0.")
+    matcher = None if rules is None else read_rules(rules)
+    pool = [text for batch in example_batches(texts) for text in batch if text.text.strip()]
+    if not pool:
+        raise UserError("there is no text to label.")
+    if not llm:
+        if not matcher:
+            raise UserError("say where the labels come from: give --rules, or --llm.")
+        return prelabel.from_rules(pool, matcher)
+    if not (llm_model and types):
+        raise UserError("--llm needs --llm-model and --types: which model to ask, and for what.")
+    server = Server(llm, llm_model, parallel, timeout)
+    server.check()
+    checked = [] if examples is None else read(examples)
+    return prelabel.from_model(pool, server, read_types(types), checked, matcher, as_path(cache))
 
 
 @naming_keywords()

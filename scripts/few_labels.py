@@ -7,7 +7,6 @@ teacher labels the text of TRAIN, or of --text-of, without its labels.
 """
 
 import json
-import logging
 import time
 from argparse import ArgumentParser, Namespace, RawTextHelpFormatter
 from collections.abc import Iterator, Sequence
@@ -92,7 +91,6 @@ def main() -> None:
     parser.add_argument("--record", metavar="NAME", help="Save the figures as few/NAME.")
     arguments = parser.parse_args()
     prepare_streams()
-    logging.basicConfig(format="%(message)s", level=logging.INFO)
 
     runs = [figures_of(arguments, seed) for seed in range(1, arguments.seeds + 1)]
     rows = [[f"{value:.3f}" for value in figures.values()] for figures in runs]

@@ -119,13 +119,13 @@ def test_examples_print_what_the_page_shows(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["analysis.md", "data.md", "labelling.md", "redaction.md", "rules.md", "tagging.md"]
+    "name", ["analysis", "data", "labelling", "prelabelling", "redaction", "rules", "tagging"]
 )
 def test_a_guide_s_python_runs(name, english):
     """What it prints is not compared, since a trained model differs between processors."""
     shutil.copytree(SAMPLE, "data/sample")
     shutil.copytree(english, "runs/ner")
-    examples = doctest.DocTestParser().get_examples("\n".join(blocks(DOCS / name, "pycon")))
+    examples = doctest.DocTestParser().get_examples("\n".join(blocks(DOCS / f"{name}.md", "pycon")))
     assert examples
     exec("".join(example.source for example in examples), {})
 

@@ -15,7 +15,7 @@ import typer
 from typer.core import TyperGroup
 
 from nertagger import __version__
-from nertagger.cli import analysis, data, models, tagging
+from nertagger.cli import analysis, data, labelling, models, tagging
 from nertagger.cli.options import Command
 from nertagger.cli.output import prepare_streams
 from nertagger.errors import UserError
@@ -27,7 +27,7 @@ _JOBS: dict[str, list[Command]] = {
     "Prepare data": [data.check, data.convert, data.download],
     "Train": [data.init, models.train],
     "Judge a model": [models.evaluate, analysis.report, analysis.compare, models.score],
-    "Label more": [analysis.suggest, analysis.crossval],
+    "Label": [labelling.prelabel, labelling.suggest, analysis.crossval],
     "Put a model to work": [
         tagging.predict,
         tagging.redact,

@@ -1,38 +1,29 @@
-"""The commands that explain a model's errors, compare models, and say what to label next."""
+"""The commands that explain a model's errors, compare models, and cross-validate."""
 
 import logging
 from contextlib import nullcontext
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 import nertagger
 from nertagger.cli.options import (
     ConfigFile,
     Data,
-    Encoding,
     InferenceOptions,
     Json,
     Model,
-    OutputFile,
     Overrides,
     Overwrite,
-    SkipBad,
     Threads,
-    To,
-    check_skips_records,
     config_overrides,
     keywords,
-    parse_columns,
     reads_data,
     runs_model,
-    text_field,
 )
 from nertagger.cli.output import SCORE_TITLES, print_comparison, print_table, score_row
-from nertagger.errors import UserError, count
-from nertagger.io.files import STANDARD_STREAM, to_json
+from nertagger.io.files import to_json
 from nertagger.io.outputs import Output
 from nertagger.io.terminal import printable
 
@@ -80,47 +71,6 @@ def compare(
     """Say whether one model is really better than another."""
     result = nertagger.compare(inference.load(a), inference.load(b), file, **keywords(options))
     print_comparison(result.to_dict(), json)
-
-
-@runs_model
-def suggest(
-    inference: InferenceOptions,
-    model: Model,
-    pool: Annotated[
-        Path, Argument(help="Unlabelled texts: one on each line, a table, or a folder.")
-    ],
-    number: Annotated[int, Option("--number", "-n", min=1, help="How many to choose.")] = 100,
-    output: OutputFile = STANDARD_STREAM,
-    to: To = None,
-    columns: Annotated[str | None, Option(help="The field of records, as in text=body.")] = None,
-    encoding: Encoding = None,
-    train: Annotated[
-        list[Path] | None,
-        Option(help="Labelled data whose texts are left out, beside those that the run has seen."),
-    ] = None,
-    skip_bad: SkipBad = False,
-    overwrite: Overwrite = False,
-) -> None:
-    """Choose the texts most worth labelling, and pre-label them."""
-    from nertagger.corpus.writing import format_for, write
-    from nertagger.io.tables import kind_of
-    from nertagger.tagging.streaming import example_blocks, text_file
-
-    field = text_field(parse_columns(columns)) or ("text" if kind_of(pool) else None)
-    check_skips_records(skip_bad, bool(field))
-    with Output(output, overwrite) as out:
-        format = format_for(out, to or "records")
-        tagger = inference.load(model)
-        out.check(pool)
-        text = text_file(pool, encoding, inference.newlines, field, skip_bad)
-        blocks = example_blocks(text)
-        chosen = tagger.suggest(chain.from_iterable(blocks), number, train=train or None)
-        if not chosen:
-            raise UserError(f"{pool}: has no text that is not yet labelled.")
-        write(chosen, out, format)
-    short = " The pool has no more that are new and distinct." if len(chosen) < number else ""
-    log.info(f"Chose {count(len(chosen), 'text')}, the most instructive first.{short}")
-    text.unread.check()
 
 
 def crossval(

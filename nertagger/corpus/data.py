@@ -122,7 +122,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, str):
         return str(value)
     if isinstance(value, Example):
-        return {"text": value.text, "entities": _plain(value.entities)}
+        unknown = [list(span[:2]) for span in value.unknown_spans]
+        return {"text": value.text, "entities": _plain(value.entities), "unknown": unknown}
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if hasattr(value, "tolist"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from itertools import chain
+from itertools import chain, compress
 from operator import index
 from typing import Any, NamedTuple, Self
 
@@ -57,7 +57,7 @@ class Example:
     document: Hashable
     """In a corpus, a number. Examples of one file with the same number are one document."""
     unknown: tuple[int, ...]
-    """The tokens whose label is not known. None of them lies in a span."""
+    """The tokens, or the characters of raw text, whose label is not known. None lies in a span."""
     columns: tuple[tuple[str, ...], ...]
     """Further inputs, such as parts of speech, each with a value for every token."""
     left_out: tuple[Span, ...]
@@ -159,6 +159,25 @@ class Example:
         return [
             Entity(*span, text[span.start : span.end], 1.0) for span in self.in_text(self.spans)
         ]
+
+    @property
+    def unknown_spans(self) -> Sequence[Span]:
+        """Where in `text` the label is not known: each such token, or run of characters."""
+        if self.is_tokenized:
+            return self.in_text([Span(token, token + 1, "") for token in self.unknown])
+        offsets = set(self.unknown)
+        starts = (offset for offset in self.unknown if offset - 1 not in offsets)
+        ends = (offset + 1 for offset in self.unknown if offset + 1 not in offsets)
+        return [Span(start, end, "") for start, end in zip(starts, ends, strict=True)]
+
+    def with_unknown(self, ranges: Iterable[Sequence[Any]]) -> Self:
+        """Return a copy whose label is not known from each start to its end, but for its spans."""
+        is_unknown = bytearray(len(self.content))
+        for start, end, *_ in ranges:
+            is_unknown[start:end] = b"\1" * (end - start)
+        for start, end, _ in self.spans:
+            is_unknown[start:end] = bytes(end - start)
+        return self.replace(unknown=tuple(compress(range(len(is_unknown)), is_unknown)))
 
     def in_text(self, spans: Sequence[Span]) -> Sequence[Span]:
         """Return spans of its content as spans of its `text`."""

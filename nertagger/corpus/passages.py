@@ -131,11 +131,18 @@ def cut(example: Example, tokenizer: Tokenizer) -> list[Example]:
             *(bisect_left(example.left_out, n, key=itemgetter(0)) for n in (first, last))
         )
         kept, left_out = (shifted(side, -first) for side in (spans, example.left_out[inside]))
-        text = example.content[first:last]
-        parts.append(
-            example.replace(content=text, spans=kept, location=location, left_out=left_out)
-        )
+        part = part_of(example, first, last)
+        parts.append(part.replace(spans=kept, location=location, left_out=left_out))
     return parts
+
+
+def part_of(example: Example, start: int, end: int) -> Example:
+    """Return a stretch of raw text with what is not known in it, and without spans."""
+    first, stop = (bisect_left(example.unknown, offset) for offset in (start, end))
+    unknown = tuple(offset - start for offset in example.unknown[first:stop])
+    return example.replace(
+        content=example.content[start:end], spans=(), left_out=(), unknown=unknown
+    )
 
 
 def tokenized(examples: Iterable[Example], tokenizer: Tokenizer) -> Iterator[Example]:
@@ -152,7 +159,16 @@ def tokenized(examples: Iterable[Example], tokenizer: Tokenizer) -> Iterator[Exa
             )
             kept = {span for span in counted if span.start < span.end}
             in_order = tuple(sorted(kept, key=outer_first))
-            yield Example.unchecked(tuple(tokens), in_order, example.location, example.document)
+            sentence = Example.unchecked(
+                tuple(tokens), in_order, example.location, example.document
+            )
+            if example.unknown:
+                sentence = sentence.with_unknown(
+                    (index, index + 1)
+                    for index, (start, end) in enumerate(zip(starts, ends, strict=True))
+                    if bisect_left(example.unknown, start) < bisect_left(example.unknown, end)
+                )
+            yield sentence
 
 
 def in_units(examples: Iterable[Example], tokenizer: Tokenizer) -> Iterator[Example]:

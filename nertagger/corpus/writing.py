@@ -85,7 +85,7 @@ def write(
 def _warning_of_unknown(examples: Iterable[Example], tool: str) -> Iterator[Example]:
     unknown = 0
     for example in examples:
-        unknown += len(example.unknown)
+        unknown += len(example.unknown_spans)
         yield example
     if unknown:
         log.warning(f"{tool} has no unknown label, so {count(unknown, 'token')} will count as O.")
@@ -112,7 +112,10 @@ def _record_lines(examples: Iterable[Example]) -> Iterator[str]:
     tokenizer = word_tokenizer(examples) if isinstance(examples, Sequence) else Tokenizer()
     for example in examples:
         is_predicted = example.predicted is not None
-        more = meta_of(example) if is_predicted else _token_fields(example, tokenizer)
+        more = {} if is_predicted or example.meta else _token_fields(example, tokenizer)
+        if example.unknown and not example.is_tokenized:
+            more["unknown"] = [span[:2] for span in example.unknown_spans]
+        more |= meta_of(example)
         yield (
             safe_json(record_json(example.text, example.entities, None, more, is_predicted)) + "\n"
         )

@@ -138,7 +138,7 @@ def _aligned(gold: Example, predicted: Example) -> tuple[Example, Sequence[Span]
                 f"({gold.location}) has {len(gold.content)}"
             )
         raise UserError(f"{predicted.location}: {problem}. {_SAME_ORDER}")
-    unknown = [Span(n, n + 1, "") for n in gold.unknown] if gold.is_tokenized else []
+    unknown = [Span(n, n + 1, "") for n in gold.unknown]
     hidden = {n for start, end, _ in _without_spaces(unknown, gold) for n in range(start, end)}
     theirs = _without_spaces(predicted.spans, predicted)
     squeezed = Example.unchecked(

@@ -72,7 +72,7 @@ def f1_from_counts(right: ArrayLike, predicted: ArrayLike, gold: ArrayLike) -> F
 
 def scorable(predicted: Sequence[S], gold: Example) -> list[S]:
     """Return the predictions that can be scored: those that touch no token of unknown label."""
-    if not gold.is_tokenized or not gold.unknown:
+    if not gold.unknown:
         return list(predicted)
     unknown = {*gold.unknown}
     return [span for span in predicted if unknown.isdisjoint(range(span.start, span.end))]

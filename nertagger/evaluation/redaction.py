@@ -153,8 +153,7 @@ def _documents(examples: Sequence[Example]) -> tuple[list[str], list[list[Span]]
         offset = 0
         for example in group:
             spans += shifted(example.in_text([*example.spans, *example.left_out]), offset)
-            tokens = [Span(token, token + 1, "") for token in example.unknown]
-            unknown += shifted(example.in_text(tokens), offset)
+            unknown += shifted(example.unknown_spans, offset)
             offset += len(example.text) + 2
         texts.append("\n\n".join(example.text for example in group))
         all_spans.append(spans)

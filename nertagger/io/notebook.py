@@ -14,7 +14,8 @@ from nertagger.io.terminal import printable
 
 _SWITCHES = "best|curve|nested|overwrite|quantize|resume|skip-bad|strip-positions"
 _CHOICES = "encoding|ends|format|newlines|offsets|scheme"
-_OTHERS = "columns|folds|label-names|minutes|text|train"
+_OTHERS = "cache|columns|examples|folds|label-names|llm-model|llm|minutes|parallel|rules|text"
+_OTHERS += "|timeout|train|types"
 # What stands in quotes is the user's own, and is passed over.
 _FLAG = re.compile(
     rf"""(?<!\w)'[^'\n]*'|(?<![\w-])--(?:(?P<switch>{_SWITCHES})\b"""

@@ -8,13 +8,15 @@ are compared with the names themselves.
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, groupby
+from operator import itemgetter
 
 import numpy as np
 import regex
 from numpy.typing import NDArray
 
 from nertagger.text.characters import UNSPACED, Classifier, code_points
+from nertagger.text.spacing import SPACE_AT_PUNCTUATION
 
 MAX_NAME = 200  # characters
 
@@ -61,14 +63,15 @@ _classes = Classifier(_class_of)
 class Names:
     """Each name has single spaces between its words, none around them, and at most `MAX_NAME`."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], ignore_case: bool = False) -> None:
         self._names = names
+        self._in_case = _lower if ignore_case else str
         bits = min(len(names).bit_length() + 6, 26)
         self._shift = np.uint64(64 - bits)
         self._filter = np.zeros(2**bits, np.uint8)
         parts = [np.empty(0, np.uint64)]
         for start in range(0, len(names), _NAMES_AT_ONCE):
-            whole, prefixes = _hashes(names[start : start + _NAMES_AT_ONCE])
+            whole, prefixes = _hashes([*map(self._in_case, names[start : start + _NAMES_AT_ONCE])])
             self._filter[whole >> self._shift] |= _WHOLE
             self._filter[prefixes >> self._shift] |= _PREFIX
             parts.append(whole)
@@ -77,14 +80,21 @@ class Names:
         self._hashes = hashes[self._order]
 
     def find(self, texts: Sequence[str]) -> Iterator[Mention]:
-        """Yield each match of whole words in the name's own letter case, across any white space."""
-        joined = "\0".join(texts)
-        matches = (
-            (start, end, index)
-            for start, end, index in self._candidates(joined, 0)
-            if self._names[index] == " ".join(joined[start:end].split())
-        )
-        return _by_text(texts, matches)
+        """Yield each match of whole words, with any white space between them or at punctuation.
+
+        Of names that differ only in letter case, the one that is written as in the text is taken.
+        """
+        return _by_text(texts, self._matches("\0".join(texts)))
+
+    def _matches(self, text: str) -> Iterator[tuple[int, int, int]]:
+        candidates = self._candidates(self._in_case(text), 0)
+        for (start, end), group in groupby(candidates, itemgetter(0, 1)):
+            found = " ".join(text[start:end].split())
+            indices = [index for *_, index in group]
+            for key in (str, _tight, lambda name: _tight(self._in_case(name))):
+                if equal := [index for index in indices if key(self._names[index]) == key(found)]:
+                    yield from ((start, end, index) for index in equal)
+                    break
 
     def find_loosely(self, texts: Sequence[str]) -> Iterator[Mention]:
         """Yield each match of the names, which are `folded`, in the folded texts.
@@ -159,6 +169,15 @@ def _by_text(texts: Sequence[str], matches: Iterator[tuple[int, int, int]]) -> I
         text_id = bisect_right(offsets, start) - 1
         if end < offsets[text_id + 1]:
             yield text_id, start - offsets[text_id], end - offsets[text_id], index
+
+
+def _tight(name: str) -> str:
+    return SPACE_AT_PUNCTUATION.sub("", name)
+
+
+def _lower(text: str) -> str:
+    """Return it in lower case, with one letter for each, so that no offset moves."""
+    return text.replace("İ", "i").lower().replace("ς", "σ")
 
 
 class _Folds(dict[int, str]):

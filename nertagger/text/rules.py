@@ -1,6 +1,5 @@
 """A user's rules: patterns and names that are entities, and texts that never are."""
 
-import logging
 import os
 from bisect import bisect_right
 from collections import defaultdict
@@ -16,12 +15,9 @@ from pydantic import Field, ValidationError
 from nertagger.config.loading import read_yaml
 from nertagger.config.section import LISTED, Section
 from nertagger.errors import UserError, quote
-from nertagger.io.delimited import has_quoted_cells, read_rows, sniff
-from nertagger.io.files import read_lines
+from nertagger.text.name_lists import read_names, read_typed_names
 from nertagger.text.names import MAX_NAME, Names, crosses_a_stop, folded, other_orders
 from nertagger.text.spans import Span, longest_apart
-
-log = logging.getLogger(__name__)
 
 RulesSource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -30,15 +26,14 @@ _CHARACTERS_A_SECOND = 200_000
 _Type = Annotated[str, Field(pattern=r"\S")]
 
 
-_NAME_TITLE = regex.compile(r"(?i)(?:full[ _-]?)?names?")
-
-
 class _RulesFile(Section):
     """The rules as a user writes them. In place of a list of names, a string is a file's path."""
 
     patterns: dict[_Type, Annotated[list[str], LISTED]] | None = None
-    always: dict[_Type, list[str] | str] | None = None
+    always: dict[_Type, list[str] | str] | str | None = None
     never: list[str] | str | None = None
+    unsure: list[str] | str | None = None
+    ignore_case: bool = False
 
 
 class Match(NamedTuple):
@@ -49,11 +44,19 @@ class Match(NamedTuple):
 
 class Rules:
     def __init__(
-        self, patterns: dict[str, list[str]], always: dict[str, list[str]], never: list[str]
+        self,
+        patterns: dict[str, list[str]],
+        always: dict[str, list[str]],
+        never: list[str],
+        unsure: Sequence[str] = (),
+        ignore_case: bool = False,
     ) -> None:
+        """`unsure` names may be entities of any type. Only `prelabel` has a use for them."""
         self.patterns = patterns
         self.always = always
         self.never = never
+        self.unsure = unsure
+        self.ignore_case = ignore_case
         self._never = frozenset(never)
         self._compiled = [
             (label, _compiled(pattern, label)) for label in patterns for pattern in patterns[label]
@@ -67,7 +70,9 @@ class Rules:
         return [*self.patterns, *self.always]
 
     def to_json(self) -> dict[str, Any]:
-        return {"patterns": self.patterns, "always": self.always, "never": self.never}
+        """Return what tagging needs of them."""
+        rules = {"patterns": self.patterns, "always": self.always, "never": self.never}
+        return rules | ({"ignore_case": True} if self.ignore_case else {})
 
     def forbids(self, text: str) -> bool:
         return " ".join(text.split()) in self._never
@@ -87,7 +92,8 @@ class Rules:
     def name_matches(self, texts: Sequence[str]) -> Iterator[tuple[int, Span]]:
         """Yield each listed name with its text id, whatever it overlaps."""
         for text_id, start, end, index in self._names.find(texts):
-            yield text_id, Span(start, end, self._types[bisect_right(self._type_ends, index)])
+            if not self.forbids(texts[text_id][start:end]):
+                yield text_id, Span(start, end, self._types[bisect_right(self._type_ends, index)])
 
     def loose_name_matches(self, texts: Sequence[str]) -> Iterator[tuple[int, Span]]:
         """Yield the same in any letter case, Unicode form, punctuation and order of words."""
@@ -98,7 +104,7 @@ class Rules:
 
     @cached_property
     def _names(self) -> Names:
-        return Names(list(chain.from_iterable(self.always.values())))
+        return Names(list(chain.from_iterable(self.always.values())), self.ignore_case)
 
     @cached_property
     def _folded_names(self) -> dict[str, tuple[Names, int]]:
@@ -143,16 +149,23 @@ def read_rules(source: RulesSource) -> Rules:
         source = read_yaml(Path(source), nulls=[""]) or {}  # Null is a surname too.
     try:
         parsed = _RulesFile.model_validate(source)
-        always = {
-            label: _read_names(names, folder) for label, names in (parsed.always or {}).items()
-        }
-        rules = Rules(parsed.patterns or {}, always, _read_names(parsed.never or [], folder))
+        never = read_names(parsed.never or [], folder)
+        unsure = read_names(parsed.unsure or [], folder)
+        if isinstance(parsed.always, str):
+            always, ambiguous = read_typed_names(parsed.always, folder, set(never))
+            unsure += ambiguous
+        else:
+            lists = (parsed.always or {}).items()
+            always = {label: read_names(names, folder, set(never)) for label, names in lists}
+        rules = Rules(parsed.patterns or {}, always, never, unsure, parsed.ignore_case)
     except ValidationError as error:
         fault = error.errors()[0]
+        keys = [str(key) for key in fault["loc"] if "[" not in str(key)]  # Less pydantic's types.
         raise UserError(
-            f"{name}: {'.'.join(map(str, fault['loc'][:2])) or 'the file'} cannot be "
+            f"{name}: {'.'.join(keys[:2]) or 'the file'} cannot be "
             f"{quote(fault['input'])}. Expected `patterns: {{TYPE: REGEX}}`, "
-            "`always: {TYPE: [NAME, ...]}` and `never: [TEXT, ...]`."
+            "`always: {TYPE: [NAME, ...]}` or `always: FILE`, `never: [TEXT, ...]`, "
+            "`unsure: [NAME, ...]` and `ignore_case: true`."
         ) from None
     except UserError as error:
         raise UserError(f"{name}: {error}") from None
@@ -162,48 +175,6 @@ def read_rules(source: RulesSource) -> Rules:
             raise UserError(f"{name}: {quote(min(both))} is under {label} and elsewhere. Keep one.")
         seen.update(names)
     return rules
-
-
-def _read_names(given: list[str] | str, folder: Path) -> list[str]:
-    """Return the names of a list, or of the file that a string names, with single spaces."""
-    if isinstance(given, str):
-        path = folder / Path(given).expanduser()
-        if not path.is_file():
-            raise UserError(f"{quote(given)} is no file. If it is a name, put it in [brackets].")
-        given = [line for _, line in read_lines(path) if line.strip()]
-        if given and path.suffix.lower() in (".csv", ".tsv"):
-            given = _column_of_names(given, path)
-        if not given:
-            log.warning(f"{path} holds no name.")
-    for name in given:
-        if len(name) > MAX_NAME or "\t" in name.strip():
-            raise UserError(
-                f"{quote(name)} has a tab, or is over the limit of {MAX_NAME} characters for a "
-                "name."
-            )
-    return [name for name in map(" ".join, map(str.split, given)) if name]
-
-
-def _column_of_names(lines: list[str], path: Path) -> list[str]:
-    """Return a table's only column, or the one that its header calls `name`."""
-
-    def find_header(rows: list[list[str]]) -> int | None:
-        titled = (any(_NAME_TITLE.fullmatch(cell.strip()) for cell in row) for row in rows)
-        return next((index for index, is_header in enumerate(titled) if is_header), None)
-
-    dialect = max(sniff(lines[:5], find_header), key=lambda dialect: dialect.on_most_lines)
-    dialect = dialect._replace(quoted=has_quoted_cells(lambda: lines, dialect))
-    rows = list(read_rows(iter(lines[dialect.header_index or 0 :]), dialect))
-    titles = [] if dialect.header_index is None else rows.pop(0).cells
-    named = [number for number, title in enumerate(titles) if _NAME_TITLE.fullmatch(title.strip())]
-    width = len(titles) or 1
-    if any(row.fault or any(row.cells[width:]) for row in rows):
-        raise UserError(
-            f"{path} has several columns, or a broken row. Call the column of names `name` in a "
-            "header, and put quotes around a name with a comma. Or save it as .txt, with a name on "
-            "each line."
-        )
-    return [cell for row in rows for n, cell in enumerate(row.cells) if n in (named or [0])]
 
 
 def _compiled(pattern: str, label: str) -> regex.Pattern[str]:

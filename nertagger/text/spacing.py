@@ -19,6 +19,10 @@ NEW_LINE = "\x1e"
 _MARKS = JOINED + NEW_LINE
 _NAMES = {JOINED: "joined", NEW_LINE: "line"}
 
+_PUNCTUATION = r"[\p{P}\p{S}]"
+SPACE_AT_PUNCTUATION = regex.compile(rf"(?<={_PUNCTUATION})\s+|(?<!\s)\s++(?={_PUNCTUATION})")
+"""White space that one tokenizer or writer puts in and another does not, as in `L - dopa`."""
+
 _WIDE = regex.compile(rf"{UNSPACED.pattern}|[\u3000-\u303f\uff00-\uffef]")
 
 

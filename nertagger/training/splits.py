@@ -184,7 +184,7 @@ def make_splits(
 
 
 def _substance(example: Example) -> tuple[object, ...]:
-    more = (example.unknown, example.columns) if example.is_tokenized else ()
+    more = (example.unknown, example.columns) if example.is_tokenized or example.unknown else ()
     return example.content, example.spans, *more
 
 

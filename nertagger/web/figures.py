@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nertagger.corpus.passages import part_of
 from nertagger.evaluation.cases import Case, places
 from nertagger.evaluation.metrics import Kind, Metrics, score
 from nertagger.evaluation.run_record import DataFingerprints
@@ -196,10 +197,15 @@ def _numbered(names: Sequence[str]) -> dict[str, int]:
     return {name: number for number, name in enumerate(dict.fromkeys(names))}
 
 
+def _unknown_in(case: Case) -> Sequence[Span]:
+    """Return where the label is not known in a sentence of raw text, counted from its start."""
+    return part_of(case.example, case.start, case.end).unknown_spans
+
+
 def _sentence(case: Case, file: int, where: str, labels: dict[str, int]) -> list[Any]:
     example = case.example
     text = example.text if example.is_tokenized else example.text[case.start : case.end].rstrip()
-    unknown = example.in_text([Span(token, token + 1, "") for token in example.unknown])
+    unknown = example.unknown_spans if example.is_tokenized else _unknown_in(case)
 
     def located(spans: Sequence[Span]) -> list[tuple[int, int, int]]:
         in_text = example.in_text(spans)

@@ -41,6 +41,9 @@ CASES = [
     Case("export bundle {}", "out", ["bundle"]),
     Case("report model fold --train brat -o {}", "out.html", [*MODEL, *BRAT, "fold/a.conll"]),
     Case("crossval ner.yaml --folds 2 --report {}", "out.html", ["ner.yaml", "fold/a.conll"]),
+    Case(
+        "prelabel text.txt brat --rules rules.yaml -o {}", "out.jsonl", [*RULES, *BRAT, "text.txt"]
+    ),
     Case("suggest model text.txt --train brat -o {}", "out.jsonl", [*MODEL, *BRAT, "text.txt"]),
     Case("predict model --rules rules.yaml -o {}", "out.jsonl", [*MODEL, *RULES, "-"]),
     Case("predict model fold --tokenized -o {}", "out.conll", ["fold/a.conll"]),

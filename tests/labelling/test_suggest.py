@@ -58,15 +58,27 @@ def test_copies_are_dropped_and_near_copies_wait(engine):
     assert len(chosen(engine, pool, 100)) == 51
 
 
-def test_a_long_pool_is_narrowed_as_it_streams(engine):
+def test_a_new_name_that_recurs_comes_before_one_that_does_not(engine):
+    names = "Qux", "Vorn"
+    for common, rare in (names, names[::-1]):
+        recurring = [
+            f"we met {common} {word} ."
+            for word in ["at", "in", "on", "to", "by", "of", "and", "the", "a"]
+        ]
+        assert common in chosen(engine, [f"we met {rare} at .", *recurring], 1)[0]
+
+
+def test_a_long_pool_is_narrowed_as_it_streams(engine, monkeypatch):
     names = [
         f"{a}{b}{c}" for a in "bcdfghjklmnpqrst" for b in "aeiouybcdfghj" for c in "bcdfghjklmnpq"
     ]
     pool = [f"it rained on the {name} all day , and we left ." for name in names]
     pool.insert(2500, HARD)
+    from_whole_pool = chosen(engine, pool, 1)
+    monkeypatch.setattr("nertagger.labelling.suggest._LEAST_WORDS", 1000)
     blocks = (list(map(Example, pool[n : n + 100])) for n in range(0, len(pool), 100))
     found = [task.text for task in suggest(engine, blocks, 3, DataFingerprints())]
-    assert found == chosen(engine, pool, 3) and found[0] == HARD
+    assert len(found) == 3 and found[:1] == from_whole_pool == [HARD]
 
 
 def test_what_the_run_has_seen_is_left_out(cli, english):

@@ -12,6 +12,7 @@ import nertagger
 from nertagger import UserError
 from nertagger.config.loading import load_config
 from nertagger.evaluation.cases import texts_of
+from nertagger.training import fitting
 from nertagger.training.distill import head, planning
 from nertagger.training.distill.recipe import teacher_config
 from nertagger.training.epoch_data import EpochData
@@ -50,6 +51,17 @@ def test_init_holds_nothing_out_of_few_sentences_if_there_is_text(cli, bert):
     assert config["distillation"]["self_training"] > 0 and "held out" not in result.err
     assert "holdout" not in yaml.safe_load(cli(*arguments).out)["data"]
     assert "Give more" in cli(*arguments, "--text", write("little", "Ada left."), status=2).err
+
+
+def test_fit_can_be_told_to_hold_nothing_out(bert, monkeypatch):
+    runs = []
+    monkeypatch.setattr(fitting, "FEWEST_TO_TUNE", 0)
+    monkeypatch.setattr(fitting, "run", lambda config, splits, **_: runs.append((config, splits)))
+    keys = {"data.holdout": 0, "distillation.encoder": bert}
+    how = {"best": True, "text": TEXT, "minutes": 5, "overwrite": False, "scratch": False}
+    fitting.fit(write("few", EASY), None, {}, keys, **how)
+    [(config, splits)] = runs
+    assert (len(splits.train), splits.dev, config.distillation.tuned_layers) == (30, [], 0)
 
 
 def test_all_of_train_is_learned_and_no_agreement_passes_for_an_f1(cli, bert):

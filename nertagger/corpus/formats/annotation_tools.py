@@ -51,8 +51,7 @@ def docbin_bytes(examples: Iterable[Example]) -> bytes:
         try:
             doc = Doc(vocab, *_words(example), user_data=meta_of(example))
             spans: list[Any] = [doc.char_span(*span) for span in example.in_text(example.spans)]
-            starts = token_offsets(example.tokens)[0] if example.unknown else []
-            unknown = {starts[token] for token in example.unknown}
+            unknown = {n for start, end, _ in example.unknown_spans for n in range(start, end)}
             missing = [doc[token.i : token.i + 1] for token in doc if token.idx in unknown]
             doc.set_ents(filter_spans(spans), missing=missing)
             if doc.has_annotation("ENT_IOB"):  # Otherwise no token's label is known.

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,8 @@ from nertagger.corpus.example import Location
 from nertagger.corpus.findings import Findings, Kind, Severity, Source
 from nertagger.corpus.formats.marks import EntityString, Mark
 from nertagger.errors import UserError, count, quote
-from nertagger.text.characters import UNSPACED, cuts_word, normalize
+from nertagger.text.characters import UNSPACED, cuts_word
+from nertagger.text.copies import Offsets, find_copies
 from nertagger.text.spans import Span
 
 UTF16 = Kind(
@@ -55,12 +56,6 @@ REPEATED_STRING = Kind(
     "Each occurrence becomes an entity. To choose among them, give offsets.",
 )
 
-_CHARACTER = re.compile(r"\s+|.", re.S)
-_PLAIN_PUNCTUATION = str.maketrans("‘’“”‐‑–—", "''\"\"----")
-_HANGUL = re.compile("[가-힣]")
-
-Offsets = tuple[int, int]
-
 
 class MarkedText(NamedTuple):
     """A text on its way from a reader to an `Example`, while its offsets may count anything."""
@@ -72,7 +67,8 @@ class MarkedText(NamedTuple):
     raw: bool = False
     """Whether it stays raw text, though it has tokens."""
     document: int = 0
-    unknown: Sequence[int] = ()
+    unknown: Sequence[int | Offsets] = ()
+    """The indices of tokens, or starts and ends in raw text."""
     key: Hashable = None
     """What it shares with an annotation tool's other records of the same document."""
     located: Sequence[Span] = ()
@@ -310,11 +306,11 @@ def find_strings(
     labels: defaultdict[str, list[str]] = defaultdict(list)
     for entity in entities:
         labels[entity.text.strip()].append(entity.label)
-    occurrences = _occurrences(text, {_fold(string) for string in labels})
+    occurrences = find_copies(text, labels)
     covered = bytearray(len(text))
     spans = []
     for string in sorted(labels, key=len, reverse=True):
-        found = _best_occurrences(text, string, occurrences[_fold(string)])
+        found = occurrences[string]
         if not found:
             raise UserError(
                 f"{location}: the entity {quote(string)} is not among the words of its text. Spell "
@@ -329,59 +325,6 @@ def find_strings(
             covered[start:end] = b"\1" * (end - start)
             spans.append(Span(start, end, label))
     return spans
-
-
-def _fold(text: str) -> str:
-    """Return the text without the differences of case, spacing and typography that a copy has."""
-    decomposed = normalize("NFD", text.casefold().translate(_PLAIN_PUNCTUATION))
-    return re.sub(r"\s+", " ", decomposed)
-
-
-def _occurrences(text: str, strings: Collection[str]) -> defaultdict[str, list[Offsets]]:
-    """Return where each folded string occurs, from one pass over the text."""
-    pieces = []
-    offsets = {}  # From each boundary in the folded text to that in the text.
-    size = 0
-    for match in _CHARACTER.finditer(text):
-        offsets[size] = match.start()
-        pieces.append(_fold(match[0]))
-        size += len(pieces[-1])
-    offsets[size] = len(text)
-    folded = "".join(pieces)
-    lengths = defaultdict(set)
-    for string in filter(None, strings):
-        lengths[string[0]].add(len(string))
-    found = defaultdict(list)
-    for start in offsets:
-        for length in lengths.get(folded[start : start + 1], ()):
-            end = start + length
-            if end in offsets and folded[start:end] in strings:
-                found[folded[start:end]].append((offsets[start], offsets[end]))
-    return found
-
-
-def _best_occurrences(text: str, string: str, found: list[Offsets]) -> list[Offsets]:
-    """Return the best occurrences: whole words before parts, the exact spelling before others."""
-    whole = [
-        (start, end)
-        for start, end in found
-        if not _in_word(text, start) and (not _in_word(text, end) or _HANGUL.match(text, end))
-    ]
-    found = whole or [pair for pair in found if not any(_in_run(text, edge) for edge in pair)]
-    exact = [(start, end) for start, end in found if text[start:end] == string]
-    return exact or found
-
-
-def _in_word(text: str, edge: int) -> bool:
-    """Return whether the offset lies inside a word, a number or a code such as `B12`."""
-    pair = text[edge - 1 : edge + 1]
-    return cuts_word(text, edge) or (len(pair) == 2 and pair.isascii() and pair.isalnum())
-
-
-def _in_run(text: str, edge: int) -> bool:
-    """Return whether the offset lies between two digits, or two letters of a script with case."""
-    pair = text[edge - 1 : edge + 1]
-    return len(pair) == 2 and (pair.isdecimal() or all(c.islower() or c.isupper() for c in pair))
 
 
 def _types(string: str, labels: list[str], occurrences: int, location: Location) -> list[str]:

@@ -56,7 +56,7 @@ class _Record(BaseModel):
     text: Text
     tokens: list[Text] = []
     raw: bool = False
-    unknown: list[int] = []
+    unknown: list[int | tuple[int, int]] = []
 
 
 class _Answered(BaseModel):
@@ -114,9 +114,7 @@ def examples_of(
     for text in texts:
         with source.item(text.location):
             spans = [(span, text.location) for span in place_marks(text, rule, source)]
-            example = _sentence(text, spans, source) or make_passage(
-                text.text, spans, text.location, source.findings, source.options.nested
-            )
+            example = _sentence(text, spans, source) or _passage(text, spans, source)
             doubtful = doubtful_if_empty and not spans
             if text.key is not None and not example.is_tokenized:
                 example = version_of(example, text.key, doubtful)
@@ -250,12 +248,28 @@ def _usual_rule(fields: Fields, keys: dict[str, str | None], tool: Format) -> Of
     return OffsetRule("utf-16" if tool == "doccano" else "code-points", inclusive=tool == "cluener")
 
 
+def _unknown_ranges(text: MarkedText) -> list[tuple[int, int]]:
+    return [item for item in text.unknown if isinstance(item, tuple)]
+
+
+def _passage(text: MarkedText, spans: list[tuple[Span, Location]], source: Source) -> Example:
+    passage = make_passage(text.text, spans, text.location, source.findings, source.options.nested)
+    ranges = _unknown_ranges(text)
+    for start, end in ranges:
+        if not 0 <= start < end <= len(text.text):
+            raise UserError(
+                f"{text.location}: under unknown, [{start}, {end}] does not lie in the text. Give "
+                "the start and the end in code points."
+            )
+    return passage.with_unknown(ranges) if ranges else passage
+
+
 def _sentence(
     text: MarkedText, spans: list[tuple[Span, Location]], source: Source
 ) -> Example | None:
     """Return a tokenised example, if the tokens still make up the text and fit its spans."""
     tokens = tuple(text.tokens)
-    if text.raw or not tokens or join_tokens(tokens) != text.text:
+    if text.raw or _unknown_ranges(text) or not tokens or join_tokens(tokens) != text.text:
         return None
     starts, ends = token_offsets(tokens)
     first = {offset: index for index, offset in enumerate(starts)}
@@ -267,12 +281,12 @@ def _sentence(
         raise too_long(text.location)
     kept, left_out = resolve_overlaps(tokens, counted, source.findings, source.options.nested)
     covered = {index for span in kept for index in range(span.start, span.end)}
-    unknown = {index for index in text.unknown if 0 <= index < len(tokens)} - covered
+    unknown = {index for index in text.unknown if isinstance(index, int)} - covered
     return Example.unchecked(
         tokens,
         kept,
         text.location,
         document=text.document,
-        unknown=tuple(sorted(unknown)),
+        unknown=tuple(index for index in sorted(unknown) if 0 <= index < len(tokens)),
         left_out=left_out,
     )

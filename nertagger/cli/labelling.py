@@ -1,0 +1,147 @@
+"""The commands that make labels, and choose what to label."""
+
+import logging
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+import nertagger
+from nertagger.cli.options import (
+    Encoding,
+    InferenceOptions,
+    Model,
+    OutputFile,
+    Overwrite,
+    SkipBad,
+    To,
+    check_skips_records,
+    parse_columns,
+    runs_model,
+    text_field,
+)
+from nertagger.errors import UserError, count
+from nertagger.io.files import STANDARD_STREAM
+from nertagger.io.outputs import Output
+
+if TYPE_CHECKING:
+    from nertagger.tagging.streaming import TextFile
+    from nertagger.text.splitting import Newlines
+
+log = logging.getLogger(__name__)
+
+Columns = Annotated[str | None, Option(help="The field of records, as in text=body.")]
+
+
+def prelabel(
+    text: Annotated[
+        list[Path], Argument(help="Unlabelled texts: one on each line, a table, or a folder.")
+    ],
+    output: OutputFile = STANDARD_STREAM,
+    rules: Annotated[Path | None, Option(help="A YAML file of names and patterns.")] = None,
+    llm: Annotated[
+        str | None, Option(metavar="URL", help="An OpenAI-compatible API to send the text to.")
+    ] = None,
+    llm_model: Annotated[str | None, Option(metavar="NAME", help="The model to ask there.")] = None,
+    types: Annotated[
+        Path | None, Option(help="With --llm: YAML, with a type and its description on each line.")
+    ] = None,
+    examples: Annotated[
+        Path | None, Option(help="With --llm: checked sentences. The most similar are shown.")
+    ] = None,
+    parallel: Annotated[int, Option(min=1, max=256, help="How many requests at a time.")] = 4,
+    timeout: Annotated[float, Option(min=0.01, help="Seconds to wait for an answer.")] = 300,
+    cache: Annotated[Path, Option(help="The folder that keeps answers.")] = Path("runs/.cache"),
+    columns: Columns = None,
+    encoding: Encoding = None,
+    newlines: Annotated[
+        Literal["break", "space"] | None,
+        Option(help="With space, only an empty line ends a text.", case_sensitive=False),
+    ] = None,
+    skip_bad: SkipBad = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Make first labels from lists of names, or with a language model."""
+    from nertagger.corpus.writing import format_for, write
+    from nertagger.labelling.prelabel import Unfinished
+    from nertagger.tagging.streaming import example_blocks
+
+    files = [_pool(path, columns, encoding, newlines, skip_bad) for path in text]
+    with Output(output, overwrite) as out:
+        format = format_for(out, "records")
+        out.check(*text, *filter(None, (rules, types, examples)))
+        blocks = chain.from_iterable(map(example_blocks, files))
+        try:
+            labelled = nertagger.prelabel(
+                chain.from_iterable(blocks),
+                rules=rules,
+                llm=llm,
+                llm_model=llm_model,
+                types=types,
+                examples=examples,
+                parallel=parallel,
+                timeout=timeout,
+                cache=cache,
+            )
+        except Unfinished as error:
+            if error.labelled:
+                write(error.labelled, out, format)
+                log.info(f"Wrote what there is to {output}. To complete it, add --overwrite.")
+            raise
+        write(labelled, out, format)
+    for file in files:
+        file.unread.check()
+
+
+def _pool(
+    path: Path,
+    columns: str | None,
+    encoding: str | None,
+    newlines: "Newlines | None",
+    skip_bad: bool,
+) -> "TextFile":
+    from nertagger.io.tables import kind_of
+    from nertagger.tagging.streaming import text_file
+
+    field = text_field(parse_columns(columns)) or ("text" if kind_of(path) else None)
+    check_skips_records(skip_bad, bool(field))
+    return text_file(path, encoding, newlines, field, skip_bad)
+
+
+@runs_model
+def suggest(
+    inference: InferenceOptions,
+    model: Model,
+    pool: Annotated[
+        Path, Argument(help="Unlabelled texts: one on each line, a table, or a folder.")
+    ],
+    number: Annotated[int, Option("--number", "-n", min=1, help="How many to choose.")] = 100,
+    output: OutputFile = STANDARD_STREAM,
+    to: To = None,
+    columns: Columns = None,
+    encoding: Encoding = None,
+    train: Annotated[
+        list[Path] | None,
+        Option(help="Labelled data whose texts are left out, beside those that the run has seen."),
+    ] = None,
+    skip_bad: SkipBad = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Choose the texts most worth labelling, and pre-label them."""
+    from nertagger.corpus.writing import format_for, write
+    from nertagger.tagging.streaming import example_blocks
+
+    text = _pool(pool, columns, encoding, inference.newlines, skip_bad)
+    with Output(output, overwrite) as out:
+        format = format_for(out, to or "records")
+        tagger = inference.load(model)
+        out.check(pool)
+        blocks = example_blocks(text)
+        chosen = tagger.suggest(chain.from_iterable(blocks), number, train=train or None)
+        if not chosen:
+            raise UserError(f"{pool}: has no text that is not yet labelled.")
+        write(chosen, out, format)
+    short = " The pool has no more that are new and distinct." if len(chosen) < number else ""
+    log.info(f"Chose {count(len(chosen), 'text')}, the most instructive first.{short}")
+    text.unread.check()
