@@ -167,7 +167,7 @@ class DistillationConfig(Section):
     teacher_epochs: Count = 6
     """That teacher's passes over the data."""
     self_training: Annotated[int, Field(ge=0, le=10**7), NUMBER] = 0
-    """That teacher then also learns from its own labels, on this many tokens of the text."""
+    """That teacher then also learns from its own labels, on this many of the `tokens`."""
     context: Annotated[int, Field(ge=0, le=512), NUMBER] = 0
     """A teacher's transformer reads neighbouring sentences of the text together, in passages of up
     to this many tokens. With 0, it reads each alone."""

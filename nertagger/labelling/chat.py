@@ -39,6 +39,9 @@ class Answer(NamedTuple):
     fault: Fault | None = None
 
 
+_FAILED = Answer(fault=Fault.FAILED)
+
+
 class Server(NamedTuple):
     url: str
     model: str
@@ -62,8 +65,8 @@ class Server(NamedTuple):
             raise UserError(
                 "--llm takes the URL of a server's API, as in http://localhost:8080/v1."
             )
-        if self.address.endswith("/chat/completions"):
-            raise UserError("--llm takes the URL of the whole API. Leave out /chat/completions.")
+        if self.address.endswith("/chat/completions") or parts.query or parts.fragment:
+            raise UserError("--llm takes the URL of the whole API, without /chat/completions or ?.")
 
 
 class AnswerCache:
@@ -138,24 +141,34 @@ class Chat:
         return hashlib.sha256(json.dumps(request).encode()).hexdigest()
 
     def cached(self, key: str) -> Answer | None:
-        return self._cache.get(key)
+        """Return the answer that has come for a request, in this run or an earlier one."""
+        answer = self._cache.get(key)
+        return None if answer == _FAILED else answer
 
     def ask_all(self, requests: Mapping[str, Callable[[], Messages]]) -> None:
-        """Send the requests, which are given by key. Their answers are then in the cache."""
+        """Send the requests, which are given by key. Their answers are then in the cache.
+
+        Those that have failed before may always fail, so they go last, and stop nothing.
+        """
+        failed_before = {key for key in requests if self._cache.get(key)}
 
         def ask(key: str) -> None:
-            if not self.stopped and (answer := self._ask(requests[key]())):
-                self._cache.put(key, answer)
+            if self.stopped:
+                return
+            answer = self._ask(requests[key]())
+            self._cache.put(key, answer)
+            self._failures = self._failures + (key not in failed_before) if answer == _FAILED else 0
+            if self._failures >= _MOST_FAILURES:
+                self._stop(f"{_MOST_FAILURES} requests in a row have failed")
 
         clock = Clock("Asking", len(requests))
         # Unlike an executor's, these threads do not keep an interrupted program waiting.
         with self._client, ThreadPool(self._server.parallel) as pool:
-            for _ in pool.imap_unordered(ask, requests):
+            for _ in pool.imap_unordered(ask, sorted(requests, key=failed_before.__contains__)):
                 if not self.stopped:
                     clock.advance()
 
-    def _ask(self, messages: Any) -> Answer | None:
-        """Return None if the request failed, so that a later run sends it again."""
+    def _ask(self, messages: Any) -> Answer:
         import openai
 
         sampling = self._sampling
@@ -166,30 +179,24 @@ class Chat:
                 response_format=self._format,
                 **sampling,
             )
-            answer = _answer_in(json.loads(response.text))
+            return _answer_in(json.loads(response.text))
         except openai.APIError as error:
             if error.param == "temperature" and sampling:  # Reasoning models take none.
                 self._sampling = {}
                 return self._ask(messages)
             if error.code == "content_filter":
                 return Answer(fault=Fault.REFUSED)
-            self._note_failure(_reason_to_stop(error), error.message)
-            return None
+            # Some servers repeat a key that they reject.
+            message = error.message.replace(self._secret, "...") if self._secret else error.message
+            self.last_error = quote(message, 300)
+            self._stop(_reason_to_stop(error))
         except (ValueError, LookupError, TypeError, AttributeError):
-            self._note_failure("", "its answer is no chat completion")
-            return None
-        self._failures = 0
-        return answer
+            self.last_error = "an answer that is no chat completion"
+        return _FAILED
 
-    def _note_failure(self, reason_to_stop: str, message: str) -> None:
-        if self._secret:  # Some servers repeat a key that they reject.
-            message = message.replace(self._secret, "...")
-        self.last_error = quote(message, 300)
-        self._failures += 1
-        if not reason_to_stop and self._failures >= _MOST_FAILURES:
-            reason_to_stop = f"{_MOST_FAILURES} requests in a row have failed"
-        if reason_to_stop and not self.stopped:
-            self.stopped = f"{reason_to_stop} ({self.last_error})"
+    def _stop(self, reason: str) -> None:
+        if reason and not self.stopped:
+            self.stopped = f"{reason} ({self.last_error})"
 
 
 def _reason_to_stop(error: Any) -> str:

@@ -3,8 +3,9 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import groupby, islice
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import regex
 from pydantic import BaseModel, ValidationError
 
 from nertagger.corpus.example import Example
-from nertagger.errors import count
+from nertagger.errors import count, quote
 from nertagger.labelling.chat import Answer, Chat, Fault, Server, open_cache
 from nertagger.labelling.prompts import (
     BYTES_A_TOKEN,
@@ -22,13 +23,16 @@ from nertagger.labelling.prompts import (
     schema_for,
     size_of,
 )
+from nertagger.text.characters import UNSPACED
 from nertagger.text.copies import Offsets, find_copies
 from nertagger.text.spans import Span, shifted
 
 log = logging.getLogger(__name__)
 
-# A server that does not enforce the schema lets a model wrap its answer as Markdown.
-_FENCE = regex.compile(r"\A\s*```(?:json)?|```\s*\Z")
+# A server that does not enforce the schema lets a model think aloud first, or write Markdown.
+_WRAPPING = regex.compile(r"\A(?:\s*<think>.*?</think>)?\s*(?:```(?:json)?)?|```\s*\Z", regex.S)
+# A string of more letters than this may be a base form, and the text may have another ending.
+_SHORTEST_STEM = 4
 _INVENTED = "not in the text"
 _NOT_ASKED = "of a type that was not asked for"
 _REPEATED = "listed more often than the text has them, or inside another"
@@ -50,6 +54,15 @@ class _Part(NamedTuple):
     """In the whole text, or None if the part has no answer. One without a label is not known."""
 
 
+@dataclass
+class _Losses:
+    faults: Counter[Fault] = field(default_factory=Counter)
+    dropped: Counter[str] = field(default_factory=Counter)
+    """Strings of usable answers, by the reason."""
+    malformed: str = ""
+    """One such answer, to show."""
+
+
 def label_by_model(
     examples: Sequence[Example],
     server: Server,
@@ -59,21 +72,26 @@ def label_by_model(
 ) -> tuple[list[Example], str]:
     """Return the texts that the model has labelled, and why it was stopped, if it was."""
     offsets = [parts_of(example.text) for example in examples]
-    texts = [e.text[a:b] for e, parts in zip(examples, offsets, strict=True) for a, b in parts]
-    answers, stopped = _answers(texts, server, types, checked, cache)
+    texts = {
+        example.text[start:end]: None
+        for example, of_text in zip(examples, offsets, strict=True)
+        for start, end in of_text
+    }
+    answers, stopped = _answers(list(texts), server, types, checked, cache)
+    answer_to = dict(zip(texts, answers, strict=True))
 
-    faults, dropped = Counter[Fault](), Counter[str]()
-    found = (_spans_in(*pair, types, faults, dropped) for pair in zip(texts, answers, strict=True))
+    losses = _Losses()
     labelled: list[Example] = []
     for example, of_text in zip(examples, offsets, strict=True):
-        parts = [
-            _Part(start, end, None if spans is None else shifted(spans, start))
-            for (start, end), spans in zip(of_text, islice(found, len(of_text)), strict=True)
-        ]
+        parts = []
+        for start, end in of_text:
+            text = example.text[start:end]
+            spans = _spans_in(text, answer_to[text], types, losses)
+            parts.append(_Part(start, end, None if spans is None else shifted(spans, start)))
         labelled += _answered_stretches(example, parts)
     if stopped:
-        del faults[Fault.FAILED]  # Most of those were never sent.
-    _report(labelled, faults, dropped)
+        del losses.faults[Fault.FAILED]  # Most of those were never sent.
+    _report(labelled, losses, cache)
     return labelled, stopped
 
 
@@ -110,17 +128,14 @@ def _answers(
 
 
 def _spans_in(
-    text: str,
-    answer: Answer,
-    types: Mapping[str, str],
-    faults: Counter[Fault],
-    dropped: Counter[str],
+    text: str, answer: Answer, types: Mapping[str, str], losses: _Losses
 ) -> list[Span] | None:
     """Return the answer's spans in its text, or None if it has a fault. Count what is lost."""
     try:
-        entities = _Entities.model_validate_json(_FENCE.sub("", answer.content)).entities
+        entities = _Entities.model_validate_json(_WRAPPING.sub("", answer.content)).entities
     except ValidationError:
-        faults[answer.fault or Fault.MALFORMED] += 1
+        losses.faults[answer.fault or Fault.MALFORMED] += 1
+        losses.malformed = answer.content or losses.malformed
         return None
     by_folded = {label.casefold(): label for label in types}
     listed = []
@@ -128,8 +143,17 @@ def _spans_in(
         if label := by_folded.get(entity.label.strip().casefold()):
             listed.append((entity.text.strip(), label))
         else:
-            dropped[_NOT_ASKED] += 1
-    return align(text, listed, dropped)
+            losses.dropped[_NOT_ASKED] += 1
+    near_copies = (span for string, _ in listed if string for span in _near_copies(text, string))
+    return [*align(text, listed, losses.dropped), *near_copies]
+
+
+def _near_copies(text: str, string: str) -> Iterator[Span]:
+    """Yield, without a label, where the text has a string in any case or with another ending."""
+    is_long = len(string) > _SHORTEST_STEM and not UNSPACED.match(string[-1])
+    pattern = regex.escape(string[:-1]) + r"\w{0,4}" if is_long else regex.escape(string)
+    for match in regex.finditer(rf"(?i)(?<!\w){pattern}(?!\w)", text):
+        yield Span(*match.span(), "")
 
 
 def align(text: str, listed: Sequence[tuple[str, str]], dropped: Counter[str]) -> list[Span]:
@@ -178,17 +202,24 @@ def _answered_stretches(example: Example, parts: Sequence[_Part]) -> Iterator[Ex
             spans = sorted(shifted((span for part in run for span in part.spans or ()), -start))
             entities = tuple(span for span in spans if span.label)
             stretch = example.replace(content=example.text[start:end], spans=entities)
+            if len(run) < len(parts):
+                stretch = stretch.replace(meta=(example.meta or {}) | {"prelabel_offset": start})
             yield stretch.with_unknown(spans)
 
 
-def _report(labelled: Sequence[Example], faults: Counter[Fault], dropped: Counter[str]) -> None:
+def _report(labelled: Sequence[Example], losses: _Losses, cache: Path) -> None:
     if labelled:
         entities = count(sum(len(example.spans) for example in labelled), "entity", "entities")
         log.info(f"The model found {entities} in {count(len(labelled), 'text')}.")
-    for reason, number in dropped.items():
+    for reason, number in losses.dropped.items():
         log.warning(f"Dropped {count(number, 'string')} from its answers: {reason}.")
-    for fault, number in faults.items():
+    for fault, number in losses.faults.items():
         log.warning(
             f"Left out {count(number, 'text or part', 'texts or parts')} whose answer was "
             f"{fault.value}."
+        )
+    if losses.malformed:
+        log.warning(
+            f"One answer was {quote(losses.malformed, 200)}. The server may ignore JSON schemas. "
+            f"To ask again once it does not, delete answers.sqlite in {cache}."
         )

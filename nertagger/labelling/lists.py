@@ -15,6 +15,7 @@ import regex
 from nertagger.corpus.example import Example
 from nertagger.errors import count, quote
 from nertagger.features.attributes import shape
+from nertagger.text.characters import cuts_word
 from nertagger.text.names import Names
 from nertagger.text.rules import Rules
 from nertagger.text.spans import Span, longest_apart
@@ -48,15 +49,18 @@ class _Word(NamedTuple):
 
 def label_by_rules(examples: Sequence[Example], rules: Rules) -> list[Example]:
     """Return the texts with the rules' matches as entities, and likely other names as unknown."""
+    if listed := Counter({label: len(names) for label, names in rules.always.items()}):
+        log.info(f"The lists have {count(listed.total(), 'name')}: {_listed(listed)}.")
     texts = [example.text for example in examples]
     words = list(_words(texts))
     common = _common_words(words)
     matches = find_matches(texts, rules)
     _doubt_common_words(texts, matches, rules, common)
-    _add_short_forms(texts, matches, rules)
+    _add_short_forms(texts, matches, rules, common)
+    respelt = _add_inflected(texts, matches, rules, common)
     labelled = [with_matches(*pair) for pair in zip(examples, matches, strict=True)]
 
-    unknown = [list(example.unknown_spans) for example in labelled]
+    unknown = [[*e.unknown_spans, *more] for e, more in zip(labelled, respelt, strict=True)]
     for word in _lookalikes(words, labelled):
         if not rules.forbids(word.form):
             unknown[word.text_id].append(Span(word.start, word.end, _UNSURE))
@@ -66,7 +70,7 @@ def label_by_rules(examples: Sequence[Example], rules: Rules) -> list[Example]:
 
 
 def find_matches(texts: Sequence[str], rules: Rules) -> list[list[Span]]:
-    """Return all matches in each text. Those of `unsure` names come last, and have no label."""
+    """Return all matches in each text. Those of unsure names have no label."""
     matches: list[list[Span]] = [[] for _ in texts]
     for text_id, span in chain(rules.name_matches(texts), rules.pattern_matches(texts)):
         matches[text_id].append(span)
@@ -78,7 +82,8 @@ def find_matches(texts: Sequence[str], rules: Rules) -> list[list[Span]]:
 
 def with_matches(example: Example, matches: Sequence[Span]) -> Example:
     """Return it with the longest matches as entities. What others cover is not known."""
-    spans = tuple(span for span in longest_apart(matches) if span.label != _UNSURE)
+    typed_first = sorted(matches, key=lambda span: span.label == _UNSURE)  # Of equals, it stays.
+    spans = tuple(span for span in longest_apart(typed_first) if span.label != _UNSURE)
     return example.replace(spans=spans).with_unknown(matches)
 
 
@@ -131,7 +136,25 @@ def _doubt_common_words(
         )
 
 
-def _add_short_forms(texts: Sequence[str], matches: list[list[Span]], rules: Rules) -> None:
+def _add_inflected(
+    texts: Sequence[str], matches: list[list[Span]], rules: Rules, common: Counter[str]
+) -> list[list[Span]]:
+    """Add the names that have an ending joined to them, as in Korean. Return other spellings."""
+    listed = set(chain.from_iterable(rules.always.values())).difference(rules.ambiguous)
+    respelt: list[list[Span]] = [[] for _ in texts]
+    for text_id, span in rules.loose_name_matches(texts):
+        text = texts[text_id]
+        found = text[span.start : span.end]
+        if found in listed and cuts_word(text, span.end):
+            matches[text_id].append(span)
+        elif found.lower() not in common and not rules.forbids(found):
+            respelt[text_id].append(span)
+    return respelt
+
+
+def _add_short_forms(
+    texts: Sequence[str], matches: list[list[Span]], rules: Rules, common: Counter[str]
+) -> None:
     """Add the matches of abbreviations that the texts define, as in `Tarn Mills (TM)`."""
     labels_of: defaultdict[str, set[str]] = defaultdict(set)
     for text, spans in zip(texts, matches, strict=True):
@@ -140,12 +163,20 @@ def _add_short_forms(texts: Sequence[str], matches: list[list[Span]], rules: Rul
             if short and _abbreviates(short[1], text[start:end]) and not rules.forbids(short[1]):
                 labels_of[short[1]].add(label)
     short_forms = list(labels_of)
+    labelled = Counter[str]()
     for text_id, start, end, index in Names(short_forms).find(texts):
-        label, *other_labels = labels_of[short_forms[index]]
-        span = Span(start, end, _UNSURE if other_labels else label)
-        # Of equal spans the first stays: a listed type, then this one, and then an unsure name.
-        position = sum(match.label != _UNSURE for match in matches[text_id])
-        matches[text_id].insert(position, span)
+        short_form = short_forms[index]
+        label, *other_labels = labels_of[short_form]
+        if other_labels or short_form.lower() in common:
+            label = _UNSURE
+        else:
+            labelled[short_form] += 1
+        matches[text_id].append(Span(start, end, label))
+    if labelled:
+        log.info(
+            f"The texts define abbreviations of listed names: {_listed(labelled)}. They are "
+            "labelled everywhere, unless you put them under `never`."
+        )
 
 
 def _abbreviates(short: str, name: str) -> bool:

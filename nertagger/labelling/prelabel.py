@@ -46,7 +46,7 @@ def from_model(
     corpus = _with_provenance(labelled, provenance)
     if stopped:
         raise Unfinished(
-            f"stopped after {len(labelled):,} of {count(len(texts), 'text')}, as {stopped}. The "
+            f"stopped with {count(len(labelled), 'text')} labelled, as {stopped}. The "
             "answers so far are cached, so another run asks only for the rest.",
             corpus,
         )
@@ -60,21 +60,21 @@ def _overruled(examples: Sequence[Example], rules: Rules) -> list[Example]:
     all_matches = find_matches([example.text for example in examples], rules)
     result = []
     for example, matches in zip(examples, all_matches, strict=True):
-        ruled = with_matches(example, [span for span in matches if span.label])
-        taken = {offset for start, end, _ in ruled.spans for offset in range(start, end)}
-        doubts = [*example.spans, *example.unknown_spans, *matches]
+        matched = with_matches(example, [span for span in matches if span.label])
+        taken = {offset for start, end, _ in matched.spans for offset in range(start, end)}
+        candidates = [*example.spans, *example.unknown_spans, *matches]
         allowed = {
-            span for span in doubts if not rules.forbids(example.text[span.start : span.end])
+            span for span in candidates if not rules.forbids(example.text[span.start : span.end])
         }
         kept = [
             span
             for span in example.spans
             if span in allowed and taken.isdisjoint(range(span.start, span.end))
         ]
-        spans = tuple(sorted([*ruled.spans, *kept]))
+        spans = tuple(sorted([*matched.spans, *kept]))
         result.append(example.replace(spans=spans).with_unknown(allowed))
     return result
 
 
 def _with_provenance(examples: Sequence[Example], provenance: str) -> Corpus:
-    return Corpus([e.replace(meta=(e.meta or {}) | {"provenance": provenance}) for e in examples])
+    return Corpus([e.replace(meta=(e.meta or {}) | {"prelabel": provenance}) for e in examples])

@@ -64,7 +64,7 @@ class Names:
     """Each name has single spaces between its words, none around them, and at most `MAX_NAME`."""
 
     def __init__(self, names: Sequence[str], ignore_case: bool = False) -> None:
-        self._names = names
+        self.names = names
         self._in_case = _lower if ignore_case else str
         bits = min(len(names).bit_length() + 6, 26)
         self._shift = np.uint64(64 - bits)
@@ -92,7 +92,7 @@ class Names:
             found = " ".join(text[start:end].split())
             indices = [index for *_, index in group]
             for key in (str, _tight, lambda name: _tight(self._in_case(name))):
-                if equal := [index for index in indices if key(self._names[index]) == key(found)]:
+                if equal := [index for index in indices if key(self.names[index]) == key(found)]:
                     yield from ((start, end, index) for index in equal)
                     break
 
@@ -104,12 +104,12 @@ class Names:
         return _by_text(texts, self._loose_matches("\0".join(texts)))
 
     def _loose_matches(self, text: str) -> Iterator[tuple[int, int, int]]:
-        if not self._names:
+        if not self.names:
             return
         plain = text.translate(_folds)
         ends = (_fold_lengths(text) - 1).cumsum(dtype=np.intp)  # [character]: the end of its fold
         for start, end, index in self._candidates(plain, _MAX_ENDING):
-            name = self._names[index]
+            name = self.names[index]
             if not _spells(plain[start:end], name):
                 continue
             first, last = map(int, ends.searchsorted((start, end - 1), "right"))
@@ -122,7 +122,7 @@ class Names:
 
     def _candidates(self, text: str, max_ending: int) -> Iterator[tuple[int, int, int]]:
         """Yield the start and end of each run that has a name's hash, and that name's index."""
-        for offset in range(0, len(text) if self._names else 0, _WINDOW):
+        for offset in range(0, len(text) if self.names else 0, _WINDOW):
             part = text[offset : offset + _WINDOW + _MARGIN]
             before = text[max(offset - 1, 0) : offset]
             for start, end, first, stop in self._hashed_runs(part, before, max_ending):

@@ -1,8 +1,9 @@
 """A user's rules: patterns and names that are entities, and texts that never are."""
 
+import logging
 import os
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate, chain
@@ -14,10 +15,12 @@ from pydantic import Field, ValidationError
 
 from nertagger.config.loading import read_yaml
 from nertagger.config.section import LISTED, Section
-from nertagger.errors import UserError, quote
+from nertagger.errors import UserError, count, quote
 from nertagger.text.name_lists import read_names, read_typed_names
 from nertagger.text.names import MAX_NAME, Names, crosses_a_stop, folded, other_orders
 from nertagger.text.spans import Span, longest_apart
+
+log = logging.getLogger(__name__)
 
 RulesSource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -50,14 +53,20 @@ class Rules:
         never: list[str],
         unsure: Sequence[str] = (),
         ignore_case: bool = False,
+        ambiguous: Sequence[str] = (),
     ) -> None:
-        """`unsure` names may be entities of any type. Only `prelabel` has a use for them."""
+        """`unsure` names may be entities of any type, and only `prelabel` looks for them.
+
+        `ambiguous` are names under `always` that are unsure too. Redaction still hides them.
+        """
         self.patterns = patterns
         self.always = always
         self.never = never
         self.unsure = unsure
         self.ignore_case = ignore_case
+        self.ambiguous = ambiguous
         self._never = frozenset(never)
+        self._ambiguous = frozenset(ambiguous)
         self._compiled = [
             (label, _compiled(pattern, label)) for label in patterns for pattern in patterns[label]
         ]
@@ -70,9 +79,9 @@ class Rules:
         return [*self.patterns, *self.always]
 
     def to_json(self) -> dict[str, Any]:
-        """Return what tagging needs of them."""
         rules = {"patterns": self.patterns, "always": self.always, "never": self.never}
-        return rules | ({"ignore_case": True} if self.ignore_case else {})
+        more = {"ignore_case": self.ignore_case, "ambiguous": self.ambiguous}
+        return rules | {key: value for key, value in more.items() if value}
 
     def forbids(self, text: str) -> bool:
         return " ".join(text.split()) in self._never
@@ -81,7 +90,8 @@ class Rules:
         """Return the matches by text id, for the texts that have any. Of overlaps, the longest."""
         found: defaultdict[int, dict[Span, str]] = defaultdict(dict)
         for text_id, span in self.name_matches(texts):
-            found[text_id].setdefault(span, "always")
+            if span.label:
+                found[text_id].setdefault(span, "always")
         for text_id, span in self.pattern_matches(texts):
             found[text_id].setdefault(span, "patterns")
         return {
@@ -89,11 +99,18 @@ class Rules:
             for text_id, rule_of in found.items()
         }
 
-    def name_matches(self, texts: Sequence[str]) -> Iterator[tuple[int, Span]]:
-        """Yield each listed name with its text id, whatever it overlaps."""
+    def name_matches(
+        self, texts: Sequence[str], every_type: bool = False
+    ) -> Iterator[tuple[int, Span]]:
+        """Yield each listed name with its text id, whatever it overlaps.
+
+        An ambiguous name has an empty label, unless `every_type` of it is wanted.
+        """
         for text_id, start, end, index in self._names.find(texts):
             if not self.forbids(texts[text_id][start:end]):
-                yield text_id, Span(start, end, self._types[bisect_right(self._type_ends, index)])
+                is_typed = every_type or self._names.names[index] not in self._ambiguous
+                label = self._types[bisect_right(self._type_ends, index)] if is_typed else ""
+                yield text_id, Span(start, end, label)
 
     def loose_name_matches(self, texts: Sequence[str]) -> Iterator[tuple[int, Span]]:
         """Yield the same in any letter case, Unicode form, punctuation and order of words."""
@@ -149,32 +166,52 @@ def read_rules(source: RulesSource) -> Rules:
         source = read_yaml(Path(source), nulls=[""]) or {}  # Null is a surname too.
     try:
         parsed = _RulesFile.model_validate(source)
-        never = read_names(parsed.never or [], folder)
-        unsure = read_names(parsed.unsure or [], folder)
-        if isinstance(parsed.always, str):
-            always, ambiguous = read_typed_names(parsed.always, folder, set(never))
-            unsure += ambiguous
-        else:
-            lists = (parsed.always or {}).items()
-            always = {label: read_names(names, folder, set(never)) for label, names in lists}
-        rules = Rules(parsed.patterns or {}, always, never, unsure, parsed.ignore_case)
+        rules = _rules_of(parsed, folder)
     except ValidationError as error:
         fault = error.errors()[0]
         keys = [str(key) for key in fault["loc"] if "[" not in str(key)]  # Less pydantic's types.
+        is_unknown = fault["type"] == "extra_forbidden"
+        problem = "is no key of rules" if is_unknown else f"cannot be {quote(fault['input'])}"
         raise UserError(
-            f"{name}: {'.'.join(keys[:2]) or 'the file'} cannot be "
-            f"{quote(fault['input'])}. Expected `patterns: {{TYPE: REGEX}}`, "
-            "`always: {TYPE: [NAME, ...]}` or `always: FILE`, `never: [TEXT, ...]`, "
-            "`unsure: [NAME, ...]` and `ignore_case: true`."
+            f"{name}: {'.'.join(keys[:2]) or 'the file'} {problem}. Expected "
+            "`patterns: {TYPE: REGEX}`, `always: {TYPE: [NAME, ...]}` or `always: FILE`, "
+            "`never: [TEXT, ...]`, `unsure: [NAME, ...]` and `ignore_case: true`."
         ) from None
     except UserError as error:
         raise UserError(f"{name}: {error}") from None
     seen = set(rules.never)
-    for label, names in always.items():
-        if both := seen.intersection(names):
+    for label, names in rules.always.items():
+        if both := seen.intersection(names).difference(rules.ambiguous):
             raise UserError(f"{name}: {quote(min(both))} is under {label} and elsewhere. Keep one.")
         seen.update(names)
     return rules
+
+
+def _rules_of(parsed: _RulesFile, folder: Path) -> Rules:
+    """A file of names may be somebody else's, so it gives way to what the rules themselves list."""
+    never = read_names(parsed.never or [], folder)
+    unsure = read_names(parsed.unsure or [], folder)
+    if isinstance(parsed.always, str):
+        always = read_typed_names(parsed.always, folder)
+        from_files = list(always)
+    else:
+        lists = parsed.always or {}
+        always = {label: read_names(names, folder) for label, names in lists.items()}
+        from_files = [label for label, names in lists.items() if isinstance(names, str)]
+
+    overruled = set(never).union(*(always[label] for label in always.keys() - from_files))
+    for label in from_files:
+        always[label] = [name for name in dict.fromkeys(always[label]) if name not in overruled]
+    types = Counter(name for label in from_files for name in always[label])
+    if shared := [name for name, number in types.items() if number > 1]:
+        log.warning(
+            f"The files of names give several types to {count(len(shared), 'name')}, such as "
+            f"{quote(shared[0])}. Those count as `unsure`."
+        )
+    in_case = str.casefold if parsed.ignore_case else str
+    doubted = set(map(in_case, unsure)) if isinstance(parsed.unsure, list) else set()
+    ambiguous = [name for name in types if types[name] > 1 or in_case(name) in doubted]
+    return Rules(parsed.patterns or {}, always, never, unsure, parsed.ignore_case, ambiguous)
 
 
 def _compiled(pattern: str, label: str) -> regex.Pattern[str]:

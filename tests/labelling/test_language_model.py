@@ -112,7 +112,7 @@ def test_each_text_is_asked_once_by_schema_and_the_user_is_told_first(cli, serve
     assert list(fields) == ["text", "label"] and fields["label"]["enum"] == ["PER", "LOC"]
     assert "- LOC: a place" in server.requests[0]["messages"][0]["content"]
     assert [len(record["entities"]) for record in written()] == [2, 0, 2]
-    assert written()[1]["meta"] == {"provenance": "model-labelled by m"}
+    assert written()[1]["meta"] == {"prelabel": "model-labelled by m"}
 
     first = written()
     assert "Sending" not in cli(*command, "--overwrite").err
@@ -235,6 +235,7 @@ def test_a_long_text_is_asked_in_parts_and_loses_only_the_one_that_fails(server)
     server.script[text[start:end]] = [completion(refusal="No.")]
     before, after = server.label(text, cache="other")
     assert (before.text, after.text) == (text[:start], text[end:])
+    assert after.meta["prelabel_offset"] == end
     assert {entity.text for entity in after.entities} == {"Ada", "Oslo"}
 
 
@@ -242,11 +243,11 @@ def test_an_exhausted_quota_stops_the_run_with_all_that_it_has(cli, server):
     texts = [f"Ada {number}" for number in range(6)]
     server.script["Ada 2"] = [error(429, code="insufficient_quota")] * 5
     command = *server.command(*texts), "--parallel", "1"
-    assert "after 2 of 6 texts, as the quota is used up" in cli(*command, status=2).err
+    assert "with 2 texts labelled, as the quota is used up" in cli(*command, status=2).err
     assert [record["text"] for record in written()] == texts[:2] and "Ada 3" not in server.texts
     server.requests.clear()
     cli(*command, "--overwrite")
-    assert server.texts == texts[2:] and len(written()) == 6
+    assert sorted(server.texts) == texts[2:] and len(written()) == 6
 
 
 @pytest.mark.parametrize(
@@ -266,6 +267,21 @@ def test_a_server_that_cannot_serve_is_not_sent_the_whole_archive(
     with pytest.raises(nertagger.Unfinished, match=message) as raised:
         server.label(*texts, parallel=1)
     assert len(server.requests) == requests and not raised.value.labelled
+
+
+def test_texts_that_always_fail_keep_no_other_from_being_asked(server):
+    bad = [f"bad {number}" for number in range(12)]
+    server.script = {text: [error(400)] * 3 for text in bad}
+    with pytest.raises(nertagger.Unfinished):
+        server.label(*bad, "Ada", parallel=1)
+    assert [example.text for example in server.label(*bad, "Ada", parallel=1)] == ["Ada"]
+
+
+def test_a_name_in_another_case_or_with_another_ending_is_not_known(server):
+    text = "Aspirin в Москве, aspirin"
+    answer = listing(("aspirin", "PER"), ("Москва", "LOC"))[1]["choices"][0]["message"]["content"]
+    server.script[text] = [completion(f"<think>So.</think>\n```json\n{answer}\n```")]
+    assert marks(server.label(text)[0]) == [("aspirin", "PER"), ("Aspirin", "?"), ("Москве", "?")]
 
 
 def test_a_server_that_is_down_is_named(server, monkeypatch):
@@ -317,6 +333,7 @@ def test_rules_overrule_the_model(server):
     [
         ({"llm": "localhost:8080"}, "takes the URL"),
         ({"llm": "http://127.0.0.1:x/v1"}, "takes the URL"),
+        ({"llm": "http://127.0.0.1:1/v1?key=a"}, "takes the URL"),
         ({"llm": None}, "Add llm="),
         ({"types": None}, "needs llm_model= and types="),
         ({"types": {"PER": "a", "per": "b"}}, "only in letter case"),

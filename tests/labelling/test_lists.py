@@ -33,7 +33,7 @@ def test_a_name_matches_however_it_is_spaced_around_punctuation():
 def test_letter_case_counts_unless_it_is_ignored_and_then_the_exact_name_wins():
     always = {"LOC": ["İzmir", "Tarn"], "ORG": ["TARN"]}
     text = "İİ İZMİR, TARN and Tarn"
-    assert prelabelled(text, always=always) == [[("TARN", "ORG"), ("Tarn", "LOC")]]
+    assert prelabelled(text, always=always) == [[("TARN", "ORG"), ("Tarn", "LOC"), ("İZMİR", "?")]]
     assert prelabelled(text, always=always, ignore_case=True) == [
         [("İZMİR", "LOC"), ("TARN", "ORG"), ("Tarn", "LOC")]
     ]
@@ -82,7 +82,7 @@ def test_common_words_are_named_and_an_acronym_does_not_label_them(cli):
     result = cli("prelabel", write("in.txt", "no NO will\n" * 6), "--rules", rules)
     record = json.loads(result.out.splitlines()[0])
     assert [entity["text"] for entity in record["entities"]] == ["NO", "will"]
-    assert record["unknown"] == [[0, 2]] and record["meta"] == {"provenance": "matched by rules"}
+    assert record["unknown"] == [[0, 2]] and record["meta"] == {"prelabel": "matched by rules"}
     assert "common words: 'will' (6)" in result.err and "not known: 'no' (6)" in result.err
     assert "Matched 12 entities in 6 of 6 texts" in result.err
 
@@ -93,6 +93,8 @@ def test_common_words_are_named_and_an_acronym_does_not_label_them(cli):
         "PER\tAda\nLOC\tOslo, Norway\nPER\tBo\n",
         "Ada\tPER\nOslo, Norway\tLOC\nBo\tper\nAda\tPER\n",
         '\ufeffName,Type\r\nAda,PER\r\n,\r\n"Oslo, Norway",LOC\r\n Bo , PER\r\n',
+        'name,kind\nAda,PER\n"Oslo,\nNorway",LOC\nBo,ＰＥＲ\n',
+        "label\ttype\nAda\tPER\nOslo, Norway\tLOC\nBo\tPER\n",
         "Our names\n\nid;LABEL;text\n1;PER;Ada\n2;LOC;Oslo, Norway\n3;PER;Bo\n",
     ],
 )
@@ -101,10 +103,41 @@ def test_a_table_of_types_and_names_is_read_as_users_save_it(table):
     assert always == {"LOC": ["Oslo, Norway"], "PER": ["Ada", "Bo"]}
 
 
-def test_a_table_s_ambiguous_names_are_unsure_and_never_takes_names_out_of_it():
-    table = write("names.tsv", "PER\tJordan\nLOC\tJordan\nPER\tWill\nPER\tAda\n")
-    rules = read_rules({"always": str(table), "never": ["Will"]})
-    assert (rules.always["PER"], rules.unsure) == (["Ada"], ["Jordan"])
+def test_a_type_that_is_spelt_like_a_title_makes_no_header():
+    for table in ("Abba\tBAND\nBlur\tBAND\nMotown\tLABEL\n", "CLASS,a\nCLASS,b\nTAG,c\n"):
+        always = read_rules({"always": str(write("names.csv", table))}).always
+        assert sum(map(len, always.values())) == 3
+
+
+def test_files_of_names_give_way_to_the_rules_own_and_what_they_share_is_unsure():
+    files = {
+        "PER": str(write("a.txt", "Paris\nWill\nBo\nAda")),
+        "LOC": str(write("b.txt", "Paris")),
+    }
+    rules = {"always": files | {"ORG": ["Bo"]}, "unsure": ["will"], "ignore_case": True}
+    assert prelabelled("Ada, Bo, Will, Paris", **rules) == [
+        [("Ada", "PER"), ("Bo", "ORG"), ("Will", "?"), ("Paris", "?")]
+    ]
+
+
+def test_a_name_in_another_form_is_never_taught_as_outside():
+    assert prelabelled("서울에서 산다.", always={"LOC": ["서울"]}) == [[("서울", "LOC")]]
+    assert prelabelled("Mu\u0308ller in STRASSE", always={"X": ["Müller", "Straße"]}) == [
+        [("Mu\u0308ller", "?"), ("STRASSE", "?")]
+    ]
+
+
+def test_an_abbreviation_that_is_a_common_word_is_not_known():
+    texts = "insulin (IN) in a pen", "IN bed", *["in a day"] * 5
+    assert prelabelled(*texts, always={"DRUG": ["insulin"]})[1] == [("IN", "?")]
+
+
+def test_a_name_of_two_types_is_left_to_the_model_but_always_redacted(english):
+    table = write("names.tsv", "A\tjordan\nB\tjordan\nA\twill\nA\tada\n")
+    nertagger.load(english, rules={"always": str(table), "never": ["will"]}).save("out")
+    tagger, text = nertagger.load("out"), "ada will see jordan"
+    assert [entity.text for entity in tagger(text).entities if entity.rule] == ["ada"]
+    assert tagger.redact([text], types=["B"]) == ["ada will see [B]"]
 
 
 @pytest.mark.parametrize(

@@ -113,7 +113,7 @@ def test_a_pattern_that_backtracks_without_end_is_stopped_and_named(english):
     [
         ("patterns: {A: '('}", "for A is not valid"),
         (r'patterns: {A: "\bx"}', "single quotes"),
-        ("allways: {A: [x]}", "allways cannot be"),
+        ("allways: {A: [x]}", "allways is no key"),
         ("always: [x]", "always cannot be"),
         ("always: {A: Tarn Mills}", "put it in [brackets]"),
         ("always: {A: [x], B: [x]}", "under B and elsewhere"),

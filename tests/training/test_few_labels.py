@@ -107,6 +107,13 @@ def test_the_student_never_learns_the_text_that_stands_in_for_dev(bert, monkeypa
     assert 10 <= len(held) <= 12 and shown == {*taught.sentences} - held
 
 
+def test_no_sentence_of_train_stands_in_for_dev(bert):
+    of_train = [f"{word} Ada left" for word in "abcde"]
+    text = [line for pair in zip(of_train, EASY_TEXT, strict=False) for line in pair]
+    taught = assemble(load_config(DEFAULT, overrides(bert, text=text))).taught
+    assert taught.held_out == [(("a", "Ada", "k", "in"),)]
+
+
 def test_a_stopped_run_ends_the_same(bert, monkeypatch):
     teaching = {"teacher_epochs": 2, "self_training": 50}
     whole = nertagger.train(DEFAULT, overrides(bert, "whole", **teaching))

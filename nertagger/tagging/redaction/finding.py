@@ -161,7 +161,8 @@ class Finder:
 
     def _rule_hits(self, texts: Sequence[str]) -> Hits:
         for rules in self._rules:
-            names = chain(rules.name_matches(texts), rules.loose_name_matches(texts))
+            exact = rules.name_matches(texts, every_type=True)
+            names = chain(exact, rules.loose_name_matches(texts))
             for text_id, span in chain(names, rules.pattern_matches(texts)):
                 if span.label in self.types:
                     yield text_id, Hit(*span, RULE)

@@ -135,7 +135,7 @@ def announce(config: Config, splits: DataSplits, device: torch.device) -> None:
         encoder_layers=rates.layers,
         tuned_layers=settings.tuned_layers,
         teacher_epochs=settings.teacher_epochs,
-        self_training=int(min(settings.self_training, sizes.text)),
+        self_training=int(min(settings.self_training, sizes.text, max_tokens)),
         tokens=int(min(sizes.text, max_tokens)),
         copies=settings.copies,
         per_epoch=settings.per_epoch,
@@ -376,6 +376,7 @@ def _with_labels(plan: Plan, sizes: Sizes, tokens: int, passes: int) -> Plan:
     copies = min(max(int(copied // sizes.train), 0 if sizes.text else 1), _MAX_COPIES)
     of_text = 1000 * max(math.ceil((tokens - copies * sizes.train) / 1000), 1)
     plan = plan._replace(tokens=min(sizes.text, of_text), copies=copies)
+    plan = plan._replace(self_training=min(plan.self_training, plan.tokens))
     _, sentences = _labelled_size(plan, sizes)
     shown = passes * sentences * sizes.sentence / sizes.train  # For each gold sentence.
     # With much gold, few epochs give the student enough updates.

@@ -78,7 +78,7 @@ def text_to_label(config: Config, spec: ModelSpec, splits: DataSplits) -> Teache
 
     real = set(sentences_in(passages))
     distinct = dict.fromkeys(chain.from_iterable(altered))
-    held_out, passages = ([], passages) if splits.dev else _hold_out(passages)
+    held_out, passages = ([], passages) if splits.dev else _hold_out(passages, splits.train)
     taught = TeacherLabels(held_out, passages, [(copy,) for copy in distinct if copy not in real])
     log.info(
         f"The teacher will label {count(len(taught.sentences), 'distinct sentence')}, with "
@@ -185,15 +185,21 @@ def _passages(parts: Iterable[list[Tokens]], run_sizes: Iterable[int], size: int
     return list(map(tuple, passages))
 
 
-def _hold_out(passages: list[Passage]) -> tuple[list[Passage], list[Passage]]:
+def _hold_out(
+    passages: list[Passage], train: Sequence[Example]
+) -> tuple[list[Passage], list[Passage]]:
     """Return up to a tenth of the passages, to stand in for dev, and the others."""
-    if len(passages) < 2:
+    step = max(sum(map(len, sentences_in(passages))) // DEV_TOKENS, 10)
+    learned = {sentence.tokens for sentence in train}
+    unseen = (tuple(s for s in passage if s not in learned) for passage in passages[::step])
+    held_out = list(filter(None, unseen))
+    if len(passages) < 2 or not held_out:
         raise UserError(
             "data.holdout is 0, so part of the teacher's text has to stand in for dev, but there "
-            "is too little. Give more under distillation.text, or remove data.holdout."
+            "is too little that train lacks. Give more under distillation.text, or remove "
+            "data.holdout."
         )
-    step = max(sum(map(len, sentences_in(passages))) // DEV_TOKENS, 10)
-    return passages[::step], [passage for n, passage in enumerate(passages) if n % step]
+    return held_out, [passage for n, passage in enumerate(passages) if n % step]
 
 
 def _copies(
