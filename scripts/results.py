@@ -48,7 +48,7 @@ def spread(values: Sequence[float]) -> Figure:
 def _rounded(figure: Figure) -> Figure:
     """Keep a count whole, three digits of a measurement, and one of a standard deviation."""
     if isinstance(figure, list):
-        return [_rounded(float(figure[0])), float(f"{figure[1]:.1g}")]
+        return [_rounded(float(figure[0])), round(float(f"{figure[1]:.1g}"), 3)]
     if isinstance(figure, int):
         return figure
     value = float(f"{figure:.3g}")
