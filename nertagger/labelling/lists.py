@@ -99,15 +99,15 @@ def _words(texts: Sequence[str]) -> Iterator[_Word]:
                 yield _Word(text_id, start, end, form, index in firsts)
 
 
-def _common_words(words: Sequence[_Word]) -> Counter[str]:
-    """Return the counts of the frequent words that have no capital."""
+def _common_words(words: Sequence[_Word]) -> set[str]:
+    """Return the frequent words that have no capital."""
     least = max(_COMMON_SHARE * len(words), _COMMON_COUNT)
     counts = Counter(word.form for word in words if word.form == word.form.lower())
-    return Counter({form: number for form, number in counts.items() if number >= least})
+    return {form for form, number in counts.items() if number >= least}
 
 
 def _doubt_common_words(
-    texts: Sequence[str], matches: list[list[Span]], rules: Rules, common: Counter[str]
+    texts: Sequence[str], matches: list[list[Span]], rules: Rules, common: set[str]
 ) -> None:
     """Say which listed names are common words, and take the label from `no` as a match of `NO`."""
     listed = set(chain.from_iterable(rules.always.values()))
@@ -137,7 +137,7 @@ def _doubt_common_words(
 
 
 def _add_inflected(
-    texts: Sequence[str], matches: list[list[Span]], rules: Rules, common: Counter[str]
+    texts: Sequence[str], matches: list[list[Span]], rules: Rules, common: set[str]
 ) -> list[list[Span]]:
     """Add the names that have an ending joined to them, as in Korean. Return other spellings."""
     listed = set(chain.from_iterable(rules.always.values())).difference(rules.ambiguous)
@@ -153,7 +153,7 @@ def _add_inflected(
 
 
 def _add_short_forms(
-    texts: Sequence[str], matches: list[list[Span]], rules: Rules, common: Counter[str]
+    texts: Sequence[str], matches: list[list[Span]], rules: Rules, common: set[str]
 ) -> None:
     """Add the matches of abbreviations that the texts define, as in `Tarn Mills (TM)`."""
     labels_of: defaultdict[str, set[str]] = defaultdict(set)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from nertagger.text.characters import cuts_word, normalize
-from nertagger.text.spacing import SPACE_AT_PUNCTUATION
+from nertagger.text.spacing import SPACE_AT_PUNCTUATION, tight
 
 Offsets = tuple[int, int]
 
@@ -16,7 +16,7 @@ _HANGUL = re.compile("[가-힣]")
 
 def find_copies(text: str, strings: Collection[str]) -> dict[str, list[Offsets]]:
     """Return each string's best occurrences, in order. A string has no space at its ends."""
-    folded = {string: _fold(SPACE_AT_PUNCTUATION.sub("", string)) for string in strings}
+    folded = {string: _fold(tight(string)) for string in strings}
     occurrences = _occurrences(text, set(folded.values()))
     return {
         string: _best_occurrences(text, string, occurrences[folded[string]]) for string in strings

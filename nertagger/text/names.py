@@ -16,7 +16,7 @@ import regex
 from numpy.typing import NDArray
 
 from nertagger.text.characters import UNSPACED, Classifier, code_points
-from nertagger.text.spacing import SPACE_AT_PUNCTUATION
+from nertagger.text.spacing import tight
 
 MAX_NAME = 200  # characters
 
@@ -91,7 +91,7 @@ class Names:
         for (start, end), group in groupby(candidates, itemgetter(0, 1)):
             found = " ".join(text[start:end].split())
             indices = [index for *_, index in group]
-            for key in (str, _tight, lambda name: _tight(self._in_case(name))):
+            for key in (str, tight, lambda name: tight(self._in_case(name))):
                 if equal := [index for index in indices if key(self.names[index]) == key(found)]:
                     yield from ((start, end, index) for index in equal)
                     break
@@ -169,10 +169,6 @@ def _by_text(texts: Sequence[str], matches: Iterator[tuple[int, int, int]]) -> I
         text_id = bisect_right(offsets, start) - 1
         if end < offsets[text_id + 1]:
             yield text_id, start - offsets[text_id], end - offsets[text_id], index
-
-
-def _tight(name: str) -> str:
-    return SPACE_AT_PUNCTUATION.sub("", name)
 
 
 def _lower(text: str) -> str:

@@ -101,6 +101,11 @@ def _offsets(spaces: Sequence[str], tokens: Sequence[str]) -> tuple[list[int], l
     return starts, ends
 
 
+def tight(text: str) -> str:
+    """Return the text without any white space at its punctuation."""
+    return SPACE_AT_PUNCTUATION.sub("", text)
+
+
 def dedup_key(content: Sequence[str]) -> str:
     """Return the casefolded letters and digits, for detecting duplicate texts."""
     return "".join(filter(str.isalnum, "".join(content).casefold()))
