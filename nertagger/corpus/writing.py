@@ -112,7 +112,9 @@ def _record_lines(examples: Iterable[Example]) -> Iterator[str]:
     tokenizer = word_tokenizer(examples) if isinstance(examples, Sequence) else Tokenizer()
     for example in examples:
         is_predicted = example.predicted is not None
-        more = {} if is_predicted or example.meta else _token_fields(example, tokenizer)
+        # The spans of a text with `meta` were made for it here, as by `prelabel`.
+        is_bare = is_predicted or (example.meta and not example.is_tokenized)
+        more = {} if is_bare else _token_fields(example, tokenizer)
         if example.unknown and not example.is_tokenized:
             more["unknown"] = [span[:2] for span in example.unknown_spans]
         more |= meta_of(example)

@@ -33,6 +33,12 @@ class OutputIsInput(UserError):
     """It ends even a command that goes on past the files that it cannot read."""
 
 
+class WrongEncoding(UserError):
+    """A file cannot be decoded at this `line`."""
+
+    line = 0
+
+
 def decode_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) -> Iterator[str]:
     """Yield a stream's text piece by piece, without waiting for more than a pipe has ready.
 
@@ -54,11 +60,13 @@ def decode_blocks(stream: io.BufferedIOBase, name: str, encoding: str | None) ->
             text = _before_the_fault(decoder, block)
             yield text
             line += text.count("\n")
-            raise UserError(
+            error = WrongEncoding(
                 f"{name}, line {line}: the file is not {encoding or 'UTF-8'} text. Name its "
                 "encoding with --encoding, or data.encoding in a config: for instance latin-1, "
                 "cp1252, gbk or utf-16."
-            ) from None
+            )
+            error.line = line
+            raise error from None
         yield text
         if not block:
             return

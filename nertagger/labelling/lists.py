@@ -61,11 +61,12 @@ def label_by_rules(examples: Sequence[Example], rules: Rules) -> list[Example]:
     labelled = [with_matches(*pair) for pair in zip(examples, matches, strict=True)]
 
     unknown = [[*e.unknown_spans, *more] for e, more in zip(labelled, respelt, strict=True)]
-    for word in _lookalikes(words, labelled):
+    is_matched = _are_in(words, [example.spans for example in labelled])
+    for word in _lookalikes(words, is_matched):
         if not rules.forbids(word.form):
             unknown[word.text_id].append(Span(word.start, word.end, _UNSURE))
     labelled = list(map(Example.with_unknown, labelled, unknown))
-    _report(labelled, words)
+    _report(labelled, words, sum(is_matched))
     return labelled
 
 
@@ -186,9 +187,8 @@ def _abbreviates(short: str, name: str) -> bool:
     return is_in_order and short[0].lower() == name[0].lower() and len(short) < len(name)
 
 
-def _lookalikes(words: Sequence[_Word], examples: Sequence[Example]) -> Iterator[_Word]:
+def _lookalikes(words: Sequence[_Word], is_matched: Sequence[bool]) -> Iterator[_Word]:
     """Yield the unmatched words that elsewhere are mostly in entities, or are spelt like those."""
-    is_matched = _are_in(words, [example.spans for example in examples])
     uses = Counter(word.form for word in words)
     matched = Counter(word.form for word, flag in zip(words, is_matched, strict=True) if flag)
     named = {form for form, number in matched.items() if 2 * number >= uses[form]}
@@ -224,7 +224,7 @@ def _are_in(words: Sequence[_Word], spans: Sequence[Sequence[Span]]) -> list[boo
     return [word.start in covered[word.text_id] for word in words]
 
 
-def _report(examples: Sequence[Example], words: Sequence[_Word]) -> None:
+def _report(examples: Sequence[Example], words: Sequence[_Word], matched: int) -> None:
     by_type = Counter(span.label for example in examples for span in example.spans)
     if not by_type:
         log.warning(
@@ -232,7 +232,6 @@ def _report(examples: Sequence[Example], words: Sequence[_Word]) -> None:
             "say `ignore_case: true`."
         )
         return
-    matched = sum(_are_in(words, [example.spans for example in examples]))
     unknown = sum(_are_in(words, [example.unknown_spans for example in examples]))
     log.info(
         f"Matched {count(by_type.total(), 'entity', 'entities')} in "

@@ -9,7 +9,7 @@ import regex
 
 from nertagger.errors import UserError, quote
 from nertagger.io.delimited import HEADER_ROWS, has_quoted_cells, read_rows, sniff
-from nertagger.io.files import open_input
+from nertagger.io.files import WrongEncoding, read_lines
 from nertagger.io.limits import MAX_TYPES
 from nertagger.text.characters import normalize
 from nertagger.text.names import MAX_NAME
@@ -58,11 +58,11 @@ def _lines_of(file: str, folder: Path, advice: str) -> tuple[Path, list[str]]:
     if not path.is_file():
         raise UserError(f"{quote(file)} is no file. {advice}")
     try:
-        with open_input(path) as stream:
-            lines = stream.read().decode("utf-8-sig").replace("\r", "\n").split("\n")
-    except UnicodeDecodeError:
-        raise UserError(f"{path}: a file of names must be UTF-8 text. Save it so.") from None
-    return path, [line + "\n" for line in lines if line.strip()]
+        return path, [line + "\n" for _, line in read_lines(path) if line.strip()]
+    except WrongEncoding as error:  # Rules have no key for an encoding.
+        raise UserError(
+            f"{path}, line {error.line}: a file of names must be UTF-8 text. Save it so."
+        ) from None
 
 
 def _checked(name: str) -> str:

@@ -180,3 +180,9 @@ def test_what_is_not_known_reaches_training_and_is_not_scored(cli):
 def test_an_unknown_stretch_outside_the_text_is_refused():
     with pytest.raises(UserError, match=r"\[2, 9\] does not lie in the text"):
         nertagger.read([{"text": "Ada", "entities": [], "unknown": [[2, 9]]}])
+
+
+def test_a_file_of_names_in_another_encoding_is_refused_with_its_line():
+    Path("names.tsv").write_bytes("LOC\tOslo\nLOC\tKöln\n".encode("latin-1"))
+    with pytest.raises(UserError, match=r"names\.tsv, line 2: a file of names must be UTF-8"):
+        nertagger.prelabel(["In Köln."], rules={"always": "names.tsv"})
