@@ -566,6 +566,7 @@ def fit(
     *,
     best: bool = False,
     text: "Text | None" = None,
+    weak: "Data | None" = None,
     minutes: float | None = None,
     epochs: int | None = None,
     seed: int = 1,
@@ -583,6 +584,8 @@ def fit(
         best: Train a transformer as a teacher first, and then a fast student of it. It is more
             accurate, and needs the `transformers` extra.
         text: With `best`, unlabelled text for the teacher to label: strings, or files of raw text.
+        weak: Data whose labels may be wrong or incomplete, as `prelabel` returns it. They are
+            corrected, with the help of `train`, which may be left out.
         minutes: With `best`, the time to train for. By default, 30.
         epochs: Passes over the data. By default, more for a small corpus than for a large one.
         seed: Seeds the initial weights, the batches and dropout.
@@ -594,7 +597,7 @@ def fit(
     Raises:
         UserError: For a fault in the data, the keys or the folder.
     """
-    if train is None:
+    if train is None and weak is None:
         raise TypeError("fit needs labelled data, such as [('Ada left.', [(0, 3, 'PER')]), ...]")
     from nertagger.training import fitting
 
@@ -608,8 +611,7 @@ def fit(
         else:
             settings |= {"output": output}
         config = fitting.fit(
-            train,
-            dev,
+            {"train": train, "weak": weak, "dev": dev},
             settings,
             overrides,
             best=best,
@@ -686,7 +688,9 @@ def cross_validate(
     """
     from nertagger.training import crossval, fitting
 
-    config, in_memory = fitting.config_for(data, None, fitting.reading_keys(options), overrides)
+    config, in_memory = fitting.config_for(
+        {"train": data}, fitting.reading_keys(options), overrides
+    )
     return crossval.cross_validate(config, folds, curve, in_memory)
 
 

@@ -95,9 +95,14 @@ def convert(
 @reads_data
 def init(
     options: "ReadingOptions",
-    train: Data,
+    train: Annotated[
+        Path | None, Argument(help="Labelled data. With --weak, it may be left out.")
+    ] = None,
     dev: Annotated[Path | None, Argument(help="The data that chooses the best epoch.")] = None,
     test: Annotated[Path | None, Argument(help="The data for the final score.")] = None,
+    weak: Annotated[
+        Path | None, Option(help="Labels that may be wrong or incomplete, as from `prelabel`.")
+    ] = None,
     output: OutputFile = STANDARD_STREAM,
     best: Annotated[
         bool, Option("--best", help="Train a teacher first, and then a fast student of it.")
@@ -117,7 +122,9 @@ def init(
     """Write a commented config that suits the data."""
     if not best and (text or encoder or minutes is not None):
         raise UserError("--text, --encoder and --minutes plan a teacher and a student. Add --best.")
-    files = {"train": train, "dev": dev, "test": test}
+    if not (train or weak):
+        raise UserError("give labelled data, as in `nertagger init train.conll`, or --weak FILE.")
+    files = {"train": train, **({"weak": weak} if weak else {}), "dev": dev, "test": test}
     with Output(output, overwrite) as out:
         out.check_suffix("a config", ".yaml", ".yml")
         if out.suffix != output.suffix.lower():

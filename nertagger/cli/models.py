@@ -26,7 +26,7 @@ from nertagger.cli.options import (
     reads_data,
     runs_model,
 )
-from nertagger.cli.output import print_models, print_redaction, print_scores
+from nertagger.cli.output import print_agreement, print_models, print_redaction, print_scores
 from nertagger.errors import UserError
 from nertagger.io.files import file_id, refusing_to_read
 
@@ -60,12 +60,17 @@ def train(
         log.info(f"Interrupted. {folder.how_to_carry_on(overwrite)}")
         raise Exit(130) from None
     split = "test" if scores["test"] else "dev"
-    if scores[split]:
-        print_scores(
-            scores[split], title="teacher, on folds" if "folds" in scores[split] else split
-        )
+    if not scores[split]:
+        return
+    if scores[split].get("weak"):
+        print_agreement(scores[split])
+        measure = "agreement"
+    else:
+        title = "teacher, on folds" if "folds" in scores[split] else split
+        print_scores(scores[split], title=title)
+        measure = f"{split} F1"
     if "models" in scores:
-        print_models(scores["models"], split)
+        print_models(scores["models"], measure)
 
 
 @reads_data

@@ -101,7 +101,16 @@ def print_redaction(figures: dict[str, Any], as_json: bool) -> None:
     )
 
 
-def print_models(models: dict[str, dict[str, float]], split: str) -> None:
+def print_agreement(scores: dict[str, Any]) -> None:
+    """Print scores against weak labels, under titles that nobody takes for accuracy."""
+    rows = [
+        [name, f"{100 * figures['f1']:.2f}", f"{figures['support']:,}"]
+        for name, figures in [*scores["types"].items(), ("all", scores)]
+    ]
+    print_table(["type", "agreement with the weak labels", "weak entities"], rows[:-1], rows[-1:])
+
+
+def print_models(models: dict[str, dict[str, float]], measure: str) -> None:
     rows = [
         [
             name,
@@ -112,7 +121,7 @@ def print_models(models: dict[str, dict[str, float]], split: str) -> None:
         for name, model in models.items()
     ]
     print()
-    print_table(["model", f"{split} F1", "tokens a second", "MB"], rows)
+    print_table(["model", measure, "tokens a second", "MB"], rows)
 
 
 def print_comparison(result: dict[str, Any], as_json: bool) -> None:

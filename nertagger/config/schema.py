@@ -69,8 +69,12 @@ class ReadingOptions(Section):
 
 
 class DataConfig(ReadingOptions):
-    train: Files
-    """The labelled data to learn from: a file, a folder, or a list of them."""
+    train: Annotated[list[UserPath], LISTED] = Field(default_factory=list)
+    """The labelled data to learn from: a file, a folder, or a list of them. With `weak`, it may be
+    left out."""
+    weak: Files | None = None
+    """Data whose labels may be wrong or incomplete, as `prelabel` makes them. They are corrected,
+    with the help of `train`, and then learned."""
     dev: Files | None = None
     """The data that chooses the best epoch. Without it, part of `train` is held out."""
     test: Files | None = None
@@ -213,6 +217,22 @@ class Config(Section):
     """How it is trained."""
     distillation: DistillationConfig | None = None
     """A teacher to learn from, beside the gold labels."""
+
+    @model_validator(mode="after")
+    def _has_labels(self) -> Self:
+        data = self.data
+        if not (data.train or data.weak):
+            raise ValueError(
+                "data.train is required. Add it to the config, or pass data.train=FILE"
+            )
+        if data.weak and (data.unlabelled == "unknown" or data.labelled_types):
+            raise ValueError(
+                "data.weak is corrected without data.unlabelled and data.labelled_types. Remove "
+                "those"
+            )
+        if data.weak and not (data.dev or data.holdout):
+            raise ValueError("with data.weak, data.holdout can be 0 only with data.dev")
+        return self
 
     @model_validator(mode="after")
     def _has_dev_or_folds(self) -> Self:

@@ -92,6 +92,8 @@ class Epoch(NamedTuple):
     dev_f1: float
     keep_last: bool = False
     margin: float = 0.0
+    is_agreement: bool = False
+    """Whether `dev_f1` is against a model's labels."""
 
 
 class RunRecord:
@@ -132,10 +134,12 @@ class RunRecord:
 
 def _epoch(line: str) -> Epoch:
     entry = json.loads(line)
+    is_agreement = bool(entry.get("teacher_dev") or entry.get("weak_dev"))
     return Epoch(
         epoch=float(entry["epoch"]),
         loss=float(entry["loss"]),
         dev_f1=float(entry["dev_f1"]),
-        keep_last=bool(entry.get("small_dev") or entry.get("keep_last")),
+        keep_last=bool(entry.get("small_dev") or entry.get("keep_last") or is_agreement),
         margin=float(entry.get("margin", 0.0)),
+        is_agreement=is_agreement,
     )

@@ -180,5 +180,5 @@ def _read_as_run_did(
 
 
 def _is_named(path: Path, data: DataConfig) -> bool:
-    files = *data.train, *(data.dev or ()), *(data.test or ())
+    files = *data.train, *(data.weak or ()), *(data.dev or ()), *(data.test or ())
     return any(file.exists() and file.samefile(path) for file in files)

@@ -118,7 +118,12 @@ def train_folds(
     if config.training.start_from:
         origin, _ = load_bundle(config.training.start_from)
         model, tokenizer = with_model_of(origin, config).model, origin.tokenizer
-    examples, dev, _ = read_examples(data, model, findings, in_memory)
+    if data.weak:
+        raise UserError(
+            "crossval scores a model on data.train alone. Remove data.weak, or give the checked "
+            "sentences to `train` as data.dev."
+        )
+    examples, _, dev, _ = read_examples(data, model, findings, in_memory)
     findings.log()
     tokenizer = tokenizer or choose_tokenizer(examples, model)
     if config.training.start_from:

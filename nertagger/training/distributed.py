@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 import numpy as np
 import torch
@@ -46,6 +47,14 @@ class Distributed:
             return
         for tensor in tensors:
             distributed.broadcast(tensor.detach(), src=0)
+
+    def broadcast_object(self, value: Any) -> Any:
+        """Return the main process's value, in every process."""
+        if self.world_size == 1:
+            return value
+        values = [value]
+        distributed.broadcast_object_list(values, device=self.device)
+        return values[0]
 
     def broadcast_array(self, array: np.ndarray) -> None:
         """Overwrite the array of every process with that of the main one."""

@@ -7,14 +7,33 @@ from random import Random
 import numpy as np
 
 from nertagger.bundle.spec import ModelSpec
-from nertagger.config.schema import Config
+from nertagger.config.schema import Config, TrainingConfig
 from nertagger.corpus.example import Example, columns_of
 from nertagger.features.attributes import UNKNOWN
 from nertagger.features.batch import Batch, ranges
+from nertagger.features.featurizer import Featurizer
 from nertagger.kernels.arrays import Float64Array, Integers
 from nertagger.training.augmentation import Augmenter, lacking_stops, run_on
 from nertagger.training.distill.labels import TeacherLabels, sentences_in
 from nertagger.training.objective import Objective
+
+
+class WordDropout:
+    """Hides some ids, and rare ones more often, which teaches a model to handle unknown ones."""
+
+    def __init__(self, config: TrainingConfig, featurizer: Featurizer, data: Batch) -> None:
+        self._keep_probabilities: list[Float64Array] = []  # [attribute][id]
+        for ids, vocabulary in zip(data.attributes, featurizer.vocabularies.values(), strict=True):
+            counts = np.bincount(ids, minlength=len(vocabulary)).clip(1)
+            keep = (1 - config.word_dropout) * counts / (counts + config.rare_dropout)
+            self._keep_probabilities.append(keep)
+
+    def apply(self, data: Batch, random: np.random.Generator) -> Batch:
+        attributes = [
+            np.where(random.random(len(ids)) < keep[ids], ids, UNKNOWN)
+            for ids, keep in zip(data.attributes, self._keep_probabilities, strict=True)
+        ]
+        return replace(data, attributes=np.stack(attributes))
 
 
 class EpochData:
@@ -64,7 +83,7 @@ class EpochData:
         """The number of sentences in an epoch."""
 
         all_data, _ = self._encode(gold, self._taught_order) if self._taught else self.plain
-        self._keep_probabilities = self._keep_probabilities_in(all_data)
+        self._word_dropout = WordDropout(training, spec.featurizer, all_data)
 
     def epoch(self, number: int, random: np.random.Generator) -> tuple[Batch, Integers]:
         """Return all of that epoch's sentences, and their targets [chain, token]."""
@@ -82,7 +101,7 @@ class EpochData:
                 random=python_random if self._augments_taught else None,
             )
         if self._drops_words:
-            data = self._with_word_dropout(data, random)
+            data = self._word_dropout.apply(data, random)
         return data, targets
 
     def _augmented_gold(self, random: Random) -> list[Example]:
@@ -91,25 +110,6 @@ class EpochData:
             self._augmenter.altered(sentence, config.swap, config.recase, random)
             for sentence in run_on(self._gold, self._stopless, config.run_on, random)
         ]
-
-    def _with_word_dropout(self, data: Batch, random: np.random.Generator) -> Batch:
-        """Return the data with some ids hidden, which teaches the model to handle unknown ones."""
-        attributes = [
-            np.where(random.random(len(ids)) < keep[ids], ids, UNKNOWN)
-            for ids, keep in zip(data.attributes, self._keep_probabilities, strict=True)
-        ]
-        return replace(data, attributes=np.stack(attributes))
-
-    def _keep_probabilities_in(self, data: Batch) -> list[Float64Array]:
-        """Return, for each attribute, how likely each id is to survive dropout. Rare ones less."""
-        config = self._config
-        vocabularies = self._featurizer.vocabularies.values()
-        probabilities = []
-        for ids, vocabulary in zip(data.attributes, vocabularies, strict=True):
-            counts = np.bincount(ids, minlength=len(vocabulary)).clip(1)
-            keep = (1 - config.word_dropout) * counts / (counts + config.rare_dropout)
-            probabilities.append(keep)
-        return probabilities
 
     def _encode(
         self,

@@ -28,6 +28,10 @@ log = logging.getLogger(__name__)
 
 # Broadcast in place of an epoch's number, to end the workers.
 _STOP = 0
+_MEASURES = {
+    "teacher_dev": "agreement with the teacher",
+    "weak_dev": "agreement with the corrected labels",
+}
 _ACCUMULATION_ADVICE = (
     "No finished epoch is lost: carry on with --resume and a higher training.accumulation, which "
     "gives the same updates in less memory."
@@ -96,7 +100,9 @@ def _fingerprints(job: Job, folder: RunFolder, progress: Progress) -> DataFinger
     earlier = base and DataFingerprints.read(folder.path if job.resumed else base)
     salt = bytes.fromhex(digest([job.config.seed, progress.data])[:32])
     fingerprints = earlier or DataFingerprints(salt=salt)
-    return fingerprints.plus(splits.tokenizer, splits.train, [*splits.dev, *splits.test])
+    # Weak sentences do not count as labelled, as they are still worth checking.
+    scored = splits.test if splits.is_dev_weak else [*splits.dev, *splits.test]
+    return fingerprints.plus(splits.tokenizer, splits.checked, scored)
 
 
 def _fit(
@@ -128,7 +134,7 @@ def _fit(
 def _keep_last_reason(job: Job, trainer: Trainer) -> str | None:
     """Return why the last epoch is kept, as a key of the history, or None if dev chooses one."""
     if job.stand_in:
-        return "teacher_dev"
+        return "weak_dev" if job.splits.is_dev_weak else "teacher_dev"
     if trainer.config.keep_last:
         return "keep_last"
     if job.dev_entities < trainer.config.min_dev_entities and trainer.epochs > 1:
@@ -163,7 +169,7 @@ def _standard_error(f1: float, entities: int) -> float:
 
 def _log_epoch(entry: Mapping[str, Any], epochs: int, is_best: bool) -> None:
     mark = "  kept" if is_best else ""
-    measure = "agreement with the teacher" if entry.get("teacher_dev") else "dev F1"
+    measure = next((name for key, name in _MEASURES.items() if entry.get(key)), "dev F1")
     log.info(
         f"epoch {entry['epoch']:>2}/{epochs}  loss {entry['loss']:7.3f}  "
         f"{measure} {100 * entry['dev_f1']:5.2f}  {entry['seconds']:.1f} s{mark}"

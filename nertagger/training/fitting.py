@@ -15,11 +15,10 @@ from nertagger.corpus.formats.inline import notation_of
 from nertagger.errors import UserError, quote
 from nertagger.io.notebook import as_path
 from nertagger.training.distill.best import best_recipe
-from nertagger.training.distill.planning import FEWEST_TO_TUNE
 from nertagger.training.folder import RunFolder
 from nertagger.training.job import with_model_of
 from nertagger.training.run import run
-from nertagger.training.splits import DataSplits, InMemory, read_splits
+from nertagger.training.splits import FEWEST_TO_HOLD_OUT, DataSplits, InMemory, read_splits
 from nertagger.training.starter import suited_options
 
 Text = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -27,6 +26,7 @@ Text = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 # A run's config.yaml has this in place of a file.
 _IN_MEMORY = "(in memory)"
+_ARGUMENT_KEYS = {"data.train", "data.weak", "data.dev", "output"}
 # With any of these, the user has decided whether part of train is held out.
 _HOLDOUT_KEYS = {"data.holdout", "data.labelled_types", "distillation.tuned_layers"}
 
@@ -42,41 +42,42 @@ def reading_keys(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def config_for(
-    train: Data, dev: Data | None, settings: Mapping[str, Any], overrides: Mapping[str, Any] | None
+    splits: Mapping[str, Data | None],
+    settings: Mapping[str, Any],
+    overrides: Mapping[str, Any] | None,
 ) -> tuple[Config, InMemory]:
-    """Return the config that suits the data, and whatever of that data is not in files."""
+    """Return the config that suits `train`, `weak` and `dev`, and what of them is not in files."""
     settings = dict(settings)
-    in_memory = {}
-    for name, data in {"train": train, "dev": dev}.items():
+    in_memory: dict[str, Any] = {}
+    for name, data in splits.items():
         if paths := paths_of(data):
             settings[f"data.{name}"] = paths
         elif data is not None:
             settings[f"data.{name}"] = _IN_MEMORY
             in_memory[name] = list(data) if isinstance(data, Iterator) else data
-    if _are_plain_texts(in_memory.get("train")) and dev is not None and not paths_of(dev):
+    if _are_plain_texts(in_memory.get("train")) and "dev" in in_memory:
         raise TypeError(
             "fit's second argument is dev data, not labels. Give texts and spans together, as a "
             "DataFrame or as zip(texts, spans)."
         )
     overrides = flatten(overrides or {}, keep_empty=True)
-    if given := next(iter(overrides.keys() & {"data.train", "data.dev", "output"}), None):
+    if given := min(overrides.keys() & _ARGUMENT_KEYS, default=None):
         raise UserError(f"overrides cannot hold {given}. Give it as the argument of that name.")
     config = make_config(settings, overrides, "settings")
     options = ReadingOptions(**config.data.model_dump(include=set(ReadingOptions.model_fields)))
-    _, options = suited_options([("train", in_memory.get("train", train))], options)
+    data_of = {**splits, **in_memory}
+    learned = [(name, data_of[name]) for name in ("weak", "train") if splits.get(name) is not None]
+    _, options = suited_options(learned, options)
     settings |= {
         f"data.{key}": value
         for key, value in options.model_dump(exclude_defaults=True).items()
         if key in ("nested", "strip_positions")
     }
-    return make_config(settings, overrides, "settings"), InMemory(
-        in_memory.get("train"), in_memory.get("dev")
-    )
+    return make_config(settings, overrides, "settings"), InMemory(**in_memory)
 
 
 def fit(
-    train: Data,
-    dev: Data | None,
+    data: Mapping[str, Data | None],
     settings: Mapping[str, Any],
     overrides: Mapping[str, Any] | None,
     *,
@@ -92,14 +93,14 @@ def fit(
     learns_all = best and overrides.get("data.holdout") == 0
     if learns_all:
         del overrides["data.holdout"]
-    config, in_memory = config_for(train, dev, settings, overrides)
+    config, in_memory = config_for(data, settings, overrides)
     if not best and (minutes is not None or (text is not None and not config.distillation)):
         raise UserError("--text and --minutes plan a teacher and a student. Add --best.")
     RunFolder(config.output).check(resume=False, overwrite=overwrite)
     given = flatten(config.model_dump(exclude_unset=True))
     text_files, texts = _files_or_texts(text)
     plans_holdout = best and (text_files or texts) and _HOLDOUT_KEYS.isdisjoint(given)
-    whole_below = sys.maxsize if learns_all else FEWEST_TO_TUNE if plans_holdout else 0
+    whole_below = sys.maxsize if learns_all else FEWEST_TO_HOLD_OUT if plans_holdout else 0
     splits = _read(config, in_memory._replace(text=texts), whole_below)
     planned: dict[str, Any] = {"distillation.text": text_files} if text_files else {}
     if best:

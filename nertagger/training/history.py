@@ -76,7 +76,7 @@ def kept_epoch(history: Sequence[Mapping[str, Any]]) -> int:
     The learning rate falls to zero, so of two epochs that only chance parts, the later is usually
     the better one on new text.
     """
-    if any(map(history[-1].get, ("small_dev", "keep_last", "teacher_dev"))):
+    if any(map(history[-1].get, ("small_dev", "keep_last", "teacher_dev", "weak_dev"))):
         return len(history) - 1
     highest = max(entry["dev_f1"] for entry in history)
     return max(index for index, entry in enumerate(history) if _upper_f1(entry) >= highest)

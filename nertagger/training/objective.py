@@ -93,10 +93,14 @@ class Objective:
             tags[index] = self.unknown_after_known if after_known else self.unknown
         return tags
 
+    def evidence(self, targets: Integers) -> np.ndarray:
+        """Return [..., tag] for the targets, with minus infinity for each tag they rule out."""
+        return self._evidence[targets]
+
     def loss(self, potentials: Potentials, targets: Integers) -> Tensor:
         """Return the negative log likelihood, summed over the sentences."""
         all_known = targets.max() < self.unknown
-        evidence = None if all_known else self._evidence[targets]
+        evidence = None if all_known else self.evidence(targets)
         if self._margins is not None:
             # Softmax-margin: wrong tags get a head start, so the right ones have to win by more.
             if evidence is None:

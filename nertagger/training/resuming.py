@@ -88,8 +88,8 @@ def resumed_config(config: Config, saved: Progress) -> Config:
 
 
 def check_same_data(saved: Progress, current: Progress) -> None:
-    for key, checksum in saved.data.items():
-        if current.data[key] != checksum:
+    for key in saved.data | current.data:
+        if current.data.get(key) != saved.data.get(key):
             raise resume_error(key)
 
 

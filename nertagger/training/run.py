@@ -17,7 +17,7 @@ from nertagger.io.outputs import write_file
 from nertagger.io.threads import cores
 from nertagger.model.device import torch_settings
 from nertagger.tagging.engine import Engine
-from nertagger.training.distill.head import precision_of
+from nertagger.training.correction import corrected
 from nertagger.training.distill.labels import StandInDev
 from nertagger.training.distill.planning import announce
 from nertagger.training.distill.student import labelled
@@ -27,6 +27,7 @@ from nertagger.training.epochs import memory_advice, train_main, train_worker
 from nertagger.training.folder import RunFolder, ScratchFolder
 from nertagger.training.history import Progress, TensorBoardLogger
 from nertagger.training.job import Job, assemble
+from nertagger.training.learner import precision_of
 from nertagger.training.pseudo_labels import say_what_was_kept
 from nertagger.training.resuming import resumed_config
 from nertagger.training.splits import DataSplits, read_splits
@@ -67,6 +68,12 @@ def run(
     f1 = f"{100 * scores['dev']['f1']:.2f}"
     if "folds" in scores["dev"]:
         log.info(f"Nothing was held out. Cross-validated on train, the teacher has an F1 of {f1}.")
+    elif scores["dev"].get("weak"):
+        log.info(
+            f"The model agrees with held-out weak labels at {f1}. That is not its accuracy, which "
+            "may be far higher or lower. To measure that, check 100 random sentences that it has "
+            "not learned as checked ones, and give them to `evaluate`."
+        )
     else:
         log.info(f"Epoch {epoch} is kept, with a dev F1 of {f1}.")
     return scores
@@ -94,6 +101,7 @@ def _train(
         splits = splits or read_splits(config.data, config.model)
         announce(config, splits, distributed.device)
     job = assemble(config, folder.model() if saved else None, splits)
+    job = corrected(job, distributed)
     with ExitStack() as held:
         if _teaches(config):
             train_teacher(job, distributed, folder, saved, resume, overwrite)
@@ -145,6 +153,8 @@ def _scores(
         "dev": folds or evaluate(engine, splits.dev, types.get("dev")).to_dict(),
         "test": evaluate(engine, splits.test, types.get("test")).to_dict() if splits.test else None,
     }
+    if splits.is_dev_weak:
+        scores["dev"]["weak"] = True
     if teacher:
         student = figures(folder.best, splits, device)
         scores["models"] = {"teacher": teacher, "student": student}

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.passages import cut, in_units, tokenizer_for, unreachable
 from nertagger.errors import UserError, count, quote
 from nertagger.text import splitting
-from nertagger.text.spacing import written
+from nertagger.text.spacing import dedup_key, written
 from nertagger.text.spans import Span, is_flat, layers, without_crossing
 from nertagger.text.tokenizer import Tokenizer
 
@@ -32,6 +33,12 @@ _RUNS = 100
 
 # A chain for fewer of the entities would cost more time than it could ever gain in F1.
 _LEAST_SHARE = 0.002
+
+FEWEST_TO_HOLD_OUT = 400
+"""With a teacher's text or weak labels, fewer sentences of train are all learned."""
+_MOST_WEAK_DEV = 300
+# Chance does not explain that a type is absent where so many mentions are to be expected.
+_MANY = 10
 
 _ONE_SENTENCE = "data.train has one sentence, so none can be held out. Give data.dev."
 
@@ -54,6 +61,7 @@ class InMemory(NamedTuple):
 
     train: Data | None = None
     dev: Data | None = None
+    weak: Data | None = None
     text: Sequence[str] = ()
     """Unlabelled, for a teacher."""
 
@@ -65,7 +73,7 @@ NOTHING_IN_MEMORY = InMemory()
 class DataSplits:
     tokenizer: Tokenizer
     train: list[Example]
-    """In the model's units."""
+    """In the model's units. It ends with the `weak` sentences, corrected or not yet."""
     dev: list[Example]
     """Empty if nothing is held out."""
     test: list[Example]
@@ -75,6 +83,15 @@ class DataSplits:
     """For `dev` or `test`, if it was labelled for some types alone."""
     text: Sequence[str] = ()
     """Unlabelled text for a teacher, beside that of the config's files."""
+    weak: Sequence[Example] = ()
+    """The sentences of `data.weak` that are learned, with the labels that they came with."""
+    is_dev_weak: bool = False
+    """Whether dev is held out of `data.weak`, so that its scores are only agreement."""
+
+    @property
+    def checked(self) -> list[Example]:
+        """The sentences of train whose labels are taken to be right."""
+        return self.train[: len(self.train) - len(self.weak)]
 
     @property
     def final(self) -> list[Example]:
@@ -89,10 +106,12 @@ class DataSplits:
     def fingerprints(self) -> dict[str, str]:
         """Checksums of the content, which moving a file or saving it anew leaves unchanged."""
         splits: dict[str, Sequence[Example]] = {
-            "train": self.train,
+            "train": self.checked,
             "dev": self.dev,
             "test": self.test,
         }
+        if self.weak:
+            splits["weak"] = self.weak
         return {name: digest(list(map(_substance, split))) for name, split in splits.items()}
 
 
@@ -105,14 +124,18 @@ def read_splits(
 ) -> DataSplits:
     """Read and check the data. Nothing is held out of fewer sentences than `whole_below`."""
     findings = Findings()
-    train, dev, test = read_examples(data, model, findings, in_memory)
-    tokenizer = tokenizer or choose_tokenizer(train, model)
-    sentences = islice(in_units(train, tokenizer), whole_below)
-    if len(list(sentences)) < whole_below:
-        data = data.model_copy(update={"holdout": 0})
-    splits = make_splits(data, tokenizer, train, dev, test, findings)
+    train, weak, dev, test = read_examples(data, model, findings, in_memory)
+    tokenizer = tokenizer or choose_tokenizer([*train, *weak], model)
+    if weak:
+        splits = _weak_splits(data, tokenizer, train, weak, dev, test, findings)
+    else:
+        if _are_fewer(train, tokenizer, whole_below):
+            data = data.model_copy(update={"holdout": 0})
+        splits = make_splits(data, tokenizer, train, dev, test, findings)
     findings.log()
-    if splits.held_out:
+    if splits.is_dev_weak:
+        log.info(f"{count(len(splits.dev), 'weak sentence')} are held out to watch the training.")
+    elif splits.held_out:
         log.warning(
             f"No dev data is given, so part of train is held out as dev: "
             f"{count(len(splits.dev), 'sentence')}, in {splits.held_out}."
@@ -120,37 +143,45 @@ def read_splits(
     return replace(splits, text=in_memory.text)
 
 
+def _are_fewer(examples: Sequence[Example], tokenizer: Tokenizer, sentences: int) -> bool:
+    return len(list(islice(in_units(examples, tokenizer), sentences))) < sentences
+
+
 def read_examples(
     data: DataConfig,
     model: ModelConfig,
     findings: Findings,
     in_memory: InMemory = NOTHING_IN_MEMORY,
-) -> tuple[list[Example], list[Example], list[Example]]:
-    """Return those of train, dev and test."""
+) -> tuple[list[Example], list[Example], list[Example], list[Example]]:
+    """Return those of train, weak, dev and test."""
 
-    def read(name: str, given: Data | None) -> list[Example]:
-        if given is None:
+    def read(name: str, files: list[Path] | None, given: Data | None = None) -> list[Example]:
+        if not files and given is None:
             return []
+        is_learned = name in ("train", "weak")
         corpus = read_data(
-            given,
+            (files or []) if given is None else given,
             data,
             findings,
             name=name,
             inputs=model.columns,
-            training=name == "train",
+            training=is_learned,
             merge=data.merge_records,
         )
+        if is_learned and not types_of(corpus.examples):
+            findings.log()
+            raise UserError(
+                f"{files[0] if files and given is None else name}: holds no entity, so there is "
+                "nothing to learn. `check` shows how it is read."
+            )
         return corpus.examples
 
-    train = read("train", data.train if in_memory.train is None else in_memory.train)
-    if not types_of(train):
-        findings.log()
-        raise UserError(
-            f"{data.train[0] if in_memory.train is None else 'train'}: holds no entity, so there "
-            "is nothing to learn. `check` shows how it is read."
-        )
-    dev = read("dev", data.dev if in_memory.dev is None else in_memory.dev)
-    return train, dev, read("test", data.test)
+    return (
+        read("train", data.train, in_memory.train),
+        read("weak", data.weak, in_memory.weak),
+        read("dev", data.dev, in_memory.dev),
+        read("test", data.test),
+    )
 
 
 def choose_tokenizer(train: Sequence[Example], model: ModelConfig) -> Tokenizer:
@@ -167,11 +198,7 @@ def make_splits(
 ) -> DataSplits:
     held = ""
     if not dev and data.holdout:
-        parts = [part for example in train for part in cut(example, tokenizer)]
-        if data.holdout_by == "document":
-            (train, dev), held = by_document(parts, data.holdout)
-        else:
-            (train, dev), held = by_sentence(parts, data.holdout), "single sentences"
+        (train, dev), held = _held_out(_cut(train, tokenizer), data.holdout, data)
     sentences = list(in_units(train, tokenizer))
     if not dev and len(sentences) < 2:
         raise UserError(_ONE_SENTENCE)
@@ -181,6 +208,80 @@ def make_splits(
     others = (list(in_units(split, tokenizer)) for split in (dev, test))
     check_splits([sentences, *others], findings, supplied=bool(data.labelled_types))
     return DataSplits(tokenizer, sentences, dev, test, held)
+
+
+def _cut(examples: Sequence[Example], tokenizer: Tokenizer) -> list[Example]:
+    return [part for example in examples for part in cut(example, tokenizer)]
+
+
+def _held_out(sentences: list[Example], share: float, data: DataConfig) -> tuple[Sides, str]:
+    if data.holdout_by == "document":
+        return by_document(sentences, share)
+    return by_sentence(sentences, share), "single sentences"
+
+
+def _weak_splits(
+    data: DataConfig,
+    tokenizer: Tokenizer,
+    checked: list[Example],
+    weak: list[Example],
+    dev: list[Example],
+    test: list[Example],
+    findings: Findings,
+) -> DataSplits:
+    """Without dev, checked sentences are held out if there are many, and else weak ones."""
+    known = {dedup_key(part.content) for part in _cut([*checked, *dev, *test], tokenizer)}
+    sentences = _cut(weak, tokenizer)
+    weak = [sentence for sentence in sentences if dedup_key(sentence.content) not in known]
+    if len(weak) < len(sentences):
+        repeats = count(len(sentences) - len(weak), "weak sentence")
+        log.info(f"Left out {repeats} that train, dev or test has too.")
+    weak = _without_foreign_types(weak, _cut(checked, tokenizer))
+    if len({sentence.content for sentence in weak}) < 2 or not types_of(weak):
+        raise UserError(
+            "data.weak has no entities to learn from, or only one sentence, beside what train, dev "
+            "and test have. Give more, or remove data.weak."
+        )
+
+    held = ""
+    is_dev_weak = not dev and _are_fewer(checked, tokenizer, FEWEST_TO_HOLD_OUT)
+    if is_dev_weak:
+        (weak, dev), held = _held_out(weak, min(data.holdout, _MOST_WEAK_DEV / len(weak)), data)
+    elif not dev:
+        (checked, dev), held = _held_out(_cut(checked, tokenizer), data.holdout, data)
+    whole = data.model_copy(update={"holdout": 0})
+    gold_dev = [] if is_dev_weak else dev  # The checks' advice on dev is about its scores.
+    splits = make_splits(whole, tokenizer, [*checked, *weak], gold_dev, test, findings)
+    weak = splits.train[len(list(in_units(checked, tokenizer))) :]
+    return replace(splits, dev=dev, held_out=held, weak=weak, is_dev_weak=is_dev_weak)
+
+
+def _without_foreign_types(weak: list[Example], checked: Sequence[Example]) -> list[Example]:
+    """Return the weak sentences without the types that checked ones would have, if they were right.
+
+    Where such an entity stood, the label is not known.
+    """
+    counts = Counter(span.label for sentence in weak for span in sentence.spans)
+    expected = {label: number * len(checked) / len(weak) for label, number in counts.items()}
+    foreign = {label for label in counts if expected[label] >= _MANY} - types_of(checked)
+    if not foreign:
+        return weak
+    if foreign == counts.keys():
+        raise UserError(
+            f"data.weak has the types {quote(sorted(foreign))}, but data.train has "
+            f"{quote(sorted(types_of(checked)))}. Give a type the same name in both."
+        )
+    log.warning(
+        f"The types {quote(sorted(foreign))} are common in data.weak, but data.train has none, so "
+        "they are not learned. To keep one, label it in data.train too, under the same name."
+    )
+
+    def without(sentence: Example) -> Example:
+        kept = tuple(span for span in sentence.spans if span.label not in foreign)
+        unknown = [(index, index + 1) for index in sentence.unknown]
+        return sentence.replace(spans=kept).with_unknown([*unknown, *sentence.spans])
+
+    return list(map(without, weak))
 
 
 def _substance(example: Example) -> tuple[object, ...]:

@@ -34,10 +34,14 @@ _ABSENT = {
     "dev": "chooses the best epoch; without it, `holdout` of train does, by default a tenth",
     "test": "scored once, at the end",
 }
+_ABSENT_IF_WEAK = {
+    "train": "checked sentences, which show how the weak labels err",
+    "dev": "checked sentences for a real F1; without them, scores are agreement with weak labels",
+}
 
 
 def starter_config(splits: Mapping[str, Path | None], options: ReadingOptions) -> str:
-    """Commented YAML for these `train`, `dev` and `test` files, which are read to make it."""
+    """Commented YAML for the files of a config's `data` keys, which are read to make it."""
     data, _, unit = data_section(splits, options)
     return _TEMPLATE.format(header=HEADER, data=data, unit=unit, encoder=_ENCODERS[unit])
 
@@ -46,16 +50,19 @@ def data_section(
     splits: Mapping[str, Path | None], options: ReadingOptions
 ) -> tuple[str, ReadingOptions, Unit]:
     """Its lines, the options that they give, and the unit that suits the files."""
-    found, options = suited_options(
-        [(name, path) for name, path in splits.items() if path], options
-    )
+    given_files = [(name, path) for name, path in splits.items() if path]
+    # The checks take their first file for the one that is learned, and the others for scored ones.
+    weak = [(name, path) for name, path in given_files if name == "weak"]
+    others = [(name, path) for name, path in given_files if name != "weak"]
+    found, options = suited_options([*weak, *others], options)
+    files = dict(zip((name for name, _ in [*weak, *others]), found.files, strict=True))
+    absent = _ABSENT | _ABSENT_IF_WEAK if weak else _ABSENT
     lines: list[str] = []
-    files = iter(found.files)
     for name, path in splits.items():
         if path is None:
-            lines.append(f"  # {name}: FILE  # {_ABSENT[name]}")
+            lines.append(f"  # {name}: FILE  # {absent[name]}")
             continue
-        file = next(files)
+        file = files[name]
         sizes = count(file["sentences"], "sentence"), count(file["entities"], "entity", "entities")
         lines.append(f"  # {file['format']}: {', '.join(sizes)}")
         lines.append(f"  {name}: {as_yaml(location(path))}")

@@ -55,11 +55,11 @@ def test_init_holds_nothing_out_of_few_sentences_if_there_is_text(cli, bert):
 
 def test_fit_can_be_told_to_hold_nothing_out(bert, monkeypatch):
     runs = []
-    monkeypatch.setattr(fitting, "FEWEST_TO_TUNE", 0)
+    monkeypatch.setattr(fitting, "FEWEST_TO_HOLD_OUT", 0)
     monkeypatch.setattr(fitting, "run", lambda config, splits, **_: runs.append((config, splits)))
     keys = {"data.holdout": 0, "distillation.encoder": bert}
     how = {"best": True, "text": TEXT, "minutes": 5, "overwrite": False, "scratch": False}
-    fitting.fit(write("few", EASY), None, {}, keys, **how)
+    fitting.fit({"train": write("few", EASY)}, {}, keys, **how)
     [(config, splits)] = runs
     assert (len(splits.train), splits.dev, config.distillation.tuned_layers) == (30, [], 0)
 

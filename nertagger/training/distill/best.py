@@ -15,7 +15,6 @@ from nertagger.io.files import STANDARD_STREAM, open_input
 from nertagger.io.progress import duration
 from nertagger.model.device import choose_device
 from nertagger.training.distill.planning import (
-    FEWEST_TO_TUNE,
     Plan,
     described,
     measure,
@@ -24,7 +23,7 @@ from nertagger.training.distill.planning import (
     sizes_of,
 )
 from nertagger.training.distill.text import unlabelled
-from nertagger.training.splits import DataSplits, read_splits
+from nertagger.training.splits import FEWEST_TO_HOLD_OUT, DataSplits, read_splits
 from nertagger.training.starter import HEADER, as_yaml, data_section, location
 
 log = logging.getLogger(__name__)
@@ -167,12 +166,11 @@ def best_config(
     encoder: str | None,
     minutes: float | None,
 ) -> str:
-    """Return commented YAML for these `train`, `dev` and `test` files, and files of `text`."""
+    """Return commented YAML for the files of a config's `data` keys, and files of `text`."""
     data, options, unit = data_section(files, options)
-    plain = Config.model_validate(
-        {"data": {**files, **options.model_dump()}, "model": {"unit": unit}}
-    )
-    splits = read_splits(plain.data, plain.model, whole_below=FEWEST_TO_TUNE if text else 0)
+    given = {name: path for name, path in files.items() if path}
+    plain = Config.model_validate({"data": given | options.model_dump(), "model": {"unit": unit}})
+    splits = read_splits(plain.data, plain.model, whole_below=FEWEST_TO_HOLD_OUT if text else 0)
     recipe = best_recipe(plain, splits, text, encoder, minutes)
     if not recipe.has_dev:
         data += f"\n{_NOTHING_HELD_OUT}"

@@ -24,12 +24,12 @@ _SURE = np.log(0.7)
 
 
 class StandInDev(NamedTuple):
-    """What takes the place of dev in a run that holds nothing out."""
+    """What takes the place of dev in a run that holds out no right labels."""
 
     examples: list[Example]
-    """Text that the model has not learned from, with the teacher's labels."""
+    """Text that the model has not learned from, with the teacher's or corrector's labels."""
     precision: float | None
-    """The teacher's, by cross-validation on train. None if train has too few entities to tell."""
+    """That model's, by cross-validation on train. None if train has too few entities to tell."""
 
 
 @dataclass(frozen=True)

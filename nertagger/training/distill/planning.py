@@ -21,16 +21,19 @@ from nertagger.model.transformer import pieces_of
 from nertagger.text.splitting import Content, Splitter
 from nertagger.training.distill.recipe import (
     BATCH_SIZE,
+    CORRECTION_ROUNDS,
     DEV_TOKENS,
     FOLDS,
     augmented_copies,
+    checked_steps,
     has_head_stage,
+    weak_steps,
 )
 from nertagger.training.distill.student import check_student
 from nertagger.training.distill.text import unlabelled
 from nertagger.training.distributed import Distributed
 from nertagger.training.job import assemble
-from nertagger.training.splits import DataSplits
+from nertagger.training.splits import FEWEST_TO_HOLD_OUT, DataSplits
 from nertagger.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -55,8 +58,8 @@ _TEACHER_SHARE = 0.45
 _TEACHER_STEPS = 380
 _TUNED_LAYERS = 6
 _HEAD_STEPS = 300
-FEWEST_TO_TUNE = 400
-"""Tuning the encoder gains little from fewer sentences, and needs some of them as dev."""
+# Tuning the encoder gains little from fewer sentences.
+_FEWEST_TO_TUNE = 400
 # Tokens for self-training. Over a tuned encoder, it only has to show the head passages.
 _SELF_TRAINING = 60_000
 _SELF_TRAINING_IF_TUNED = 20_000
@@ -103,6 +106,8 @@ class Sizes(NamedTuple):
     sentence: float
     """The mean length of train's sentences."""
     text_sentence: float
+    weak: int = 0
+    """The part of train whose labels are weak."""
 
 
 class Plan(NamedTuple):
@@ -158,7 +163,8 @@ def measure(config: Config, splits: DataSplits, device: torch.device) -> Rates:
     assert settings is not None and settings.encoder is not None
     check_student(config, splits)
     stride = max(len(splits.train) // _TIMED_SENTENCES, 1)
-    sample = replace(splits, train=splits.train[::stride])
+    timed = [sentence.replace(unknown=()) for sentence in splits.train[::stride]]
+    sample = replace(splits, train=timed, weak=())
     encoder_config, subwords = open_encoder(
         settings.encoder, "distillation.encoder", settings.encoder_layers
     )
@@ -256,6 +262,7 @@ def sizes_of(splits: DataSplits, text: Iterable[Content], max_tokens: float) -> 
         text=tokens,
         sentence=train / len(splits.train),
         text_sentence=tokens / max(sentences, 1),
+        weak=splits.tokens_in(splits.weak),
     )
 
 
@@ -272,6 +279,8 @@ def seconds_of(plan: Plan, sizes: Sizes, rates: Rates) -> Seconds:
         teacher += _tuning_seconds(plan, sizes, rates)
     if has_head_stage(plan.tuned_layers, plan.self_training):
         teacher += _head_seconds(plan, sizes, rates)
+    if sizes.weak:
+        teacher += _correction_seconds(plan, sizes, rates)
 
     tokens, sentences = _labelled_size(plan, sizes)
     share_per_epoch = min(plan.per_epoch * sizes.train / sizes.sentence / max(sentences, 1), 1)
@@ -306,6 +315,16 @@ def _head_seconds(plan: Plan, sizes: Sizes, rates: Rates) -> float:
     return (encoded + 2 * dev) * reading + learned * _HEAD_COST * rates.student
 
 
+def _correction_seconds(plan: Plan, sizes: Sizes, rates: Rates) -> float:
+    steps = CORRECTION_ROUNDS * weak_steps(sizes.weak / sizes.sentence)
+    if checked := (sizes.train - sizes.weak) / sizes.sentence:
+        folds = FOLDS if checked < FEWEST_TO_HOLD_OUT else 0
+        steps += (CORRECTION_ROUNDS + folds) * checked_steps(checked)
+    # A teacher whose encoder stays frozen finds the states in the cache.
+    encoding = sizes.train * plan.encoder_layers * rates.reading if plan.tuned_layers else 0
+    return encoding + steps * BATCH_SIZE * sizes.sentence * _HEAD_COST * rates.student
+
+
 def plan_for(seconds: float, sizes: Sizes, rates: Rates) -> Plan:
     """Return the best teacher that fits its share of the time, and as much text as then fits."""
     share = seconds * _TEACHER_SHARE * (1 if sizes.text else 1.5)
@@ -336,7 +355,7 @@ def _teacher_plans(sizes: Sizes, rates: Rates) -> list[Plan]:
         return Plan(layers, 0, epochs, min(self_training, sizes.text))
 
     plans = []
-    if sizes.dev and sentences >= FEWEST_TO_TUNE:
+    if sizes.dev and sentences - sizes.weak / sizes.sentence >= _FEWEST_TO_TUNE:
         plans += [
             tuned(all_layers, _TUNED_LAYERS, _TEACHER_STEPS),
             tuned(lower_layers, _TUNED_LAYERS, _TEACHER_STEPS),

@@ -28,7 +28,7 @@ def to_be_labelled(config: Config, spec: ModelSpec, splits: DataSplits) -> Teach
 def check_student(config: Config, splits: DataSplits) -> None:
     if config.model.counted or config.model.columns or config.model.pretrained.transformer:
         raise UserError(_UNFIT)
-    if config.data.unlabelled == "unknown" or any(sentence.unknown for sentence in splits.train):
+    if config.data.unlabelled == "unknown" or any(sentence.unknown for sentence in splits.checked):
         raise UserError(
             "data.train has tokens of unknown label, which distillation cannot use. Label them, or "
             "train without a teacher."

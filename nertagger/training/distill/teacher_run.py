@@ -53,6 +53,7 @@ def train_teacher(
     with distributed.main_process_first():
         saved_model = teacher_folder.model() if resumes else None
         job = assemble(config, saved_model, teacher_splits(student.splits))
+    job = replace(job, stand_in=student.stand_in)
     trainer = Trainer(job, distributed) if settings.tuned_layers else None
     if distributed.rank:
         if trainer:
