@@ -85,7 +85,7 @@ def test_a_fold_s_head_has_seen_neither_the_fold_nor_a_copy(bert, monkeypatch):
     job = assemble(teacher_config(config, Path("teacher")))
     teacher = head._Head(job, [], torch.device("cpu"))
     learned = []
-    monkeypatch.setattr(teacher, "_fit", lambda ids, *_: learned.append(set(ids.tolist())))
+    monkeypatch.setattr(teacher, "fit", lambda data, ids, *_: learned.append(set(ids.tolist())))
     teacher.cross_validate()
     everything = set(range(30))
     assert len(teacher.copy_ids) and all(ids < everything for ids in learned)

@@ -23,8 +23,8 @@ from nertagger.training.job import assemble
 from nertagger.training.splits import InMemory, read_splits
 from tests.support import TINY
 
-PEOPLE = "Ada Omar Mia Ines Bo Uma Ravi Noor Eli Zoe".split()
-PLACES = "Oslo Lyon Cork Lund Bern Graz Pisa Kiel Riga Faro".split()
+PEOPLE = ["Ada", "Omar", "Mia", "Ines", "Bo", "Uma", "Ravi", "Noor", "Eli", "Zoe"]
+PLACES = ["Oslo", "Lyon", "Cork", "Lund", "Bern", "Graz", "Pisa", "Kiel", "Riga", "Faro"]
 RIGHT = [
     Example.from_tokens([person, verb, place, "today"], ["B-PER", "O", "B-LOC", "O"])
     for person, verb, place in product(PEOPLE, ["left", "saw", "likes"], PLACES)
