@@ -64,13 +64,11 @@ def train(
         return
     if scores[split].get("weak"):
         print_agreement(scores[split])
-        measure = "agreement"
     else:
         title = "teacher, on folds" if "folds" in scores[split] else split
         print_scores(scores[split], title=title)
-        measure = f"{split} F1"
     if "models" in scores:
-        print_models(scores["models"], measure)
+        print_models(scores["models"], split)
 
 
 @reads_data

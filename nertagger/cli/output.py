@@ -110,7 +110,7 @@ def print_agreement(scores: dict[str, Any]) -> None:
     print_table(["type", "agreement with the weak labels", "weak entities"], rows[:-1], rows[-1:])
 
 
-def print_models(models: dict[str, dict[str, float]], measure: str) -> None:
+def print_models(models: dict[str, dict[str, float]], split: str) -> None:
     rows = [
         [
             name,
@@ -121,7 +121,7 @@ def print_models(models: dict[str, dict[str, float]], measure: str) -> None:
         for name, model in models.items()
     ]
     print()
-    print_table(["model", measure, "tokens a second", "MB"], rows)
+    print_table(["model", f"{split} F1", "tokens a second", "MB"], rows)
 
 
 def print_comparison(result: dict[str, Any], as_json: bool) -> None:

@@ -37,17 +37,25 @@ class DataFingerprints:
     """Train's sentences."""
     scored: frozenset[int] = frozenset()
     """Those of dev and test."""
+    weak: frozenset[int] = frozenset()
+    """The weak sentences, which the model has learned but which are still worth labelling."""
     salt: bytes = b""
 
     def plus(
-        self, tokenizer: Tokenizer, train: Sequence[Example], scored: Sequence[Example] = ()
+        self,
+        tokenizer: Tokenizer,
+        train: Sequence[Example],
+        scored: Sequence[Example] = (),
+        weak: Sequence[Example] = (),
     ) -> "DataFingerprints":
         """Return these fingerprints with those of more data."""
-        names = (self.name_key(e.content[start:end]) for e in train for start, end, _ in e.spans)
+        learned = [*train, *weak]
+        names = (self.name_key(e.content[start:end]) for e in learned for start, end, _ in e.spans)
         return DataFingerprints(
             names=self.names.union(names),
             trained=self.trained.union(self.sentence_keys(train, tokenizer)),
             scored=self.scored.union(self.sentence_keys(scored, tokenizer)),
+            weak=self.weak.union(self.sentence_keys(weak, tokenizer)),
             salt=self.salt,
         )
 
@@ -61,14 +69,19 @@ class DataFingerprints:
         return cls(**sets, salt=bytes.fromhex(salt or ""))
 
     def save(self, path: Path) -> None:
-        sets = {"names": self.names, "trained": self.trained, "scored": self.scored}
+        sets = {
+            "names": self.names,
+            "trained": self.trained,
+            "scored": self.scored,
+            "weak": self.weak,
+        }
         arrays = {name: np.array(sorted(keys), np.uint64) for name, keys in sets.items()}
         save_tensors(path, arrays, self.salt.hex())
 
     def trained_share(self, examples: Sequence[Example], tokenizer: Tokenizer) -> float:
         """Return the share of the examples' sentences that the run has learned from."""
         keys = self.sentence_keys(examples, tokenizer)
-        return sum(key in self.trained for key in keys) / max(len(keys), 1)
+        return sum(key in self.trained or key in self.weak for key in keys) / max(len(keys), 1)
 
     def is_labelled(self, content: Sequence[str]) -> bool:
         return (key := self._hash(dedup_key(content))) in self.trained or key in self.scored

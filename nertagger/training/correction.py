@@ -27,7 +27,7 @@ from nertagger.evaluation.metrics import Metrics, score
 from nertagger.kernels.arrays import Integers
 from nertagger.text.spans import Span, outer_first
 from nertagger.text.tags import TagSet
-from nertagger.training.distill.labels import StandInDev, as_examples, spans_on
+from nertagger.training.distill.labels import StandInDev, as_examples, spans_by_sentence
 from nertagger.training.distill.recipe import (
     CORRECTION_ROUNDS,
     FOLDS,
@@ -39,7 +39,6 @@ from nertagger.training.distill.recipe import (
 from nertagger.training.distributed import Distributed
 from nertagger.training.job import Job, assemble
 from nertagger.training.learner import Learner, precision_of
-from nertagger.training.splits import DataSplits
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +51,8 @@ _THRESHOLDS = np.linspace(-2, 1, 13)
 _AGREEMENTS, _HEAD_STARTS = (0.85, 0.95), (0, 4)
 # A brief training does not learn a type from fewer weak mentions, or from fewer checked ones.
 _FEWEST_WEAK, _FEWEST_CHECKED = 50, 10
+# Fine-tuning on fewer checked entities spoils more than it mends.
+_FEWEST_TO_CORRECT_BY = 30
 
 Labels = list[tuple[Span, ...]]
 """The entities of each sentence."""
@@ -75,11 +76,18 @@ def _correct(job: Job, device: torch.device) -> tuple[Labels, StandInDev | None]
     log.info(f"Correcting the weak labels of {count(len(splits.weak), 'sentence')}.")
     words_alone = [sentence.replace(columns=()) for sentence in splits.train]
     own_job = assemble(corrector_config(job.config), splits=replace(splits, train=words_alone))
-    corrector = _Corrector(own_job, device)
+    checked = splits.checked
+    if checked and sum(len(sentence.spans) for sentence in checked) < _FEWEST_TO_CORRECT_BY:
+        log.info(
+            f"data.train has under {_FEWEST_TO_CORRECT_BY} entities, too few to show how the weak "
+            "labels err. It is only learned beside them."
+        )
+        checked = []
+    corrector = _Corrector(own_job, checked, device)
 
     corrector.learn_weak()
     folds = None
-    if splits.is_dev_weak and len(splits.checked) >= FOLDS:
+    if splits.is_dev_weak and len(checked) >= FOLDS:
         folds = corrector.cross_validate()
         log.info(
             "Cross-validated on the checked sentences, the model that corrects them has an F1 of "
@@ -90,7 +98,10 @@ def _correct(job: Job, device: torch.device) -> tuple[Labels, StandInDev | None]
         corrector.learn_weak(paths)
         paths = corrector.relabel()
 
-    labels = _with_rare_types(splits, _labels_on(paths, corrector.lengths, own_job.spec.tagset))
+    labels = spans_by_sentence(paths, corrector.lengths, own_job.spec.tagset)
+    types = _uncorrected_types(splits.weak, checked, labels)
+    pairs = zip(splits.weak, labels, strict=True)
+    labels = [_overruled(spans, sentence.spans, types) for sentence, spans in pairs]
     _log_changes(splits.weak, labels)
     if not splits.is_dev_weak:
         return labels, None
@@ -101,11 +112,11 @@ def _correct(job: Job, device: torch.device) -> tuple[Labels, StandInDev | None]
 class _Corrector:
     """A model, and the sentences that it learns from: weak ones, checked ones, and their copies."""
 
-    def __init__(self, job: Job, device: torch.device) -> None:
-        self._splits = job.splits
+    def __init__(self, job: Job, checked: Sequence[Example], device: torch.device) -> None:
+        self._checked = checked
         self._learner = Learner(job, device)
         self._tagset = job.spec.tagset
-        weak, checked = job.splits.weak, job.splits.checked
+        weak = job.splits.weak
         copies = augmented(checked, job.spec.tokenizer.unit, job.config.seed) if checked else []
         sentences = [*weak, *checked, *copies]
         self._data = self._learner.encoded([(sentence.tokens,) for sentence in sentences])
@@ -116,6 +127,7 @@ class _Corrector:
         self.lengths = self._data.whole.lengths[self._weak_ids]
         self._targets = self._learner.objective.targets(sentences, job.spec.chains)
         self._weak_targets = self._targets[:, : self.lengths.sum()].copy()
+        self._after_weak = self._learner.snapshot()
         self._head_starts: dict[int, float] = {}  # By depth, from the first model.
 
     def learn_weak(self, paths: Integers | None = None) -> None:
@@ -136,8 +148,8 @@ class _Corrector:
         for fold in np.array_split(self._checked_ids, FOLDS):
             self._learn_checked(np.setdiff1d(self._checked_ids, fold))
             paths = self._learner.predict(self._data, fold)
-            predicted += _labels_on(paths, self._data.whole.lengths[fold], self._tagset)
-        return score([sentence.spans for sentence in self._splits.checked], predicted)
+            predicted += spans_by_sentence(paths, self._data.whole.lengths[fold], self._tagset)
+        return score([sentence.spans for sentence in self._checked], predicted)
 
     def relabel(self) -> Integers:
         """Return the tags [chain, token] of the weak sentences, by the model and their labels."""
@@ -153,9 +165,13 @@ class _Corrector:
     def labelled(self, examples: Sequence[Example]) -> list[Example]:
         """Return the examples' sentences with the model's entities."""
         spec = self._learner.spec
-        passages = [(sentence.tokens,) for sentence in in_units(examples, spec.tokenizer)]
+        sentences = list(in_units(examples, spec.tokenizer))
+        passages = [(sentence.tokens,) for sentence in sentences]
         paths = self._learner.predict(self._learner.encoded(passages))
-        return as_examples(passages, paths, spec.tagset, spec.tokenizer)
+        pairs = zip(
+            as_examples(passages, paths, spec.tagset, spec.tokenizer), sentences, strict=True
+        )
+        return [example.replace(columns=sentence.columns) for example, sentence in pairs]
 
     def _learned_evidence(self, emissions: np.ndarray, depth: int) -> np.ndarray:
         """Return [token, tag]: the log probability of each weak label if that tag is right."""
@@ -222,27 +238,24 @@ def natural_threshold(marginals: np.ndarray) -> float:
     return float(_THRESHOLDS[np.argmin(densities)])
 
 
-def _labels_on(paths: Integers, lengths: Integers, tagset: TagSet) -> Labels:
-    return [tuple(spans_on(part, tagset)) for part in np.hsplit(paths, lengths.cumsum()[:-1])]
-
-
-def _with_rare_types(splits: DataSplits, labels: Labels) -> Labels:
-    """Return the labels with the weak entities of the types that the model could not learn."""
-    weak = Counter(span.label for sentence in splits.weak for span in sentence.spans)
-    checked = Counter(span.label for sentence in splits.checked for span in sentence.spans)
+def _uncorrected_types(
+    weak: Sequence[Example], checked: Sequence[Example], labels: Labels
+) -> set[str]:
+    """Return the types that the model has seen too seldom to overrule their weak labels."""
+    in_weak = Counter(span.label for sentence in weak for span in sentence.spans)
+    in_checked = Counter(span.label for sentence in checked for span in sentence.spans)
     found = {span.label for spans in labels for span in spans}
-
-    def is_learned(label: str) -> bool:
-        if checked[label] >= _FEWEST_CHECKED:
-            return True
-        is_unlearned = bool(splits.checked) and not checked[label]
-        return weak[label] >= _FEWEST_WEAK and label in found and not is_unlearned
-
-    rare = {label for label in weak if not is_learned(label)}
-    if rare:
-        log.info(f"The types {quote(sorted(rare))} are too rare to correct. Their labels are kept.")
-    pairs = zip(splits.weak, labels, strict=True)
-    return [_overruled(spans, sentence.spans, rare) for sentence, spans in pairs]
+    unchecked = {label for label in in_weak if checked and not in_checked[label]}
+    rare = {
+        label
+        for label in in_weak.keys() - unchecked
+        if label not in found
+        or (in_weak[label] < _FEWEST_WEAK and in_checked[label] < _FEWEST_CHECKED)
+    }
+    for types, reason in ((unchecked, "no checked sentence has them"), (rare, "they are too rare")):
+        if types:
+            log.info(f"No weak label of the types {quote(sorted(types))} is changed, as {reason}.")
+    return unchecked | rare
 
 
 def _overruled(
@@ -264,6 +277,6 @@ def _log_changes(weak: Sequence[Example], labels: Labels) -> None:
     pairs = zip(weak, labels, strict=True)
     kept = sum(len({*sentence.spans} & {*spans}) for sentence, spans in pairs)
     log.info(
-        f"Of {count(before, 'weak entity', 'weak entities')}, {kept:,} are kept as they are. "
-        f"{sum(map(len, labels)) - kept:,} are new, or have another type or span."
+        f"Of {count(before, 'weak entity', 'weak entities')}, {before - kept:,} are changed or "
+        f"removed. There are now {sum(map(len, labels)):,}."
     )

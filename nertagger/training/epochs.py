@@ -100,9 +100,8 @@ def _fingerprints(job: Job, folder: RunFolder, progress: Progress) -> DataFinger
     earlier = base and DataFingerprints.read(folder.path if job.resumed else base)
     salt = bytes.fromhex(digest([job.config.seed, progress.data])[:32])
     fingerprints = earlier or DataFingerprints(salt=salt)
-    # Weak sentences do not count as labelled, as they are still worth checking.
     scored = splits.test if splits.is_dev_weak else [*splits.dev, *splits.test]
-    return fingerprints.plus(splits.tokenizer, splits.checked, scored)
+    return fingerprints.plus(splits.tokenizer, splits.checked, scored, splits.weak)
 
 
 def _fit(

@@ -258,7 +258,7 @@ def match_precision(engine: Engine, texts: Sequence[Example], precision: float |
     """
     predictions = _Predictions(engine, texts)
     if precision is None or len(predictions.is_right) < _MIN_OF_EACH:
-        log.info("Too few entities are checked, or in the text, to calibrate confidences on.")
+        log.info("There are too few checked entities, or too little text, to calibrate on.")
         return 1.0
     temperature = predictions.best_temperature(
         lambda confidences: (confidences.mean() - precision) ** 2

@@ -66,7 +66,7 @@ def config_for(
     config = make_config(settings, overrides, "settings")
     options = ReadingOptions(**config.data.model_dump(include=set(ReadingOptions.model_fields)))
     data_of = {**splits, **in_memory}
-    learned = [(name, data_of[name]) for name in ("weak", "train") if splits.get(name) is not None]
+    learned = [(name, data_of[name]) for name in ("train", "weak") if splits.get(name) is not None]
     _, options = suited_options(learned, options)
     settings |= {
         f"data.{key}": value

@@ -131,7 +131,7 @@ def assemble(
         advice = f" If it was labelled for {labelled} alone, set data.labelled_types={labelled}."
         log.warning(
             f"train has no entity of the types {quote(absent)}, so the model will unlearn them."
-            + (f" {MORE_VARIED}" if config.data.labelled_types else advice)
+            + (f" {MORE_VARIED}" if config.data.labelled_types or splits.weak else advice)
         )
     tagset = TagSet(types, config.model.scheme)
     chains = max(chains_for(splits.train), origin.chains) if config.data.nested else 1

@@ -35,6 +35,11 @@ from nertagger.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
+_HOW_TO_SCORE = (
+    "For a real F1, label 100 sentences of other text for `evaluate`. Or check 100 of the weak "
+    "ones, and train again with them as data.dev."
+)
+
 
 def run(
     config: Config,
@@ -71,8 +76,7 @@ def run(
     elif scores["dev"].get("weak"):
         log.info(
             f"The model agrees with held-out weak labels at {f1}. That is not its accuracy, which "
-            "may be far higher or lower. To measure that, check 100 random sentences that it has "
-            "not learned as checked ones, and give them to `evaluate`."
+            "may be far higher or lower." + ("" if scores["test"] else f" {_HOW_TO_SCORE}")
         )
     else:
         log.info(f"Epoch {epoch} is kept, with a dev F1 of {f1}.")

@@ -106,12 +106,11 @@ class DataSplits:
     def fingerprints(self) -> dict[str, str]:
         """Checksums of the content, which moving a file or saving it anew leaves unchanged."""
         splits: dict[str, Sequence[Example]] = {
+            **({"weak": self.weak} if self.weak else {}),
             "train": self.checked,
             "dev": self.dev,
             "test": self.test,
         }
-        if self.weak:
-            splits["weak"] = self.weak
         return {name: digest(list(map(_substance, split))) for name, split in splits.items()}
 
 
@@ -158,17 +157,16 @@ def read_examples(
     def read(name: str, files: list[Path] | None, given: Data | None = None) -> list[Example]:
         if not files and given is None:
             return []
-        is_learned = name in ("train", "weak")
         corpus = read_data(
             (files or []) if given is None else given,
             data,
             findings,
             name=name,
             inputs=model.columns,
-            training=is_learned,
+            training=name in ("train", "weak"),
             merge=data.merge_records,
         )
-        if is_learned and not types_of(corpus.examples):
+        if name == ("weak" if data.weak else "train") and not types_of(corpus.examples):
             findings.log()
             raise UserError(
                 f"{files[0] if files and given is None else name}: holds no entity, so there is "
@@ -198,7 +196,7 @@ def make_splits(
 ) -> DataSplits:
     held = ""
     if not dev and data.holdout:
-        (train, dev), held = _held_out(_cut(train, tokenizer), data.holdout, data)
+        (train, dev), held = _held_out(_cut(train, tokenizer), data)
     sentences = list(in_units(train, tokenizer))
     if not dev and len(sentences) < 2:
         raise UserError(_ONE_SENTENCE)
@@ -214,10 +212,10 @@ def _cut(examples: Sequence[Example], tokenizer: Tokenizer) -> list[Example]:
     return [part for example in examples for part in cut(example, tokenizer)]
 
 
-def _held_out(sentences: list[Example], share: float, data: DataConfig) -> tuple[Sides, str]:
+def _held_out(sentences: list[Example], data: DataConfig) -> tuple[Sides, str]:
     if data.holdout_by == "document":
-        return by_document(sentences, share)
-    return by_sentence(sentences, share), "single sentences"
+        return by_document(sentences, data.holdout)
+    return by_sentence(sentences, data.holdout), "single sentences"
 
 
 def _weak_splits(
@@ -237,18 +235,18 @@ def _weak_splits(
         repeats = count(len(sentences) - len(weak), "weak sentence")
         log.info(f"Left out {repeats} that train, dev or test has too.")
     weak = _without_foreign_types(weak, _cut(checked, tokenizer))
-    if len({sentence.content for sentence in weak}) < 2 or not types_of(weak):
+    if len({sentence.content for sentence in weak}) < 3 or not types_of(weak):
         raise UserError(
-            "data.weak has no entities to learn from, or only one sentence, beside what train, dev "
-            "and test have. Give more, or remove data.weak."
+            "data.weak has no entity, or under three sentences, beside what train, dev and test "
+            "have. Give more, or remove data.weak."
         )
 
     held = ""
     is_dev_weak = not dev and _are_fewer(checked, tokenizer, FEWEST_TO_HOLD_OUT)
     if is_dev_weak:
-        (weak, dev), held = _held_out(weak, min(data.holdout, _MOST_WEAK_DEV / len(weak)), data)
+        weak, dev = by_sentence(weak, min(data.holdout, _MOST_WEAK_DEV / len(weak)))
     elif not dev:
-        (checked, dev), held = _held_out(_cut(checked, tokenizer), data.holdout, data)
+        (checked, dev), held = _held_out(_cut(checked, tokenizer), data)
     whole = data.model_copy(update={"holdout": 0})
     gold_dev = [] if is_dev_weak else dev  # The checks' advice on dev is about its scores.
     splits = make_splits(whole, tokenizer, [*checked, *weak], gold_dev, test, findings)
@@ -262,15 +260,16 @@ def _without_foreign_types(weak: list[Example], checked: Sequence[Example]) -> l
     Where such an entity stood, the label is not known.
     """
     counts = Counter(span.label for sentence in weak for span in sentence.spans)
-    expected = {label: number * len(checked) / len(weak) for label, number in counts.items()}
-    foreign = {label for label in counts if expected[label] >= _MANY} - types_of(checked)
+    checked_types = types_of(checked)
+    if counts and checked_types and checked_types.isdisjoint(counts):
+        raise UserError(
+            f"data.weak has the types {quote(sorted(counts))}, but data.train has "
+            f"{quote(sorted(checked_types))}. Give a type the same name in both."
+        )
+    share = min(len(checked) / max(len(weak), 1), 1)
+    foreign = {label for label in counts if share * counts[label] >= _MANY} - checked_types
     if not foreign:
         return weak
-    if foreign == counts.keys():
-        raise UserError(
-            f"data.weak has the types {quote(sorted(foreign))}, but data.train has "
-            f"{quote(sorted(types_of(checked)))}. Give a type the same name in both."
-        )
     log.warning(
         f"The types {quote(sorted(foreign))} are common in data.weak, but data.train has none, so "
         "they are not learned. To keep one, label it in data.train too, under the same name."

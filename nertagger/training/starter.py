@@ -50,19 +50,17 @@ def data_section(
     splits: Mapping[str, Path | None], options: ReadingOptions
 ) -> tuple[str, ReadingOptions, Unit]:
     """Its lines, the options that they give, and the unit that suits the files."""
-    given_files = [(name, path) for name, path in splits.items() if path]
-    # The checks take their first file for the one that is learned, and the others for scored ones.
-    weak = [(name, path) for name, path in given_files if name == "weak"]
-    others = [(name, path) for name, path in given_files if name != "weak"]
-    found, options = suited_options([*weak, *others], options)
-    files = dict(zip((name for name, _ in [*weak, *others]), found.files, strict=True))
-    absent = _ABSENT | _ABSENT_IF_WEAK if weak else _ABSENT
+    found, options = suited_options(
+        [(name, path) for name, path in splits.items() if path], options
+    )
+    files = iter(found.files)
+    absent = _ABSENT | _ABSENT_IF_WEAK if "weak" in splits else _ABSENT
     lines: list[str] = []
     for name, path in splits.items():
         if path is None:
             lines.append(f"  # {name}: FILE  # {absent[name]}")
             continue
-        file = files[name]
+        file = next(files)
         sizes = count(file["sentences"], "sentence"), count(file["entities"], "entity", "entities")
         lines.append(f"  # {file['format']}: {', '.join(sizes)}")
         lines.append(f"  {name}: {as_yaml(location(path))}")
@@ -76,9 +74,11 @@ def suited_options(
 ) -> tuple[DataCheck, ReadingOptions]:
     """Return the data's check, and the options with any that the data plainly needs."""
     found = check_data(data, options)
+    pairs = zip(data, found.files, strict=True)
+    learned = [file for (name, _), file in pairs if name in ("train", "weak")]
     needed = {
         "strip_positions": any(finding["kind"] == POSITIONS.name for finding in found.findings),
-        "nested": found.files[0]["nested_share"] > _MOST_LEFT_OUT,
+        "nested": any(file["nested_share"] > _MOST_LEFT_OUT for file in learned),
     }
     if not any(needed.values()):
         return found, options

@@ -81,6 +81,27 @@ def test_random_labels_do_no_harm_beside_checked_ones():
     assert share_right(corrections(weak, CHECKED)) > 0.95
 
 
+def test_too_few_checked_sentences_do_not_spoil_good_labels():
+    misleading = Example.from_tokens(["Ada", "left", "Oslo"], ["B-LOC", "O", "B-PER"])
+    assert share_right(corrections(POOL, [misleading])) == 1
+
+
+def test_a_model_that_reads_columns_is_watched_with_them():
+    rows = "{} N B-PER\nleft V O\n{} N B-LOC\n\n"
+    Path("weak").write_text("".join(rows.format(*pair) for pair in product(PEOPLE, PLACES)))
+    tagger = nertagger.fit(weak="weak", overrides=SMALL | {"model.columns": {"pos": 2}})
+    [entities] = tagger.predict([[("Ada", "N"), ("left", "V"), ("Oslo", "N")]])
+    assert [entity.label for entity in entities] == ["PER", "LOC"]
+
+
+def test_init_keeps_the_nesting_of_checked_sentences_beside_flat_weak_ones(cli):
+    nested = [Example("Oslo Mills shut.", [(0, 10, "ORG"), (0, 4, "LOC")])]
+    nertagger.read(nested, nested=True).write("checked.jsonl")
+    nertagger.read(POOL).write("weak.conll")
+    config = yaml.safe_load(cli("init", "checked.jsonl", "--weak", "weak.conll").out)
+    assert config["data"] == {"train": "checked.jsonl", "weak": "weak.conll", "nested": True}
+
+
 def test_a_type_too_rare_to_learn_keeps_its_labels():
     rare = Example.from_tokens(["Ada", "left", "Oslo", "Monday"], ["B-PER", "O", "B-LOC", "B-DAY"])
     assert corrections([*POOL, rare], CHECKED)[-1].spans == rare.spans
@@ -138,19 +159,20 @@ def test_three_commands_lead_from_names_to_a_model_and_no_agreement_passes_for_a
     assert yaml.safe_load(Path("ner.yaml").read_text())["data"] == {"weak": "first.jsonl"}
     keys = [f"{key}={value}" for key, value in SMALL.items()]
     result = cli("train", "ner.yaml", *keys)
-    assert "F1" not in result.out + result.err
+    assert "F1" not in result.out + result.err.replace("For a real F1", "")
     assert "agreement with the weak labels" in result.out and "`evaluate`" in result.err
     assert json.loads(Path("runs/ner/scores.json").read_text())["dev"]["weak"]
 
     tagger = nertagger.load("runs/ner")
     assert [entity.text for entity in tagger("Zoe left Faro today").entities] == ["Zoe", "Faro"]
     assert len(tagger.suggest([example.text for example in RIGHT], 5)) == 5
-    assert "Dev F1" not in tagger.report(CHECKED).html
+    page = tagger.report(CHECKED).html
+    assert "Dev F1" not in page and "The model was trained on" in page
 
     assert "after epoch 2" in cli("train", "ner.yaml", *keys, "--resume").err
     lines = Path("first.jsonl").read_text().splitlines(keepends=True)
     Path("first.jsonl").write_text("".join(lines[:-1]))
-    assert "has changed" in cli("train", "ner.yaml", *keys, "--resume", status=2).err
+    assert "data.weak has changed" in cli("train", "ner.yaml", *keys, "--resume", status=2).err
     assert "Remove data.weak" in cli("crossval", "ner.yaml", status=2).err
 
 

@@ -29,7 +29,7 @@ from nertagger.training.distill.labels import (
     TeacherLabels,
     as_examples,
     sentences_in,
-    spans_on,
+    spans_by_sentence,
 )
 from nertagger.training.distill.recipe import BATCH_SIZE, FOLDS, augmented
 from nertagger.training.finishing import tune
@@ -106,16 +106,14 @@ class _Head(Learner):
         tagset = self.spec.tagset
         # Neighbours share their names, so they share a fold. Copies would bring it into the others.
         folds = np.array_split(self.gold_ids, min(FOLDS, len(self.gold_ids)))
-        predicted: list[list[Span]] = []
+        predicted: list[tuple[Span, ...]] = []
         ill_formed = 0
         for number, fold in enumerate(folds, 1):
             log.info(f"Cross-validating the teacher's head: fold {number} of {len(folds)}.")
             self.learn(np.setdiff1d(self.gold_ids, fold), rounds=1)
             paths = self.predict(self._data, fold)
             lengths = self._data.whole.lengths[fold]
-            predicted += (
-                spans_on(part, tagset) for part in np.hsplit(paths, lengths.cumsum()[:-1])
-            )
+            predicted += spans_by_sentence(paths, lengths, tagset)
             for path in paths:
                 firsts, lasts = tagset.entities(path, lengths)
                 ill_formed += int(tagset.ill_formed(path[firsts], path[lasts]).sum())

@@ -111,6 +111,13 @@ def spans_on(paths: np.ndarray, tagset: TagSet) -> list[Span]:
     )
 
 
+def spans_by_sentence(
+    paths: np.ndarray, lengths: np.ndarray, tagset: TagSet
+) -> list[tuple[Span, ...]]:
+    """Return the same for the tags of many sentences."""
+    return [tuple(spans_on(part, tagset)) for part in np.hsplit(paths, lengths.cumsum()[:-1])]
+
+
 def _nested_spans(chains: Sequence[Sequence[Span]]) -> list[Span]:
     """Return, outer first, each chain's spans that lie inside a span of the chain before."""
     holders = chains[0]

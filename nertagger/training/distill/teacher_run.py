@@ -102,7 +102,7 @@ def _keep_teacher(folder: RunFolder) -> None:
 def figures(bundle: Path, splits: DataSplits, device: torch.device) -> dict[str, Any]:
     """Return a saved model's size, and its F1 and speed on test, or else on dev.
 
-    Without either, it is timed on train, and has no F1.
+    Without either, it is timed on train. It has no F1 there, or on weak labels.
     """
     spec, weights = load_bundle(bundle)
     threads = torch.get_num_threads()
@@ -112,7 +112,7 @@ def figures(bundle: Path, splits: DataSplits, device: torch.device) -> dict[str,
     started = time.perf_counter()
     f1 = quick_f1(engine, examples)
     return {
-        "f1": f1 if splits.final else None,
+        "f1": f1 if splits.test or (splits.dev and not splits.is_dev_weak) else None,
         "tokens_per_second": splits.tokens_in(examples) / (time.perf_counter() - started),
         "bytes": sum((bundle / name).stat().st_size for name in (DESCRIPTION, WEIGHTS)),
     }
