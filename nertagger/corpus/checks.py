@@ -9,7 +9,7 @@ from typing import Any
 from nertagger.config.models import Unit
 from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.data import Data, name_of, read_data
-from nertagger.corpus.example import Example, Location, types_of
+from nertagger.corpus.example import Example, Location, type_counts, types_of
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.passages import tokenized, tokenizer_for, unreachable
 from nertagger.errors import count, quote
@@ -73,7 +73,7 @@ def check_splits(
 
     `supplied` says that an earlier model supplies the types that it lacks.
     """
-    known = Counter(span.label for sentence in splits[0] for span in sentence.spans)
+    known = type_counts(splits[0])
     spellings: dict[str, str] = {}
     earlier: dict[tuple[str, ...], Location] = {}
     for split in splits:

@@ -1,5 +1,6 @@
 """A text with spans: the one type that readers give, and that training and scoring take."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from itertools import chain, compress
@@ -234,6 +235,11 @@ def _spans_of_tags(tags: Sequence[str]) -> tuple[tuple[Span, ...], tuple[int, ..
 
 def types_of(examples: Iterable[Example]) -> set[str]:
     return {span.label for example in examples for span in example.spans}
+
+
+def type_counts(examples: Iterable[Example]) -> Counter[str]:
+    """Return how many entities of each type they have."""
+    return Counter(span.label for example in examples for span in example.spans)
 
 
 def columns_of(sentences: Sequence[Example]) -> list[list[str]]:

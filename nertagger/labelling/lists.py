@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import regex
 
-from nertagger.corpus.example import Example
+from nertagger.corpus.example import Example, type_counts
 from nertagger.errors import count, quote
 from nertagger.features.attributes import shape
 from nertagger.text.characters import cuts_word
@@ -225,7 +225,7 @@ def _are_in(words: Sequence[_Word], spans: Sequence[Sequence[Span]]) -> list[boo
 
 
 def _report(examples: Sequence[Example], words: Sequence[_Word], matched: int) -> None:
-    by_type = Counter(span.label for example in examples for span in example.spans)
+    by_type = type_counts(examples)
     if not by_type:
         log.warning(
             "No name or pattern matches. Names match in their own letter case, unless the rules "

@@ -11,7 +11,6 @@ Without any, the model decides where it cannot learn the weak labels, and they d
 """
 
 import logging
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -19,7 +18,7 @@ import numpy as np
 import torch
 from scipy.special import logit
 
-from nertagger.corpus.example import Example
+from nertagger.corpus.example import Example, type_counts
 from nertagger.corpus.passages import in_units
 from nertagger.crf.functional import posterior
 from nertagger.errors import count, quote
@@ -242,8 +241,8 @@ def _uncorrected_types(
     weak: Sequence[Example], checked: Sequence[Example], labels: Labels
 ) -> set[str]:
     """Return the types that the model has seen too seldom to overrule their weak labels."""
-    in_weak = Counter(span.label for sentence in weak for span in sentence.spans)
-    in_checked = Counter(span.label for sentence in checked for span in sentence.spans)
+    in_weak = type_counts(weak)
+    in_checked = type_counts(checked)
     found = {span.label for spans in labels for span in spans}
     unchecked = {label for label in in_weak if checked and not in_checked[label]}
     rare = {

@@ -4,9 +4,10 @@ If it has a transformer, that is frozen and reads each sentence once. A run then
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -84,17 +85,14 @@ class Learner:
         training = self._config.training
         for weight, value in zip(self._trained, start or self._initial, strict=True):
             weight.detach().copy_(value)
-        dropout = WordDropout(training, self.spec.featurizer, data.whole)
+        with_noise = self._noise(data, noise)
         with self._sharing_weights() if self._transformer and not start else nullcontext():
             optimizer = Adam(self.model, training, sparse=self._sparse)
             self.model.train()
             for step, sentence_ids in enumerate(islice(self._batches(data, ids), steps)):
                 batch, token_ids = data.batch(sentence_ids)
-                if self._transformer:
-                    batch = _with_dropped_states(batch, noise)
-                else:
-                    batch = dropout.apply(batch, self._random)
-                loss = self.objective.loss(self.model(batch), targets[:, token_ids].ravel())
+                potentials = self.model(with_noise(batch))
+                loss = self.objective.loss(potentials, targets[:, token_ids].ravel())
                 (loss / BATCH_SIZE).backward()
                 optimizer.step(step, schedule(training.warmup, step, steps))
             self.model.eval()
@@ -126,6 +124,12 @@ class Learner:
         ids = np.arange(len(lengths)) if ids is None else ids
         parts = np.array_split(ids, math.ceil(len(ids) / _SENTENCES_A_CALL))
         return np.hstack([self.decode(self.emissions(data, part), lengths[part]) for part in parts])
+
+    def _noise(self, data: Dataset, rate: float) -> Callable[[Batch], Batch]:
+        if self._transformer:
+            return partial(_with_dropped_states, rate=rate)
+        dropout = WordDropout(self._config.training, self.spec.featurizer, data.whole)
+        return partial(dropout.apply, random=self._random)
 
     def _batches(self, data: Dataset, ids: Integers) -> Iterator[Integers]:
         lengths = data.whole.lengths[ids]

@@ -15,7 +15,7 @@ from nertagger.config.models import ModelConfig
 from nertagger.config.schema import DataConfig
 from nertagger.corpus.checks import check_splits
 from nertagger.corpus.data import Data, read_data
-from nertagger.corpus.example import Example, documents_of, types_of
+from nertagger.corpus.example import Example, documents_of, type_counts, types_of
 from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.corpus.passages import cut, in_units, tokenizer_for, unreachable
 from nertagger.errors import UserError, count, quote
@@ -259,7 +259,7 @@ def _without_foreign_types(weak: list[Example], checked: Sequence[Example]) -> l
 
     Where such an entity stood, the label is not known.
     """
-    counts = Counter(span.label for sentence in weak for span in sentence.spans)
+    counts = type_counts(weak)
     checked_types = types_of(checked)
     if counts and checked_types and checked_types.isdisjoint(counts):
         raise UserError(
