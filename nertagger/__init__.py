@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         compile_kernels,
         cross_validate,
         fit,
+        label,
         load,
         prelabel,
         read,
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from nertagger.text.entity import Document, Entity, Reading, SpanArrays
     from nertagger.text.tags import allowed_transitions
     from nertagger.training.crossval import CrossValidation
+    from nertagger.web.labelling_page import LabellingPage
     from nertagger.web.report import Report
 
 __version__ = "0.2.0"
@@ -49,6 +51,7 @@ __all__ = [
     "Document",
     "Entity",
     "Example",
+    "LabellingPage",
     "Reading",
     "Report",
     "Scores",
@@ -62,6 +65,7 @@ __all__ = [
     "compile_kernels",
     "cross_validate",
     "fit",
+    "label",
     "load",
     "prelabel",
     "read",
@@ -81,6 +85,7 @@ _MODULES = {
     "Document": "text.entity",
     "Entity": "text.entity",
     "Example": "corpus.example",
+    "LabellingPage": "web.labelling_page",
     "Reading": "text.entity",
     "Report": "web.report",
     "Scores": "evaluation.scores",
@@ -94,6 +99,7 @@ _MODULES = {
     "compile_kernels": "api",
     "cross_validate": "api",
     "fit": "api",
+    "label": "api",
     "load": "api",
     "prelabel": "api",
     "read": "api",

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from nertagger.config.loading import load_config, reading_options
 from nertagger.corpus.example import Example
-from nertagger.errors import UserError, quote, withholding_text
+from nertagger.errors import UserError, needs_extra, quote, withholding_text
 from nertagger.io.limits import MAX_READINGS
 from nertagger.io.notebook import as_path, naming_keywords, showing_progress
 from nertagger.io.outputs import Output
@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from nertagger.tagging.redaction.placeholders import Key
     from nertagger.training.crossval import CrossValidation
     from nertagger.training.fitting import Text
+    from nertagger.web.labelling_page import LabellingPage
     from nertagger.web.report import Report
 
 log = logging.getLogger(__name__)
@@ -556,6 +557,69 @@ def prelabel(
     server.check()
     checked = [] if examples is None else read(examples)
     return prelabel.from_model(pool, server, read_types(types), checked, matcher, as_path(cache))
+
+
+@naming_keywords()
+@showing_progress()
+def label(
+    pool: StrPath | Iterable[str | Example],
+    output: StrPath,
+    *,
+    types: Iterable[str] | None = None,
+    model: StrPath | None = None,
+    rules: RulesSource | None = None,
+    port: int = 8000,
+    host: str = "127.0.0.1",
+    allow_hosts: Iterable[str] = (),
+    columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+    newlines: Newlines | None = None,
+    skip_bad: bool = False,
+) -> "LabellingPage":
+    """Serve a page on which a person labels texts, while a model learns from the answers.
+
+    It returns at once, and the page runs until it is closed. It needs the `serve` extra.
+
+    Args:
+        pool: Strings, what `read_documents` or `prelabel` returns, or the path of a file or folder.
+        output: The `.jsonl` file of answers. One that `label` wrote earlier is carried on.
+        types: The entity types. By default, those of the model, the rules and the pool's labels.
+        model: A run folder or a bundle to start from.
+        rules: A YAML file of names and patterns, or a mapping with its keys.
+        port: 0 takes any that is free.
+        host: On any address but localhost, the page needs the token that is in its `url`.
+        allow_hosts: The names that a proxy on this machine is reached by. They need the token too.
+        columns: The field of a table that holds the texts, as in `{"text": "body"}`.
+        encoding: Of the pool's files, if it is not UTF-8.
+        newlines: With `space`, only an empty line ends a text of a plain file.
+        skip_bad: Leave out a table's records that cannot be read.
+
+    Raises:
+        UserError: If the pool cannot be read, or `output` is another file or is in use.
+    """
+    from nertagger.tagging.streaming import TextFile, pool_file
+
+    with needs_extra("serve"):
+        from nertagger.web.labelling_page import open_page
+
+    _check_choice("newlines", newlines or "break", Newlines)
+    if columns and set(columns) != {"text"}:
+        raise ValueError("columns names the field of the texts, as in {'text': 'body'}")
+    source: TextFile | Iterable[str | Example]
+    if isinstance(pool, str | os.PathLike):
+        field = columns["text"] if columns else None
+        source = pool_file(as_path(pool), encoding, newlines, field, skip_bad)
+    else:
+        source = pool
+    return open_page(
+        source,
+        as_path(output),
+        types.split(",") if isinstance(types, str) else None if types is None else [*types],
+        None if model is None else as_path(model),
+        None if rules is None else read_rules(rules),
+        (host, port),
+        [allow_hosts] if isinstance(allow_hosts, str) else [*allow_hosts],
+    )
 
 
 @naming_keywords()

@@ -27,7 +27,7 @@ _JOBS: dict[str, list[Command]] = {
     "Prepare data": [data.check, data.convert, data.download],
     "Train": [data.init, models.train],
     "Judge a model": [models.evaluate, analysis.report, analysis.compare, models.score],
-    "Label": [labelling.prelabel, labelling.suggest, analysis.crossval],
+    "Label": [labelling.label, labelling.prelabel, labelling.suggest, analysis.crossval],
     "Put a model to work": [
         tagging.predict,
         tagging.redact,

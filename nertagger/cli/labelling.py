@@ -9,15 +9,18 @@ from typer import Argument, Option
 
 import nertagger
 from nertagger.cli.options import (
+    AllowHost,
     Encoding,
+    Host,
     InferenceOptions,
     Model,
     OutputFile,
     Overwrite,
+    Port,
     SkipBad,
     To,
-    check_skips_records,
     parse_columns,
+    parse_types,
     runs_model,
     text_field,
 )
@@ -32,6 +35,53 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Columns = Annotated[str | None, Option(help="The field of records, as in text=body.")]
+TextEnds = Annotated[
+    Literal["break", "space"] | None,
+    Option(help="With space, only an empty line ends a text.", case_sensitive=False),
+]
+
+
+def label(
+    pool: Annotated[
+        Path,
+        Argument(help="Texts: one on each line, a table, a folder, or what prelabel wrote."),
+    ],
+    output: Annotated[
+        Path, Option("--output", "-o", help="The .jsonl file of answers, to begin or to carry on.")
+    ],
+    types: Annotated[
+        str | None,
+        Option(help="As in PER,LOC. By default, those of the model, the rules and the pool."),
+    ] = None,
+    model: Annotated[Path | None, Option(help="A run folder or a bundle to start from.")] = None,
+    rules: Annotated[Path | None, Option(help="A YAML file of names and patterns.")] = None,
+    port: Port = 8000,
+    host: Host = "127.0.0.1",
+    allow_host: AllowHost = None,
+    columns: Columns = None,
+    encoding: Encoding = None,
+    newlines: TextEnds = None,
+    skip_bad: SkipBad = False,
+) -> None:
+    """Label texts in a browser, while a model learns from the answers."""
+    field = text_field(parse_columns(columns))
+    page = nertagger.label(
+        pool,
+        output,
+        types=parse_types(types),
+        model=model,
+        rules=rules,
+        port=port,
+        host=host,
+        allow_hosts=allow_host or (),
+        columns={"text": field} if field else None,
+        encoding=encoding,
+        newlines=newlines,
+        skip_bad=skip_bad,
+    )
+    with page:
+        log.info("Open that in a browser. Each answer is saved at once. To finish, press Ctrl-C.")
+        page.wait()
 
 
 def prelabel(
@@ -55,10 +105,7 @@ def prelabel(
     cache: Annotated[Path, Option(help="The folder that keeps answers.")] = Path("runs/.cache"),
     columns: Columns = None,
     encoding: Encoding = None,
-    newlines: Annotated[
-        Literal["break", "space"] | None,
-        Option(help="With space, only an empty line ends a text.", case_sensitive=False),
-    ] = None,
+    newlines: TextEnds = None,
     skip_bad: SkipBad = False,
     overwrite: Overwrite = False,
 ) -> None:
@@ -101,12 +148,9 @@ def _pool(
     newlines: "Newlines | None",
     skip_bad: bool,
 ) -> "TextFile":
-    from nertagger.io.tables import kind_of
-    from nertagger.tagging.streaming import text_file
+    from nertagger.tagging.streaming import pool_file
 
-    field = text_field(parse_columns(columns)) or ("text" if kind_of(path) else None)
-    check_skips_records(skip_bad, bool(field))
-    return text_file(path, encoding, newlines, field, skip_bad)
+    return pool_file(path, encoding, newlines, text_field(parse_columns(columns)), skip_bad)
 
 
 @runs_model

@@ -43,6 +43,12 @@ Threshold = Annotated[
         help="Hide each token that is so likely to be in an entity. By default, as training chose.",
     ),
 ]
+Host = Annotated[str, Option(help="0.0.0.0 opens it to other machines.")]
+Port = Annotated[int, Option(min=0, max=65535, help="0 takes any that is free.")]
+AllowHost = Annotated[
+    list[str] | None,
+    Option(help="A name that a proxy on this machine is reached by. Repeat it for more."),
+]
 ConfigFile = Annotated[Path, Argument(help="A YAML config.", show_default=False)]
 Overrides = Annotated[
     list[str] | None, Argument(metavar="[KEY=VALUE]...", help="As in training.epochs=3.")
@@ -124,13 +130,6 @@ def text_field(columns: Mapping[str, int | str], *others: str) -> str | None:
             "--columns text=FIELD" + (", or give --tokenized." if others else ".")
         )
     return str(columns["text"]) if columns else None
-
-
-def check_skips_records(skip_bad: bool, has_fields: bool) -> None:
-    if skip_bad and not has_fields:
-        raise UserError(
-            "raw text has no use for --skip-bad. Leave it out, or give --columns text=FIELD."
-        )
 
 
 def config_overrides(

@@ -8,16 +8,18 @@ from typer import Argument, Option
 
 import nertagger
 from nertagger.cli.options import (
+    AllowHost,
     Encoding,
+    Host,
     InferenceOptions,
     Model,
     OutputFile,
     Overwrite,
+    Port,
     SkipBad,
     Threshold,
     To,
     Types,
-    check_skips_records,
     parse_types,
     reads_data,
     runs_model,
@@ -115,6 +117,8 @@ def predict(
 
 def _field_to_tag(options: "ReadingOptions", for_tool: bool) -> str | None:
     """Return the field that --columns names, and refuse the flags that only tokens need."""
+    from nertagger.tagging.streaming import check_skips_records
+
     if given := options.model_dump(
         exclude_defaults=True, exclude={"encoding", "nested", "columns", "skip_bad"}
     ):
@@ -153,6 +157,8 @@ def redact(
     overwrite: Overwrite = False,
 ) -> None:
     """Replace what is likely a name by its type, as [PER]. A model misses some names."""
+    from nertagger.tagging.streaming import check_skips_records
+
     fields = text_fields(columns or ())
     check_skips_records(skip_bad, bool(fields))
     # So that the model's files and the rules count as input too.
@@ -191,12 +197,9 @@ def restore(
 def serve(
     inference: InferenceOptions,
     model: Model,
-    host: Annotated[str, Option(help="0.0.0.0 opens it to other machines.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes any that is free.")] = 8000,
-    allow_host: Annotated[
-        list[str] | None,
-        Option(help="A name that a proxy on this machine is reached by. Repeat it for more."),
-    ] = None,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    allow_host: AllowHost = None,
 ) -> None:
     """Tag over HTTP. If NERTAGGER_TOKEN is set, requests must bear it."""
     with needs_extra("serve"):

@@ -230,7 +230,8 @@ def _find_conflicts(split: Sequence[Example], findings: Findings) -> None:
             for last in range(start, min(start + _LONGEST_PHRASE, len(tokens))):
                 if last in taken:
                     break
-                if (phrase := tokens[start : last + 1]) in uses:
+                phrase = tokens[start : last + 1]
+                if phrase in uses and uses[phrase].keys().isdisjoint(sentence.unknown_types):
                     uses[phrase].setdefault("", []).append(sentence.location)
     for phrase, by_label in sorted(uses.items(), key=lambda use: -sum(map(len, use[1].values()))):
         ranked = sorted(by_label.items(), key=lambda item: (-len(item[1]), not item[0]))

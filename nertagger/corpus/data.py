@@ -123,7 +123,8 @@ def _plain(value: Any) -> Any:
         return str(value)
     if isinstance(value, Example):
         unknown = [list(span[:2]) for span in value.unknown_spans]
-        return {"text": value.text, "entities": _plain(value.entities), "unknown": unknown}
+        record = {"text": value.text, "entities": _plain(value.entities), "unknown": unknown}
+        return record | {"unknown_types": list(value.unknown_types)}
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if hasattr(value, "tolist"):

@@ -64,11 +64,13 @@ class Example:
     left_out: tuple[Span, ...]
     """The further spans that it would have if it were read as nested."""
     verbatim: bool
-    """Whether its lines are those of the file, and not of a string in a record."""
+    """Whether its lines are those of the file. Of tokens: whether each is on the next line."""
     predicted: tuple[Entity, ...] | None
     """If a model made the spans: the same, with their confidences."""
     meta: dict[str, Any] | None
     """The other fields of the record that an unlabelled text came in."""
+    unknown_types: tuple[str, ...]
+    """The types that it was not labelled for. Outside its spans, it may have such entities."""
 
     def __init__(
         self, text: str, entities: Iterable[SpanLike] = (), *, document: Hashable = None
@@ -76,7 +78,7 @@ class Example:
         if not isinstance(text, str):
             raise TypeError(f"text is a string, got {quote(text)}; see Example.from_tokens")
         spans = sorted((_checked_span(span, text) for span in entities), key=outer_first)
-        self._fill(text, tuple(spans), _NOWHERE, document, (), (), (), False, None, None)
+        self._fill(text, tuple(spans), _NOWHERE, document, (), (), (), False, None, None, ())
 
     @classmethod
     def from_tokens(
@@ -106,12 +108,13 @@ class Example:
         unknown: tuple[int, ...] = (),
         columns: tuple[tuple[str, ...], ...] = (),
         left_out: tuple[Span, ...] = (),
+        verbatim: bool = False,
+        unknown_types: tuple[str, ...] = (),
     ) -> Self:
         """Return an example of parts that are known to be sound."""
         example = object.__new__(cls)
-        example._fill(
-            content, spans, location, document, unknown, columns, left_out, False, None, None
-        )
+        given = content, spans, location, document, unknown, columns, left_out, verbatim
+        example._fill(*given, None, None, unknown_types)
         return example
 
     def replace(self, **changes: Any) -> Self:
@@ -128,7 +131,9 @@ class Example:
         """Return a copy whose spans are what a model has found in its content."""
         spans = tuple(Span(entity.start, entity.end, entity.label) for entity in entities)
         predicted = None if self.is_tokenized else tuple(entities)
-        return self.replace(spans=spans, predicted=predicted, unknown=(), left_out=())
+        return self.replace(
+            spans=spans, predicted=predicted, unknown=(), unknown_types=(), left_out=()
+        )
 
     def _fill(self, *values: Any) -> None:
         for name, value in zip(_FIELDS, values, strict=True):
@@ -188,10 +193,12 @@ class Example:
         return [Span(starts[start], ends[end - 1], label) for start, end, label in spans]
 
     def locations(self, offsets: Iterable[int]) -> Iterator[Location]:
-        """Yield the location of each of some offsets in raw text, which must be in rising order."""
+        """Yield the location of each of some offsets in its content, which must rise."""
         line, counted = self.location.line, 0
         for offset in offsets:
-            if self.verbatim:
+            if self.verbatim and self.is_tokenized:
+                line += offset - counted
+            elif self.verbatim:
                 line += self.text.count("\n", counted, offset)
             counted = offset
             yield self.location._replace(line=line)

@@ -160,7 +160,11 @@ def tokenized(examples: Iterable[Example], tokenizer: Tokenizer) -> Iterator[Exa
             kept = {span for span in counted if span.start < span.end}
             in_order = tuple(sorted(kept, key=outer_first))
             sentence = Example.unchecked(
-                tuple(tokens), in_order, example.location, example.document
+                tuple(tokens),
+                in_order,
+                example.location,
+                example.document,
+                unknown_types=example.unknown_types,
             )
             if example.unknown:
                 sentence = sentence.with_unknown(

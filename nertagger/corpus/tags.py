@@ -180,7 +180,10 @@ def decode_tags(
         spans = find_spans([parsed[tag] for tag in tags])
         unknown = tuple(index for index, tag in enumerate(tags) if tag in unknowns)
         location = source.at(lines[0])
-        decoded.append(Example.unchecked(tokens, spans, location, document, unknown, columns))
+        verbatim = len(tokens) > 1 and lines[-1] - lines[0] == len(tokens) - 1
+        decoded.append(
+            Example.unchecked(tokens, spans, location, document, unknown, columns, (), verbatim)
+        )
 
     scheme = _scheme({prefix for prefix, _ in tag_parts.values()}, sentences, decoded, parsed)
     for (tokens, tags, lines, *_), result in zip(sentences, decoded, strict=True):

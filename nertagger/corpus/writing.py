@@ -63,6 +63,8 @@ def write(
 ) -> None:
     """Write the examples whole or not at all. A model's predictions are streamed."""
     output.check()
+    if format != "records" and isinstance(examples, Sequence):
+        _warn_of_unknown_types(examples, format)
     if format == "columns":
         output.write(_checked_columns(list(examples), scheme))
     elif format == "records":
@@ -80,6 +82,15 @@ def write(
         and not output.is_stream
     ):
         log.warning(f"{output.path}: to import it as {format}, end its name in {suffix}.")
+
+
+def _warn_of_unknown_types(examples: Sequence[Example], format: OutputFormat) -> None:
+    if incomplete := [example.unknown_types for example in examples if example.unknown_types]:
+        log.warning(
+            f"{count(len(incomplete), 'text was', 'texts were')} not labelled for "
+            f"{quote(sorted(set().union(*incomplete)))}. In {_FORMATS[format][0]}, they will count "
+            "as having no such entity. Only records keep the difference."
+        )
 
 
 def _warning_of_unknown(examples: Iterable[Example], tool: str) -> Iterator[Example]:
@@ -117,6 +128,8 @@ def _record_lines(examples: Iterable[Example]) -> Iterator[str]:
         more = {} if is_bare else _token_fields(example, tokenizer)
         if example.unknown and not example.is_tokenized:
             more["unknown"] = [span[:2] for span in example.unknown_spans]
+        if example.unknown_types:
+            more["unknown_types"] = example.unknown_types
         more |= meta_of(example)
         yield (
             safe_json(record_json(example.text, example.entities, None, more, is_predicted)) + "\n"

@@ -173,12 +173,20 @@ def places(cases: Sequence[Case]) -> Iterator[tuple[str, str]]:
     """Yield each one's file, and where it is in that."""
     for _, group in groupby(cases, lambda case: id(case.example)):
         of_example = list(group)
-        example, starts = of_example[0].example, [case.start for case in of_example]
-        if example.verbatim:
-            yield from (
-                (location.file, f"line {location.line}") for location in example.locations(starts)
-            )
-        else:
-            file = example.location.file
-            where = str(example.location).removeprefix(f"{file}, ")
-            yield from ((file, f"{where}, offset {start}" if start else where) for start in starts)
+        example = of_example[0].example
+        for place in _places_in(example, [case.start for case in of_example]):
+            yield example.location.file, place
+
+
+def place_of(case: Case, match: Match) -> str:
+    """Return where in its file a label is, or would be. Failing that, where its sentence is."""
+    example = case.example
+    start = (match.gold or match.predicted)[0].start if example.verbatim else case.start
+    return next(_places_in(example, [start]))
+
+
+def _places_in(example: Example, offsets: Sequence[int]) -> Iterator[str]:
+    if example.verbatim:
+        return (f"line {location.line}" for location in example.locations(offsets))
+    where = str(example.location).removeprefix(f"{example.location.file}, ")
+    return (f"{where}, offset {offset}" if offset else where for offset in offsets)

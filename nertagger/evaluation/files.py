@@ -144,7 +144,8 @@ def _aligned(gold: Example, predicted: Example) -> tuple[Example, Sequence[Span]
     squeezed = Example.unchecked(
         _letters(gold), tuple(_without_spaces(gold.spans, gold)), gold.location
     )
-    return squeezed, [span for span in theirs if hidden.isdisjoint(range(span.start, span.end))]
+    squeezed = squeezed.replace(unknown=tuple(sorted(hidden)), unknown_types=gold.unknown_types)
+    return squeezed, scorable(theirs, squeezed)
 
 
 def _without_spaces(spans: Sequence[Span], example: Example) -> list[Span]:

@@ -23,6 +23,8 @@ class _Located(Protocol):
     def start(self) -> int: ...
     @property
     def end(self) -> int: ...
+    @property
+    def label(self) -> str: ...
 
 
 S = TypeVar("S", bound=_Located)
@@ -71,11 +73,15 @@ def f1_from_counts(right: ArrayLike, predicted: ArrayLike, gold: ArrayLike) -> F
 
 
 def scorable(predicted: Sequence[S], gold: Example) -> list[S]:
-    """Return the predictions that can be scored: those that touch no token of unknown label."""
-    if not gold.unknown:
+    """Return the predictions that touch no token of unknown label, and have no unknown type."""
+    if not (gold.unknown or gold.unknown_types):
         return list(predicted)
     unknown = {*gold.unknown}
-    return [span for span in predicted if unknown.isdisjoint(range(span.start, span.end))]
+    return [
+        span
+        for span in predicted
+        if span.label not in gold.unknown_types and unknown.isdisjoint(range(span.start, span.end))
+    ]
 
 
 def _recall_by_depth(

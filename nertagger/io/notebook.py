@@ -15,7 +15,7 @@ from nertagger.io.terminal import printable
 _SWITCHES = "best|curve|nested|overwrite|quantize|resume|skip-bad|strip-positions"
 _CHOICES = "encoding|ends|format|newlines|offsets|scheme"
 _OTHERS = "cache|columns|examples|folds|label-names|llm-model|llm|minutes|parallel|rules|text"
-_OTHERS += "|timeout|train|types"
+_OTHERS += "|host|model|port|timeout|train|types"
 # What stands in quotes is the user's own, and is passed over.
 _FLAG = re.compile(
     rf"""(?<!\w)'[^'\n]*'|(?<![\w-])--(?:(?P<switch>{_SWITCHES})\b"""
@@ -69,7 +69,8 @@ class KeywordHandler(logging.Handler):
     """Puts keywords into the library's messages, and prints them if no other handler will."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        record.msg = with_keywords(record.getMessage())
+        is_command = record.getMessage().startswith("  nertagger ")  # It is for a shell.
+        record.msg = record.getMessage() if is_command else with_keywords(record.getMessage())
         record.args = ()
         if not logging.root.handlers and logging.getLogger("nertagger").handlers == [self]:
             prefix = "warning: " if record.levelno >= logging.WARNING else ""

@@ -1,6 +1,7 @@
 """Writing files so that they are whole or absent, and nothing else is touched."""
 
 import bz2
+import glob
 import gzip
 import lzma
 import os
@@ -20,6 +21,7 @@ from nertagger.io.terminal import EscapingWriter
 
 # Ends the name of whatever is still being written.
 PARTIAL = ".nertagger-partial"
+_TOKEN_BYTES = 6
 
 # Suffixes that promise a format. Any other, such as .txt or .out, may hold any text.
 TEXT_SUFFIXES = frozenset(
@@ -187,7 +189,7 @@ def write_file(path: Path, content: bytes | str) -> None:
 @contextmanager
 def partial_beside(path: Path) -> Iterator[Path]:
     """Yield a free name beside `path`. When the block ends, whatever still has it is removed."""
-    partial = path.with_name(f".{path.name[:40]}.{secrets.token_hex(6)}{PARTIAL}")
+    partial = path.with_name(f".{path.name[:40]}.{secrets.token_hex(_TOKEN_BYTES)}{PARTIAL}")
     missing = list(takewhile(lambda parent: not parent.exists(), path.parents))
     try:
         with _blaming(path):
@@ -196,12 +198,23 @@ def partial_beside(path: Path) -> Iterator[Path]:
     except UserError as error:
         raise UserError(str(error).replace(str(partial), str(path))) from None
     finally:
-        shutil.rmtree(partial, ignore_errors=True)
-        with suppress(OSError):
-            partial.unlink()
+        _remove(partial)
         with suppress(OSError):  # They stay if anything has been put into them.
             for parent in missing:
                 parent.rmdir()
+
+
+def remove_partials(folder: Path, name: str | None = None) -> None:
+    """Remove what a killed process was writing in a folder, or only in place of one name."""
+    stem = glob.escape(name[:40]) if name else "*"
+    for partial in folder.glob(f".{stem}.{'?' * 2 * _TOKEN_BYTES}{PARTIAL}"):
+        _remove(partial)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
 
 
 def replace_together(moves: Iterable[tuple[Path, Path]], stale: Iterable[Path] = ()) -> None:

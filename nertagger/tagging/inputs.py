@@ -15,7 +15,7 @@ _BATCH_TEXTS, _BATCH_CHARACTERS = 2048, 2**18
 
 def example_batches(texts: Iterable[str | Example]) -> Iterator[list[Example]]:
     """Yield examples of raw text, in batches of bounded size. Any spans are left behind."""
-    _check_is_list(texts)
+    check_is_list(texts)
     batch: list[Example] = []
     size = 0
     for number, text in enumerate(texts):
@@ -36,7 +36,7 @@ def example_batches(texts: Iterable[str | Example]) -> Iterator[list[Example]]:
 
 def checked_texts(texts: Iterable[Input], documents: Iterable[Hashable] | None = None) -> Texts:
     """Return strings, or lists of tokens with any further columns, as the engine takes them."""
-    _check_is_list(texts)
+    check_is_list(texts)
     contents: Sequence[Any] = list(texts)
     columns: Sequence[Sequence[Sequence[str]]] = ()
     if not _are_plain(contents):
@@ -53,7 +53,7 @@ def checked_texts(texts: Iterable[Input], documents: Iterable[Hashable] | None =
     return Texts(contents, columns, keys)
 
 
-def _check_is_list(texts: object) -> None:
+def check_is_list(texts: object) -> None:
     if isinstance(texts, str):
         raise TypeError(
             "expected a list of texts; for one, give [text], or to tag it call tagger(text)"

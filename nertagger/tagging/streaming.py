@@ -10,7 +10,7 @@ from functools import partial
 from io import BufferedReader
 from itertools import zip_longest
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from nertagger.corpus.example import Example
 from nertagger.corpus.serialising import record_json
@@ -72,6 +72,22 @@ def text_file(
     return TextFile(path, encoding, newlines, [field] if field else [], skip_bad)
 
 
+def pool_file(
+    path: Path, encoding: str | None, newlines: Newlines | None, field: str | None, skip_bad: bool
+) -> TextFile:
+    """Return a file of texts to label. A table's are in its field `text`, unless one is named."""
+    field = field or ("text" if kind_of(path) else None)
+    check_skips_records(skip_bad, bool(field))
+    return text_file(path, encoding, newlines, field, skip_bad)
+
+
+def check_skips_records(skip_bad: bool, has_fields: bool) -> None:
+    if skip_bad and not has_fields:
+        raise UserError(
+            "raw text has no use for --skip-bad. Leave it out, or give --columns text=FIELD."
+        )
+
+
 def tag_text(
     engine: Engine,
     file: TextFile,
@@ -129,17 +145,25 @@ def write_mentions(
 
 def example_blocks(file: TextFile) -> Iterator[list[Example]]:
     """Yield unlabelled examples a block at a time. A record's other fields are their `meta`."""
+    for texts, others in text_blocks(file):
+        if others:
+            yield [Example(t).replace(meta=meta) for t, meta in zip(texts, others, strict=True)]
+        else:
+            yield list(map(Example, texts))
+
+
+def text_blocks(file: TextFile) -> Iterator[tuple[list[str], list[dict[str, Any]]]]:
+    """Yield texts a block at a time, with the other fields of each one's record if it has one."""
     if not file.fields:
         with open_unpacked(file.path) as stream:
-            for texts in _documents(stream, file):
-                yield list(map(Example, texts))
+            yield from ((texts, []) for texts in _documents(stream, file))
         return
     for block in read_blocks(file.path, file.options):
-        examples = []
-        for text, record in zip(block.texts, block.records(), strict=True):
-            meta = {key: value for key, value in record.items() if key not in block.fields}
-            examples.append(Example(text).replace(meta=meta))
-        yield examples
+        others = [
+            {key: value for key, value in record.items() if key not in block.fields}
+            for record in block.records()
+        ]
+        yield block.texts, others
 
 
 def prelabelled(engine: Engine, file: TextFile, min_confidence: float) -> Iterator[Example]:

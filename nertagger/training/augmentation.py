@@ -83,7 +83,9 @@ class Augmenter:
         tokens = self.recased(tokens, recase, random)
         if tokens is sentence.tokens or len(tokens) > MAX_TOKENS:
             return sentence
-        return Example.unchecked(tokens, spans, sentence.location)
+        return Example.unchecked(
+            tokens, spans, sentence.location, unknown_types=sentence.unknown_types
+        )
 
     def _substitute(self, label: str, random: Random) -> Mention:
         """Return a known entity of that type, or the start of one with the end of another."""
@@ -133,6 +135,7 @@ def lacking_stops(sentences: Sequence[Example]) -> set[int]:
         if documents[number] == documents[number + 1]
         and not _SENTENCE_END.search("".join(sentence.tokens[-2:]))
         and not (sentence.unknown or following.unknown or sentence.columns)
+        and sentence.unknown_types == following.unknown_types
     }
 
 
@@ -152,7 +155,7 @@ def run_on(
             spans += shifted(sentences[last].spans, len(tokens))
             tokens += sentences[last].tokens
         if len(tokens) <= MAX_TOKENS:
-            lengthened[first] = Example.unchecked(tokens, spans, sentences[first].location)
+            lengthened[first] = sentences[first].replace(content=tokens, spans=spans)
     return lengthened
 
 

@@ -22,7 +22,7 @@ from nertagger.corpus.example import Example, type_counts
 from nertagger.corpus.passages import in_units
 from nertagger.crf.functional import posterior
 from nertagger.errors import count, quote
-from nertagger.evaluation.metrics import Metrics, score
+from nertagger.evaluation.metrics import Metrics, scorable, score
 from nertagger.kernels.arrays import Integers
 from nertagger.text.spans import Span, outer_first
 from nertagger.text.tags import TagSet
@@ -65,7 +65,9 @@ def corrected(job: Job, distributed: Distributed) -> Job:
     result = None if distributed.rank else _correct(job, distributed.device)
     labels, stand_in = distributed.broadcast_object(result)
     pairs = zip(splits.weak, labels, strict=True)
-    sentences = [sentence.replace(spans=spans, unknown=()) for sentence, spans in pairs]
+    sentences = [
+        sentence.replace(spans=spans, unknown=(), unknown_types=()) for sentence, spans in pairs
+    ]
     splits = replace(splits, train=[*splits.checked, *sentences])
     return replace(job, splits=splits, stand_in=stand_in)
 
@@ -148,7 +150,8 @@ class _Corrector:
             self._learn_checked(np.setdiff1d(self._checked_ids, fold))
             paths = self._learner.predict(self._data, fold)
             predicted += spans_by_sentence(paths, self._data.whole.lengths[fold], self._tagset)
-        return score([sentence.spans for sentence in self._checked], predicted)
+        gold = [sentence.spans for sentence in self._checked]
+        return score(gold, list(map(scorable, predicted, self._checked)))
 
     def relabel(self) -> Integers:
         """Return the tags [chain, token] of the weak sentences, by the model and their labels."""
@@ -214,7 +217,7 @@ def log_confusion(targets: Integers, marginals: np.ndarray, tagset: TagSet) -> n
     outcomes = np.arange(len(roles))
     for role in "IE?":
         outcomes[roles == role] = (roles == role).argmax()
-    observed = outcomes[targets]
+    observed = outcomes.take(targets, mode="clip")  # All further targets are partly unknown.
 
     counts = np.zeros((len(roles), len(tagset)))
     np.add.at(counts, observed, marginals)

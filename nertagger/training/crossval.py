@@ -17,7 +17,7 @@ from nertagger.corpus.example import Example, types_of
 from nertagger.corpus.findings import Findings
 from nertagger.corpus.passages import cut
 from nertagger.errors import UserError, count
-from nertagger.evaluation.cases import Case, examine, places, suspects
+from nertagger.evaluation.cases import Case, examine, place_of, suspects
 from nertagger.evaluation.metrics import Metrics, score
 from nertagger.evaluation.run_record import DataFingerprints
 from nertagger.io.notebook import html_table
@@ -244,7 +244,7 @@ def _spread(scores: Sequence[Metrics]) -> dict[str, Any]:
 
 
 def _mistakes(cases: Sequence[Case], types: Sequence[str]) -> list[dict[str, Any]]:
-    mistakes, where = [], list(places(cases))
+    mistakes = []
     for number, which in suspects(cases, types)[:_MISTAKES]:
         case, match = cases[number], cases[number].matches[which]
         gold, predicted = (
@@ -252,7 +252,8 @@ def _mistakes(cases: Sequence[Case], types: Sequence[str]) -> list[dict[str, Any
         )
         mistakes.append(
             {
-                **dict(zip(("file", "place"), where[number], strict=True)),
+                "file": case.example.location.file,
+                "place": place_of(case, match),
                 "text": _text(case, Span(case.start, case.end, "")).strip(),
                 **{"kind": match.kind, "gold": gold, "predicted": predicted},
                 "confidence": round(case.confidence(match), 6),

@@ -1,8 +1,8 @@
 """The loss, for labels that are known, partly known, or a teacher's.
 
 Every token has one integer in each chain, its target, which picks a row of evidence about its tag.
-First come the tags, then two rows for a token of unknown label, and then one row for each token
-that a teacher has labelled.
+First come the tags, then two rows for a token of unknown label, then a row for each set of types
+that sentences were not labelled for, and then one row for each token that a teacher has labelled.
 """
 
 import logging
@@ -40,15 +40,17 @@ class Objective:
         teacher_evidence: np.ndarray | None,
         device: torch.device,
     ) -> None:
-        """`taught` [token, tag] holds a teacher's log probabilities."""
+        """`teacher_evidence` [token, tag] holds a teacher's log probabilities."""
         size = len(tagset)
         self.tagset = tagset
         self.unknown = size
         self.unknown_after_known = self.unknown + 1
-        self.first_taught = self.unknown_after_known + 1
+        type_sets = sorted({sentence.unknown_types for sentence in sentences} - {()})
+        self._outside_but_for = {types: n for n, types in enumerate(type_sets, size + 2)}
+        self.first_taught = size + 2 + len(type_sets)
         self._outside_is_unknown = config.data.unlabelled == "unknown"
-        self.partial = self._outside_is_unknown or any(sentence.unknown for sentence in sentences)
-        if self.partial and config.model.counted:
+        partial = self._outside_is_unknown or any(s.unknown or s.unknown_types for s in sentences)
+        if partial and config.model.counted:
             raise UserError(
                 "data.train has tokens of unknown label, which an HMM cannot use. Label them, or "
                 "choose another model."
@@ -59,9 +61,11 @@ class Objective:
         rows[:size] = np.where(np.eye(size), 0, -np.inf)
         # A labelled span is whole, so what follows it does not carry it on.
         rows[self.unknown_after_known, [tag.role in "IE" for tag in tagset.tags]] = -np.inf
-        margins = config.training.margin * (1 - np.eye(size, dtype=np.float32))
-        in_entity = [tag != OUTSIDE for tag in tagset.tags]
-        margins[in_entity, _O] += miss_margin(config.training, sentences)
+        for types, row in self._outside_but_for.items():
+            rows[row, [tag != OUTSIDE and tag.label not in types for tag in tagset.tags]] = -np.inf
+        margins = np.float32(config.training.margin) * np.isinf(rows)
+        margins[unknown_rows] = 0
+        margins[_O + 1 : size, _O] += miss_margin(config.training, sentences)
         if self._outside_is_unknown or _lacks_outside(sentences, config.data.labelled_share):
             # With nothing known to be O, tagging everything would cost nothing. So an entity among
             # unknown tokens pays the log probability that the labelling missed it.
@@ -88,6 +92,9 @@ class Objective:
         unknown: Sequence[int] = sentence.unknown
         if self._outside_is_unknown:
             unknown = [index for index, tag in enumerate(tags) if tag == _O]
+        if sentence.unknown_types:
+            outside = self._outside_but_for[sentence.unknown_types]
+            tags = [outside if tag == _O else tag for tag in tags]
         for index in unknown:
             after_known = index == 0 or tags[index - 1] < self.unknown
             tags[index] = self.unknown_after_known if after_known else self.unknown
@@ -99,27 +106,41 @@ class Objective:
 
     def loss(self, potentials: Potentials, targets: Integers) -> Tensor:
         """Return the negative log likelihood, summed over the sentences."""
-        all_known = targets.max() < self.unknown
-        evidence = None if all_known else self.evidence(targets)
+        is_taught = targets >= self.first_taught
         if self._margins is not None:
             # Softmax-margin: wrong tags get a head start, so the right ones have to win by more.
-            if evidence is None:
-                margins = self._margins[targets]
-            else:
-                probabilities = np.exp(evidence)
-                if self.partial:
-                    probabilities[targets >= self.unknown] = 0
-                margins = np.einsum("ti,ij->tj", probabilities, self._margins)
+            margins = self._margins.take(targets, 0, mode="clip")
+            if is_taught.any():
+                probabilities = np.exp(self.evidence(targets[is_taught]))
+                by_tag = self._margins[: self.unknown]
+                margins[is_taught] = np.einsum("ti,ij->tj", probabilities, by_tag)
             emissions = potentials.emissions + send(margins, potentials.emissions)
             potentials = potentials._replace(emissions=emissions)
-        if evidence is None:
+        if targets.max() < self.unknown:
             return -functional.log_likelihood(potentials, targets).sum()
-        on_device = send(evidence, potentials.emissions)
-        if self.partial:
-            return -functional.partial_log_likelihood(potentials, on_device).sum()
+
+        evidence = send(self.evidence(targets), potentials.emissions)
+        if not is_taught.any():
+            return -functional.partial_log_likelihood(potentials, evidence).sum()
+        if is_taught[targets >= self.unknown].all():
+            return self._taught_loss(potentials, evidence)
+        gold = _sentences_of(potentials, ~is_taught)
+        taught_loss = self._taught_loss(_sentences_of(potentials, is_taught), evidence)
+        return taught_loss - functional.partial_log_likelihood(gold, evidence).sum()
+
+    def _taught_loss(self, potentials: Potentials, evidence: Tensor) -> Tensor:
         transitions = transitions_of(self._legal_crf)
-        teacher = potentials._replace(emissions=on_device, transitions=transitions)
+        teacher = potentials._replace(emissions=evidence, transitions=transitions)
         return -functional.expected_log_likelihood(potentials, teacher)
+
+
+def _sentences_of(potentials: Potentials, is_wanted: np.ndarray) -> Potentials:
+    """Return the sentences whose tokens are wanted."""
+    lengths = potentials.lengths
+    first_tokens = lengths.cumsum() - lengths
+    return potentials._replace(
+        rows=potentials.rows[is_wanted], lengths=lengths[is_wanted[first_tokens]]
+    )
 
 
 def _uniform_crf(tagset: TagSet, device: torch.device) -> CRF:

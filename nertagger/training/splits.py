@@ -260,7 +260,7 @@ def _without_foreign_types(weak: list[Example], checked: Sequence[Example]) -> l
     Where such an entity stood, the label is not known.
     """
     counts = type_counts(weak)
-    checked_types = types_of(checked)
+    checked_types = types_of(checked).union(*(sentence.unknown_types for sentence in checked))
     if counts and checked_types and checked_types.isdisjoint(counts):
         raise UserError(
             f"data.weak has the types {quote(sorted(counts))}, but data.train has "
@@ -285,7 +285,7 @@ def _without_foreign_types(weak: list[Example], checked: Sequence[Example]) -> l
 
 def _substance(example: Example) -> tuple[object, ...]:
     more = (example.unknown, example.columns) if example.is_tokenized or example.unknown else ()
-    return example.content, example.spans, *more
+    return example.content, example.spans, *more, *example.unknown_types
 
 
 def by_document(sentences: list[Example], share: float) -> tuple[Sides, str]:

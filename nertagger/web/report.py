@@ -17,7 +17,7 @@ from nertagger.config.schema import ReadingOptions
 from nertagger.corpus.data import Data, name_of, read_data
 from nertagger.errors import UserError, count
 from nertagger.evaluation import redaction
-from nertagger.evaluation.cases import Case, examine, suspects
+from nertagger.evaluation.cases import Case, examine, place_of, suspects
 from nertagger.evaluation.metrics import count_errors
 from nertagger.evaluation.run_record import DataFingerprints, Epoch, RunRecord
 from nertagger.evaluation.scoring import read_for, warn_if_trained_on
@@ -33,6 +33,7 @@ from nertagger.web.figures import Chart, axis, chart, listing
 log = logging.getLogger(__name__)
 
 _SUSPECTS = 100
+_SCRIPTS = "sentence", "search", "report"
 _FOOTER = b"\n<footer>Written by nertagger "
 
 
@@ -153,7 +154,10 @@ def _panels(
         "recall": [100 * point.recall for point in points],
         "F1": [100 * point.f1 for point in points],
     }
-    doubted = suspects(cases, known)[:_SUSPECTS]
+    doubted = [
+        (number, which, place_of(cases[number], cases[number].matches[which]))
+        for number, which in suspects(cases, known)[:_SUSPECTS]
+    ]
     return {
         "scores": scores,
         "scale": axis([100 * low for low in lows] + [100], 1),
@@ -191,14 +195,15 @@ def _rendered(**values: Any) -> Report:
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters |= {"counted": count, "digest": _digest, "thousands": "{:,}".format}
-    style, *scripts = (
-        (files(__package__) / "templates" / name).read_text("utf-8")
-        for name in ("page.css", "sentence.js", "search.js", "page.js")
-    )
-    script = "\n".join(scripts)
-    template = environment.get_template("page.html")
+    style = _joined("static/theme.css", "templates/report.css")
+    script = _joined("static/drawing.js", *(f"templates/{name}.js" for name in _SCRIPTS))
+    template = environment.get_template("report.html")
     page = template.render(style=style, script=script, version=__version__, **values)
     return Report(page, values["scores"]["f1"])
+
+
+def _joined(*names: str) -> str:
+    return "\n".join((files(__package__) / name).read_text("utf-8") for name in names)
 
 
 def _digest(source: str) -> str:

@@ -3,16 +3,14 @@
 import asyncio
 import logging
 import signal
-import socket
 import sys
 from collections.abc import Callable, Collection, Coroutine
 from functools import partial
-from importlib.resources import files
 from typing import Annotated, Any, Self
 
 import uvicorn
 from fastapi import FastAPI, HTTPException, Request, Response
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from nertagger import __version__
@@ -24,7 +22,9 @@ from nertagger.tagging.chunks import Texts
 from nertagger.tagging.engine import Engine
 from nertagger.text.entity import confident
 from nertagger.web.batching import Batcher, Found, is_large
-from nertagger.web.guards import UPLOAD_SECONDS, BodyReader, LocalOnly, checked_token, is_loopback
+from nertagger.web.guards import UPLOAD_SECONDS, BodyReader, LocalOnly, checked_token
+from nertagger.web.listening import Listener
+from nertagger.web.pages import add_pages
 
 log = logging.getLogger(__name__)
 
@@ -104,6 +104,7 @@ def make_app(
         servers=[{"url": "."}],
     )
     app.add_middleware(LocalOnly, hosts=hosts)
+    add_pages(app, {"/": "server.html", "/docs": "api.html"})
     batcher, bodies = Batcher(engine), BodyReader(token)
     version = f"nertagger-{model_id[:8]}"
 
@@ -125,14 +126,6 @@ def make_app(
     async def health() -> dict[str, Any]:
         """The version and the entity types. It needs no token."""
         return {"status": "UP", "version": __version__, "labels": engine.spec.types}
-
-    @app.get("/", include_in_schema=False)
-    async def page() -> HTMLResponse:
-        return HTMLResponse((files(__package__) / "templates/server.html").read_text("utf-8"))
-
-    @app.get("/docs", include_in_schema=False)
-    async def docs() -> HTMLResponse:
-        return HTMLResponse((files(__package__) / "templates/api.html").read_text("utf-8"))
 
     @app.post("/setup", **_takes(_Project, schema=None))
     async def setup(request: Request) -> dict[str, str]:
@@ -230,21 +223,12 @@ def serve(
     """Until SIGTERM or SIGINT, and then until the requests that have begun are answered."""
     token = token and checked_token(token)
     engine.tag(Texts(["Compile it all. Do so before the first request."]))
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=2048)
-    except OSError as error:
-        raise UserError(
-            f"cannot listen on {host}, port {port}: {error.strerror}. Change --port or --host."
-        ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    address, port = listener.getsockname()[:2]
-    if not token and not is_loopback(address):
+    listener = Listener(host, port, allowed_hosts)
+    if not token and not listener.is_local:
         log.warning("Anyone who can reach this port can use the model. Set NERTAGGER_TOKEN.")
-    log.info(f"Serving on http://{f'[{address}]' if ':' in address else address}:{port}")
+    log.info(f"Serving on {listener.url}")
     # uvicorn raises the signal again once it has shut down, which would look like a failure.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    hosts = allowed_hosts if is_loopback(host) else [host, *allowed_hosts]
-    app = make_app(engine, model_id, token, hosts if is_loopback(address) else None)
+    app = make_app(engine, model_id, token, listener.hosts)
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=120)
-    uvicorn.Server(config).run([listener])
+    uvicorn.Server(config).run([listener.socket])

@@ -73,6 +73,7 @@ class MarkedText(NamedTuple):
     """What it shares with an annotation tool's other records of the same document."""
     located: Sequence[Span] = ()
     """Further spans, which were given as strings and are placed already."""
+    unknown_types: tuple[str, ...] = ()
 
 
 class OffsetRule(NamedTuple):

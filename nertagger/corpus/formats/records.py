@@ -57,6 +57,7 @@ class _Record(BaseModel):
     tokens: list[Text] = []
     raw: bool = False
     unknown: list[int | tuple[int, int]] = []
+    unknown_types: list[str] = []
 
 
 class _Answered(BaseModel):
@@ -115,6 +116,8 @@ def examples_of(
         with source.item(text.location):
             spans = [(span, text.location) for span in place_marks(text, rule, source)]
             example = _sentence(text, spans, source) or _passage(text, spans, source)
+            if text.unknown_types:
+                example = example.replace(unknown_types=text.unknown_types)
             doubtful = doubtful_if_empty and not spans
             if text.key is not None and not example.is_tokenized:
                 example = version_of(example, text.key, doubtful)
@@ -214,6 +217,8 @@ def _parse_record(
     extras = {
         key: fields[key] for key in ("raw", "unknown") if isinstance(fields.get(key), bool | list)
     }
+    if fields.get("unknown_types"):
+        extras["unknown_types"] = fields["unknown_types"]
     record = parse(_Record, {"text": ""} | given | extras, location)
     text = record.text if keys["text"] else join_tokens(record.tokens)
     with_offsets, strings = marks.marks_of(spans, text, named, location)
@@ -236,6 +241,7 @@ def _parse_record(
         unknown=record.unknown,
         key=key,
         located=located,
+        unknown_types=tuple(sorted({label.strip() for label in record.unknown_types})),
     )
 
 

@@ -19,7 +19,7 @@ import torch
 
 from nertagger.bundle.spec import ModelSpec
 from nertagger.bundle.storage import Arrays
-from nertagger.evaluation.metrics import Metrics, count_errors, score
+from nertagger.evaluation.metrics import Metrics, count_errors, scorable, score
 from nertagger.kernels.arrays import Integers
 from nertagger.model.building import weights_of
 from nertagger.text.spans import Span
@@ -118,9 +118,10 @@ class _Head(Learner):
                 firsts, lasts = tagset.entities(path, lengths)
                 ill_formed += int(tagset.ill_formed(path[firsts], path[lasts]).sum())
         gold = [example.spans for example in self._gold]
-        errors = count_errors(gold, predicted)
+        scored = list(map(scorable, predicted, self._gold))
+        errors = count_errors(gold, scored)
         more = {"errors": errors, "ill_formed": ill_formed, "folds": len(folds)}
-        return score(gold, predicted) | more
+        return score(gold, scored) | more
 
 
 def _sample(passages: Sequence[Passage], tokens: int) -> Sequence[Passage]:

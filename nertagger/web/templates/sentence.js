@@ -1,18 +1,6 @@
-"use strict";
-// Drawing a sentence, as listing.py lays it out. Text enters the page only as text nodes.
+// Drawing a sentence of the report, as figures.py lays it out.
 
-const $ = (selector, within = document) => within.querySelector(selector);
 const { files, types, sentences, suspects, points } = JSON.parse($("#data").textContent);
-
-function element(tag, className, ...children) {
-  const node = Object.assign(document.createElement(tag), { className });
-  for (const child of children.flat()) node.append(child);
-  return node;
-}
-
-const thousands = (number) => number.toLocaleString("en");
-// Rounded down, so that nothing short of certainty reads 100%.
-const percent = (share) => `${(Math.floor(1000 * share + 1e-6) / 10).toFixed(1)}%`;
 
 /** Nodes for the letters from start to end. Those that a search has hit stand out. */
 function run({ all, hits }, start, end) {
@@ -47,10 +35,10 @@ function layers(pieces) {
   return found;
 }
 
-function marked(letters, [start, end, type]) {
-  const text = run(letters, start, end);
-  // The word joiner keeps the type on the line of its entity.
-  return [start, end, element("mark", "", text, "\u2060", element("bdi", "type", types[type]))];
+function marked(letters, [start, end, type], isProposed = false) {
+  const node = mark(run(letters, start, end), types[type], types);
+  node.classList.toggle("proposed", isProposed);
+  return [start, end, node];
 }
 
 /** An error: the same stretch of text twice, as each side has it. */
@@ -59,7 +47,7 @@ function contrast(letters, [kind, gold, predicted, confidence], wanted) {
   const start = Math.min(...spans.map((span) => span[0]));
   const end = Math.max(...spans.map((span) => span[1]));
   const lines = (own) =>
-    layers(own.map((span) => marked(letters, span))).map((layer) =>
+    layers(own.map((span) => marked(letters, span, own === predicted))).map((layer) =>
       element("span", "layer", weave(letters, start, end, layer)),
     );
   const lane = (side, own, note) => [
@@ -74,13 +62,6 @@ function contrast(letters, [kind, gold, predicted, confidence], wanted) {
     lane("model", predicted, percent(confidence)),
   );
   return [start, end, box];
-}
-
-/** By most of its letters, since a sentence may well open with a name in another script. */
-function direction(text) {
-  const letters = text.match(/\p{L}/gu) ?? [];
-  const leftward = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufeff\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]/u;
-  return 2 * letters.filter((letter) => leftward.test(letter)).length > letters.length ? "rtl" : "ltr";
 }
 
 function sentenceItem([text, file, where, matches, unknown], isWanted, hits = new Set()) {

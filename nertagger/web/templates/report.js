@@ -8,8 +8,6 @@ const DEFAULTS = {
 const NO_FILTER = { kind: "all", type: "", gold: "", predicted: "", page: "1" };
 let state, searchable;
 
-const counted = (number, one, many) => `${thousands(number)} ${number === 1 ? one : many}`;
-
 function readState() {
   const given = new URLSearchParams(location.hash.split("?")[1]);
   const offered = (id) => [...$(id).options].map((option) => option.value);
@@ -44,7 +42,7 @@ function showPage(section, key, items, draw) {
   $(".empty", section).hidden = items.length > 0;
   $(".pager", section).hidden = pages < 2;
   $(".pager output", section).value =
-    `${thousands(first + 1)}–${thousands(first + shown.length)} of ${counted(items.length, "sentence", "sentences")}`;
+    `${thousands(first + 1)}–${thousands(first + shown.length)} of ${counted(items.length, "sentence")}`;
   for (const [name, to] of [[".previous", page - 1], [".next", page + 1]]) {
     const possible = 1 <= to && to <= pages;
     $(name, section).setAttribute("aria-disabled", !possible);
@@ -73,20 +71,22 @@ function showSentences() {
   const unfiltered = state.kind === "all" && !(state.type || state.gold || state.predicted);
   const within = hit.filter((sentence) => unfiltered || sentence[3].some((match) => entitiesIn(match, state)));
   // A name that was always tagged right is in no sentence with an error, but has to be found.
-  const widened = pattern && !within.length;
+  // A filter that the reader has chosen always stays.
+  const isChosen = ["kind", "type", "gold", "predicted"].some((key) => state[key] !== DEFAULTS[key]);
+  const widened = pattern && !within.length && !isChosen;
   const [found, filters] = widened ? [hit, NO_FILTER] : [within, state];
   showPage($("#sentences"), "page", found, (sentence) =>
     sentenceItem(sentence, (match) => entitiesIn(match, filters), pattern ? hitsIn(sentence[0], pattern) : undefined),
   );
 
   const entities = found.flatMap((sentence) => sentence[3]).reduce((sum, match) => sum + entitiesIn(match, filters), 0);
-  $("#found").value = `${counted(entities, "entity", "entities")} in ${counted(found.length, "sentence", "sentences")}`;
+  $("#found").value = `${counted(entities, "entity", "entities")} in ${counted(found.length, "sentence")}`;
   const outside = hit.length - within.length;
   $("#outside").hidden = !pattern || !outside;
   $("#outside button").hidden = widened;
   $("#outside span").textContent = widened
-    ? "No sentence within the filters has this text. These lie outside them."
-    : `It is also in ${counted(outside, "sentence", "sentences")} outside the filters.`;
+    ? "No sentence with an error has this text. These lie outside that filter."
+    : `It is ${within.length ? "also " : ""}in ${counted(outside, "sentence")} outside the filters.`;
   const sides = ["gold", "predicted"].filter((side) => state[side]);
   $("#cell").replaceChildren(...sides.flatMap((side) => [`${side} `, element("bdi", "", state[side]), " "]), "×");
   $("#cell").hidden = !sides.length;
@@ -97,7 +97,7 @@ function showThreshold() {
   const [least, precision, recall, f1, kept] = points[step];
   const figures = [...[precision, recall, f1].map((share) => (100 * share).toFixed(2)), thousands(kept)];
   document.querySelectorAll("#kept td").forEach((td, row) => (td.textContent = figures[row]));
-  $("#kept output").value = least > 0.99 ? least : least.toFixed(2);
+  if (document.activeElement !== $("#typed")) $("#typed").value = least > 0.99 ? least : least.toFixed(2);
   Object.assign($("#least"), { value: step, ariaValueText: least });
   for (const end of ["x1", "x2"]) $("#threshold .cursor").setAttribute(end, `${100 * least}%`);
 }
@@ -108,8 +108,8 @@ function show() {
   }
   $("#type").selectedIndex = types.indexOf(state.type) + 1;
   showSentences();
-  showPage($("#suspects"), "suspects", suspects, ([number, which]) =>
-    sentenceItem(sentences[number], (match) => match === sentences[number][3][which]),
+  showPage($("#suspects"), "suspects", suspects, ([number, which, place]) =>
+    sentenceItem(sentences[number].with(2, place), (match) => match === sentences[number][3][which]),
   );
   if (points.length) showThreshold();
 }
@@ -129,6 +129,9 @@ for (const [button, changes] of [["#cell", NO_CELL], ["#outside button", NO_FILT
 }
 if (points.length) {
   $("#least").oninput = ({ target }) => change({ least: String(points[target.value][0]) }, "threshold", "replaceState");
+  // What is typed goes down to the nearest threshold that was measured, and shows it once entered.
+  $("#typed").oninput = ({ target }) => change({ least: target.value.replace(",", ".") }, "threshold", "replaceState");
+  $("#typed").onchange = ({ target }) => (target.value = points[$("#least").value][0]);
 }
 for (const link of document.querySelectorAll('a[href^="#"]')) {
   link.onclick = (event) => {

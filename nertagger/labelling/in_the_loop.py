@@ -1,0 +1,300 @@
+"""The model in the loop. It is trained anew as answers come, and proposes what to label next."""
+
+import logging
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from threading import Event, Lock, Thread
+from typing import TYPE_CHECKING, NamedTuple
+
+from nertagger.bundle.storage import DESCRIPTION
+from nertagger.corpus.example import Example
+from nertagger.errors import UserError
+from nertagger.evaluation.cases import examine, spans_of, suspects
+from nertagger.evaluation.run_record import DataFingerprints, RunRecord
+from nertagger.io.outputs import partial_beside, replace_together
+from nertagger.labelling.answers import AnswerFile, Trial
+from nertagger.labelling.pool import Part
+from nertagger.labelling.suggest import suggest
+from nertagger.tagging.chunks import Texts
+from nertagger.tagging.engine import Engine
+from nertagger.text.rules import Rules
+from nertagger.text.spans import Span
+
+if TYPE_CHECKING:
+    from nertagger.tagging.loading import ModelFiles
+
+log = logging.getLogger(__name__)
+
+# A model is trained once so many answers, and that share of them, are new to the last.
+_FEWEST_NEW, _SHARE_NEW = 5, 0.05
+# Answers that follow one another this closely are learned together.
+_GATHERING_SECONDS = 1
+_CANDIDATES = 2000
+_CHOSEN = 100
+_DOUBTS = 20
+# A model counts as having half of another's answers if it has from this share up to a half.
+_NEARLY_HALF = 0.35
+
+
+class Model(NamedTuple):
+    engine: Engine
+    learned: int
+    """From how many answers."""
+
+    def spans(self, text: str) -> list[Span]:
+        return spans_of(self.engine.tag(Texts([text]))[0])
+
+
+class Doubt(NamedTuple):
+    example: Example
+    given: Sequence[Span]
+    predicted: Sequence[Span]
+
+
+class _Trainer:
+    """A process that trains. It is started when it is first needed, and again if it has died."""
+
+    def __init__(self, base: Path | None) -> None:
+        self._base = base
+        self._process: subprocess.Popen[bytes] | None = None
+        self._is_closed = False
+        self._lock = Lock()
+
+    def fit(self, examples: Sequence[Example]) -> "ModelFiles":
+        process = self._running()
+        assert process.stdin and process.stdout
+        try:
+            pickle.dump((list(examples), self._base), process.stdin)
+            process.stdin.flush()
+            result = pickle.load(process.stdout)
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            process.kill()
+            process.wait()
+            raise UserError("its process ended, perhaps for lack of memory.") from None
+        if isinstance(result, str):
+            raise UserError(result)
+        return result
+
+    def _running(self) -> "subprocess.Popen[bytes]":
+        with self._lock:
+            if self._is_closed:
+                raise UserError("it was stopped.")
+            if self._process is None or self._process.poll() is not None:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "nertagger.training.worker"],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "TQDM_DISABLE": "1"},
+                    start_new_session=True,  # Ctrl-C is for the parent, which still needs this one.
+                )
+            return self._process
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            if self._process:
+                self._process.kill()
+                self._process.wait()
+
+
+class ModelInTheLoop:
+    """A thread does the slow work. It replaces each public attribute whole, for others to read."""
+
+    def __init__(
+        self,
+        file: AnswerFile,
+        sample: Callable[[int], list[Part]],
+        base: Path | None,
+        rules: Rules | None,
+    ) -> None:
+        """`sample` returns up to so many unanswered parts, drawn at random."""
+        self.model: Model | None = None
+        self.chosen: list[Part] = []
+        """The parts that are most worth labelling, the best last. Take them with `pop`."""
+        self.doubts: Mapping[str, Doubt] = {}
+        self.is_training = False
+        self.fault: str | None = None
+        self.is_saved = False
+        """Whether the answers' folder holds a model."""
+        self.types: Sequence[str] = rules.types if rules else ()
+        """Those that it starts with."""
+        self._file = file
+        self._sample = sample
+        self._rules = rules
+        self._seen = DataFingerprints()
+        self._earlier: list[Model] = []
+        self._learned: set[tuple[object, ...]] = set()
+        self._trainer = _Trainer(base and base.absolute())
+        self._folder = file.folder.absolute()
+        self._woken = Event()
+        self._stopped = Event()
+        self._thread = Thread(target=self._run, daemon=True)
+
+        if base:
+            files = _read_model(base)
+            self._rules = rules or files.spec.rules
+            self._seen = RunRecord(base).fingerprints or self._seen
+            self.model = self._ready(files, learned=0)
+            self.types = self.model.engine.spec.types
+        if file.answers and (self._folder / DESCRIPTION).exists():
+            with suppress(UserError):  # A kill can leave half of one. The answers give a new one.
+                self.model = self._ready(_read_model(self._folder), len(file.answers))
+                self.is_saved = True
+
+    def start(self) -> None:
+        self._thread.start()
+        self.wake()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def proposals(self, text: str) -> list[Span]:
+        if self.model:
+            return self.model.spans(text)
+        matches = self._rules.find([text]).get(0, []) if self._rules else []
+        return [match.span for match in matches]
+
+    def trial(self, text: str) -> Trial | None:
+        """Return what the models find in a text, unless there is none that it is new to."""
+        model = self.model
+        if model is None or self._seen.is_labelled(text):
+            return None
+        half = self._half_of(model.learned)
+        by_half = half.spans(text) if half else None
+        return Trial(learned=model.learned, predicted=model.spans(text), by_half=by_half)
+
+    def finish(self) -> None:
+        """Let the model learn all the answers, and stop."""
+        self._stopped.set()
+        self.wake()
+        if self._is_due(fewest_new=1) or self.is_training:
+            log.info("The model is learning the last answers. Press Ctrl-C to leave without that.")
+        self._thread.join()
+        if self._is_due(fewest_new=1):
+            self._reporting_faults(self._learn)
+
+    def close(self) -> None:
+        self._stopped.set()
+        self.wake()
+        self._trainer.close()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def _run(self) -> None:
+        while self._woken.wait() and not self._stopped.is_set():
+            self._woken.clear()
+            self._reporting_faults(self._catch_up)
+
+    def _reporting_faults(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Exception as error:  # Labelling has to go on, whatever becomes of the model.
+            reason = error.message if isinstance(error, UserError) else repr(error)
+            self.fault = f"The model could not learn or be saved: {reason} No answer is lost."
+            log.warning(self.fault)
+        finally:
+            self.is_training = False
+
+    def _catch_up(self) -> None:
+        if len(self.chosen) < _CHOSEN / 2:
+            self._choose()
+        if not self._is_due(max(_FEWEST_NEW, _SHARE_NEW * len(self._file.answers))):
+            return
+        self.is_training = True
+        if self._stopped.wait(_GATHERING_SECONDS):
+            return
+        self._learn()
+        if self._stopped.is_set():
+            return
+        self._choose()
+        self._find_doubts()
+        self._learn_half()
+
+    def _examples(self) -> list[Example]:
+        return [answer.example for answer in self._file.answers.values()]
+
+    def _is_due(self, fewest_new: float) -> bool:
+        examples = self._examples()
+        can_learn = len(examples) > 1 and any(example.spans for example in examples)
+        return can_learn and len(self._learned ^ set(map(_substance, examples))) >= fewest_new
+
+    def _learn(self) -> None:
+        examples = self._examples()
+        self._learned = set(map(_substance, examples))  # After a fault too, or it would never rest.
+        files = self._with_rules(self._trainer.fit(examples))
+        self.model = self._ready(files, len(examples))
+        self._keep(self.model)
+        with partial_beside(self._folder / "model") as partial:
+            files.write(partial)
+            replace_together((file, self._folder / file.name) for file in partial.iterdir())
+        self.is_saved = True
+        self.fault = None
+
+    def _keep(self, model: Model) -> None:
+        """Keep a few earlier models, one of which will have half of a later one's answers."""
+        kept = [other for other in self._earlier if other.learned >= _NEARLY_HALF * model.learned]
+        is_near = any(0.8 < other.learned / model.learned < 1.25 for other in kept)
+        self._earlier = kept if is_near else [*kept, model]
+
+    def _half_of(self, learned: int) -> Model | None:
+        halves = [m for m in self._earlier if _NEARLY_HALF * learned <= m.learned <= learned / 2]
+        return max(halves, key=lambda model: model.learned, default=None)
+
+    def _learn_half(self) -> None:
+        """Make up for the earlier models that a restart has lost."""
+        assert self.model is not None
+        half = self._examples()[: self.model.learned // 2]
+        is_enough = len(half) >= 4 * _FEWEST_NEW and any(example.spans for example in half)
+        if is_enough and not self._half_of(self.model.learned):
+            model = self._ready(self._trainer.fit(half), len(half))
+            self._earlier = [*self._earlier, model]
+
+    def _with_rules(self, files: "ModelFiles") -> "ModelFiles":
+        return files._replace(spec=replace(files.spec, rules=self._rules))
+
+    def _ready(self, files: "ModelFiles", learned: int) -> Model:
+        """Return a model that has tagged once, since the first time is slow."""
+        model = Model(self._with_rules(files).engine("cpu", threads=1), learned)
+        model.spans("Compile it all. Do so before the first text.")
+        return model
+
+    def _choose(self) -> None:
+        if self.model:
+            parts = {part.example.text: part for part in self._sample(_CANDIDATES)}
+            examples = [part.example for part in parts.values()]
+            best = suggest(self.model.engine, [examples], _CHOSEN, self._seen)
+            self.chosen = [parts[example.text] for example in reversed(best)]
+
+    def _find_doubts(self) -> None:
+        assert self.model is not None
+        answers = self._file.answers
+        keys = {a.example.text: key for key, a in answers.items() if not a.history.confirmed}
+        examples = [answers[key].example for key in keys.values()]
+        cases = examine(self.model.engine, examples)
+        doubts: dict[str, Doubt] = {}
+        for number, which in suspects(cases, self.model.engine.spec.types)[:_DOUBTS]:
+            case = cases[number]
+            doubts.setdefault(keys[case.example.text], Doubt(case.example, *case.matches[which]))
+        self.doubts = doubts
+
+
+def _substance(example: Example) -> tuple[object, ...]:
+    return example.text, example.spans, example.unknown_types
+
+
+def _read_model(folder: Path) -> "ModelFiles":
+    from nertagger.tagging.loading import ModelFiles
+
+    files = ModelFiles.read(folder)
+    if isinstance(files.content, bytes):
+        raise UserError(
+            f"{folder} is an ONNX export, which cannot learn. Give the run folder or bundle that "
+            "it came from."
+        )
+    return files

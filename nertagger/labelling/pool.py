@@ -1,0 +1,255 @@
+"""The texts that wait to be labelled, in parts that a person can take in at a glance.
+
+A text is divided into cells of equal length, and a part begins at the best break near a cell's
+start, if there is one. So any part can be drawn without cutting up the rest of its document.
+"""
+
+import pickle
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from hashlib import blake2b
+from itertools import islice
+from tempfile import TemporaryFile
+from threading import Lock
+from typing import Any, NamedTuple
+
+import numpy as np
+import regex
+
+from nertagger.corpus.example import UNKNOWN_TAG, Example
+from nertagger.corpus.passages import part_of
+from nertagger.errors import UserError, quote
+from nertagger.tagging.inputs import check_is_list
+from nertagger.tagging.streaming import TextFile, text_blocks
+from nertagger.text.characters import normalize
+from nertagger.text.spacing import dedup_key
+from nertagger.text.spans import shifted
+
+Record = dict[str, Any]
+Block = tuple[Sequence[str], Sequence[Record]]
+"""Some texts, with the other fields of each one's record if they have any."""
+
+_CELL = 250
+_CONTEXT = 300
+_TEXTS_A_CHUNK = 32
+_CLOSERS = r"""[\p{Pe}\p{Pf}"']*+"""
+# No name is likely to cross these. The word before a full stop is too long for an abbreviation.
+_SAFE_BREAKS = (
+    regex.compile(r"\n[^\S\n]*+\n\s*+|[\f\u2029]\s*+"),
+    regex.compile(
+        rf"[。！？｡።]{_CLOSERS}\s*+"
+        rf"|(?:(?<=\p{{Ll}}{{5}}|[\p{{Lo}}\p{{M}}]{{4}}|\p{{Pe}})\.|(?!\.)\p{{STerm}})"
+        rf"{_CLOSERS}\s++(?=[^\p{{Ll}}\d])"
+        rf"|\.{_CLOSERS}[^\S\n]*+\n\s*+(?=\P{{Ll}})"
+    ),
+)
+# Every so many cells, any of these will do too.
+_FORCED_EVERY = 3
+_OTHER_BREAKS = tuple(map(regex.compile, (r"\n\s*+", r"[,;]\s++|[，、；]", r"\s++", r"\X")))
+# What our own records say of their labels. None of it holds for a person's answer.
+_LABEL_KEYS = {"entities", "unknown", "unknown_types", "tokens", "raw", "n_best", "labelling"}
+
+
+class Part(NamedTuple):
+    example: Example
+    """With any first labels, and the other fields of its record as `meta`."""
+    number: int
+    offset: int = 0
+    """Where it starts in its document."""
+    before: str = ""
+    after: str = ""
+
+    @property
+    def key(self) -> str:
+        return key_of(self.example.text)
+
+
+def key_of(text: str) -> str:
+    """Return a name that texts share if they differ only in letter case, spaces or punctuation."""
+    essence = dedup_key(text) or text.strip()
+    return blake2b(essence.encode(errors="surrogatepass"), digest_size=12).hexdigest()
+
+
+class Pool:
+    """The texts lie in a file without a name, so memory holds only a number for each."""
+
+    def __init__(self, blocks: Iterable[Block]) -> None:
+        self.types: dict[str, None] = {}
+        """Those of the first labels."""
+        self._file = TemporaryFile()  # noqa: SIM115
+        self._lock = Lock()
+        self._chunk_offsets: list[int] = []
+        self._first_texts: list[int] = []  # Of each chunk.
+        self._cached: tuple[int, Block] = -1, ((), ())
+        hashes, lengths = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+        self.texts = 0
+        for texts, records in blocks:
+            self._add(texts, records)
+            hashes.append(np.fromiter(map(hash, texts), np.int64))
+            lengths.append(np.fromiter(map(len, map(str.strip, texts)), np.int64))
+
+        _, distinct = np.unique(np.concatenate(hashes), return_index=True)
+        sizes = np.concatenate(lengths)[distinct]
+        cells = np.zeros(self.texts + 1, np.int64)
+        cells[distinct + 1] = np.maximum((sizes / _CELL).round(), sizes > 0)
+        self._first_cells = cells.cumsum()
+        self.cells = int(self._first_cells[-1])
+        """Parts have numbers below this, but not every number has a part."""
+        self.distinct_texts = int(np.count_nonzero(cells))
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _add(self, texts: Sequence[str], records: Sequence[Record]) -> None:
+        for index, record in enumerate(records):
+            if isinstance(record.get("entities"), list):
+                labelled = _with_labels(texts[index], record, self.texts + index)
+                self.types |= dict.fromkeys(span.label for span in labelled.spans)
+        for first in range(0, len(texts), _TEXTS_A_CHUNK):
+            chunk = slice(first, first + _TEXTS_A_CHUNK)
+            self._chunk_offsets.append(self._file.tell())
+            self._first_texts.append(self.texts + first)
+            pickle.dump((texts[chunk], records[chunk]), self._file)
+        self.texts += len(texts)
+
+    def _chunk(self, number: int) -> Block:
+        with self._lock:
+            if self._cached[0] != number:
+                self._file.seek(self._chunk_offsets[number])
+                self._cached = number, pickle.load(self._file)
+            return self._cached[1]
+
+    def _document(self, text_id: int) -> Example:
+        chunk = bisect_right(self._first_texts, text_id) - 1
+        texts, records = self._chunk(chunk)
+        index = text_id - self._first_texts[chunk]
+        return _with_labels(texts[index], records[index] if records else {}, text_id)
+
+    def parts(self, numbers: Iterable[int]) -> Iterator[Part]:
+        """Yield the parts that have these numbers. It is fastest if they rise."""
+        loaded_id = -1
+        for number in numbers:
+            if not 0 <= number < self.cells:
+                continue
+            text_id = int(self._first_cells.searchsorted(number, "right")) - 1
+            if text_id != loaded_id:
+                document = self._document(text_id)
+                loaded_id = text_id
+            first, stop = self._first_cells[text_id : text_id + 2].tolist()
+            if part := _part(document, number, number - first, stop - first):
+                yield part
+
+    def search(self, query: "Query") -> Iterator[Part]:
+        """Yield the parts that hold a text, in the pool's order."""
+        for chunk, first_text in enumerate(self._first_texts):
+            texts, _ = self._chunk(chunk)
+            if not query.is_in("\0".join(texts)):
+                continue
+            for text_id, text in enumerate(texts, first_text):
+                numbers = range(*self._first_cells[text_id : text_id + 2])
+                if numbers and query.is_in(text):
+                    yield from (p for p in self.parts(numbers) if query.is_in(p.example.text))
+
+
+class Query:
+    """What a search looks for, in any letter case, Unicode form and spacing."""
+
+    def __init__(self, text: str) -> None:
+        self._pattern = re.compile(r"\s++".join(map(re.escape, _folded(text).split())))
+
+    def is_in(self, text: str) -> bool:
+        return self._pattern.search(_folded(text)) is not None
+
+
+def _folded(text: str) -> str:
+    return (text if text.isascii() else normalize("NFKC", text)).casefold().replace("’", "'")
+
+
+def blocks_of(source: TextFile | Iterable[str | Example]) -> Iterator[Block]:
+    """Yield the texts of a file or of a list, with any first labels in their records."""
+    if isinstance(source, TextFile):
+        yield from text_blocks(source)
+        return
+    check_is_list(source)
+    items = iter(source)
+    while block := list(islice(items, _TEXTS_A_CHUNK)):
+        if others := [item for item in block if not isinstance(item, str | Example)]:
+            raise TypeError(f"a text is a string or an Example, not {quote(others[0])}")
+        texts = [item if isinstance(item, str) else item.text for item in block]
+        yield texts, [{} if isinstance(item, str) else _record_of(item) for item in block]
+
+
+def _record_of(example: Example) -> Record:
+    entities = [entity.to_dict() for entity in example.entities]
+    unknown = [span[:2] for span in example.unknown_spans]
+    return {"entities": entities, "unknown": unknown, "meta": example.meta or {}}
+
+
+def _with_labels(text: str, record: Record, text_id: int) -> Example:
+    """Return a text with the first labels that `prelabel` or `predict` wrote into its record."""
+    if not isinstance(entities := record.get("entities"), list):
+        return Example(text).replace(meta=record)
+    meta = {key: value for key, value in record.items() if key not in _LABEL_KEYS}
+    if isinstance(meta.get("meta"), dict):
+        meta |= meta.pop("meta")
+    meta.pop("prelabel", None)
+    try:
+        example = Example(text, entities).replace(meta=meta)
+        for entity in entities:
+            is_named = isinstance(entity, Mapping) and "text" in entity
+            if is_named and text[entity["start"] : entity["end"]] != entity["text"]:
+                raise UserError(f"{quote(entity['text'])} is not at its offsets.")
+        # In a record of tokens, `unknown` holds their indices, which say nothing here.
+        pairs = [pair for pair in record.get("unknown") or () if not isinstance(pair, int)]
+        unknown = Example(text, [(*pair, UNKNOWN_TAG) for pair in pairs]).spans if pairs else ()
+        return example.with_unknown(unknown) if unknown else example
+    except (UserError, TypeError) as error:
+        raise UserError(
+            f"text {text_id + 1:,} of the pool has labels that cannot be read: {error} Make "
+            "nertagger's own records of the file with `convert`, or remove its `entities`."
+        ) from None
+
+
+def _part(document: Example, number: int, cell: int, cells: int) -> Part | None:
+    if cells == 1:
+        return Part(document, number)
+    start = _break_near(document, cell, cells)
+    if start is None:
+        return None
+    later = (_break_near(document, other, cells) for other in range(cell + 1, cells + 1))
+    end = next(offset for offset in later if offset is not None)
+    text = document.text
+    stretch = text[start:end]
+    start, end = end - len(stretch.lstrip()), start + len(stretch.rstrip())
+    if start >= end:
+        return None
+    spans = [span for span in document.spans if start <= span.start and span.end <= end]
+    example = part_of(document, start, end).replace(spans=shifted(spans, -start))
+    before, after = text[max(start - _CONTEXT, 0) : start], text[end : end + _CONTEXT]
+    return Part(
+        example,
+        number,
+        offset=start,
+        before="…" * (start > _CONTEXT) + before.rstrip(),
+        after=after.lstrip() + "…" * (end + _CONTEXT < len(text)),
+    )
+
+
+def _break_near(document: Example, cell: int, cells: int) -> int | None:
+    """Return the best break within half a cell of that one's start, outside the first labels."""
+    text = document.text
+    middle = len(text) * cell // cells
+    if cell in (0, cells):
+        return middle
+    low, high = (len(text) * (2 * cell + side) // (2 * cells) for side in (-1, 1))
+    spans = [span for span in document.spans if span.start < high and low < span.end]
+    for pattern in _SAFE_BREAKS + (() if cell % _FORCED_EVERY else _OTHER_BREAKS):
+        offsets = [
+            match.end()
+            for match in pattern.finditer(text, low, high)
+            if not any(span.start < match.end() < span.end for span in spans)
+        ]
+        if offsets:
+            return min(offsets, key=lambda offset: abs(offset - middle))
+    return None

@@ -1,0 +1,92 @@
+// Beside the text: the search, the counts, the model's state, and the answers that it doubts.
+
+import { $, coloured, counted, direction, element, thousands } from "../drawing.js";
+import { drawCurve } from "./curve.js";
+
+const EXCERPT = 90;
+const drawn = new Map();
+let actions;
+
+/** `actions.review(name, texts, index)` works through a list, and `actions.removeType` drops a type. */
+export function listenToPanel(given) {
+  actions = given;
+}
+
+/** Drawing a part again would take the focus from it, so that waits until its values change. */
+function ifChanged(draw, ...values) {
+  const key = JSON.stringify(values);
+  if (drawn.get(draw) !== key) draw(...values);
+  drawn.set(draw, key);
+}
+
+function drawList(list, name, texts, content) {
+  const item = (text, index) =>
+    element("li", "", Object.assign(element("button", "", content(text)), { onclick: () => actions.review(name, texts, index) }));
+  list.replaceChildren(...texts.map(item));
+}
+
+function excerpt(text, query) {
+  const letters = Array.from(text);
+  const found = Array.from(text.slice(0, Math.max(text.toLowerCase().indexOf(query.toLowerCase()), 0))).length;
+  const start = Math.max(Math.min(found - EXCERPT / 3, letters.length - EXCERPT), 0);
+  const shown = `${start ? "…" : ""}${letters.slice(start, start + EXCERPT).join("")}${start + EXCERPT < letters.length ? "…" : ""}`;
+  return Object.assign(element("bdi", "", shown), { dir: direction(text), lang: "" });
+}
+
+export function drawHits(query, hits) {
+  const open = hits.filter(({ status }) => status !== "answered").length;
+  $("#found").textContent = !query ? "" : hits.length ? `${counted(hits.length, "text")} shown, ${thousands(open)} without an answer.` : "No text has that.";
+  drawList($("#hits"), "Search result", hits, ({ text, status }) => [excerpt(text, query), element("small", "", status === "open" ? "" : status)]);
+}
+
+function drawCounts(types, counts) {
+  const byType = new Map(counts);
+  const row = (label) => {
+    const remove = Object.assign(element("button", "", "Remove"), { ariaLabel: `Remove the type ${label}`, onclick: () => actions.removeType(label) });
+    const name = element("th", "", coloured(element("span", "swatch"), label, types), element("bdi", "", label));
+    return element("tr", "", name, element("td", "", byType.has(label) ? [] : remove), element("td", "", thousands(byType.get(label) ?? 0)));
+  };
+  $("#counts tbody").replaceChildren(...types.map(row));
+}
+
+function drawIncomplete({ count, first }) {
+  $("#incomplete").hidden = !count;
+  $("#incomplete span").textContent = `${counted(count, "answer was", "answers were")} given before a type was added. The model does not take them to lack it.`;
+  $("#incomplete button").onclick = () => actions.review("Older answer", first, 0);
+}
+
+function drawDoubts(doubts) {
+  const reading = (text, spans) =>
+    spans.length
+      ? spans.flatMap(([start, end, label], index) => [index ? ", " : "", element("bdi", "", Array.from(text).slice(start, end).join("")), " as ", element("bdi", "", label)])
+      : ["nothing"];
+  $("#doubts").hidden = !doubts.length;
+  drawList($("#doubts ol"), "Doubted answer", doubts, ({ text, given, predicted }) => [
+    "You marked ", ...reading(text, given), ". It finds ", ...reading(text, predicted), ".",
+  ]);
+}
+
+function drawModel({ learned, is_training, folder, fault }, commands) {
+  const state = learned === null ? "It starts after five answers, with an entity among them."
+    : learned ? `It has learned from ${counted(learned, "answer")}.` : "It is the one that you started with.";
+  $("#model").textContent = fault ?? (is_training ? `${learned === null ? "" : state} It is learning now.` : state);
+  $("#leaving").hidden = !folder;
+  $("#leaving code").textContent = folder;
+  const lines = commands.join("\n");
+  if ($("#leaving pre").textContent !== lines) $("#leaving pre").textContent = lines;
+}
+
+export function drawProgress(progress) {
+  const { answered, skipped, pool, output } = progress;
+  $("aside").hidden = false;
+  $("#tally").replaceChildren(
+    `${counted(answered, "answer")} saved in `, element("bdi", "", output),
+    `${skipped ? `, ${thousands(skipped)} skipped` : ""}. The pool has ${counted(pool, "text")}.`,
+  );
+  $("#ask-skipped").hidden = !skipped;
+  ifChanged(drawCounts, progress.types, progress.counts);
+  ifChanged(drawIncomplete, progress.incomplete);
+  ifChanged(drawDoubts, progress.doubts);
+  ifChanged(drawModel, progress.model, progress.commands);
+  ifChanged(drawCurve, progress.curve, progress.gain);
+}
