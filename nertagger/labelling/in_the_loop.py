@@ -8,7 +8,9 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from random import Random
 from threading import Event, Lock, Thread
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -23,6 +25,7 @@ from nertagger.labelling.pool import Part
 from nertagger.labelling.suggest import suggest
 from nertagger.tagging.chunks import Texts
 from nertagger.tagging.engine import Engine
+from nertagger.text.entity import confident
 from nertagger.text.rules import Rules
 from nertagger.text.spans import Span
 
@@ -35,8 +38,13 @@ log = logging.getLogger(__name__)
 _FEWEST_NEW, _SHARE_NEW = 5, 0.05
 # Answers that follow one another this closely are learned together.
 _GATHERING_SECONDS = 1
-_CANDIDATES = 2000
-_CHOSEN = 100
+_CANDIDATES = 3000
+# Of those, it chooses this share of the number that have an entity, and asks them in any order. The
+# very hardest alone would be headings and lone names, where its proposals save a person nothing.
+_CHOSEN_SHARE, _FEWEST_CHOSEN = 0.12, 20
+_UNLABELLED = 30_000
+# A proposal that is less sure than this costs more edits than it saves.
+_LEAST_CONFIDENCE = 0.4
 _DOUBTS = 20
 # A model counts as having half of another's answers if it has from this share up to a half.
 _NEARLY_HALF = 0.35
@@ -47,8 +55,8 @@ class Model(NamedTuple):
     learned: int
     """From how many answers."""
 
-    def spans(self, text: str) -> list[Span]:
-        return spans_of(self.engine.tag(Texts([text]))[0])
+    def spans(self, text: str, min_confidence: float = 0) -> list[Span]:
+        return spans_of(confident(self.engine.tag(Texts([text])), min_confidence)[0])
 
 
 class Doubt(NamedTuple):
@@ -66,11 +74,11 @@ class _Trainer:
         self._is_closed = False
         self._lock = Lock()
 
-    def fit(self, examples: Sequence[Example]) -> "ModelFiles":
+    def fit(self, examples: Sequence[Example], texts: Sequence[str]) -> "ModelFiles":
         process = self._running()
         assert process.stdin and process.stdout
         try:
-            pickle.dump((list(examples), self._base), process.stdin)
+            pickle.dump((examples, texts, self._base), process.stdin)
             process.stdin.flush()
             result = pickle.load(process.stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
@@ -116,7 +124,7 @@ class ModelInTheLoop:
         """`sample` returns up to so many unanswered parts, drawn at random."""
         self.model: Model | None = None
         self.chosen: list[Part] = []
-        """The parts that are most worth labelling, the best last. Take them with `pop`."""
+        """The parts that are most worth labelling. Take them with `pop`."""
         self.doubts: Mapping[str, Doubt] = {}
         self.is_training = False
         self.fault: str | None = None
@@ -156,7 +164,7 @@ class ModelInTheLoop:
 
     def proposals(self, text: str) -> list[Span]:
         if self.model:
-            return self.model.spans(text)
+            return self.model.spans(text, _LEAST_CONFIDENCE)
         matches = self._rules.find([text]).get(0, []) if self._rules else []
         return [match.span for match in matches]
 
@@ -202,7 +210,7 @@ class ModelInTheLoop:
             self.is_training = False
 
     def _catch_up(self) -> None:
-        if len(self.chosen) < _CHOSEN / 2:
+        if len(self.chosen) < _FEWEST_CHOSEN / 2:
             self._choose()
         if not self._is_due(max(_FEWEST_NEW, _SHARE_NEW * len(self._file.answers))):
             return
@@ -216,6 +224,11 @@ class ModelInTheLoop:
         self._find_doubts()
         self._learn_half()
 
+    @cached_property
+    def _texts(self) -> list[str]:
+        examples = [*self._examples(), *(part.example for part in self._sample(_UNLABELLED))]
+        return [example.text for example in examples]
+
     def _examples(self) -> list[Example]:
         return [answer.example for answer in self._file.answers.values()]
 
@@ -227,7 +240,7 @@ class ModelInTheLoop:
     def _learn(self) -> None:
         examples = self._examples()
         self._learned = set(map(_substance, examples))  # After a fault too, or it would never rest.
-        files = self._with_rules(self._trainer.fit(examples))
+        files = self._with_rules(self._trainer.fit(examples, self._texts))
         self.model = self._ready(files, len(examples))
         self._keep(self.model)
         with partial_beside(self._folder / "model") as partial:
@@ -252,7 +265,7 @@ class ModelInTheLoop:
         half = self._examples()[: self.model.learned // 2]
         is_enough = len(half) >= 4 * _FEWEST_NEW and any(example.spans for example in half)
         if is_enough and not self._half_of(self.model.learned):
-            model = self._ready(self._trainer.fit(half), len(half))
+            model = self._ready(self._trainer.fit(half, self._texts), len(half))
             self._earlier = [*self._earlier, model]
 
     def _with_rules(self, files: "ModelFiles") -> "ModelFiles":
@@ -265,11 +278,15 @@ class ModelInTheLoop:
         return model
 
     def _choose(self) -> None:
-        if self.model:
-            parts = {part.example.text: part for part in self._sample(_CANDIDATES)}
-            examples = [part.example for part in parts.values()]
-            best = suggest(self.model.engine, [examples], _CHOSEN, self._seen)
-            self.chosen = [parts[example.text] for example in reversed(best)]
+        if self.model is None:
+            return
+        engine = self.model.engine
+        parts = {part.example.text: part for part in self._sample(_CANDIDATES)}
+        with_entities = len(set(engine.find(Texts(list(parts))).text_ids.tolist()))
+        wanted = max(round(_CHOSEN_SHARE * with_entities), _FEWEST_CHOSEN)
+        best = suggest(engine, [[part.example for part in parts.values()]], wanted, self._seen)
+        Random(0).shuffle(best)
+        self.chosen = [parts[example.text] for example in best]
 
     def _find_doubts(self) -> None:
         assert self.model is not None

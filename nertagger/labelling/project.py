@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 Status = Literal["open", "answered", "skipped"]
 
-_RANDOM_EVERY = 3
+_RANDOM_EVERY = 2
 _LONGEST_TYPE = 100
 _HITS = 20
 

@@ -2,34 +2,24 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from nertagger.bundle.spec import Tuning
 from nertagger.bundle.storage import load_bundle
 from nertagger.config.loading import flatten, make_config
 from nertagger.config.schema import Config, ReadingOptions
 from nertagger.corpus.data import Data, paths_of
-from nertagger.corpus.example import Example
 from nertagger.corpus.formats.inline import notation_of
 from nertagger.errors import UserError, quote
 from nertagger.io.notebook import as_path
-from nertagger.model.building import weights_of
-from nertagger.model.device import torch_settings
-from nertagger.tagging.loading import ModelFiles
 from nertagger.training.distill.best import best_recipe
-from nertagger.training.distributed import Distributed
 from nertagger.training.folder import RunFolder
-from nertagger.training.job import assemble, with_model_of
+from nertagger.training.job import with_model_of
 from nertagger.training.run import run
 from nertagger.training.splits import FEWEST_TO_HOLD_OUT, DataSplits, InMemory, read_splits
 from nertagger.training.starter import suited_options
-from nertagger.training.trainer import Trainer
 
 Text = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 """A file or a folder of text, a list of those, or the texts themselves."""
@@ -39,11 +29,6 @@ _IN_MEMORY = "(in memory)"
 _ARGUMENT_KEYS = {"data.train", "data.weak", "data.dev", "output"}
 # With any of these, the user has decided whether part of train is held out.
 _HOLDOUT_KEYS = {"data.holdout", "data.labelled_types", "distillation.tuned_layers"}
-# A brief training reads about so many sentences, over all its epochs.
-_BRIEF_SENTENCES = 12_000
-_FEWEST_EPOCHS, _MOST_EPOCHS = 4, 40
-# A model that is carried on has to keep what the few new sentences do not show.
-_MOST_TUNING_EPOCHS, _BRIEF_TUNING_RATE = 10, 1e-3
 
 
 def reading_keys(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -116,7 +101,7 @@ def fit(
     text_files, texts = _files_or_texts(text)
     plans_holdout = best and (text_files or texts) and _HOLDOUT_KEYS.isdisjoint(given)
     whole_below = sys.maxsize if learns_all else FEWEST_TO_HOLD_OUT if plans_holdout else 0
-    splits = _read(config, in_memory._replace(text=texts), whole_below)
+    splits = read_fit_splits(config, in_memory._replace(text=texts), whole_below)
     planned: dict[str, Any] = {"distillation.text": text_files} if text_files else {}
     if best:
         encoder = config.distillation.encoder if config.distillation else None
@@ -124,27 +109,6 @@ def fit(
     config = make_config(planned, given, "settings")
     run(config, resume=False, overwrite=overwrite, splits=splits, scratch=scratch)
     return config
-
-
-def fit_briefly(examples: Sequence[Example], base: Path | None) -> ModelFiles:
-    """Return a model of all the examples, after seconds on one core. No dev data tunes it."""
-    settings: dict[str, Any] = {"output": Path(_IN_MEMORY)}
-    if base:
-        settings |= {"training.start_from": base, "training.learning_rate": _BRIEF_TUNING_RATE}
-        settings["data.nested"] = load_bundle(base)[0].nested
-    config, in_memory = config_for({"train": examples}, settings, None)
-    splits = _read(config, in_memory, whole_below=sys.maxsize)
-    epochs = _BRIEF_SENTENCES // len(splits.train)
-    epochs = min(max(epochs, _FEWEST_EPOCHS), _MOST_TUNING_EPOCHS if base else _MOST_EPOCHS)
-    training = config.training.model_copy(update={"epochs": epochs})
-    job = assemble(config.model_copy(update={"training": training}), splits=splits)
-    with torch_settings(threads=1):
-        trainer = Trainer(job, Distributed(torch.device("cpu")))
-        for epoch in range(1, epochs + 1):
-            trainer.train_epoch(epoch)
-    return ModelFiles(
-        replace(job.spec, tuning=Tuning(document_weight=1)), weights_of(trainer.model)
-    )
 
 
 def _are_plain_texts(data: Any) -> bool:
@@ -155,7 +119,7 @@ def _are_plain_texts(data: Any) -> bool:
     return all(isinstance(text, str) for text in texts) and not notation_of(texts)
 
 
-def _read(config: Config, in_memory: InMemory, whole_below: int) -> DataSplits:
+def read_fit_splits(config: Config, in_memory: InMemory, whole_below: int) -> DataSplits:
     if not config.training.start_from:
         return read_splits(config.data, config.model, None, in_memory, whole_below)
     origin, _ = load_bundle(config.training.start_from)

@@ -16,12 +16,14 @@ from nertagger.corpus.example import Example
 from nertagger.errors import UserError
 
 
-def _answer(results: BinaryIO, examples: list[Example], base: Path | None) -> None:
+def _answer(
+    results: BinaryIO, examples: list[Example], texts: list[str], base: Path | None
+) -> None:
     result: object
     try:
-        from nertagger.training.fitting import fit_briefly
+        from nertagger.training.brief import fit_briefly
 
-        result = fit_briefly(examples, base)
+        result = fit_briefly(examples, texts, base)
     except Exception as error:  # The parent shows it, and would otherwise wait for ever.
         result = error.message if isinstance(error, UserError) else repr(error)
     pickle.dump(result, results)
