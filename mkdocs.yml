@@ -46,6 +46,7 @@ nav:
   - Tutorial: tutorial.md
   - Guides:
       - data.md
+      - labelling-page.md
       - prelabelling.md
       - training.md
       - distillation.md

@@ -20,7 +20,7 @@ from nertagger.errors import UserError
 from nertagger.evaluation.cases import examine, spans_of, suspects
 from nertagger.evaluation.run_record import DataFingerprints, RunRecord
 from nertagger.io.outputs import partial_beside, replace_together
-from nertagger.labelling.answers import AnswerFile, Trial
+from nertagger.labelling.answers import Answer, AnswerFile, Trial
 from nertagger.labelling.pool import Part
 from nertagger.labelling.suggest import suggest
 from nertagger.tagging.chunks import Texts
@@ -45,7 +45,7 @@ _CHOSEN_SHARE, _FEWEST_CHOSEN = 0.12, 20
 _UNLABELLED = 30_000
 # A proposal that is less sure than this costs more edits than it saves.
 _LEAST_CONFIDENCE = 0.4
-_DOUBTS = 20
+_DOUBTS = 10
 # A model counts as having half of another's answers if it has from this share up to a half.
 _NEARLY_HALF = 0.35
 
@@ -74,7 +74,8 @@ class _Trainer:
         self._is_closed = False
         self._lock = Lock()
 
-    def fit(self, examples: Sequence[Example], texts: Sequence[str]) -> "ModelFiles":
+    def fit(self, examples: Sequence[Example], texts: Sequence[str]) -> "Sequence[ModelFiles]":
+        """Return what `fit_briefly` does."""
         process = self._running()
         assert process.stdin and process.stdout
         try:
@@ -221,7 +222,6 @@ class ModelInTheLoop:
         if self._stopped.is_set():
             return
         self._choose()
-        self._find_doubts()
         self._learn_half()
 
     @cached_property
@@ -238,9 +238,10 @@ class ModelInTheLoop:
         return can_learn and len(self._learned ^ set(map(_substance, examples))) >= fewest_new
 
     def _learn(self) -> None:
-        examples = self._examples()
+        answers = self._file.answers
+        examples = [answer.example for answer in answers.values()]
         self._learned = set(map(_substance, examples))  # After a fault too, or it would never rest.
-        files = self._with_rules(self._trainer.fit(examples, self._texts))
+        files, early = map(self._with_rules, self._trainer.fit(examples, self._texts))
         self.model = self._ready(files, len(examples))
         self._keep(self.model)
         with partial_beside(self._folder / "model") as partial:
@@ -248,6 +249,7 @@ class ModelInTheLoop:
             replace_together((file, self._folder / file.name) for file in partial.iterdir())
         self.is_saved = True
         self.fault = None
+        self._find_doubts(early.engine("cpu", threads=1), answers)
 
     def _keep(self, model: Model) -> None:
         """Keep a few earlier models, one of which will have half of a later one's answers."""
@@ -265,8 +267,8 @@ class ModelInTheLoop:
         half = self._examples()[: self.model.learned // 2]
         is_enough = len(half) >= 4 * _FEWEST_NEW and any(example.spans for example in half)
         if is_enough and not self._half_of(self.model.learned):
-            model = self._ready(self._trainer.fit(half, self._texts), len(half))
-            self._earlier = [*self._earlier, model]
+            files, _ = self._trainer.fit(half, self._texts)
+            self._earlier = [*self._earlier, self._ready(files, len(half))]
 
     def _with_rules(self, files: "ModelFiles") -> "ModelFiles":
         return files._replace(spec=replace(files.spec, rules=self._rules))
@@ -288,14 +290,13 @@ class ModelInTheLoop:
         Random(0).shuffle(best)
         self.chosen = [parts[example.text] for example in best]
 
-    def _find_doubts(self) -> None:
-        assert self.model is not None
-        answers = self._file.answers
+    def _find_doubts(self, early: Engine, answers: Mapping[str, Answer]) -> None:
+        """The finished model would only repeat the answers."""
         keys = {a.example.text: key for key, a in answers.items() if not a.history.confirmed}
         examples = [answers[key].example for key in keys.values()]
-        cases = examine(self.model.engine, examples)
+        cases = examine(early, examples)
         doubts: dict[str, Doubt] = {}
-        for number, which in suspects(cases, self.model.engine.spec.types)[:_DOUBTS]:
+        for number, which in suspects(cases, early.spec.types)[:_DOUBTS]:
             case = cases[number]
             doubts.setdefault(keys[case.example.text], Doubt(case.example, *case.matches[which]))
         self.doubts = doubts

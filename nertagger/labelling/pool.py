@@ -4,14 +4,19 @@ A text is divided into cells of equal length, and a part begins at the best brea
 start, if there is one. So any part can be drawn without cutting up the rest of its document.
 """
 
+import logging
+import math
+import os
 import pickle
 import re
+import time
+from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
 from itertools import islice
 from tempfile import TemporaryFile
-from threading import Lock
+from threading import Event, Lock, Thread
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +30,8 @@ from nertagger.tagging.streaming import TextFile, text_blocks
 from nertagger.text.characters import normalize
 from nertagger.text.spacing import dedup_key
 from nertagger.text.spans import shifted
+
+log = logging.getLogger(__name__)
 
 Record = dict[str, Any]
 Block = tuple[Sequence[str], Sequence[Record]]
@@ -74,44 +81,81 @@ def key_of(text: str) -> str:
 class Pool:
     """The texts lie in a file without a name, so memory holds only a number for each."""
 
-    def __init__(self, blocks: Iterable[Block]) -> None:
-        self.types: dict[str, None] = {}
+    def __init__(self, blocks: Iterable[Block], seconds: float = math.inf) -> None:
+        """What is not read within `seconds` is read in the background, and joins the pool then."""
+        self.types: Sequence[str] = ()
         """Those of the first labels."""
+        self.fault: str | None = None
+        """Why the reading in the background has stopped early."""
+        self.is_read = Event()
         self._file = TemporaryFile()  # noqa: SIM115
         self._lock = Lock()
         self._chunk_offsets: list[int] = []
-        self._first_texts: list[int] = []  # Of each chunk.
+        self._first_texts = [0]  # Of each chunk, and of the next to come.
         self._cached: tuple[int, Block] = -1, ((), ())
-        hashes, lengths = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
-        self.texts = 0
-        for texts, records in blocks:
-            self._add(texts, records)
-            hashes.append(np.fromiter(map(hash, texts), np.int64))
-            lengths.append(np.fromiter(map(len, map(str.strip, texts)), np.int64))
+        self._hashes = array("q")
+        self._lengths = array("q")
 
-        _, distinct = np.unique(np.concatenate(hashes), return_index=True)
-        sizes = np.concatenate(lengths)[distinct]
-        cells = np.zeros(self.texts + 1, np.int64)
-        cells[distinct + 1] = np.maximum((sizes / _CELL).round(), sizes > 0)
-        self._first_cells = cells.cumsum()
-        self.cells = int(self._first_cells[-1])
-        """Parts have numbers below this, but not every number has a part."""
-        self.distinct_texts = int(np.count_nonzero(cells))
+        unread = iter(blocks)
+        deadline = time.monotonic() + seconds
+        for block in unread:
+            self._add(*block)
+            if time.monotonic() > deadline and any(self._lengths):
+                break
+        else:
+            self.is_read.set()
+        self._index()
+        if not self.is_read.is_set():
+            Thread(target=self._read_rest, args=[unread], daemon=True).start()
 
     def close(self) -> None:
-        self._file.close()
+        with self._lock:
+            self._file.close()
+
+    @property
+    def cells(self) -> int:
+        """Parts have numbers below this, but not every number has a part."""
+        return int(self._first_cells[-1])
+
+    def _read_rest(self, blocks: Iterator[Block]) -> None:
+        try:
+            for block in blocks:
+                self._add(*block)
+        except (UserError, OSError) as error:
+            self.fault = f"The rest of the pool cannot be read, and is not asked: {error}"
+            log.warning(self.fault)
+        except ValueError:
+            if not self._file.closed:
+                raise
+        finally:
+            self._index()
+            self.is_read.set()
 
     def _add(self, texts: Sequence[str], records: Sequence[Record]) -> None:
+        types = dict.fromkeys(self.types)
         for index, record in enumerate(records):
             if isinstance(record.get("entities"), list):
-                labelled = _with_labels(texts[index], record, self.texts + index)
-                self.types |= dict.fromkeys(span.label for span in labelled.spans)
-        for first in range(0, len(texts), _TEXTS_A_CHUNK):
-            chunk = slice(first, first + _TEXTS_A_CHUNK)
-            self._chunk_offsets.append(self._file.tell())
-            self._first_texts.append(self.texts + first)
-            pickle.dump((texts[chunk], records[chunk]), self._file)
-        self.texts += len(texts)
+                labelled = _with_labels(texts[index], record, len(self._hashes) + index)
+                types |= dict.fromkeys(span.label for span in labelled.spans)
+        self.types = list(types)
+        with self._lock:
+            self._file.seek(0, os.SEEK_END)
+            for first in range(0, len(texts), _TEXTS_A_CHUNK):
+                chunk = slice(first, first + _TEXTS_A_CHUNK)
+                self._chunk_offsets.append(self._file.tell())
+                self._first_texts.append(self._first_texts[-1] + len(texts[chunk]))
+                pickle.dump((texts[chunk], records[chunk]), self._file)
+        self._hashes.extend(map(hash, texts))
+        self._lengths.extend(map(len, map(str.strip, texts)))
+
+    def _index(self) -> None:
+        """Number the cells of each text's first copy. More texts change no earlier number."""
+        _, distinct = np.unique(np.array(self._hashes, np.int64), return_index=True)
+        sizes = np.array(self._lengths, np.int64)[distinct]
+        cells = np.zeros(len(self._lengths) + 1, np.int64)
+        cells[distinct + 1] = np.maximum((sizes / _CELL).round(), sizes > 0)
+        self._first_cells = cells.cumsum()
+        self.distinct_texts = int(np.count_nonzero(cells))
 
     def _chunk(self, number: int) -> Block:
         with self._lock:
@@ -130,6 +174,8 @@ class Pool:
         """Yield the parts that have these numbers. It is fastest if they rise."""
         loaded_id = -1
         for number in numbers:
+            if number >= self.cells:
+                self.is_read.wait()
             if not 0 <= number < self.cells:
                 continue
             text_id = int(self._first_cells.searchsorted(number, "right")) - 1
@@ -142,12 +188,13 @@ class Pool:
 
     def search(self, query: "Query") -> Iterator[Part]:
         """Yield the parts that hold a text, in the pool's order."""
-        for chunk, first_text in enumerate(self._first_texts):
+        self.is_read.wait()
+        for chunk, first_text in enumerate(self._first_texts[:-1]):
             texts, _ = self._chunk(chunk)
             if not query.is_in("\0".join(texts)):
                 continue
             for text_id, text in enumerate(texts, first_text):
-                numbers = range(*self._first_cells[text_id : text_id + 2])
+                numbers = range(self._first_cells[text_id], self._first_cells[text_id + 1])
                 if numbers and query.is_in(text):
                     yield from (p for p in self.parts(numbers) if query.is_in(p.example.text))
 
@@ -226,14 +273,13 @@ def _part(document: Example, number: int, cell: int, cells: int) -> Part | None:
         return None
     spans = [span for span in document.spans if start <= span.start and span.end <= end]
     example = part_of(document, start, end).replace(spans=shifted(spans, -start))
-    before, after = text[max(start - _CONTEXT, 0) : start], text[end : end + _CONTEXT]
-    return Part(
-        example,
-        number,
-        offset=start,
-        before="…" * (start > _CONTEXT) + before.rstrip(),
-        after=after.lstrip() + "…" * (end + _CONTEXT < len(text)),
-    )
+    before = text[max(start - _CONTEXT, 0) : start].rstrip()
+    after = text[end : end + _CONTEXT].lstrip()
+    if start > _CONTEXT:
+        before = re.sub(r"^\S{0,30}\s|^", "…", before, count=1)
+    if end + _CONTEXT < len(text):
+        after = re.sub(r"\s\S{0,30}\Z|\Z", "…", after, count=1)
+    return Part(example, number, start, before, after)
 
 
 def _break_near(document: Example, cell: int, cells: int) -> int | None:

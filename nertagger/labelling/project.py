@@ -1,6 +1,5 @@
 """A person at work on a pool: which text comes next, and what becomes of each answer."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -19,8 +18,6 @@ from nertagger.labelling.in_the_loop import Doubt, ModelInTheLoop
 from nertagger.labelling.pool import Part, Pool, Query
 from nertagger.text.rules import Rules
 from nertagger.text.spans import Span, depth, without_crossing
-
-log = logging.getLogger(__name__)
 
 Status = Literal["open", "answered", "skipped"]
 
@@ -60,7 +57,7 @@ class Project:
         self.file = file
         self._lock = RLock()
         self._random = np.random.default_rng(0)
-        self._order = self._random.permutation(pool.cells)
+        self._cells = pool.cells
         self._drawn = self._in_random_order()
         self._asked = 0
         self._shown: dict[str, Part] = {}
@@ -76,10 +73,10 @@ class Project:
         if types is None:
             types = self.file.types or proposed
         self.file.set_types(_extended(self.file.types, types))
-        if others := sorted(set(proposed).difference(self.file.types)):
-            log.warning(
-                f"Entities of the types {quote(others)} are not shown, unless you add those."
-            )
+
+    def hidden_types(self) -> list[str]:
+        """Return the types that the model, the rules or the pool propose, but the file lacks."""
+        return sorted({*self.loop.types, *self.pool.types}.difference(self.file.types))
 
     def close(self) -> None:
         self.loop.close()
@@ -99,6 +96,10 @@ class Project:
     def _new_part(self) -> Part | None:
         self.loop.wake()
         self._asked += 1
+        is_whole = self.pool.is_read.is_set()
+        if self._cells != self.pool.cells:
+            self._cells = self.pool.cells
+            self._drawn = self._in_random_order()
         chosen = self.loop.chosen
         while chosen and self._asked % _RANDOM_EVERY:
             if self._is_free(part := chosen.pop()):
@@ -108,18 +109,19 @@ class Project:
             self._drawn = self._in_random_order()
             left = chain(self._drawn, (self._shown[key] for key in self._held.values()))
             return next((part for part in left if self._status(part.key) == "open"), None)
-        if drawn.key not in self._shown:
+        if is_whole and drawn.key not in self._shown:
             self._trials[drawn.key] = self.loop.trial(drawn.example.text)
         return drawn
 
     def _in_random_order(self) -> Iterator[Part]:
-        return self.pool.parts(map(int, self._order))
+        return self.pool.parts(map(int, self._random.permutation(self._cells)))
 
     def _is_free(self, part: Part) -> bool:
         key = part.key
         return self._status(key) == "open" and key not in self._held.values()
 
     def _sample(self, size: int) -> list[Part]:
+        self.pool.is_read.wait()
         done = {*self.file.answers, *self.file.skipped}
         size = min(size + len(done), self.pool.cells)
         numbers = np.sort(self._random.choice(self.pool.cells, size, replace=False))

@@ -1,5 +1,6 @@
 """Training in seconds on one core, again and again, while a person labels."""
 
+import math
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,21 +27,26 @@ from nertagger.training.trainer import Trainer
 _SENTENCES = 12_000
 _FEWEST_EPOCHS, _MOST_EPOCHS = 4, 40
 # A model that is carried on has to keep what the few new sentences do not show.
-_MOST_TUNING_EPOCHS, _TUNING_RATE = 10, 1e-3
+_MOST_TUNING_EPOCHS = 10
 # The model is for texts like the labelled ones, so it needs few in another letter case.
 _RECASE = 0.1
+_EARLY_SHARE = 0.25
 
 _cached_vectors = lru_cache(1)(count_vectors)
 
 
-def fit_briefly(examples: Sequence[Example], texts: Sequence[str], base: Path | None) -> ModelFiles:
-    """Return a model of all the examples, which no dev data has tuned.
+def fit_briefly(
+    examples: Sequence[Example], texts: Sequence[str], base: Path | None
+) -> tuple[ModelFiles, ModelFiles]:
+    """Return a model of all the examples, which no dev data has tuned, and its early self.
+
+    That has learned what the labels have in common, but not yet their errors (Arpit et al. 2017).
 
     It carries on from `base`. Without one, it gets static vectors from the unlabelled `texts`.
     """
     settings: dict[str, Any] = {"training.recase": _RECASE}
     if base:
-        settings |= {"training.start_from": base, "training.learning_rate": _TUNING_RATE}
+        settings["training.start_from"] = base
         settings["data.nested"] = load_bundle(base)[0].nested
     config, in_memory = config_for({"train": examples}, settings, None)
     splits = read_fit_splits(config, in_memory, whole_below=sys.maxsize)
@@ -54,8 +60,10 @@ def fit_briefly(examples: Sequence[Example], texts: Sequence[str], base: Path | 
         trainer = Trainer(job, Distributed(torch.device("cpu")))
         for epoch in range(1, epochs + 1):
             trainer.train_epoch(epoch)
+            if epoch == math.ceil(_EARLY_SHARE * epochs):
+                early = {name: array.copy() for name, array in weights_of(trainer.model).items()}
     spec = replace(job.spec, tuning=Tuning(document_weight=1.0))
-    return ModelFiles(spec, weights_of(trainer.model))
+    return ModelFiles(spec, weights_of(trainer.model)), ModelFiles(spec, early)
 
 
 def _with_vectors(job: Job, texts: Sequence[str]) -> Job:

@@ -123,12 +123,15 @@ def _task(task: Task | None) -> Json:
 
 def _progress(project: Project) -> Json:
     answers, loop = project.file.answers.values(), project.loop
+    pool = project.pool
+    is_read = pool.is_read.is_set()
     gain, incomplete = last_gain(answers), project.incomplete()
     return {
         "output": str(project.file.path),
         "answered": len(answers),
         "skipped": len(project.file.skipped),
-        "pool": project.pool.distinct_texts,
+        "pool": {"texts": pool.distinct_texts, "is_read": is_read, "fault": pool.fault},
+        "hidden_types": project.hidden_types(),
         "counts": list(project.counts().items()),
         "model": {
             "learned": loop.model.learned if loop.model else None,

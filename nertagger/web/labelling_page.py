@@ -1,6 +1,7 @@
 """The labelling page's server, from its start to the model that it leaves."""
 
 import logging
+import math
 import os
 import secrets
 import shlex
@@ -31,6 +32,8 @@ from nertagger.web.labelling_api import make_app
 from nertagger.web.listening import Listener
 
 log = logging.getLogger(__name__)
+
+_OPENING_SECONDS = 2
 
 
 class LabellingPage:
@@ -124,15 +127,18 @@ def open_page(
         resources.enter_context(listener.socket)
         if allowed_hosts or not listener.is_local:
             token = token or secrets.token_urlsafe(16)
+        # A program's own iterator may be bound to this thread.
+        seconds = _OPENING_SECONDS if isinstance(source, TextFile) else math.inf
         with Output(output):
-            pool = resources.enter_context(closing(Pool(blocks_of(source))))
+            pool = resources.enter_context(closing(Pool(blocks_of(source), seconds)))
         if not pool.cells:
             raise UserError("there is no text to label.")
         project = resources.enter_context(closing(Project(pool, file, base, rules)))
         project.open(types)
         page = LabellingPage(project, listener, token, _commands(output, source, pool), resources)
     so_far = f", and {output} has {count(len(file.answers), 'answer')}" if file.answers else ""
-    log.info(f"The pool has {count(pool.distinct_texts, 'distinct text')}{so_far}.")
+    size = count(pool.distinct_texts, "distinct text")
+    log.info(f"The pool has {size if pool.is_read.is_set() else f'at least {size}'}{so_far}.")
     log.info(f"Serving on {page.url}")
     return page
 

@@ -8,6 +8,7 @@ from nertagger.config.loading import load_config
 from nertagger.model.device import choose_device
 from nertagger.training.job import assemble
 from scripts.bench.crf import compare_crfs
+from scripts.bench.labelling import compare_labelling
 from scripts.bench.memory import tagging_memory, training_memory
 from scripts.bench.model import compare_models
 from scripts.bench.peers import MODULES
@@ -19,6 +20,7 @@ from scripts.bench.training import compare_small_run, compare_training
 
 RECIPE = "configs/speed.yaml"
 PARTS = ["crf", "training", "systems", "raw", "memory", "records", "folders", "rules", "server"]
+PARTS += ["labelling"]
 
 parser = argparse.ArgumentParser(description="Benchmark nertagger on CoNLL-2003.")
 parser.add_argument("--only", nargs="+", choices=[*PARTS, "model"], default=PARTS)
@@ -50,6 +52,8 @@ elif "raw" in arguments.only:
 if "memory" in arguments.only:
     training_memory("configs/conll2003.yaml")
     tagging_memory(trained("ours", job.splits), job.splits)
+if "labelling" in arguments.only:
+    compare_labelling(job.splits.train)
 sentences = [" ".join(sentence.tokens) for sentence in job.splits.train]
 parts = {
     "records": compare_records,

@@ -139,6 +139,7 @@ def test_no_command_escapes_these_tests():
     commands = typer.main.get_command(app).commands
     writers = {case.command.split()[0] for case in CASES}
     others = {command.split()[0] for command in WRITE_NOTHING} | {"serve", "compile"}
+    others.add("label")  # It replaces no file but its own, as tests/web/test_labelling.py shows.
     assert writers | others == commands.keys()
     assert writers == {n for n, c in commands.items() if "overwrite" in [p.name for p in c.params]}
 

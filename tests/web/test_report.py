@@ -51,7 +51,7 @@ def records(*rows):
 def test_the_filters_choose_sentences(report):
     page = report(RIGHT + WRONG_TYPE + SPURIOUS + WRONG_BOUNDARY + RIGHT * 8)
     assert lines(page) == [6, 11, 16]
-    assert {6, 11} <= {*lines(page, "#suspects")} <= {6, 11, 16}
+    assert {8, 11} <= {*lines(page, "#suspects")} <= {8, 11, 18}  # The labels' own lines.
     page.select_option("#type", label="PER")
     assert lines(page) == [11]
     page.select_option("#kind", "wrong_type")
@@ -69,8 +69,10 @@ def test_the_filters_choose_sentences(report):
 def test_the_threshold_follows_its_slider(report):
     page = report(RIGHT + SPURIOUS)
     assert page.locator("#kept td").all_text_contents() == ["75.00", "100.00", "85.71", "4"]
-    page.fill("#kept input", "25")
-    assert page.inner_text("#kept output") == "0.25"
+    page.fill("#least", "25")
+    assert page.input_value("#typed") == "0.25"
+    page.get_by_label("as a number").fill("0,999")
+    assert page.input_value("#least") != "25" and "least=0.999" in page.url
 
 
 def test_the_heat_map_goes_from_row_to_column(report, english):
@@ -139,7 +141,15 @@ def test_a_cell_and_its_list_count_the_same_entities(report):
 
 
 def test_search_keeps_to_words_ignores_accents_and_marks_its_hits(report):
-    texts = "early on", "😀 in LYON", "Zu\u0308rich or Zürich", "北京 大学", "Straße (a+)"
+    texts = (
+        "early on",
+        "😀 in LYON",
+        "Zu\u0308rich or Zürich",
+        "北京 大学",
+        "Straße (a+)",
+        "I do n't",
+    )
+    texts += "한국", "\u1112\u1161 나"
     page = report(
         records(
             *((text, [[0, len(text.split()[0].encode("utf-16-le")) // 2, "X"]]) for text in texts)
@@ -151,6 +161,8 @@ def test_search_keeps_to_words_ignores_accents_and_marks_its_hits(report):
         "zurich": ["Zu\u0308rich", "Zürich"],
         "京大": ["京", " 大"],
         "strasse ( a+": ["Straße", " (a+"],
+        "don’t": ["do n't"],
+        "하": ["\u1112\u1161"],
     }.items():
         page.fill("#search", query)
         assert len(lines(page)) == 1
@@ -166,6 +178,13 @@ def test_search_finds_a_name_that_was_tagged_right(report):
     assert lines(page) == [6] and "also in 1 sentence" in page.inner_text("#outside")
     page.click("#outside button")
     assert lines(page) == [1, 6]
+
+
+def test_a_search_keeps_a_filter_that_the_reader_chose(report):
+    page = report(RIGHT.replace("left", "visited") + WRONG_TYPE)
+    page.select_option("#kind", "wrong_type")
+    page.fill("#search", "visited")
+    assert lines(page) == [] and "It is in 1 sentence outside" in page.inner_text("#outside")
 
 
 def test_seen_names_do_not_depend_on_the_files_that_the_run_names(report, english):
@@ -187,7 +206,7 @@ def test_the_threshold_goes_beyond_99_percent(report):
     page.fill("#least", "99")
     kept = int(page.locator("#kept td").last.inner_text())
     page.press("#least", "End")
-    assert float(page.inner_text("#kept output")) > 0.99
+    assert float(page.input_value("#typed")) > 0.99
     assert int(page.locator("#kept td").last.inner_text()) < kept
 
 
@@ -207,7 +226,7 @@ def test_the_url_keeps_the_state_and_clear_all_drops_it(report):
     page.click("nav [href='#scores']")
     page.reload()
     assert lines(page) == [126, 131, 136, 141, 146] and page.input_value("#search") == "oslo"
-    assert page.is_visible("#cell") and page.inner_text("#kept output") == "0.25"
+    assert page.is_visible("#cell") and page.input_value("#typed") == "0.25"
     page.click("#clear")
     assert page.inner_text("#found") == "31 entities in 31 sentences"
     assert not page.is_visible("#cell") and page.input_value("#search") == ""
@@ -265,9 +284,29 @@ def test_entities_can_be_read_in_every_theme(report, scheme, forced):
     assert (page.locator("h1").evaluate(CONTRAST) > 1) == (scheme == "dark")
 
 
-def test_on_a_phone_the_types_stay_in_sight(report):
-    page = report(WRONG_TYPE)
+def test_the_page_is_accessible(report, serious_faults):
+    page = report((SAMPLE / "en" / "test.conll").read_text("utf-8"))
+    page.select_option("#size", "10")
+    assert serious_faults(page) == []
+
+
+def test_the_pager_does_not_cover_the_focus(report):
+    page = report(WRONG_TYPE * 30)
+    page.set_viewport_size({"width": 800, "height": 400})
+    page.focus("#sentences .previous")
+    page.evaluate("scrollTo(0, 0)")
+    page.locator("#search").evaluate("field => field.scrollIntoView(false)")
+    box = page.locator("#search").bounding_box()
+    assert box["y"] + box["height"] <= page.locator("#sentences .pager").bounding_box()["y"]
+    assert box["y"] + box["height"] <= 400 - 48
+
+
+def test_on_a_phone_f1_the_menu_and_the_types_stay_in_sight(report):
+    page = report((SAMPLE / "en" / "test.conll").read_text("utf-8"))
     page.set_viewport_size({"width": 360, "height": 640})
+    for part in page.locator("nav a, #scores .f1, header dd").all():
+        box = part.bounding_box()
+        assert box["x"] + box["width"] <= 345
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.locator("#scores .scroll").evaluate("box => (box.scrollLeft = 999, box.scrollLeft)")
     assert page.locator("#scores .total th").bounding_box()["x"] > 0

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import http.client
 import json
+import re
 import signal
 import sys
 import threading
@@ -121,14 +122,49 @@ def test_label_studio_gets_predictions_under_its_project_s_names(port):
     assert "'body'" in ask(port, "/predict", body | {"tasks": [{"data": {}}]})[1]["detail"]
 
 
-def test_the_page_marks_entities_and_shows_markup_as_text(port, browser):
+def test_the_page_marks_entities_and_shows_markup_as_text(port, browser, serious_faults):
     page = browser.new_page()
     page.goto(f"http://127.0.0.1:{port}/")
     page.get_by_label("Text").fill(f"{TEXT}\n\n<img src=x>")
     page.click("button")
     page.wait_for_selector("mark")
-    assert page.locator("mark").all_text_contents()[:2] == ["AdaPER", "OsloLOC"]
+    ada, oslo = page.locator("mark").all()[:2]
+    assert re.fullmatch(r"Ada\u2060PER \d+\.\d%", ada.inner_text())
+    colour = "mark => getComputedStyle(mark).backgroundColor"
+    assert ada.evaluate(colour) != oslo.evaluate(colour)
     assert "<" in page.text_content("#result") and not page.locator("img").count()
+    assert serious_faults(page) == []
+    page.get_by_role("link", name="API").click()
+    page.get_by_text("POST /tag").wait_for()
+    assert serious_faults(page) == []
+    page.close()
+
+
+def test_the_page_says_that_it_is_busy_or_what_went_wrong(english, browser):
+    expect = pytest.importorskip("playwright.sync_api").expect
+    page, held = browser.new_page(), []
+    with serving(english, NERTAGGER_TOKEN="sesame") as (_, port):
+        page.goto(f"http://127.0.0.1:{port}/")
+        tag = page.get_by_role("button", name="Tag")
+        page.get_by_label("Text").fill("Ada left Oslo.\nBBC قالت إن الوفد وصل")
+        tag.click()
+        expect(page.get_by_role("alert")).to_contain_text("needs its token")
+        page.get_by_label("Token").fill("sésame")
+        tag.click()
+        expect(page.get_by_role("alert")).to_have_text("That token is wrong.")
+        page.get_by_label("Token").fill("sesame")
+        page.route("**/tag", lambda route: held.append(route))
+        tag.dblclick()
+        expect(page.get_by_role("status")).to_have_text("Tagging…")
+        page.wait_for_timeout(100)
+        [route] = held
+        route.continue_()
+        expect(page.get_by_role("status")).to_contain_text("entities")
+        lines = page.locator("#result > *").all()
+        assert [line.get_attribute("dir") for line in lines] == ["ltr", "rtl"]
+        page.unroute("**/tag")
+    tag.click()
+    expect(page.get_by_role("alert")).to_contain_text("Is it still running?")
     page.close()
 
 
@@ -274,7 +310,7 @@ def test_the_api_s_page_works_with_a_token_behind_a_prefix_and_loads_nothing_els
             tag.get_by_role("button").click()
             tag.get_by_role("status").filter(has_text=answer).wait_for()
         assert {"400", "401", "413", "503"} <= {*tag.locator("dt").all_text_contents()}
-        assert {url.removeprefix(root) for url in asked} == {
+        assert {url.removeprefix(root) for url in asked if "ner/static/" not in url} == {
             "ner/docs",
             "ner/openapi.json",
             "ner/tag",

@@ -70,10 +70,12 @@ export class Editor {
     this.selection = (active ? spans[spans.indexOf(active) + step] : near) ?? round ?? selection;
   }
 
-  /** Moves the selection's "start" or "end" by one unit. */
+  /** Moves the selection's "start" or "end" by one unit. An entity passes over another whole. */
   moveEdge(edge, step) {
     if (!this.selection) return this.stepWord(step);
-    const offsets = this.units.map((unit) => unit[edge]), now = this.selection[edge];
+    const { active } = this, now = this.selection[edge];
+    const fits = (offset) => !active || !this.spans.some((other) => other !== active && crosses(other, { ...active, [edge]: offset }));
+    const offsets = this.units.map((unit) => unit[edge]).filter(fits);
     const offset = step > 0 ? offsets.find((other) => other > now) : offsets.findLast((other) => other < now);
     if (offset !== undefined) this.resize({ [edge]: offset });
   }

@@ -49,6 +49,14 @@ function drawCounts(types, counts) {
   $("#counts tbody").replaceChildren(...types.map(row));
 }
 
+function drawPoolFault(fault) {
+  $("#pool-fault").textContent = fault;
+}
+
+function drawHiddenTypes(types) {
+  $("#hidden-types").replaceChildren(...(types.length ? ["Proposals of these types are hidden until you add them: ", element("bdi", "", types.join(", ")), "."] : []));
+}
+
 function drawIncomplete({ count, first }) {
   $("#incomplete").hidden = !count;
   $("#incomplete span").textContent = `${counted(count, "answer was", "answers were")} given before a type was added. The model does not take them to lack it.`;
@@ -81,8 +89,11 @@ export function drawProgress(progress) {
   $("aside").hidden = false;
   $("#tally").replaceChildren(
     `${counted(answered, "answer")} saved in `, element("bdi", "", output),
-    `${skipped ? `, ${thousands(skipped)} skipped` : ""}. The pool has ${counted(pool, "text")}.`,
+    `${skipped ? `, ${thousands(skipped)} skipped` : ""}. The pool has ${counted(pool.texts, "text")}`,
+    pool.is_read ? "." : " so far, and more are being read.",
   );
+  ifChanged(drawPoolFault, pool.fault);
+  ifChanged(drawHiddenTypes, progress.hidden_types);
   $("#ask-skipped").hidden = !skipped;
   ifChanged(drawCounts, progress.types, progress.counts);
   ifChanged(drawIncomplete, progress.incomplete);

@@ -3,40 +3,51 @@
 import { $, element, mark, paragraphs } from "../drawing.js";
 
 const box = $("#text");
-/** The unit that a node shows, or the entity that it names. */
+/** The {start, end} that a node shows: a unit, the space between two, or the entity that it names. */
 const shown = new WeakMap();
+let drawn = {};
 
+/** The nodes stay while only the selection changes, so that none vanishes under a pointer. */
 export function drawText(editor, types, unknown) {
-  const { units, selection, active } = editor;
-  const isSelected = ({ start, end }) => selection && !active && selection.start <= start && end <= selection.end;
+  const { units, spans, selection, active } = editor;
+  const layout = JSON.stringify([editor.text, units, types, unknown]);
+  if (layout !== drawn.layout || spans !== drawn.spans) box.replaceChildren(...nodesOf(editor, types, unknown));
+  drawn = { layout, spans };
+  for (const node of box.querySelectorAll(".unit, .space")) {
+    const { start, end } = shown.get(node);
+    node.classList.toggle("selected", Boolean(selection && !active && selection.start <= start && end <= selection.end));
+  }
+  for (const node of box.querySelectorAll("mark")) node.classList.toggle("active", shown.get(node.lastChild) === active);
+}
 
-  function piece(range, isUnit) {
-    const node = element("span", "", editor.textOf(range));
-    node.classList.toggle("selected", Boolean(isSelected(range)));
+function nodesOf(editor, types, unknown) {
+  const { units } = editor;
+
+  function piece(className, range) {
+    const node = element("span", className, editor.textOf(range));
     node.classList.toggle("unknown", unknown.some(([start, end]) => start <= range.start && range.end <= end));
-    if (isUnit) shown.set(node, range);
+    shown.set(node, range);
     return node;
   }
 
   function plain(start, end) {
     const nodes = [];
     for (const unit of units.filter((unit) => start <= unit.start && unit.end <= end)) {
-      if (start < unit.start) nodes.push(piece({ start, end: unit.start }, false));
-      nodes.push(piece(unit, true));
+      if (start < unit.start) nodes.push(piece("space", { start, end: unit.start }));
+      nodes.push(piece("unit", unit));
       start = unit.end;
     }
-    return start < end ? [...nodes, piece({ start, end }, false)] : nodes;
+    return start < end ? [...nodes, piece("space", { start, end })] : nodes;
   }
 
   function marked(span, content) {
     const node = mark(content, span.label, types);
     node.classList.toggle("proposed", Boolean(span.proposed));
-    node.classList.toggle("active", span === active);
     shown.set(node.lastChild, span);
     return node;
   }
 
-  box.replaceChildren(...paragraphs(editor.letters, editor.spans, plain, marked));
+  return paragraphs(editor.letters, editor.spans, plain, marked);
 }
 
 export function drawContext(node, text) {
@@ -47,7 +58,7 @@ export function drawContext(node, text) {
 /** What is drawn nearest to a pointer, on its line if there is anything. So a gap is no dead spot. */
 function under({ clientX: x, clientY: y }) {
   let nearest = null, least = Infinity;
-  for (const node of [...box.querySelectorAll("span, bdi")].filter((node) => shown.has(node))) {
+  for (const node of box.querySelectorAll(".unit, .type")) {
     for (const { left, right, top, bottom } of node.getClientRects()) {
       const distance = Math.max(left - x, 0, x - right) + 100 * Math.max(Math.abs(y - (top + bottom) / 2) - 20, 0);
       if (distance < least) [nearest, least] = [shown.get(node), distance];
@@ -64,18 +75,17 @@ export function listenToPointer(edit) {
     if (event.button || !event.isPrimary) return;
     anchor = under(event);
     hasDragged = false;
-    box.setPointerCapture(event.pointerId);
   };
-  box.onpointermove = (event) => {
+  document.onpointermove = (event) => {
     const reached = anchor && under(event);
     hasDragged ||= Boolean(reached) && (reached.start !== anchor.start || reached.end !== anchor.end);
     if (reached && hasDragged) edit((editor) => editor.select(anchor, reached));
   };
-  box.onpointerup = (event) => {
+  document.onpointerup = (event) => {
     if (anchor && !hasDragged) edit((editor) => tap(editor, anchor, event));
     anchor = null;
   };
-  box.onpointercancel = () => (anchor = null);
+  document.onpointercancel = () => (anchor = null);
 }
 
 function tap(editor, target, { shiftKey, pointerType }) {
