@@ -119,7 +119,17 @@ def test_examples_print_what_the_page_shows(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["analysis", "data", "labelling", "labelling-page", "prelabelling", "redaction", "rules", "tagging"]
+    "name",
+    [
+        "analysis",
+        "data",
+        "labelling",
+        "labelling-page",
+        "prelabelling",
+        "redaction",
+        "rules",
+        "tagging",
+    ],
 )
 def test_a_guide_s_python_runs(name, english):
     """What it prints is not compared, since a trained model differs between processors."""

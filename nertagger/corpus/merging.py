@@ -41,7 +41,11 @@ class _Version(Example):
 def version_of(example: Example, key: Hashable, doubtful_if_empty: bool = False) -> Example:
     """Return the example marked as one record of a document, for `merged` to find."""
     version = _Version.unchecked(
-        example.content, example.spans, example.location, left_out=example.left_out
+        example.content,
+        example.spans,
+        example.location,
+        left_out=example.left_out,
+        unknown_types=example.unknown_types,
     )
     object.__setattr__(version, "key", key)
     object.__setattr__(version, "doubtful_if_empty", doubtful_if_empty)
@@ -69,11 +73,15 @@ def _document(versions: Sequence[_Version], findings: Findings, nested: bool) ->
     first, *repeats = versions
     for repeat in repeats:
         findings.add(MERGED, repeat.location, f"the same as {first.location}")
+    # It was labelled for every type that any of its records was.
+    unknown_types = tuple(
+        label for label in first.unknown_types if all(label in v.unknown_types for v in repeats)
+    )
     labelled = [version for version in versions if version.spans]
     if not labelled:
         if any(version.doubtful_if_empty for version in versions):
             findings.add(NO_SPANS, first.location, quote(first.content))
-        return Example.unchecked(first.content, (), first.location)
+        return Example.unchecked(first.content, (), first.location, unknown_types=unknown_types)
 
     chosen = labelled[0]
     if other := next((version for version in labelled if version.spans != chosen.spans), None):
@@ -86,4 +94,6 @@ def _document(versions: Sequence[_Version], findings: Findings, nested: bool) ->
     left_out = {span for example in (document, *labelled) for span in example.left_out} - {
         *document.spans
     }
-    return document.replace(left_out=tuple(sorted(left_out, key=outer_first)))
+    return document.replace(
+        left_out=tuple(sorted(left_out, key=outer_first)), unknown_types=unknown_types
+    )

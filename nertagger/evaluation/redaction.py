@@ -154,6 +154,8 @@ def _documents(examples: Sequence[Example]) -> tuple[list[str], list[list[Span]]
         for example in group:
             spans += shifted(example.in_text([*example.spans, *example.left_out]), offset)
             unknown += shifted(example.unknown_spans, offset)
+            if example.unknown_types:  # Any of its words may be a name.
+                unknown.append(Span(offset, offset + len(example.text), ""))
             offset += len(example.text) + 2
         texts.append("\n\n".join(example.text for example in group))
         all_spans.append(spans)

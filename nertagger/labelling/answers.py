@@ -64,10 +64,11 @@ class Answer(NamedTuple):
 class _State(BaseModel):
     types: list[str] = []
     skipped: list[str] = []
+    base: Path | None = None
 
 
 class AnswerFile:
-    """The labelled file, and in the model's folder what has no place in it: types and skips.
+    """The labelled file, and in the model's folder what has no place in it, such as the skips.
 
     A change is made in memory only once it is on disk. `answers` is replaced, never changed, so
     other threads may read it.
@@ -90,6 +91,7 @@ class AnswerFile:
         Output(path, overwrite=True).check()
         self.refresh()
         self._check_folder()
+        self._read_state()
 
     def _check_folder(self) -> None:
         folder = self.folder
@@ -114,6 +116,9 @@ class AnswerFile:
         remove_partials(self._target.parent, self._target.name)
         remove_partials(self.folder)
         self.refresh()
+        self._read_state()
+
+    def _read_state(self) -> None:
         if self.path.exists() and self._state_path.exists():
             try:
                 self._state = _State.model_validate_json(self._state_path.read_bytes())
@@ -139,6 +144,11 @@ class AnswerFile:
     def skipped(self) -> Sequence[str]:
         return self._state.skipped
 
+    @property
+    def base(self) -> Path | None:
+        """The model that the labelling started from."""
+        return self._state.base
+
     def refresh(self) -> None:
         """Read the file if someone else has changed it, so that their changes are kept."""
         if self._target.exists() and (stamp := self._stamp_now()) != self._stamp:
@@ -162,12 +172,17 @@ class AnswerFile:
             unknown = tuple(sorted(added.union(example.unknown_types).intersection(types)))
             if unknown != example.unknown_types:
                 answers[key] = Answer.of(example.replace(unknown_types=unknown), history)
+        # At no moment may the state have a type that the answers wrongly claim to know.
+        self._update_state(types=[label for label in self._state.types if label in types])
         if answers != self.answers or not self._target.exists():
             self._write(answers)
-        self._write_state(_State(types=list(types), skipped=self._state.skipped))
+        self._update_state(types=list(types))
 
     def set_skipped(self, keys: Iterable[str]) -> None:
-        self._write_state(_State(types=self._state.types, skipped=list(keys)))
+        self._update_state(skipped=list(keys))
+
+    def set_base(self, base: Path | None) -> None:
+        self._update_state(base=base)
 
     def _write(self, answers: Mapping[str, Answer]) -> None:
         write_file(self._target, "".join([answer.line + "\n" for answer in answers.values()]))
@@ -180,8 +195,10 @@ class AnswerFile:
             finally:
                 os.close(folder)
 
-    def _write_state(self, state: _State) -> None:
-        write_file(self._state_path, state.model_dump_json())
+    def _update_state(self, **changes: object) -> None:
+        state = self._state.model_copy(update=changes)
+        if state != self._state or not self._state_path.exists():
+            write_file(self._state_path, state.model_dump_json())
         self._state = state
 
     def _stamp_now(self) -> tuple[int, ...]:

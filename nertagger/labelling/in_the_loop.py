@@ -8,20 +8,21 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from random import Random
 from threading import Event, Lock, Thread
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from nertagger.bundle.storage import DESCRIPTION
 from nertagger.corpus.example import Example
 from nertagger.errors import UserError
 from nertagger.evaluation.cases import examine, spans_of, suspects
-from nertagger.evaluation.run_record import DataFingerprints, RunRecord
+from nertagger.evaluation.run_record import SEEN, DataFingerprints
 from nertagger.io.outputs import partial_beside, replace_together
 from nertagger.labelling.answers import Answer, AnswerFile, Trial
-from nertagger.labelling.pool import Part
+from nertagger.labelling.pool import Part, Pool
 from nertagger.labelling.suggest import suggest
 from nertagger.tagging.chunks import Texts
 from nertagger.tagging.engine import Engine
@@ -116,13 +117,10 @@ class ModelInTheLoop:
     """A thread does the slow work. It replaces each public attribute whole, for others to read."""
 
     def __init__(
-        self,
-        file: AnswerFile,
-        sample: Callable[[int], list[Part]],
-        base: Path | None,
-        rules: Rules | None,
+        self, file: AnswerFile, pool: Pool, base: Path | None, rules: Rules | None
     ) -> None:
-        """`sample` returns up to so many unanswered parts, drawn at random."""
+        """Without a `base` or `rules`, those of the last time are taken."""
+        self.base = base.absolute() if base else file.base
         self.model: Model | None = None
         self.chosen: list[Part] = []
         """The parts that are most worth labelling. Take them with `pop`."""
@@ -131,30 +129,41 @@ class ModelInTheLoop:
         self.fault: str | None = None
         self.is_saved = False
         """Whether the answers' folder holds a model."""
-        self.types: Sequence[str] = rules.types if rules else ()
-        """Those that it starts with."""
         self._file = file
-        self._sample = sample
-        self._rules = rules
-        self._seen = DataFingerprints()
+        self._pool = pool
+        self._random = np.random.default_rng(1)
+        self._texts: list[str] = []
+        self._has_final_texts = False
         self._earlier: list[Model] = []
         self._learned: set[tuple[object, ...]] = set()
-        self._trainer = _Trainer(base and base.absolute())
+        self._trainer = _Trainer(self.base)
         self._folder = file.folder.absolute()
         self._woken = Event()
         self._stopped = Event()
         self._thread = Thread(target=self._run, daemon=True)
 
-        if base:
-            files = _read_model(base)
-            self._rules = rules or files.spec.rules
-            self._seen = RunRecord(base).fingerprints or self._seen
-            self.model = self._ready(files, learned=0)
-            self.types = self.model.engine.spec.types
+        saved = None
         if file.answers and (self._folder / DESCRIPTION).exists():
             with suppress(UserError):  # A kill can leave half of one. The answers give a new one.
-                self.model = self._ready(_read_model(self._folder), len(file.answers))
-                self.is_saved = True
+                saved = _read_model(self._folder)
+        if self.base and not base and not self.base.exists():
+            raise UserError(
+                f"{file.path} was begun with the model {self.base}, which is gone. Give --model, "
+                f"or remove {file.folder} to learn from the answers alone."
+            )
+        first = _read_model(self.base) if self.base else None
+        self._rules = rules or (saved and saved.spec.rules) or (first and first.spec.rules)
+        self._seen = _fingerprints_of(self.base)
+        if saved:
+            self.model = self._ready(saved, len(file.answers))
+            self.is_saved = True
+        elif first:
+            self.model = self._ready(first, learned=0)
+        self.types = [
+            *(first.spec.tagset.types if first else ()),
+            *(self._rules.types if self._rules else ()),
+        ]
+        """Those that it starts with."""
 
     def start(self) -> None:
         self._thread.start()
@@ -172,11 +181,19 @@ class ModelInTheLoop:
     def trial(self, text: str) -> Trial | None:
         """Return what the models find in a text, unless there is none that it is new to."""
         model = self.model
-        if model is None or self._seen.is_labelled(text):
+        if model is None:
             return None
+        sentences = self._seen.sentence_keys([Example(text)], model.engine.spec.tokenizer)
+        if not self._seen.trained.isdisjoint(sentences):
+            return None
+        types = self._file.types
+
+        def found_by(finder: Model) -> list[Span]:
+            return [span for span in finder.spans(text) if span.label in types]
+
         half = self._half_of(model.learned)
-        by_half = half.spans(text) if half else None
-        return Trial(learned=model.learned, predicted=model.spans(text), by_half=by_half)
+        by_half = found_by(half) if half else None
+        return Trial(learned=model.learned, predicted=found_by(model), by_half=by_half)
 
     def finish(self) -> None:
         """Let the model learn all the answers, and stop."""
@@ -185,7 +202,7 @@ class ModelInTheLoop:
         if self._is_due(fewest_new=1) or self.is_training:
             log.info("The model is learning the last answers. Press Ctrl-C to leave without that.")
         self._thread.join()
-        if self._is_due(fewest_new=1):
+        if self._is_due(fewest_new=0 if self.fault else 1):
             self._reporting_faults(self._learn)
 
     def close(self) -> None:
@@ -224,10 +241,19 @@ class ModelInTheLoop:
         self._choose()
         self._learn_half()
 
-    @cached_property
-    def _texts(self) -> list[str]:
-        examples = [*self._examples(), *(part.example for part in self._sample(_UNLABELLED))]
-        return [example.text for example in examples]
+    def _sample(self, size: int) -> list[Part]:
+        """Return up to about so many unanswered parts, drawn at random."""
+        done = {*self._file.answers, *self._file.skipped}
+        cells = self._pool.cells
+        numbers = np.sort(self._random.choice(cells, min(size + len(done), cells), replace=False))
+        return [part for part in self._pool.parts(numbers.tolist()) if part.key not in done]
+
+    def _fit(self, examples: Sequence[Example]) -> list["ModelFiles"]:
+        if not (self._has_final_texts or self.base):
+            self._has_final_texts = self._pool.is_read.is_set()
+            sample = [part.example for part in self._sample(_UNLABELLED)]
+            self._texts = [example.text for example in (*self._examples(), *sample)]
+        return list(map(self._with_rules, self._trainer.fit(examples, self._texts)))
 
     def _examples(self) -> list[Example]:
         return [answer.example for answer in self._file.answers.values()]
@@ -241,11 +267,12 @@ class ModelInTheLoop:
         answers = self._file.answers
         examples = [answer.example for answer in answers.values()]
         self._learned = set(map(_substance, examples))  # After a fault too, or it would never rest.
-        files, early = map(self._with_rules, self._trainer.fit(examples, self._texts))
+        files, early = self._fit(examples)
         self.model = self._ready(files, len(examples))
         self._keep(self.model)
         with partial_beside(self._folder / "model") as partial:
             files.write(partial)
+            self._seen.plus(files.spec.tokenizer, examples).save(partial / SEEN)
             replace_together((file, self._folder / file.name) for file in partial.iterdir())
         self.is_saved = True
         self.fault = None
@@ -267,7 +294,7 @@ class ModelInTheLoop:
         half = self._examples()[: self.model.learned // 2]
         is_enough = len(half) >= 4 * _FEWEST_NEW and any(example.spans for example in half)
         if is_enough and not self._half_of(self.model.learned):
-            files, _ = self._trainer.fit(half, self._texts)
+            files, _ = self._fit(half)
             self._earlier = [*self._earlier, self._ready(files, len(half))]
 
     def _with_rules(self, files: "ModelFiles") -> "ModelFiles":
@@ -294,7 +321,7 @@ class ModelInTheLoop:
         """The finished model would only repeat the answers."""
         keys = {a.example.text: key for key, a in answers.items() if not a.history.confirmed}
         examples = [answers[key].example for key in keys.values()]
-        cases = examine(early, examples)
+        cases = examine(early, examples, self._file.types)
         doubts: dict[str, Doubt] = {}
         for number, which in suspects(cases, early.spec.types)[:_DOUBTS]:
             case = cases[number]
@@ -304,6 +331,16 @@ class ModelInTheLoop:
 
 def _substance(example: Example) -> tuple[object, ...]:
     return example.text, example.spans, example.unknown_types
+
+
+def _fingerprints_of(base: Path | None) -> DataFingerprints:
+    known = DataFingerprints.read(base) if base else None
+    if base and not known:
+        log.warning(
+            f"{base} keeps no record of its training data. If that has texts of the pool, the "
+            "learning curve is too high. Its run folder has such a record."
+        )
+    return known or DataFingerprints(salt=os.urandom(16))
 
 
 def _read_model(folder: Path) -> "ModelFiles":

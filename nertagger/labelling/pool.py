@@ -11,10 +11,11 @@ import pickle
 import re
 import time
 from array import array
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
 from itertools import islice
+from operator import itemgetter
 from tempfile import TemporaryFile
 from threading import Event, Lock, Thread
 from typing import Any, NamedTuple
@@ -28,7 +29,6 @@ from nertagger.errors import UserError, quote
 from nertagger.tagging.inputs import check_is_list
 from nertagger.tagging.streaming import TextFile, text_blocks
 from nertagger.text.characters import normalize
-from nertagger.text.spacing import dedup_key
 from nertagger.text.spans import shifted
 
 log = logging.getLogger(__name__)
@@ -54,6 +54,8 @@ _SAFE_BREAKS = (
 # Every so many cells, any of these will do too.
 _FORCED_EVERY = 3
 _OTHER_BREAKS = tuple(map(regex.compile, (r"\n\s*+", r"[,;]\s++|[，、；]", r"\s++", r"\X")))
+# Punctuation between digits makes another number.
+_INESSENTIAL = regex.compile(r"\s|(?<!\d)\p{P}|\p{P}(?!\d)")
 # What our own records say of their labels. None of it holds for a person's answer.
 _LABEL_KEYS = {"entities", "unknown", "unknown_types", "tokens", "raw", "n_best", "labelling"}
 
@@ -74,7 +76,7 @@ class Part(NamedTuple):
 
 def key_of(text: str) -> str:
     """Return a name that texts share if they differ only in letter case, spaces or punctuation."""
-    essence = dedup_key(text) or text.strip()
+    essence = _INESSENTIAL.sub("", _folded(text)) or text.strip()
     return blake2b(essence.encode(errors="surrogatepass"), digest_size=12).hexdigest()
 
 
@@ -93,6 +95,7 @@ class Pool:
         self._chunk_offsets: list[int] = []
         self._first_texts = [0]  # Of each chunk, and of the next to come.
         self._cached: tuple[int, Block] = -1, ((), ())
+        self._last_document: _Document | None = None
         self._hashes = array("q")
         self._lengths = array("q")
 
@@ -164,26 +167,28 @@ class Pool:
                 self._cached = number, pickle.load(self._file)
             return self._cached[1]
 
-    def _document(self, text_id: int) -> Example:
-        chunk = bisect_right(self._first_texts, text_id) - 1
-        texts, records = self._chunk(chunk)
-        index = text_id - self._first_texts[chunk]
-        return _with_labels(texts[index], records[index] if records else {}, text_id)
+    def _document_with(self, number: int) -> "_Document":
+        document = self._last_document
+        if document is None or number not in document.numbers:
+            text_id = int(self._first_cells.searchsorted(number, "right")) - 1
+            first, stop = self._first_cells[text_id : text_id + 2].tolist()
+            chunk = bisect_right(self._first_texts, text_id) - 1
+            texts, records = self._chunk(chunk)
+            index = text_id - self._first_texts[chunk]
+            example = _with_labels(texts[index], records[index] if records else {}, text_id)
+            document = _Document(example, first, stop - first)
+            self._last_document = document
+        return document
+
+    def wait_for(self, number: int) -> None:
+        """Block while the part of that number may be still to come."""
+        if number >= self.cells:
+            self.is_read.wait()
 
     def parts(self, numbers: Iterable[int]) -> Iterator[Part]:
         """Yield the parts that have these numbers. It is fastest if they rise."""
-        loaded_id = -1
         for number in numbers:
-            if number >= self.cells:
-                self.is_read.wait()
-            if not 0 <= number < self.cells:
-                continue
-            text_id = int(self._first_cells.searchsorted(number, "right")) - 1
-            if text_id != loaded_id:
-                document = self._document(text_id)
-                loaded_id = text_id
-            first, stop = self._first_cells[text_id : text_id + 2].tolist()
-            if part := _part(document, number, number - first, stop - first):
+            if 0 <= number < self.cells and (part := self._document_with(number).part(number)):
                 yield part
 
     def search(self, query: "Query") -> Iterator[Part]:
@@ -258,44 +263,55 @@ def _with_labels(text: str, record: Record, text_id: int) -> Example:
         ) from None
 
 
-def _part(document: Example, number: int, cell: int, cells: int) -> Part | None:
-    if cells == 1:
-        return Part(document, number)
-    start = _break_near(document, cell, cells)
-    if start is None:
+class _Document:
+    """A text with any first labels, which no cut may fall inside."""
+
+    def __init__(self, example: Example, first_cell: int, cells: int) -> None:
+        self._example = example
+        self.numbers = range(first_cell, first_cell + cells)
+        self._is_inside = bytearray(len(example.text) + 1)
+        for start, end, _ in example.spans:
+            self._is_inside[start + 1 : end] = b"\1" * (end - start - 1)
+
+    def part(self, number: int) -> Part | None:
+        if len(self.numbers) == 1:
+            return Part(self._example, number)
+        cell = number - self.numbers.start
+        start = self._break_near(cell)
+        if start is None:
+            return None
+        later = map(self._break_near, range(cell + 1, len(self.numbers) + 1))
+        end = next(offset for offset in later if offset is not None)
+        text, spans = self._example.text, self._example.spans
+        stretch = text[start:end]
+        start, end = end - len(stretch.lstrip()), start + len(stretch.rstrip())
+        if start >= end:
+            return None
+        first, stop = (bisect_left(spans, offset, key=itemgetter(0)) for offset in (start, end))
+        inside = shifted((span for span in spans[first:stop] if span.end <= end), -start)
+        example = part_of(self._example, start, end).replace(spans=inside)
+        return Part(example, number, start, *_context(text, start, end))
+
+    def _break_near(self, cell: int) -> int | None:
+        """Return the best break within half a cell of that one's start."""
+        text, cells = self._example.text, len(self.numbers)
+        middle = len(text) * cell // cells
+        if cell in (0, cells):
+            return middle
+        low, high = (len(text) * (2 * cell + side) // (2 * cells) for side in (-1, 1))
+        for pattern in _SAFE_BREAKS + (() if cell % _FORCED_EVERY else _OTHER_BREAKS):
+            ends = (match.end() for match in pattern.finditer(text, low, high))
+            if offsets := [end for end in ends if not self._is_inside[end]]:
+                return min(offsets, key=lambda offset: abs(offset - middle))
         return None
-    later = (_break_near(document, other, cells) for other in range(cell + 1, cells + 1))
-    end = next(offset for offset in later if offset is not None)
-    text = document.text
-    stretch = text[start:end]
-    start, end = end - len(stretch.lstrip()), start + len(stretch.rstrip())
-    if start >= end:
-        return None
-    spans = [span for span in document.spans if start <= span.start and span.end <= end]
-    example = part_of(document, start, end).replace(spans=shifted(spans, -start))
+
+
+def _context(text: str, start: int, end: int) -> tuple[str, str]:
+    """Return some whole words from before a stretch, and from after it."""
     before = text[max(start - _CONTEXT, 0) : start].rstrip()
     after = text[end : end + _CONTEXT].lstrip()
     if start > _CONTEXT:
         before = re.sub(r"^\S{0,30}\s|^", "…", before, count=1)
     if end + _CONTEXT < len(text):
         after = re.sub(r"\s\S{0,30}\Z|\Z", "…", after, count=1)
-    return Part(example, number, start, before, after)
-
-
-def _break_near(document: Example, cell: int, cells: int) -> int | None:
-    """Return the best break within half a cell of that one's start, outside the first labels."""
-    text = document.text
-    middle = len(text) * cell // cells
-    if cell in (0, cells):
-        return middle
-    low, high = (len(text) * (2 * cell + side) // (2 * cells) for side in (-1, 1))
-    spans = [span for span in document.spans if span.start < high and low < span.end]
-    for pattern in _SAFE_BREAKS + (() if cell % _FORCED_EVERY else _OTHER_BREAKS):
-        offsets = [
-            match.end()
-            for match in pattern.finditer(text, low, high)
-            if not any(span.start < match.end() < span.end for span in spans)
-        ]
-        if offsets:
-            return min(offsets, key=lambda offset: abs(offset - middle))
-    return None
+    return before, after

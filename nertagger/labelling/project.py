@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from threading import RLock
 from typing import Literal, NamedTuple
@@ -17,7 +17,7 @@ from nertagger.labelling.answers import Answer, AnswerFile, History, Trial
 from nertagger.labelling.in_the_loop import Doubt, ModelInTheLoop
 from nertagger.labelling.pool import Part, Pool, Query
 from nertagger.text.rules import Rules
-from nertagger.text.spans import Span, depth, without_crossing
+from nertagger.text.spans import Span, depth, outer_first, without_crossing
 
 Status = Literal["open", "answered", "skipped"]
 
@@ -30,13 +30,21 @@ class Conflict(UserError):
     """The page has answered a question that no longer stands."""
 
 
+class Shown(NamedTuple):
+    """What a page knows of a task."""
+
+    key: str
+    number: int
+    version: str
+
+
 class Task(NamedTuple):
     """A text as the page shows it."""
 
     part: Part
     status: Status
     version: str
-    """Changes with the answer. A page has to know it to replace that answer."""
+    """Changes with the text and its answer. A page has to know it to replace that answer."""
     spans: Sequence[Span]
     """The answer, or else what is proposed."""
     unknown_types: Sequence[str] = ()
@@ -63,16 +71,16 @@ class Project:
         self._shown: dict[str, Part] = {}
         self._trials: dict[str, Trial | None] = {}
         self._held: dict[str, str] = {}  # The key of the text that each tab was last given.
-        self.loop = ModelInTheLoop(file, self._sample, base, rules)
+        self.loop = ModelInTheLoop(file, pool, base, rules)
 
     def open(self, types: Sequence[str] | None) -> None:
         """Take the file, and add these types to it. By default, a new one gets all proposed."""
-        proposed = [*self.loop.types, *self.pool.types]
-        _extended(self.file.types, proposed if types is None else types)
-        self.file.open()
         if types is None:
-            types = self.file.types or proposed
-        self.file.set_types(_extended(self.file.types, types))
+            types = self.file.types or [*self.loop.types, *self.pool.types]
+        extended = _extended(self.file.types, types)
+        self.file.open()
+        self.file.set_types(list(dict.fromkeys([*self.file.types, *extended])))
+        self.file.set_base(self.loop.base)
 
     def hidden_types(self) -> list[str]:
         """Return the types that the model, the rules or the pool propose, but the file lacks."""
@@ -96,22 +104,32 @@ class Project:
     def _new_part(self) -> Part | None:
         self.loop.wake()
         self._asked += 1
+        if self._asked % _RANDOM_EVERY and (part := self._chosen_part()):
+            return part
+        return self._random_part() or self._leftover_part()
+
+    def _chosen_part(self) -> Part | None:
+        chosen = self.loop.chosen
+        while chosen:
+            if self._is_free(part := chosen.pop()):
+                return part
+        return None
+
+    def _random_part(self) -> Part | None:
+        """The model is tried on it, if it is drawn from the whole pool and is shown first now."""
         is_whole = self.pool.is_read.is_set()
         if self._cells != self.pool.cells:
             self._cells = self.pool.cells
             self._drawn = self._in_random_order()
-        chosen = self.loop.chosen
-        while chosen and self._asked % _RANDOM_EVERY:
-            if self._is_free(part := chosen.pop()):
-                return part
-        drawn = next(filter(self._is_free, self._drawn), None)
-        if drawn is None:  # What is left was passed over before, or is shown in another tab.
-            self._drawn = self._in_random_order()
-            left = chain(self._drawn, (self._shown[key] for key in self._held.values()))
-            return next((part for part in left if self._status(part.key) == "open"), None)
-        if is_whole and drawn.key not in self._shown:
-            self._trials[drawn.key] = self.loop.trial(drawn.example.text)
-        return drawn
+        part = next(filter(self._is_free, self._drawn), None)
+        if part and is_whole and part.key not in self._shown:
+            self._trials[part.key] = self.loop.trial(part.example.text)
+        return part
+
+    def _leftover_part(self) -> Part | None:
+        """Return one that was passed over before, or that another tab shows."""
+        self._drawn = self._in_random_order()
+        return next((part for part in self._drawn if self._status(part.key) == "open"), None)
 
     def _in_random_order(self) -> Iterator[Part]:
         return self.pool.parts(map(int, self._random.permutation(self._cells)))
@@ -120,15 +138,9 @@ class Project:
         key = part.key
         return self._status(key) == "open" and key not in self._held.values()
 
-    def _sample(self, size: int) -> list[Part]:
-        self.pool.is_read.wait()
-        done = {*self.file.answers, *self.file.skipped}
-        size = min(size + len(done), self.pool.cells)
-        numbers = np.sort(self._random.choice(self.pool.cells, size, replace=False))
-        return [part for part in self.pool.parts(numbers.tolist()) if part.key not in done]
-
     def task(self, key: str, number: int) -> Task:
         """Return any text, with its answer if it has one."""
+        self.pool.wait_for(number)
         with self._lock:
             self.file.refresh()
             return self._task(self._part(key, number))
@@ -150,7 +162,7 @@ class Project:
 
     def _part(self, key: str, number: int) -> Part:
         answer = self.file.answers.get(key)
-        if not answer and key in self._shown:
+        if not answer and key in self._shown and self._shown[key].number == number:
             return self._shown[key]
         part = next(self.pool.parts([answer.history.part if answer else number]), None)
         if answer and not (part and part.example.text == answer.example.text):
@@ -166,8 +178,8 @@ class Project:
         if answer := self.file.answers.get(key):
             spans, unknown_types = answer.example.spans, answer.example.unknown_types
             position = list(self.file.answers).index(key)
-            return Task(part, status, _version(status, spans), spans, unknown_types, position)
-        return Task(part, status, _version(status, ()), self._proposals(part.example))
+            return Task(part, status, _version(status, part, spans), spans, unknown_types, position)
+        return Task(part, status, _version(status, part, ()), self._proposals(part.example))
 
     def _proposals(self, example: Example) -> list[Span]:
         """Return the first labels, and whatever the model finds between them."""
@@ -182,36 +194,36 @@ class Project:
         return without_crossing(_trimmed(example.text, [*first, *found]))
 
     def decide(
-        self,
-        shown: tuple[str, int, str],
-        status: Status,
-        spans: Sequence[Span],
-        types: Sequence[str],
+        self, shown: Shown, status: Status, spans: Sequence[Span], types: Sequence[str]
     ) -> Task:
         """Save an answer, a skip, or that a text is open again. Doing so twice changes nothing.
 
-        `shown` is the key, part and version that the page has. `types` are those that it offered.
+        `types` are those that the page offered.
         """
-        key, number, version = shown
+        key = shown.key
+        self.pool.wait_for(shown.number)
         with self._lock:
             self.file.refresh()
-            part = self._part(key, number)
-            example = self._checked(part.example, spans if status == "answered" else (), types)
+            part = self._part(key, shown.number)
             old = self.file.answers.get(key)
-            old_version = _version(self._status(key), old.example.spans if old else ())
-            if old_version not in (version, _version(status, example.spans)):
+            version = _version(self._status(key), part, old.example.spans if old else ())
+            spans = sorted(spans, key=outer_first) if status == "answered" else ()
+            is_repeat = version == _version(status, part, spans)
+            if version != shown.version and not is_repeat:
                 raise Conflict("Meanwhile, this text was changed in another tab, or in the file.")
 
             if status == "answered":
-                is_second_look = version == old_version
+                example = self._checked(part.example, spans, types)
+                is_second_look = version == shown.version
                 self.file.put(key, self._answer(part, example, old, is_second_look))
             elif old:
                 self._trials[key] = old.history.trial
                 self._shown[key] = part
                 self.file.put(key, None)
-            others = [other for other in self.file.skipped if other != key]
-            if (skipped := others + [key] * (status == "skipped")) != self.file.skipped:
-                self.file.set_skipped(skipped)
+            skipped = [other for other in self.file.skipped if other != key]
+            if status == "skipped":
+                skipped.append(key)
+            self.file.set_skipped(skipped)
             self.loop.wake()
             return self._task(part)
 
@@ -253,6 +265,10 @@ class Project:
         with self._lock:
             self.file.set_skipped([])
 
+    def unanswered(self) -> int:
+        """Return about how many of the pool's texts have no answer."""
+        return max(self.pool.distinct_texts - len(self.file.answers), 0)
+
     def counts(self) -> Counter[str]:
         """Return how many entities of each type the answers have."""
         return type_counts(answer.example for answer in self.file.answers.values())
@@ -290,8 +306,9 @@ def _part_of(answer: Answer) -> Part:
     return Part(answer.example, answer.history.part, answer.history.offset)
 
 
-def _version(status: Status, spans: Sequence[Span]) -> str:
-    return digest([status, spans])[:16]
+def _version(status: Status, part: Part, spans: Sequence[Span]) -> str:
+    """Texts with one key may differ in their spaces, and so in their offsets."""
+    return digest([status, part.example.text, spans])[:16]
 
 
 def _trimmed(text: str, spans: Iterable[Span]) -> set[Span]:

@@ -132,7 +132,8 @@ def most_similar(
         sentence
         for example in checked
         for sentence in cut(example, tokenizer)
-        if size_of(sentence.text) <= _EXAMPLE_BYTES and not sentence.unknown
+        if size_of(sentence.text) <= _EXAMPLE_BYTES
+        and not (sentence.unknown or sentence.unknown_types)
     ]
     if not usable:
         raise UserError(

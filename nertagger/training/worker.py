@@ -19,14 +19,13 @@ from nertagger.errors import UserError
 def _answer(
     results: BinaryIO, examples: list[Example], texts: list[str], base: Path | None
 ) -> None:
-    result: object
     try:
         from nertagger.training.brief import fit_briefly
 
-        result = fit_briefly(examples, texts, base)
+        result = pickle.dumps(fit_briefly(examples, texts, base))
     except Exception as error:  # The parent shows it, and would otherwise wait for ever.
-        result = error.message if isinstance(error, UserError) else repr(error)
-    pickle.dump(result, results)
+        result = pickle.dumps(error.message if isinstance(error, UserError) else repr(error))
+    results.write(result)
     results.flush()
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import Annotated, Any
 
 from fastapi import FastAPI, Request, Response
@@ -12,7 +12,7 @@ from nertagger.errors import UserError
 from nertagger.io.limits import MAX_TYPES
 from nertagger.labelling.curve import last_gain, learning_curve
 from nertagger.labelling.pool import Part
-from nertagger.labelling.project import Conflict, Project, Status, Task
+from nertagger.labelling.project import Conflict, Project, Shown, Status, Task
 from nertagger.text.spans import Span, outer_first
 from nertagger.web.guards import Body, BodyReader, LocalOnly
 from nertagger.web.pages import add_pages
@@ -53,9 +53,12 @@ class _Search(BaseModel):
 
 
 def make_app(
-    project: Project, commands: Sequence[str], token: str | None, hosts: Collection[str] | None
+    project: Project,
+    commands: Callable[[], list[str]],
+    token: str | None,
+    hosts: Collection[str] | None,
 ) -> FastAPI:
-    """`commands` train the best model. See `LocalOnly` for `hosts`."""
+    """`commands` gives those that train the best model. See `LocalOnly` for `hosts`."""
     app = FastAPI(openapi_url=None)
     app.add_middleware(LocalOnly, hosts=hosts)
     add_pages(app, {"/": "labelling.html"})
@@ -74,7 +77,7 @@ def make_app(
             return await asyncio.to_thread(answer, await bodies.read(request, shape))
 
     def decide(body: _Decision) -> Json:
-        shown = body.key, body.part, body.version
+        shown = Shown(body.key, body.part, body.version)
         return _task(project.decide(shown, body.status, body.spans, body.types))
 
     def search(body: _Search) -> Json:
@@ -89,7 +92,7 @@ def make_app(
     route("add-type", _Type, lambda body: project.add_type(body.name))
     route("remove-type", _Type, lambda body: project.remove_type(body.name))
     route("ask-skipped", _Tab, lambda _: project.ask_skipped_again())
-    route("progress", _Tab, lambda _: _progress(project) | {"commands": commands})
+    route("progress", _Tab, lambda _: _progress(project) | {"commands": commands()})
     return app
 
 

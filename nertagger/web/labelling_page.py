@@ -6,8 +6,9 @@ import os
 import secrets
 import shlex
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from html import escape
 from pathlib import Path
 from threading import Thread
@@ -34,6 +35,7 @@ from nertagger.web.listening import Listener
 log = logging.getLogger(__name__)
 
 _OPENING_SECONDS = 2
+_FEWEST_WEAK = 100
 
 
 class LabellingPage:
@@ -50,7 +52,7 @@ class LabellingPage:
         project: Project,
         listener: Listener,
         token: str | None,
-        commands: Sequence[str],
+        commands: Callable[[], list[str]],
         resources: ExitStack,
     ) -> None:
         self._project = project
@@ -87,9 +89,11 @@ class LabellingPage:
             self._project.loop.finish()
         file = self._project.file
         log.info(f"{file.path} has {count(len(file.answers), 'checked text')}.")
-        if self.model:
-            log.info(f"The latest model is in {self.model}. For the best one, run:")
-            for command in self._commands:
+        if self.model and (model := self._project.loop.model):
+            is_behind = self._project.loop.fault or model.learned != len(file.answers)
+            which = "An earlier" if is_behind else "The latest"
+            log.info(f"{which} model is in {self.model}. For the best one, run:")
+            for command in self._commands():
                 log.info(f"  {command}")
 
     def __enter__(self) -> Self:
@@ -135,7 +139,8 @@ def open_page(
             raise UserError("there is no text to label.")
         project = resources.enter_context(closing(Project(pool, file, base, rules)))
         project.open(types)
-        page = LabellingPage(project, listener, token, _commands(output, source, pool), resources)
+        commands = partial(_commands, project, source)
+        page = LabellingPage(project, listener, token, commands, resources)
     so_far = f", and {output} has {count(len(file.answers), 'answer')}" if file.answers else ""
     size = count(pool.distinct_texts, "distinct text")
     log.info(f"The pool has {size if pool.is_read.is_set() else f'at least {size}'}{so_far}.")
@@ -143,14 +148,15 @@ def open_page(
     return page
 
 
-def _commands(labels: Path, source: object, pool: Pool) -> list[str]:
+def _commands(project: Project, source: object) -> list[str]:
     """Return the commands that train the best model, with the pool if they can read it as it is."""
+    labels = project.file.path
     config = _as_argument(labels.with_name(f"{labels.stem}-best.yaml"))
     init = ["nertagger", "init", _as_argument(labels), "--best"]
     if isinstance(source, TextFile) and source.path.exists() and not source.encoding:
         if not kind_of(source.path) and (not source.fields or is_document_source(source.path)):
             init += ["--text", _as_argument(source.path)]
-        elif pool.types:
+        elif project.pool.types and project.unanswered() >= _FEWEST_WEAK:
             init += ["--weak", _as_argument(source.path)]
     return [shlex.join([*init, "-o", config]), shlex.join(["nertagger", "train", config])]
 

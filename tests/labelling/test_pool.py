@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nertagger import Example, UserError
-from nertagger.labelling.pool import Pool, Query, blocks_of
+from nertagger.labelling.pool import Pool, Query, blocks_of, key_of
 
 SENTENCE = "Dr. Mia Lund of St. Olaf met Prof. Ito at No. 5 Avda. Norte on that morning. "
 
@@ -50,6 +50,12 @@ def test_no_cut_falls_inside_a_first_label():
 
 def test_copies_and_empty_texts_have_no_part():
     assert [part.example.text for part in parts_of("a", "", "b", " \n", "a")] == ["a", "b"]
+
+
+def test_texts_that_differ_in_a_vowel_sign_or_a_number_are_not_copies():
+    assert key_of("Ｂo, left!") == key_of("bo left")
+    texts = "राम गया", "रमा गयी", "ป้า", "ปา", "1.5 mg", "15 mg", "C++", "C", "😀", "🙁", "?", "!"
+    assert len(set(map(key_of, texts))) == len(texts)
 
 
 @pytest.mark.parametrize("query", ["STRASSE  5", "zu\u0308rich", "don't", "(a+"])

@@ -74,6 +74,9 @@ def test_a_type_that_was_added_late_is_learned():
 def test_it_is_not_scored_and_only_records_keep_it(english, caplog):
     data = write("data.jsonl", records(("Ada left Oslo.", [[0, 3, "PER"]], ["LOC"])))
     assert nertagger.load(english).evaluate(data).f1 == 1
+    assert nertagger.load(english).evaluate_redaction(data)["over_hidden"] == 0
+    prodigy = {"text": "Ada", "spans": [], "answer": "accept", "unknown_types": ["PER"]}
+    assert nertagger.read([prodigy])[0].unknown_types == ("PER",)
     nertagger.read(data).write("copy.jsonl")
     assert nertagger.read(list(nertagger.read("copy.jsonl")))[0].unknown_types == ("LOC",)
     nertagger.read(data).write("copy.conll")

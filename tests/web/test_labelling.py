@@ -114,6 +114,30 @@ def test_two_tabs_get_different_texts_and_neither_overwrites_the_other(label):
     assert [len(record["entities"]) for record in saved()] == [1]
 
 
+def test_spans_never_land_on_another_spelling_of_their_text(label):
+    with label(["Ada Lund left."]) as page:
+        tab = Tab(page)
+        shown = tab.next()
+    tab.port = Tab(label(['-- "Ada Lund left"'])).port
+    tab.decide(shown, ADA, expected=409)
+    assert saved() == []
+
+
+def test_a_model_is_scored_only_on_the_chosen_types_and_on_text_that_is_new_to_it(label, english):
+    learned = [example.text for example in nertagger.read(SAMPLE / "en/train.conll")[:40]]
+    pool = [f"{first} {second}" for first, second in zip(learned[::2], learned[1::2], strict=True)]
+    new = [f"Ada left Oslo on day {number}." for number in range(20)]
+    with label([*pool, *new], model=english, types=["LOC"]) as page:
+        tab = Tab(page)
+        assert tab.ask("progress")["hidden_types"] == ["ORG", "PER"]
+        while task := tab.next():
+            tab.decide(task)
+    trials = {r["text"]: r["labelling"]["trial"] for r in saved() if "trial" in r["labelling"]}
+    assert trials and trials.keys() <= {*new}
+    assert {span[2] for trial in trials.values() for span in trial["predicted"]} == {"LOC"}
+    assert Tab(label(["Bo left Oslo."])).next()["spans"]  # The model is remembered.
+
+
 def test_earlier_answers_do_not_know_a_new_type_until_they_are_reviewed(label):
     page = label(POOL)
     tab, stale = Tab(page), Tab(page, "stale")
@@ -139,9 +163,18 @@ def test_first_labels_are_reviewed_and_lose_their_provenance(label):
     tab = Tab(label("first.jsonl", types=None))
     task = tab.next()
     assert (task["spans"], task["unknown"], task["source"]) == (ADA, [[9, 13]], "a.txt")
-    assert saved() == [] and "--weak first.jsonl" in tab.ask("progress")["commands"][0]
+    assert saved() == []
     tab.decide(task, ADA)
     assert saved()[0]["meta"] == {"file": "a.txt"} and "unknown" not in saved()[0]
+
+
+def test_the_command_takes_first_labels_as_weak_ones_while_enough_are_left(label):
+    texts = [f"Ada left town {number}." for number in range(100)]
+    nertagger.prelabel(texts, rules={"always": {"PER": ["Ada"]}}).write("first.jsonl")
+    tab = Tab(label("first.jsonl"))
+    assert "--weak first.jsonl" in tab.ask("progress")["commands"][0]
+    tab.decide(tab.next())
+    assert "--weak" not in tab.ask("progress")["commands"][0]
 
 
 def test_a_large_pool_opens_before_it_is_read_and_names_a_late_fault(label, monkeypatch):

@@ -180,6 +180,31 @@ def test_skip_undo_and_going_back(label, visit):
     assert saved() == [[(first, "PER")]]
 
 
+def test_undone_answers_come_back_with_their_marks(label, visit):
+    page = visit(label([f"Ada sang {number}." for number in range(20)]))
+    for count, key in enumerate("12", 1):
+        press(page, f"ArrowRight {key} Enter")
+        expect_answers(page, count)
+    before = Path("labels.jsonl").read_text()
+    for count in (1, 0):
+        press(page, "z")
+        expect_answers(page, count)
+    page.reload()
+    for count in (0, 1):
+        expect_answers(page, count)
+        press(page, "Enter")
+    expect_answers(page, 2)
+    assert Path("labels.jsonl").read_text() == before
+
+
+def test_adding_a_type_leaves_the_entity_that_was_just_marked(label, visit):
+    page = visit(label([TEXT]))
+    press(page, "ArrowRight 1 t")
+    page.keyboard.type("DATE\n")
+    expect(button(page, "DATE")).to_be_visible()
+    assert marks(page) == ["Ada|PER"]
+
+
 def test_a_rare_type_is_added_and_its_texts_are_searched_for(label, visit):
     page = visit(label([*(f"Ada sang {n}." for n in range(50)), "Gout hurts.", "gout again"]))
     press(page, "Enter")

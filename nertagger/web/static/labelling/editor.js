@@ -13,7 +13,7 @@ export class Editor {
   constructor(text, spans, snaps) {
     this.text = text;
     this.letters = Array.from(text);
-    this.spans = spans.toSorted(outerFirst);
+    this.spans = this.given = spans.toSorted(outerFirst);
     this.snaps = snaps;
     /** Null, a {start, end}, or one of the spans. */
     this.selection = null;

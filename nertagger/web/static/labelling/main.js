@@ -68,7 +68,7 @@ function onPress(selector, press, once = false) {
 
 onPress("#accept", () => act(() => decide("answered")), true);
 onPress("#skip", () => act(() => decide("skipped")), true);
-onPress("#withdraw", () => act(() => decide("open")), true);
+onPress("#withdraw", () => act(() => decide("skipped")), true);
 onPress("#undo", () => act(undo));
 onPress("#back", () => act(() => step(-1)));
 onPress("#forward", () => act(() => step(1)));
@@ -87,9 +87,12 @@ onPress("#snap", () => {
 listenToPointer(edit);
 listenToKeys(edit, () => direction(state.task?.text ?? "") === "rtl");
 listenToTypes(async (label) => {
-  if (!state.types.includes(label)) await act(() => changeTypes("add-type", label));
-  else if (!state.editor.selection) drawTask(Object.assign(state, { notice: "Select some words first, and then their type." }));
-  if (state.types.includes(label) && state.editor.selection) edit((editor) => editor.mark(label));
+  const isNew = !state.types.includes(label);
+  if (isNew) await act(() => changeTypes("add-type", label));
+  const { selection, active } = state.editor;
+  // The entity that was marked last is still selected, and adding a type must not retype it.
+  if (selection && state.types.includes(label) && !(isNew && active)) edit((editor) => editor.mark(label));
+  else if (!isNew) drawTask(Object.assign(state, { notice: "Select some words first, and then their type." }));
   $("#text").focus({ preventScroll: true });
 });
 listenToPanel({

@@ -27,13 +27,13 @@ function show({ task, types }, notice = "") {
   const proposed = task.status !== "answered";
   state.editor = new Editor(task.text, task.spans.map(([start, end, label]) => ({ start, end, label, proposed })), state.snaps);
   const draft = recall(task.key);
-  if (draft?.version === task.version && draft.text === task.text) state.editor.change(draft.spans);
+  if (draft?.version === task.version) state.editor.spans = draft.spans;
 }
 
 /** Keeps the marks that are not yet sent, for a reload or a return to this text. */
 export function keepDraft() {
   const { task, editor } = state;
-  if (editor.history.length) remember(task.key, { version: task.version, text: task.text, spans: editor.spans });
+  if (editor.spans !== editor.given) remember(task.key, { version: task.version, spans: editor.spans });
   else forget(task.key);
 }
 
@@ -47,8 +47,19 @@ export async function begin() {
   await newText();
 }
 
+/** A text whose answer was undone comes before any new one, unless it has been dealt with. */
+async function firstUndone() {
+  const undone = recall("undone") ?? [];
+  while (undone.length) {
+    const answer = await ask("text", undone.at(-1)).catch((error) => (error.status === 409 ? null : Promise.reject(error)));
+    if (answer?.task.status === "open") return answer;
+    undone.pop();
+    remember("undone", undone);
+  }
+}
+
 export async function newText(notice) {
-  const answer = await ask("next");
+  const answer = (await firstUndone()) ?? (await ask("next"));
   state.list = null;
   show(answer, notice);
 }
@@ -88,14 +99,14 @@ async function save(task, status, spans, types) {
 }
 
 async function showRival(task) {
-  const ours = state.task?.key === task.key && state.editor.spans;
+  const ours = state.task === task && state.editor.spans;
   try {
     show(await ask("text", named(task)));
   } catch {
     await newText();
     return " Your change was not saved.";
   }
-  if (!ours) return " Your change was not saved, and this is what stands.";
+  if (!ours || state.task.text !== task.text) return " Your change was not saved, and this is what stands.";
   state.editor.history.push(ours);
   return " Your change was not saved, and this is what stands. Undo brings back your marks.";
 }
@@ -105,7 +116,7 @@ export async function decide(status) {
   const saved = await save(task, status, triples(editor.spans), types);
   forget(task.key);
   state.decisions.push({ before: task, after: saved.task, types, spans: editor.spans });
-  const notice = { answered: "Saved.", skipped: "Skipped.", open: "The answer is removed." }[status];
+  const notice = status === "answered" ? "Saved." : task.status === "answered" ? "The answer is removed." : "Skipped.";
   show(saved, notice);
   await goOn(notice);
 }
@@ -126,7 +137,10 @@ export async function undo() {
   }
   state.decisions.pop();
   state.list = null;
-  if (before.status !== "answered") state.editor.spans = spans;
+  if (before.status === "answered") return;
+  state.editor.spans = spans;
+  keepDraft();
+  remember("undone", [...(recall("undone") ?? []), named(before)]);
 }
 
 export async function changeTypes(route, name) {
