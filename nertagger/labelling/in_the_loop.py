@@ -46,7 +46,7 @@ _CHOSEN_SHARE, _FEWEST_CHOSEN = 0.12, 20
 _UNLABELLED = 30_000
 # A proposal that is less sure than this costs more edits than it saves.
 _LEAST_CONFIDENCE = 0.4
-_DOUBTS = 10
+_DOUBTS, _FEWEST_TO_DOUBT = 10, 50
 # A model counts as having half of another's answers if it has from this share up to a half.
 _NEARLY_HALF = 0.35
 
@@ -276,7 +276,8 @@ class ModelInTheLoop:
             replace_together((file, self._folder / file.name) for file in partial.iterdir())
         self.is_saved = True
         self.fault = None
-        self._find_doubts(early.engine("cpu", threads=1), answers)
+        if len(answers) >= _FEWEST_TO_DOUBT:
+            self._find_doubts(early.engine("cpu", threads=1), answers)
 
     def _keep(self, model: Model) -> None:
         """Keep a few earlier models, one of which will have half of a later one's answers."""

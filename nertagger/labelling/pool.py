@@ -41,19 +41,25 @@ _CELL = 250
 _CONTEXT = 300
 _TEXTS_A_CHUNK = 32
 _CLOSERS = r"""[\p{Pe}\p{Pf}"']*+"""
-# No name is likely to cross these. The word before a full stop is too long for an abbreviation.
+# No name is likely to cross these. The word before a full stop does not look like an abbreviation.
 _SAFE_BREAKS = (
     regex.compile(r"\n[^\S\n]*+\n\s*+|[\f\u2029]\s*+"),
     regex.compile(
         rf"[。！？｡።]{_CLOSERS}\s*+"
-        rf"|(?:(?<=\p{{Ll}}{{5}}|[\p{{Lo}}\p{{M}}]{{4}}|\p{{Pe}})\.|(?!\.)\p{{STerm}})"
+        rf"|(?:(?<=\p{{Ll}}{{5}}|\s\p{{Ll}}{{3,4}}|[\p{{Lo}}\p{{M}}]{{4}}|\p{{Pe}})\."
+        r"""|\.["”»]|(?!\.)\p{STerm})"""
         rf"{_CLOSERS}\s++(?=[^\p{{Ll}}\d])"
         rf"|\.{_CLOSERS}[^\S\n]*+\n\s*+(?=\P{{Ll}})"
     ),
 )
 # Every so many cells, any of these will do too.
-_FORCED_EVERY = 3
-_OTHER_BREAKS = tuple(map(regex.compile, (r"\n\s*+", r"[,;]\s++|[，、；]", r"\s++", r"\X")))
+_FORCED_EVERY = 4
+_OTHER_BREAKS = tuple(
+    map(
+        regex.compile,
+        (r"\n\s*+", r"(?<=\w\w\w)\.\s++(?=\p{Lu})", r"[,;]\s++|[，、；]", r"\s++", r"\X"),
+    )
+)
 # Punctuation between digits makes another number.
 _INESSENTIAL = regex.compile(r"\s|(?<!\d)\p{P}|\p{P}(?!\d)")
 # What our own records say of their labels. None of it holds for a person's answer.
@@ -149,7 +155,7 @@ class Pool:
                 self._first_texts.append(self._first_texts[-1] + len(texts[chunk]))
                 pickle.dump((texts[chunk], records[chunk]), self._file)
         self._hashes.extend(map(hash, texts))
-        self._lengths.extend(map(len, map(str.strip, texts)))
+        self._lengths.extend([0 if text.isspace() else len(text) for text in texts])
 
     def _index(self) -> None:
         """Number the cells of each text's first copy. More texts change no earlier number."""

@@ -109,9 +109,9 @@ def _task(task: Task | None) -> Json:
     if task is None:
         return {"task": None}
     part = task.part
-    source = (part.example.meta or {}).get("file")
+    meta = part.example.meta or {}
     fields = {
-        "source": source if isinstance(source, str) else "",
+        "source": str(meta.get("file", meta.get("id", ""))),
         "before": part.before,
         "after": part.after,
         "status": task.status,
@@ -133,7 +133,12 @@ def _progress(project: Project) -> Json:
         "output": str(project.file.path),
         "answered": len(answers),
         "skipped": len(project.file.skipped),
-        "pool": {"texts": pool.distinct_texts, "is_read": is_read, "fault": pool.fault},
+        "pool": {
+            "texts": pool.distinct_texts,
+            "parts": pool.cells,
+            "is_read": is_read,
+            "fault": pool.fault,
+        },
         "hidden_types": project.hidden_types(),
         "counts": list(project.counts().items()),
         "model": {

@@ -92,7 +92,8 @@ class LabellingPage:
         if self.model and (model := self._project.loop.model):
             is_behind = self._project.loop.fault or model.learned != len(file.answers)
             which = "An earlier" if is_behind else "The latest"
-            log.info(f"{which} model is in {self.model}. For the best one, run:")
+            log.info(f"{which} model is in {self.model}, for `serve` or `predict`.")
+            log.info("For the best one, run:")
             for command in self._commands():
                 log.info(f"  {command}")
 

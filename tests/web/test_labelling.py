@@ -183,7 +183,12 @@ def test_a_large_pool_opens_before_it_is_read_and_names_a_late_fault(label, monk
     write("whole.jsonl", "\n".join(lines))
     tab = Tab(label("whole.jsonl"))
     assert len(tab.ask("search", query="Text 8999.")["hits"]) == 1
-    assert tab.ask("progress")["pool"] == {"texts": 9000, "is_read": True, "fault": None}
+    assert tab.wait_until(lambda p: p["pool"]["is_read"])["pool"] == {
+        "texts": 9000,
+        "parts": 9000,
+        "is_read": True,
+        "fault": None,
+    }
     numbers = []
     for _ in range(20):
         tab.decide(task := tab.next())

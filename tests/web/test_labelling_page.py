@@ -108,6 +108,25 @@ def test_by_mouse(label, visit):
     assert saved() == EXPECTED
 
 
+def test_a_drag_selects_words_inside_an_entity_and_replaces_a_proposal_inside_them(label, visit):
+    page = visit(label([TEXT], types=["PER", "ORG"], rules={"always": {"PER": ["Bank"]}}))
+    drag(page, "Bank", "York")
+    press(page, "2")
+    for _ in range(2):
+        box = word(page, "York").bounding_box()
+        page.mouse.move(box["x"] + 2, box["y"] + 9)
+        page.mouse.down()
+        page.mouse.move(box["x"] + 25, box["y"] + 9)
+        page.mouse.up()
+    press(page, "1")
+    assert marks(page) == ["Bank of New York|PER|ORG", "York|PER"]
+    page.reload()
+    expect(page.locator("mark")).to_have_count(2)
+    press(page, "z")
+    expect(page.locator("mark")).to_have_count(1)
+    assert marks(page) == ["Bank of New York|ORG"]
+
+
 def test_by_touch_on_a_phone(label, visit):
     served = label([TEXT], types=["PER", "LOC", "ORG"], rules=RULES)
     page = visit(served, has_touch=True, is_mobile=True, viewport={"width": 360, "height": 640})
@@ -284,7 +303,7 @@ def test_the_whole_page_is_accessible(label, visit, serious_faults):
     button(page, "Search").click()
     expect(page.get_by_text("20 texts shown")).to_be_visible()
     word(page, "came").click()
-    expect(page.get_by_text("F1 is about 100")).to_be_visible()
+    expect(page.get_by_text("F1 was 100")).to_be_visible()
     expect(page.get_by_text("Worth labelling more? Yes")).to_be_visible()
     expect(page.get_by_role("img", name="Learning curve")).to_be_visible()
     colour = "marks => marks.map(mark => getComputedStyle(mark).backgroundColor)"

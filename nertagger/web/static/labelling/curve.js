@@ -12,8 +12,8 @@ function shape(tag, attributes, text = "") {
   return Object.assign(node, { textContent: text });
 }
 
-function chart(curve) {
-  const most = Math.max(10 * Math.ceil(curve.at(-1).learned / 10), 10);
+function chart(curve, answered) {
+  const most = Math.max(10 * Math.ceil(Math.max(curve.at(-1).learned, answered) / 10), 10);
   const x = (learned) => LEFT + ((RIGHT - LEFT) * learned) / most;
   const y = (share) => BOTTOM - (BOTTOM - TOP) * share;
   return [
@@ -41,14 +41,14 @@ function verdict(gain) {
   }[gain.is_worth_more];
 }
 
-export function drawCurve(curve, gain) {
+export function drawCurve(curve, gain, answered) {
   const last = curve.at(-1);
   $("#curve").toggleAttribute("hidden", !last);
-  $("#curve").replaceChildren(...(last ? chart(curve) : []));
+  $("#curve").replaceChildren(...(last ? chart(curve, answered) : []));
   const described = curve.map(({ learned, f1 }) => `${points(f1)} after ${counted(learned, "answer")}`);
   $("#curve").setAttribute("aria-label", `Learning curve. F1 is ${described.join(", ")}.`);
   $("#score").textContent = last
-    ? `F1 is about ${points(last.f1)} (${range(last.interval)}), on ${counted(last.texts, "random text")} that it had not yet learned.`
+    ? `F1 was ${points(last.f1)} (${range(last.interval)}) on the last ${counted(last.texts, "random text")}, when it had about ${counted(last.learned, "answer")}.`
     : "Some texts are drawn at random, to score it on. There are too few of them so far.";
   $("#verdict").textContent = `Worth labelling more? ${verdict(gain)}`;
 }

@@ -100,13 +100,17 @@ export class Editor {
 
   /**
    * Adds a span in place of the selected one. It nests with those of other types that it holds or
-   * lies in, and replaces any others that it overlaps. Two that were nested before stay so.
+   * lies in, and replaces any others that it overlaps. A proposal that it holds was most likely a
+   * wrong guess at it, and goes too. Two that were nested before stay so.
    */
   put(span) {
     const { active } = this;
-    const stays = (other) =>
-      !overlaps(other, span) ||
-      (!crosses(other, span) && !coincides(other, span) && (other.label !== span.label || (active && overlaps(other, active))));
+    const stays = (other) => {
+      if (!overlaps(other, span)) return true;
+      if (crosses(other, span) || coincides(other, span)) return false;
+      if (active && overlaps(other, active)) return true;
+      return other.label !== span.label && !(other.proposed && contains(span, other));
+    };
     this.change([...this.spans.filter((other) => other !== active && stays(other)), span]);
     this.selection = span;
   }

@@ -59,18 +59,19 @@ function drawHiddenTypes(types) {
 
 function drawIncomplete({ count, first }) {
   $("#incomplete").hidden = !count;
-  $("#incomplete span").textContent = `${counted(count, "answer was", "answers were")} given before a type was added. The model does not take them to lack it.`;
+  $("#incomplete span").textContent = `${counted(count, "answer was", "answers were")} given before a type was added. They may still hold it unmarked, and the model knows that.`;
   $("#incomplete button").onclick = () => actions.review("Older answer", first, 0);
 }
 
 function drawDoubts(doubts) {
+  const covered = (text, [start, end]) => Array.from(text).slice(start, end).join("");
   const reading = (text, spans) =>
-    spans.length
-      ? spans.flatMap(([start, end, label], index) => [index ? ", " : "", element("bdi", "", Array.from(text).slice(start, end).join("")), " as ", element("bdi", "", label)])
-      : ["nothing"];
+    spans.flatMap((span, index) => [index ? ", " : "", element("bdi", "", covered(text, span)), " as ", element("bdi", "", span[2])]);
   $("#doubts").hidden = !doubts.length;
   drawList($("#doubts ol"), "Doubted answer", doubts, ({ text, given, predicted }) => [
-    "You marked ", ...reading(text, given), ". It finds ", ...reading(text, predicted), ".",
+    ...(given.length ? ["You marked ", ...reading(text, given), ". "] : []),
+    ...(predicted.length ? ["It finds ", ...reading(text, predicted), given.length ? "." : ", which you did not mark."] : ["It would not."]),
+    element("small", "", excerpt(text, covered(text, given[0] ?? predicted[0]))),
   ]);
 }
 
@@ -90,6 +91,7 @@ export function drawProgress(progress) {
   $("#tally").replaceChildren(
     `${counted(answered, "answer")} saved in `, element("bdi", "", output),
     `${skipped ? `, ${thousands(skipped)} skipped` : ""}. The pool has ${counted(pool.texts, "text")}`,
+    pool.parts > pool.texts ? `, in up to ${thousands(pool.parts)} parts` : "",
     pool.is_read ? "." : " so far, and more are being read.",
   );
   ifChanged(drawPoolFault, pool.fault);
@@ -99,5 +101,5 @@ export function drawProgress(progress) {
   ifChanged(drawIncomplete, progress.incomplete);
   ifChanged(drawDoubts, progress.doubts);
   ifChanged(drawModel, progress.model, progress.commands);
-  ifChanged(drawCurve, progress.curve, progress.gain);
+  ifChanged(drawCurve, progress.curve, progress.gain, answered);
 }

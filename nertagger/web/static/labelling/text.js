@@ -2,6 +2,7 @@
 
 import { $, element, mark, paragraphs } from "../drawing.js";
 
+const TAP_PIXELS = 8;
 const box = $("#text");
 /** The {start, end} that a node shows: a unit, the space between two, or the entity that it names. */
 const shown = new WeakMap();
@@ -69,17 +70,18 @@ function under({ clientX: x, clientY: y }) {
 
 /** `edit` takes a function of the editor, and draws the result. */
 export function listenToPointer(edit) {
-  let anchor = null, hasDragged = false;
+  let anchor = null, origin, hasDragged;
 
   box.onpointerdown = (event) => {
     if (event.button || !event.isPrimary) return;
     anchor = under(event);
+    origin = event;
     hasDragged = false;
   };
   document.onpointermove = (event) => {
-    const reached = anchor && under(event);
-    hasDragged ||= Boolean(reached) && (reached.start !== anchor.start || reached.end !== anchor.end);
-    if (reached && hasDragged) edit((editor) => editor.select(anchor, reached));
+    if (!anchor) return;
+    hasDragged ||= Math.hypot(event.clientX - origin.clientX, event.clientY - origin.clientY) > TAP_PIXELS;
+    if (hasDragged) edit((editor) => editor.select(anchor, under(event)));
   };
   document.onpointerup = (event) => {
     if (anchor && !hasDragged) edit((editor) => tap(editor, anchor, event));

@@ -11,7 +11,7 @@ export const state = {
   types: [],
   /** The {name, texts, index} of a list that is being worked through. */
   list: null,
-  /** For each decision of this tab: the text before and after it, and the marks that it had. */
+  /** For each decision of this tab: the text before and after it, its marks, and any list that it was in. */
   decisions: [],
   snaps: true,
   notice: "",
@@ -27,13 +27,13 @@ function show({ task, types }, notice = "") {
   const proposed = task.status !== "answered";
   state.editor = new Editor(task.text, task.spans.map(([start, end, label]) => ({ start, end, label, proposed })), state.snaps);
   const draft = recall(task.key);
-  if (draft?.version === task.version) state.editor.spans = draft.spans;
+  if (draft?.version === task.version) Object.assign(state.editor, { spans: draft.spans, history: draft.history });
 }
 
 /** Keeps the marks that are not yet sent, for a reload or a return to this text. */
 export function keepDraft() {
   const { task, editor } = state;
-  if (editor.spans !== editor.given) remember(task.key, { version: task.version, spans: editor.spans });
+  if (editor.spans !== editor.given) remember(task.key, { version: task.version, spans: editor.spans, history: editor.history });
   else forget(task.key);
 }
 
@@ -112,10 +112,10 @@ async function showRival(task) {
 }
 
 export async function decide(status) {
-  const { task, editor, types } = state;
+  const { task, editor, types, list } = state;
   const saved = await save(task, status, triples(editor.spans), types);
   forget(task.key);
-  state.decisions.push({ before: task, after: saved.task, types, spans: editor.spans });
+  state.decisions.push({ before: task, after: saved.task, types, list, spans: editor.spans });
   const notice = status === "answered" ? "Saved." : task.status === "answered" ? "The answer is removed." : "Skipped.";
   show(saved, notice);
   await goOn(notice);
@@ -127,7 +127,7 @@ export async function undo() {
     state.editor.undo();
     return keepDraft();
   }
-  const { before, after, types, spans } = state.decisions.at(-1);
+  const { before, after, types, list, spans } = state.decisions.at(-1);
   const known = types.filter((label) => !before.unknown_types.includes(label));
   try {
     show(await save(after, before.status, before.spans, known), "Undone.");
@@ -136,7 +136,7 @@ export async function undo() {
     throw error;
   }
   state.decisions.pop();
-  state.list = null;
+  state.list = list;
   if (before.status === "answered") return;
   state.editor.spans = spans;
   keepDraft();
