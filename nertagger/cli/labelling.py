@@ -1,6 +1,7 @@
 """The commands that make labels, and choose what to label."""
 
 import logging
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -79,7 +80,7 @@ def label(
         newlines=newlines,
         skip_bad=skip_bad,
     )
-    with page:
+    with suppress(SystemExit), page:  # SIGTERM is as good a way to finish as Ctrl-C.
         log.info("Open that in a browser. Each answer is saved at once. To finish, press Ctrl-C.")
         page.wait()
 

@@ -72,7 +72,7 @@ class _Trainer:
     def __init__(self, base: Path | None) -> None:
         self._base = base
         self._process: subprocess.Popen[bytes] | None = None
-        self._is_closed = False
+        self.is_closed = False
         self._lock = Lock()
 
     def fit(self, examples: Sequence[Example], texts: Sequence[str]) -> "Sequence[ModelFiles]":
@@ -93,7 +93,7 @@ class _Trainer:
 
     def _running(self) -> "subprocess.Popen[bytes]":
         with self._lock:
-            if self._is_closed:
+            if self.is_closed:
                 raise UserError("it was stopped.")
             if self._process is None or self._process.poll() is not None:
                 self._process = subprocess.Popen(
@@ -107,7 +107,7 @@ class _Trainer:
 
     def close(self) -> None:
         with self._lock:
-            self._is_closed = True
+            self.is_closed = True
             if self._process:
                 self._process.kill()
                 self._process.wait()
@@ -213,8 +213,10 @@ class ModelInTheLoop:
             self._thread.join()
 
     def _run(self) -> None:
-        while self._woken.wait() and not self._stopped.is_set():
+        while self._woken.wait():
             self._woken.clear()
+            if self._stopped.is_set():
+                return
             self._reporting_faults(self._catch_up)
 
     def _reporting_faults(self, work: Callable[[], None]) -> None:
@@ -223,7 +225,8 @@ class ModelInTheLoop:
         except Exception as error:  # Labelling has to go on, whatever becomes of the model.
             reason = error.message if isinstance(error, UserError) else repr(error)
             self.fault = f"The model could not learn or be saved: {reason} No answer is lost."
-            log.warning(self.fault)
+            if not self._trainer.is_closed:
+                log.warning(self.fault)
         finally:
             self.is_training = False
 
