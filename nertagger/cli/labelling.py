@@ -1,6 +1,7 @@
 """The commands that make labels, and choose what to label."""
 
 import logging
+import signal
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -80,6 +81,7 @@ def label(
         newlines=newlines,
         skip_bad=skip_bad,
     )
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     with suppress(SystemExit), page:  # SIGTERM is as good a way to finish as Ctrl-C.
         log.info("Open that in a browser. Each answer is saved at once. To finish, press Ctrl-C.")
         page.wait()
