@@ -81,3 +81,15 @@ def test_it_is_not_scored_and_only_records_keep_it(english, caplog):
     assert nertagger.read(list(nertagger.read("copy.jsonl")))[0].unknown_types == ("LOC",)
     nertagger.read(data).write("copy.conll")
     assert "1 text was not labelled for ['LOC']" in caplog.text
+
+
+def test_a_student_learns_from_such_data_and_its_teacher(bert):
+    train = list(nertagger.read(SAMPLE / "en/train.conll"))[:60]
+    early = [(e.text, [s for s in e.in_text(e.spans) if s.label != "LOC"], ["LOC"]) for e in train]
+    late = [(e.text, e.in_text(e.spans), []) for e in train[30:]]
+    teaching = {"encoder": str(bert), "tuned_layers": 0, "teacher_epochs": 1, "self_training": 50}
+    overrides = TINY | {"distillation": teaching, "data.holdout": 0, "threads": 1}
+    data = write("data.jsonl", records(*early[:30], *late))
+    text = [example.text for example in nertagger.read(SAMPLE / "en/dev.conll")]
+    tagger = nertagger.fit(data, text=text, epochs=2, overrides=overrides)
+    assert tagger.labels == ("LOC", "ORG", "PER")
