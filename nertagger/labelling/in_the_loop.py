@@ -55,6 +55,8 @@ class Model(NamedTuple):
     engine: Engine
     learned: int
     """From how many answers."""
+    half: "Model | None" = None
+    """One from about half as many."""
 
     def spans(self, text: str, min_confidence: float = 0) -> list[Span]:
         return spans_of(confident(self.engine.tag(Texts([text])), min_confidence)[0])
@@ -134,7 +136,8 @@ class ModelInTheLoop:
         self._random = np.random.default_rng(1)
         self._texts: list[str] = []
         self._has_final_texts = False
-        self._earlier: list[Model] = []
+        # By their number of answers. They are kept as files, since an engine fills large caches.
+        self._earlier: dict[int, ModelFiles] = {}
         self._learned: set[tuple[object, ...]] = set()
         self._trainer = _Trainer(self.base)
         self._folder = file.folder.absolute()
@@ -191,8 +194,7 @@ class ModelInTheLoop:
         def found_by(finder: Model) -> list[Span]:
             return [span for span in finder.spans(text) if span.label in types]
 
-        half = self._half_of(model.learned)
-        by_half = found_by(half) if half else None
+        by_half = found_by(model.half) if model.half else None
         return Trial(learned=model.learned, predicted=found_by(model), by_half=by_half)
 
     def finish(self) -> None:
@@ -271,8 +273,8 @@ class ModelInTheLoop:
         examples = [answer.example for answer in answers.values()]
         self._learned = set(map(_substance, examples))  # After a fault too, or it would never rest.
         files, early = self._fit(examples)
-        self.model = self._ready(files, len(examples))
-        self._keep(self.model)
+        self.model = self._ready(files, len(examples))._replace(half=self._half_of(len(examples)))
+        self._keep(files, len(examples))
         with partial_beside(self._folder / "model") as partial:
             files.write(partial)
             self._seen.plus(files.spec.tokenizer, examples).save(partial / SEEN)
@@ -282,24 +284,26 @@ class ModelInTheLoop:
         if len(answers) >= _FEWEST_TO_DOUBT:
             self._find_doubts(early.engine("cpu", threads=1), answers)
 
-    def _keep(self, model: Model) -> None:
+    def _keep(self, files: "ModelFiles", learned: int) -> None:
         """Keep a few earlier models, one of which will have half of a later one's answers."""
-        kept = [other for other in self._earlier if other.learned >= _NEARLY_HALF * model.learned]
-        is_near = any(0.8 < other.learned / model.learned < 1.25 for other in kept)
-        self._earlier = kept if is_near else [*kept, model]
+        self._earlier = {
+            n: kept for n, kept in self._earlier.items() if n >= _NEARLY_HALF * learned
+        }
+        if not any(0.8 < n / learned < 1.25 for n in self._earlier):
+            self._earlier[learned] = files
 
     def _half_of(self, learned: int) -> Model | None:
-        halves = [m for m in self._earlier if _NEARLY_HALF * learned <= m.learned <= learned / 2]
-        return max(halves, key=lambda model: model.learned, default=None)
+        halves = [n for n in self._earlier if _NEARLY_HALF * learned <= n <= learned / 2]
+        return self._ready(self._earlier[max(halves)], max(halves)) if halves else None
 
     def _learn_half(self) -> None:
         """Make up for the earlier models that a restart has lost."""
         assert self.model is not None
         half = self._examples()[: self.model.learned // 2]
         is_enough = len(half) >= 4 * _FEWEST_NEW and any(example.spans for example in half)
-        if is_enough and not self._half_of(self.model.learned):
-            files, _ = self._fit(half)
-            self._earlier = [*self._earlier, self._ready(files, len(half))]
+        if is_enough and not self.model.half:
+            self._earlier[len(half)], _ = self._fit(half)
+            self.model = self.model._replace(half=self._half_of(self.model.learned))
 
     def _with_rules(self, files: "ModelFiles") -> "ModelFiles":
         return files._replace(spec=replace(files.spec, rules=self._rules))

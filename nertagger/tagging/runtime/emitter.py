@@ -53,12 +53,12 @@ class Emitter:
             self._window = _Window(spec, weights["window.table.weight"])
         scores = np.empty((0, self._window.size if self._window else 0), np.float32)
         projected = self._network.from_form.empty(0) if self._network else []
-        self._cache = _FormCache([scores, *projected], self._fill)
+        self._cache = _FormCache([scores, *projected])
 
     def __call__(self, batch: TokenBatch, columns: Columns) -> Float32Array:
         """Return the emissions [token, tag]."""
         lengths = batch.lengths
-        (scores, *projected), rows = self._cache.look_up(batch.forms, batch.form_ids)
+        (scores, *projected), rows = self._cache.look_up(batch.forms, batch.form_ids, self._fill)
         context, parts = (
             ({}, {}) if self.reads_forms_alone else self._featurizer.in_context(batch, columns)
         )
@@ -214,15 +214,18 @@ class _FormCache:
     When it is full it starts empty again, and frequent forms soon return to it.
     """
 
-    def __init__(self, empty_tables: Sequence[np.ndarray], fill: _Fill) -> None:
-        """`fill` writes the rows of some forms, each of which depends on its form alone."""
+    def __init__(self, empty_tables: Sequence[np.ndarray]) -> None:
         self._empty_tables = empty_tables
-        self._fill = fill
         self._size = _MOST_BYTES // sum(table.shape[1] * table.itemsize for table in empty_tables)
         self._stores: WeakKeyDictionary[Forms, _Store] = WeakKeyDictionary()
 
-    def look_up(self, forms: Forms, form_ids: Integers) -> tuple[Sequence[np.ndarray], Integers]:
-        """Return the tables, and each token's row in them. Those rows will never change."""
+    def look_up(
+        self, forms: Forms, form_ids: Integers, fill: _Fill
+    ) -> tuple[Sequence[np.ndarray], Integers]:
+        """Return the tables, and each token's row in them. Those rows will never change.
+
+        `fill` writes the rows of new forms, each of which depends on its form alone.
+        """
         store = self._stores.get(forms) or self._new_store(forms, len(form_ids))
         rows = store.rows[form_ids]
         if np.count_nonzero(rows) == len(rows):
@@ -234,7 +237,7 @@ class _FormCache:
             store = self._new_store(forms, len(form_ids)) if latest is store else latest
             new = _distinct(form_ids[store.rows[form_ids] == 0])
         if len(new):
-            self._fill(forms.take(new), [table[first : first + len(new)] for table in store.tables])
+            fill(forms.take(new), [table[first : first + len(new)] for table in store.tables])
             store.rows[new] = np.arange(first, first + len(new))
         return store.tables, store.rows[form_ids]
 

@@ -1,5 +1,6 @@
 """The plain model defines the right answer. The accelerated one and the runtime give it too."""
 
+import weakref
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -137,6 +138,16 @@ def test_neither_the_batch_nor_a_full_cache_of_forms_changes_a_bit(monkeypatch, 
     backend = opened()
     actual = [emit(backend, [sentence]) for sentence in sentences]
     assert np.array_equal(np.concatenate(actual), expected)
+
+
+def test_a_dropped_model_is_freed_without_waiting_for_the_cycle_collector():
+    spec, model = random_model(NeuralConfig(hidden_size=4))
+    backend = backend_for(spec, weights_of(model), "cpu", 1)
+    emit(backend, [KNOWN])
+    emit(backend, [WORDS])
+    held = weakref.ref(backend.emit)
+    del backend
+    assert held() is None
 
 
 @pytest.mark.parametrize("bits", [7, 8])
