@@ -1,7 +1,7 @@
 """What is in labelled data, and what is wrong with it."""
 
 import copy
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import Any
@@ -179,7 +179,7 @@ def mentions(sentences: Sequence[Example]) -> Iterator[tuple[str, ...]]:
 
 def _counts(split: Sequence[Example]) -> dict[str, Any]:
     lengths = [len(sentence.tokens) for sentence in split]
-    types = Counter(span.label for sentence in split for span in sentence.spans)
+    types = type_counts(split)
     return {
         "sentences": len(split),
         "tokens": sum(lengths),

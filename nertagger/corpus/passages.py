@@ -14,7 +14,7 @@ from nertagger.corpus.findings import Findings, Kind, Severity
 from nertagger.errors import UserError, quote
 from nertagger.text.characters import EMOJI, cuts_word, learn_forbidden_boundaries, word_interiors
 from nertagger.text.spacing import join_tokens, token_offsets
-from nertagger.text.spans import Span, longest_apart, outer_first, shifted
+from nertagger.text.spans import Span, longest_apart, outer_first, shifted, stripped
 from nertagger.text.splitting import sentences
 from nertagger.text.tokenizer import Tokenizer, Tokens
 from nertagger.text.tokenizer_rules import choose_unit, learn_from_spans, learn_tokenizer
@@ -54,8 +54,7 @@ def make_passage(
             continue
         if covered != covered.strip():
             findings.add(TRIMMED, location, quote(covered))
-        first, last = end - len(covered.lstrip()), start + len(covered.rstrip())
-        trimmed.append((Span(first, last, label), location))
+        trimmed.append((Span(*stripped(text, start, end), label), location))
     kept, left_out = resolve_overlaps(text, trimmed, findings, nested)
     return Example.unchecked(text, kept, origin, left_out=left_out)
 

@@ -41,9 +41,8 @@ def count_vectors(texts: Sequence[str], tokenizer: Tokenizer) -> tuple[Lexicon, 
     if len(common) <= 2 * _SIZE:
         return None
     rows = {form: row for row, form in enumerate(common)}
-    word_ids = np.array(
-        [rows.get(form, len(rows)) for form in forms]
-    )  # The last is for all others.
+    # The last is for all others.
+    word_ids = np.array([rows.get(form, len(rows)) for form in forms])
     cases = np.array(list(map(_case_of, tokens)))
     lengths = np.concatenate([batch.lengths for batch in batches])
     sentence_ids = np.arange(len(lengths)).repeat(lengths)

@@ -9,7 +9,7 @@ from statistics import mean
 from typing import Literal, NamedTuple
 
 from nertagger.corpus.example import Example
-from nertagger.evaluation.metrics import scorable
+from nertagger.evaluation.metrics import f1_from_counts, scorable
 from nertagger.evaluation.significance import Interval, Tally, intervals, paired_test, tally
 from nertagger.labelling.answers import Answer
 from nertagger.text.spans import Span
@@ -79,7 +79,7 @@ def _tally(gold: Example, predicted: Sequence[Span]) -> Tally:
 @lru_cache(64)
 def _f1(tallies: tuple[Tally, ...]) -> tuple[float, Interval]:
     right, predicted, gold = map(sum, zip(*tallies, strict=True))
-    f1 = 2 * right / (predicted + gold)
+    f1 = float(f1_from_counts(right, predicted, gold))
     interval = intervals([*tallies, *_PRIOR], len(tallies) + len(_PRIOR))["f1"]
     assert interval is not None
     return f1, (min(interval[0], f1), max(interval[1], f1))

@@ -309,10 +309,9 @@ class ModelInTheLoop:
         return files._replace(spec=replace(files.spec, rules=self._rules))
 
     def _ready(self, files: "ModelFiles", learned: int) -> Model:
-        """Return a model that has tagged once, since the first time is slow."""
-        model = Model(self._with_rules(files).engine("cpu", threads=1), learned)
-        model.spans("Compile it all. Do so before the first text.")
-        return model
+        engine = self._with_rules(files).engine("cpu", threads=1)
+        engine.warm_up()
+        return Model(engine, learned)
 
     def _choose(self) -> None:
         if self.model is None:

@@ -29,7 +29,7 @@ from nertagger.errors import UserError, quote
 from nertagger.tagging.inputs import check_is_list
 from nertagger.tagging.streaming import TextFile, text_blocks
 from nertagger.text.characters import normalize
-from nertagger.text.spans import shifted
+from nertagger.text.spans import shifted, stripped
 
 log = logging.getLogger(__name__)
 
@@ -289,8 +289,7 @@ class _Document:
         later = map(self._break_near, range(cell + 1, len(self.numbers) + 1))
         end = next(offset for offset in later if offset is not None)
         text, spans = self._example.text, self._example.spans
-        stretch = text[start:end]
-        start, end = end - len(stretch.lstrip()), start + len(stretch.rstrip())
+        start, end = stripped(text, start, end)
         if start >= end:
             return None
         first, stop = (bisect_left(spans, offset, key=itemgetter(0)) for offset in (start, end))

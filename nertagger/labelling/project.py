@@ -17,7 +17,7 @@ from nertagger.labelling.answers import Answer, AnswerFile, History, Trial
 from nertagger.labelling.in_the_loop import Doubt, ModelInTheLoop
 from nertagger.labelling.pool import Part, Pool, Query
 from nertagger.text.rules import Rules
-from nertagger.text.spans import Span, depth, outer_first, without_crossing
+from nertagger.text.spans import Span, depth, outer_first, overlaps_any, stripped, without_crossing
 
 Status = Literal["open", "answered", "skipped"]
 
@@ -188,8 +188,7 @@ class Project:
         found = [
             span
             for span in self.loop.proposals(example.text)
-            if span.label in types
-            and all(span.end <= other.start or other.end <= span.start for other in first)
+            if span.label in types and not overlaps_any(span, first)
         ]
         return without_crossing(_trimmed(example.text, [*first, *found]))
 
@@ -313,12 +312,8 @@ def _version(status: Status, part: Part, spans: Sequence[Span]) -> str:
 
 def _trimmed(text: str, spans: Iterable[Span]) -> set[Span]:
     """Return the spans that cover more than white space, without any at their edges."""
-    trimmed = set()
-    for start, end, label in spans:
-        covered = text[start:end]
-        if covered.strip():
-            trimmed.add(Span(end - len(covered.lstrip()), start + len(covered.rstrip()), label))
-    return trimmed
+    trimmed = (Span(*stripped(text, start, end), label) for start, end, label in spans)
+    return {span for span in trimmed if span.start < span.end}
 
 
 def _extended(types: Sequence[str], names: Iterable[str]) -> list[str]:

@@ -63,6 +63,10 @@ class Engine:
         found = joined(parts) if parts else Found.of([], self.spec.types)
         return found if texts.documents is None else found[found.text_ids.argsort(kind="stable")]
 
+    def warm_up(self) -> None:
+        """Tag once, since the first time is slow."""
+        self.tag(Texts(["Compile it all. Do so before the first text."]))
+
     def match_rules(self, texts: Texts) -> Texts:
         """Return the texts with the entities that the model's rules make, if it has rules."""
         if self.spec.rules is None or texts.rule_entities is not None:

@@ -17,6 +17,16 @@ def shifted(spans: Iterable[Span], by: int) -> tuple[Span, ...]:
     return tuple(Span(start + by, end + by, label) for start, end, label in spans)
 
 
+def stripped(text: str, start: int, end: int) -> tuple[int, int]:
+    """Return a stretch without white space at its edges. Of a blank one, start >= end."""
+    covered = text[start:end]
+    return end - len(covered.lstrip()), start + len(covered.rstrip())
+
+
+def overlaps_any(span: Span, others: Iterable[Span]) -> bool:
+    return any(span.start < other.end and other.start < span.end for other in others)
+
+
 def outer_first(span: Span) -> tuple[int, int, str]:
     """Return the sort key of spans everywhere: by start, then the longer first, then by type."""
     return span.start, -span.end, span.label

@@ -24,7 +24,7 @@ from nertagger.crf.functional import posterior
 from nertagger.errors import count, quote
 from nertagger.evaluation.metrics import Metrics, scorable, score
 from nertagger.kernels.arrays import Integers
-from nertagger.text.spans import Span, outer_first
+from nertagger.text.spans import Span, outer_first, overlaps_any
 from nertagger.text.tags import TagSet
 from nertagger.training.distill.labels import StandInDev, as_examples, spans_by_sentence
 from nertagger.training.distill.recipe import (
@@ -265,13 +265,9 @@ def _overruled(
 ) -> tuple[Span, ...]:
     """Return the spans, with the weak ones in their place wherever a weak one has those types."""
     kept = [span for span in weak if span.label in types]
-    kept = [span for span in weak if _overlaps_any(span, kept)]  # With those nested around them.
-    others = [span for span in spans if not _overlaps_any(span, kept)]
+    kept = [span for span in weak if overlaps_any(span, kept)]  # With those nested around them.
+    others = [span for span in spans if not overlaps_any(span, kept)]
     return tuple(sorted([*kept, *others], key=outer_first))
-
-
-def _overlaps_any(span: Span, others: Sequence[Span]) -> bool:
-    return any(span.start < other.end and other.start < span.end for other in others)
 
 
 def _log_changes(weak: Sequence[Example], labels: Labels) -> None:

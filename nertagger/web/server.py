@@ -18,7 +18,6 @@ from nertagger.corpus.formats import label_studio
 from nertagger.corpus.serialising import record_json
 from nertagger.errors import UserError, count, quote
 from nertagger.io.files import safe_json, to_json
-from nertagger.tagging.chunks import Texts
 from nertagger.tagging.engine import Engine
 from nertagger.text.entity import confident
 from nertagger.web.batching import Batcher, Found, is_large
@@ -222,7 +221,7 @@ def serve(
 ) -> None:
     """Until SIGTERM or SIGINT, and then until the requests that have begun are answered."""
     token = token and checked_token(token)
-    engine.tag(Texts(["Compile it all. Do so before the first request."]))
+    engine.warm_up()
     listener = Listener(host, port, allowed_hosts)
     if not token and not listener.is_local:
         log.warning("Anyone who can reach this port can use the model. Set NERTAGGER_TOKEN.")
